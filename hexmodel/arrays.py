@@ -1,0 +1,89 @@
+"""Array types, and the checks that turn what a user passes into them."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hexmodel.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+#: A two-dimensional NumPy array or SciPy sparse array. SciPy ships no types to say so.
+Matrix: TypeAlias = Any
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Mark an array read-only and return it."""
+    array.flags.writeable = False
+    return array
+
+
+def dense(matrix: Matrix) -> NDArray[Any]:
+    """Return a matrix as a NumPy array."""
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def squared_norms(rows: Floats) -> Floats:
+    """Return the squared length of each row."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """Convert to a float64 array, refusing text, ragged rows and complex numbers."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("it has complex values")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of real numbers: {error}.") from None
+
+
+def as_matrix(values: Any, name: str, *, remedy: str = "Replace it with a finite number.") -> Matrix:
+    """Check that `values` is a finite matrix. Return it as float64: CSR if sparse, else an array."""
+    if sparse.issparse(values):
+        matrix = sparse.csr_array(values)
+        data = as_floats(matrix.data, name)
+        matrix = sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    else:
+        matrix = data = as_floats(values, name)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"{name} must have two dimensions, but its shape is {matrix.shape}. "
+            "Use reshape(1, -1) for a single row, or reshape(-1, 1) for a single column."
+        )
+    if not np.isfinite(data).all():
+        entries = sparse.coo_array(matrix)
+        bad = np.argmin(np.isfinite(entries.data))
+        raise InputError(
+            f"Row {entries.row[bad]}, column {entries.col[bad]} of {name} is {entries.data[bad]}. {remedy}"
+        )
+    return matrix
+
+
+def as_features(X: Any) -> Matrix:
+    """Check a feature matrix, one row per sample."""
+    return as_matrix(
+        X, "X", remedy="Features must be finite: impute it (FeatureEncoder does) or drop the row."
+    )
+
+
+def as_number(value: Any, name: str, *, allow_zero: bool = False) -> float:
+    """Check a setting that must be a finite positive number."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or value < 0 or (value == 0 and not allow_zero):
+        least = "0 or more" if allow_zero else "above 0"
+        raise InputError(f"{name} must be a finite number, {least}; got {value!r}.")
+    return float(value)
+
+
+def as_count(value: Any, name: str, *, least: int = 1) -> int:
+    """Check a setting that must be a whole number."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+    return int(value)

@@ -1,0 +1,76 @@
+"""Indicator matrices: one row per sample, one column per label."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hexmodel.arrays import as_floats, dense
+from hexmodel.errors import InputError, did_you_mean
+
+Label: TypeAlias = str | int
+#: σ of each entry: +1 for true, −1 for false and 0 for unknown.
+Signs: TypeAlias = NDArray[np.int8]
+
+
+def as_signs(Y: Any, labels: Sequence[Label]) -> Signs:
+    """Read an indicator matrix of 0/1, booleans or ±1, with NaN for unknown.
+
+    `Y` may be dense, sparse or a DataFrame, whose columns are matched to `labels` by name.
+    """
+    values = _in_label_order(Y, labels) if hasattr(Y, "columns") else _numbers(Y)
+    if values.ndim != 2 or values.shape[1] != len(labels):
+        raise InputError(
+            f"Y must have one row per sample and one column per label, {len(labels)} in all, but its shape "
+            f"is {values.shape}. The columns follow graph.labels; graph.encode builds Y from names."
+        )
+    true, zero, minus = values == 1, values == 0, values == -1
+    # Beside zeros, −1 could mean either false or unknown.
+    false = zero if zero.any() else minus
+    invalid = ~(true | false | np.isnan(values))
+    if invalid.any():
+        row, column = np.argwhere(invalid)[0]
+        raise InputError(
+            f"Row {row} of Y has {values[row, column]:g} for label {labels[column]!r}. "
+            "Use 0 and 1 throughout, or -1 and 1 throughout, and NaN for unknown."
+        )
+    return true.view(np.int8) - false.view(np.int8)
+
+
+def as_indicators(signs: Signs) -> NDArray[Any]:
+    """Return 0/1 integers, or floats with NaN if some entry is unknown."""
+    return (signs > 0).astype(np.int64) if signs.all() else np.where(signs == 0, np.nan, signs > 0)
+
+
+def _numbers(Y: Any) -> NDArray[Any]:
+    try:
+        values = dense(Y)
+        return values if values.dtype.kind in "biuf" else as_floats(values, "Y")
+    except ValueError:
+        raise InputError(
+            "Y must be a matrix of 0 and 1 with one column per label. "
+            "For lists of label names, pass graph.close(graph.encode(Y))."
+        ) from None
+
+
+def _in_label_order(frame: Any, labels: Sequence[Label]) -> NDArray[Any]:
+    names = list(frame.columns)
+    position = {name: column for column, name in enumerate(names)}
+    missing = [label for label in labels if label not in position]
+    if missing and names != list(range(len(labels))):  # a frame with no names of its own goes by position
+        raise InputError(
+            f"Y has no column for label {missing[0]!r}{did_you_mean(missing[0], set(names) - set(labels))}. "
+            "Rename the columns to graph.labels, or pass an array in that order."
+        )
+    if len(names) > len(labels):
+        known = set(labels)
+        extra = next(name for k, name in enumerate(names) if name not in known or position[name] != k)
+        raise InputError(f"Column {extra!r} of Y is repeated or is not a label of the graph. Drop it.")
+    values = _numbers(frame.astype("float64") if _is_numeric(frame) else frame)
+    return values if missing else values[:, [position[label] for label in labels]]
+
+
+def _is_numeric(frame: Any) -> bool:
+    """Whether a pandas frame holds numbers only, perhaps in nullable columns that NumPy cannot read."""
+    return all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)

@@ -1,0 +1,77 @@
+"""Small label graphs to teach and test with."""
+
+import networkx as nx
+import numpy as np
+
+from hexmodel.arrays import Floats, Ints, dense
+from hexmodel.graph import LabelGraph, rules_of
+
+
+def animal_graph() -> LabelGraph:
+    """Return eight labels about animals: a DAG (a siamese is a cat and a pet) with exclusions."""
+    return LabelGraph(
+        ["animal", "pet", "cat", "dog", "bird", "siamese", "lynx", "poodle"],
+        implies=[
+            *((kind, "animal") for kind in ("pet", "cat", "dog", "bird")),
+            *((cat, "cat") for cat in ("siamese", "lynx")),
+            *((breed, "pet") for breed in ("siamese", "poodle")),
+            ("poodle", "dog"),
+        ],
+        excludes=[("cat", "dog", "bird"), ("pet", "lynx")],
+    )
+
+
+def chain(n_labels: int) -> LabelGraph:
+    """Each label implies the one before it."""
+    return LabelGraph(range(n_labels), implies=[(k, k - 1) for k in range(1, n_labels)])
+
+
+def exclusive_group(n_labels: int) -> LabelGraph:
+    """At most one label is true."""
+    return LabelGraph(range(n_labels), excludes=[range(n_labels)])
+
+
+def diamond() -> LabelGraph:
+    """One label with two parents, which share theirs."""
+    return LabelGraph(range(4), implies=[(1, 0), (2, 0), (3, 1), (3, 2)])
+
+
+def tree(branching: int, depth: int) -> LabelGraph:
+    """A full tree without its root, in which siblings exclude each other."""
+    digraph = nx.balanced_tree(branching, depth, create_using=nx.DiGraph).reverse()
+    digraph.remove_node(0)
+    graph = LabelGraph.from_networkx(digraph)
+    return graph.with_sibling_exclusions(np.zeros((0, len(graph))))
+
+
+def random_graph(
+    n_labels: int, rng: np.random.Generator, *, max_parents: int = 2, exclusion_rate: float = 0.3
+) -> LabelGraph:
+    """Draw a graph in which every label can be true; a forest if `max_parents` is 1.
+
+    Columns are shuffled, so that a parent may come before or after its child.
+    """
+    order = rng.permutation(n_labels).tolist()
+    implies = [
+        (child, order[above])
+        for k, child in enumerate(order)
+        for above in rng.permutation(k)[: rng.binomial(max_parents, 0.75 if max_parents == 1 else 0.55)]
+    ]
+    pairs = np.column_stack(np.triu_indices(n_labels, 1))
+    allowed = ~rules_of(LabelGraph(range(n_labels), implies=implies)).share_descendant(pairs)
+    excludes = pairs[allowed & (rng.random(len(pairs)) < exclusion_rate)].tolist()
+    return LabelGraph(range(n_labels), implies=implies, excludes=excludes)
+
+
+def sample_rows(
+    graph: LabelGraph, n_samples: int, n_features: int, rng: np.random.Generator, *, noise: float = 0.5
+) -> tuple[Floats, Ints]:
+    """Draw (X, Y) with legal label sets. Each label pulls its rows in a random direction of its own."""
+    ancestors = dense(rules_of(graph).ancestors)
+    Y = ancestors[rng.permutation(n_samples) % len(graph)]
+    richer = Y | ancestors[rng.integers(len(graph), size=n_samples)]
+    keep = ~graph.violations(richer) & (rng.random(n_samples) < 0.3)
+    Y[keep] = richer[keep]
+    Y[rng.random(n_samples) < 0.1] = False
+    X = Y @ rng.normal(size=(len(graph), n_features)) + noise * rng.normal(size=(n_samples, n_features))
+    return X / np.sqrt(n_features), Y.astype(np.int64)
