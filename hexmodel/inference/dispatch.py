@@ -1,0 +1,111 @@
+"""`map_inference`: check the scores, threshold them, and hand what breaks a rule to an exact method."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hexmodel.arrays import Bools, Floats, Ints, as_matrix, dense
+from hexmodel.errors import InputError, ProblemTooLargeError, did_you_mean
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.inference.components import components, illegal_rows
+from hexmodel.inference.enumeration import Enumeration
+from hexmodel.inference.junction_tree import JunctionTree
+from hexmodel.inference.milp import IntegerProgram
+from hexmodel.rules import Rules
+
+#: From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets.
+Solver: TypeAlias = Callable[[Floats], Bools]
+
+
+def _tree_or_program(rules: Rules) -> Solver:
+    try:
+        return JunctionTree(rules)
+    except ProblemTooLargeError:
+        return IntegerProgram(rules)
+
+
+_BUILDERS: dict[str, Callable[[Rules], Solver]] = {
+    "auto": _tree_or_program,
+    "enumeration": Enumeration,
+    "junction_tree": JunctionTree,
+    "milp": IntegerProgram,
+}
+METHODS = tuple(_BUILDERS)
+
+
+def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> Ints:
+    """Return, for each row, the legal label set whose scores have the highest sum.
+
+    The empty set is legal, and sums to 0. Where ``scores > 0`` is legal, it is the result. A label that
+    scores 0 or less is true only if a true label with a positive score implies it. Rows never interact.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n_rows, n_labels)
+        Finite numbers. Columns follow ``graph.labels``.
+    graph : LabelGraph
+        What is built for a graph on the first call is kept for later ones.
+    method : {"auto", "junction_tree", "milp", "enumeration"}
+        All are exact, up to the rounding of a row's sums. "auto" gives each connected component of the graph
+        a junction tree if that is within its limits, and an integer program otherwise.
+
+    Returns
+    -------
+    ndarray of int64, shape (n_rows, n_labels)
+        Zeros and ones.
+
+    Raises
+    ------
+    InputError
+        For scores that are not finite or have the wrong shape, or an unknown method.
+    ProblemTooLargeError
+        If "enumeration" or "junction_tree" would have to list over 100,000 states of one component or clique,
+        or a junction tree has over 1,000,000 states in all.
+
+    Examples
+    --------
+    >>> graph = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
+    >>> map_inference([[3, -1, 1], [3, -1, 4]], graph).tolist()
+    [[1, 1, 0], [0, 0, 1]]
+    """
+    matrix = _as_scores(scores, rules_of(graph).n_labels)
+    if not isinstance(method, str) or method not in METHODS:
+        raise InputError(
+            f"Unknown inference method {method!r}{did_you_mean(method, METHODS)}. "
+            f"Choose from {', '.join(map(repr, METHODS))}."
+        )
+    true = np.ascontiguousarray((matrix > 0).T)
+    for labels, rules, solve in solvers(graph, method):
+        part = true[labels]
+        if len(rows := illegal_rows(rules, part)):
+            part[:, rows] = solve(_summable(matrix[np.ix_(rows, labels)])).T
+            true[labels] = part
+    return true.T.astype(np.int64, order="C")
+
+
+@lru_cache(maxsize=16)
+def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver], ...]:
+    """Return the labels, rules and solver of each connected component."""
+    parts = components(rules_of(graph).sparsest)
+    return tuple((labels, rules, _BUILDERS[method](rules)) for labels, rules in parts)
+
+
+def _as_scores(scores: Any, n_labels: int) -> Floats:
+    matrix = dense(as_matrix(scores, "scores", remedy="Scores must be finite: replace it or drop the row."))
+    if matrix.shape[1] != n_labels:
+        raise InputError(
+            f"scores must have one column per label, {n_labels} in all, but its shape is {matrix.shape}. "
+            "The columns follow graph.labels."
+        )
+    return matrix
+
+
+def _summable(scores: Floats) -> Floats:
+    """Divide by a power of two each row whose sums could overflow."""
+    headroom = 2.0 ** (scores.shape[1].bit_length() + 2)
+    largest = np.finfo(np.float64).max / headroom
+    if max(scores.max(), -scores.min()) <= largest:
+        return scores
+    return np.where(np.abs(scores).max(axis=1, keepdims=True) > largest, scores / headroom, scores)

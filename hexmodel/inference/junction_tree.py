@@ -1,0 +1,196 @@
+"""Max-sum message passing over the legal states of each clique (Deng et al., ECCV 2014).
+
+Everything is added up from one array of *values*, with a column for each row of scores. It holds the labels'
+scores, and then the messages. A message is kept relative to its separator's empty state, so that a message
+about a single label is one number, which is added to that label's value.
+
+An optional label (see `legal_states`) is worth max(0, value), and is true only if its value is positive. So
+among rival siblings only the maximal compatible sets are scored, and these are far fewer than the legal ones.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hexmodel.arrays import Bools, Floats, Ints, Matrix
+from hexmodel.errors import ProblemTooLargeError
+from hexmodel.inference.blocks import row_blocks
+from hexmodel.inference.decomposition import Bag, Node, decompose
+from hexmodel.inference.states import legal_states
+from hexmodel.rules import Rules
+
+MAX_TOTAL_STATES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """The states of a clique for those separator states, or *cases*, that have equally many.
+
+    `states` has shape (n_cases, n_choices). Each row of `terms` marks the values that one of them adds up.
+    """
+
+    cases: Ints
+    states: Ints
+    terms: Matrix
+
+    def maximize(self, values: Floats) -> tuple[Floats, Ints]:
+        """Return the best total of each case and row, and the first state that reaches it."""
+        totals = (self.terms @ values).reshape(*self.states.shape, -1)
+        if totals.shape[1] == 1:
+            return totals[:, 0], self.states
+        best = totals.max(axis=1)
+        return best, np.take_along_axis(self.states, _first(totals == best[:, None]), axis=1)
+
+
+@dataclass(frozen=True)
+class Clique:
+    """A clique, which decides the labels that its parent lacks.
+
+    Attributes
+    ----------
+    own, optional : ndarray
+        The labels that it decides, and the optional ones among them.
+    truth : ndarray of shape (len(own), n_states)
+    message : slice
+        The values to which it adds its message, one for each case but the empty one.
+    children : list of (Node, ndarray)
+        Each child that shares several labels, with its case in each state of this clique.
+    """
+
+    own: Ints
+    optional: Ints
+    truth: Bools
+    tables: list[Table]
+    message: slice
+    children: list[tuple[Node, Ints]]
+
+    def send(self, values: Floats) -> Ints:
+        """Add the message to `values`. Return the best state of each case and row."""
+        values[self.optional] = np.maximum(values[self.optional], 0)
+        shape = (1 + self.message.stop - self.message.start, values.shape[1])
+        best, choices = np.empty(shape), np.empty(shape, dtype=np.int64)
+        for table in self.tables:
+            best[table.cases], choices[table.cases] = table.maximize(values)
+        values[self.message] += best[1:] - best[0]
+        return choices
+
+
+class JunctionTree:
+    """The junction tree of a connected graph. Call it with scores to get the best legal sets."""
+
+    def __init__(self, rules: Rules) -> None:
+        nodes = decompose(rules)
+        children = defaultdict(list)
+        for node in nodes:
+            if len(node.separator) > 1:
+                children[node.parent].append(node)
+        states = _list_states(rules, nodes, children)
+
+        cases = {node: _cases(states[node][0], node.labels, node.separator) for node in nodes}
+        self._messages, self._n_values = _place_messages(cases, rules.n_labels)
+        self._cliques = {
+            node: self._clique(node, children[node], cases[node], *states[node]) for node in nodes
+        }
+        self._width = self._n_values + max(map(len, cases.values()))
+
+    def __call__(self, scores: Floats) -> Bools:
+        return np.hstack([self._solve(scores[rows].T) for rows in row_blocks(len(scores), self._width)]).T
+
+    def _solve(self, scores: Floats) -> Bools:
+        """Pass messages up, then choices down. Here scores and result have a row for each label."""
+        n_labels, n_rows = scores.shape
+        values = np.empty((self._n_values, n_rows))
+        values[:n_labels], values[n_labels:] = scores, 0
+        choices = {node: clique.send(values) for node, clique in reversed(self._cliques.items())}
+
+        true, worthwhile = np.empty(scores.shape, dtype=bool), values[:n_labels] > 0
+        cases: dict[Node, Ints] = {}
+        for node, clique in self._cliques.items():
+            if node in cases:
+                state = choices[node][cases[node], np.arange(n_rows)]
+            elif node.parent:
+                state = np.where(true[clique.message.start], choices[node][1], choices[node][0])
+            else:
+                state = choices[node][0]
+            true[clique.own] = clique.truth.take(state, axis=1)
+            true[clique.optional] &= worthwhile[clique.optional]
+            cases.update((child, case[state]) for child, case in clique.children)
+        return true
+
+    def _clique(
+        self, node: Node, children: list[Node], cases: Ints, states: Bools, optional: Bools
+    ) -> Clique:
+        labels = np.array(sorted(node.labels))
+        own = ~np.isin(labels, node.separator)
+        links = [(child, _cases(states, node.labels, child.separator)) for child in children]
+
+        state, column = np.nonzero(states & own)
+        entries = [(state, labels[column])]
+        for child, case in links:
+            state = np.flatnonzero(case)
+            entries.append((state, self._messages[child].start + case[state] - 1))
+        state, value = np.hstack(entries)
+        terms = sparse.csr_array((np.ones(len(state)), (state, value)), shape=(len(states), self._n_values))
+        tables = _tables(cases, terms)
+        return Clique(labels[own], labels[optional], states.T[own], tables, self._messages[node], links)
+
+
+def _list_states(
+    rules: Rules, nodes: list[Node], children: dict[Node | None, list[Node]]
+) -> dict[Node, tuple[Bools, Bools]]:
+    """Each clique's states and optional labels. The largest go first, to meet a limit early."""
+    listed, total = {}, 0
+    for node in sorted(nodes, key=lambda node: -len(node.labels)):
+        labels = np.array(sorted(node.labels))
+        shared = [label for linked in (node, *children[node]) for label in linked.separator]
+        states, optional = legal_states(rules, labels, free=~np.isin(labels, shared))
+        # Ties go to the first state, so the small ones come first.
+        listed[node] = states[np.argsort(states[:, ~optional].sum(axis=1), kind="stable")], optional
+        if (total := total + len(states)) > MAX_TOTAL_STATES:
+            raise ProblemTooLargeError(
+                f"The junction tree of {rules.n_labels:,} connected labels has more than "
+                f'{MAX_TOTAL_STATES:,} states, which is the limit. Use method="auto" or "milp".'
+            )
+    return listed
+
+
+def _cases(states: Bools, labels: Bag, separator: list[int]) -> Ints:
+    """Number the separator's states in lexical order, the empty one first.
+
+    Parent and child agree on the numbers, because each has every legal state of the separator.
+    """
+    packed = np.packbits(states[:, np.isin(sorted(labels), separator)], axis=1)
+    return np.unique(packed, axis=0, return_inverse=True)[1].ravel()
+
+
+def _place_messages(cases: dict[Node, Ints], n_labels: int) -> tuple[dict[Node, slice], int]:
+    """Return the place of each clique's message among the values, and the number of values."""
+    messages, end = {}, n_labels
+    for node, case in cases.items():
+        if len(separator := node.separator) == 1:
+            messages[node] = slice(separator[0], separator[0] + 1)
+        else:
+            messages[node] = slice(end, end + int(case.max()))
+            end = messages[node].stop
+    return messages, end
+
+
+def _tables(cases: Ints, terms: Matrix) -> list[Table]:
+    """Group the cases by their number of states, so that each group is one rectangular array."""
+    counts, by_case = np.bincount(cases), np.argsort(cases, kind="stable")
+    tables = []
+    for count in np.unique(counts):
+        states = by_case[counts[cases[by_case]] == count]
+        tables.append(Table(np.flatnonzero(counts == count), states.reshape(-1, count), terms[states]))
+    return tables
+
+
+def _first(hits: Bools) -> NDArray[Any]:
+    """``hits.argmax(axis=1)``, which NumPy itself is slow to find on any axis but the last."""
+    last = hits.shape[1] - 1
+    countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))
+    return last - (hits.view(np.uint8) * countdown[:, None]).max(axis=1)
