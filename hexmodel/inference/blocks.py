@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-BLOCK_ENTRIES = 2**19
+BLOCK_ENTRIES = 2**21
 
 
 def row_blocks(n_rows: int, entries_per_row: int) -> Iterator[slice]:

@@ -43,7 +43,8 @@ class Table:
         if totals.shape[1] == 1:
             return totals[:, 0], self.states
         best = totals.max(axis=1)
-        return best, np.take_along_axis(self.states, _first(totals == best[:, None]), axis=1)
+        starts = np.arange(0, self.states.size, self.states.shape[1])
+        return best, self.states.take(starts[:, None] + _first(totals == best[:, None]))
 
 
 @dataclass(frozen=True)
@@ -108,17 +109,17 @@ class JunctionTree:
         choices = {node: clique.send(values) for node, clique in reversed(self._cliques.items())}
 
         true, worthwhile = np.empty(scores.shape, dtype=bool), values[:n_labels] > 0
+        rows = np.arange(n_rows)
         cases: dict[Node, Ints] = {}
         for node, clique in self._cliques.items():
-            if node in cases:
-                state = choices[node][cases[node], np.arange(n_rows)]
-            elif node.parent:
-                state = np.where(true[clique.message.start], choices[node][1], choices[node][0])
-            else:
+            if node.parent is None:
                 state = choices[node][0]
+            else:
+                case = cases[node] if node in cases else true[clique.message.start]
+                state = choices[node].take(case * n_rows + rows)
             true[clique.own] = clique.truth.take(state, axis=1)
             true[clique.optional] &= worthwhile[clique.optional]
-            cases.update((child, case[state]) for child, case in clique.children)
+            cases.update((child, case_of[state]) for child, case_of in clique.children)
         return true
 
     def _clique(
