@@ -1,0 +1,167 @@
+"""Which columns of a table are labels and which are features, and the features as an array or a frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hexembed.files import limits
+from hexembed.files.label_columns import label_form, read_labels
+from hexembed.files.labels import RowLabels
+from hexembed.files.request import Contents, Request
+from hexembed.files.schema import CATEGORY, NUMBER, TEXT, Schema
+from hexembed.files.source import option
+from hexembed.files.table import Table
+from hexmodel.arrays import Ints, dense
+
+#: Headers that need not be named to be read as the labels.
+LABEL_HEADERS = ("labels", "label")
+
+
+def read_table(table: Table, request: Request) -> Contents:
+    """Split a table into features, labels and groups."""
+    labels = _label_columns(table, request)
+    group = table.select([request.group], f"Correct {option('group')}.")[0] if request.group else None
+    if request.schema.features:
+        X, schema = _features_as_trained(table, request.schema), request.schema
+    else:
+        X, schema = _own_features(table, request, labels, group)
+    groups = None if group is None else _group_numbers(table.cells(group))
+    if not labels or request.skip_labels:
+        return Contents(X, RowLabels.absent(table.lines), schema, groups)
+    as_trained = labels == [table.find(name) for name in request.schema.label_columns]
+    form = (as_trained and request.schema.label_form) or label_form(table, labels, request)
+    rows, separator = read_labels(table, labels, form, request)
+    names = tuple(table.names[column] for column in labels)
+    return Contents(
+        X, rows, replace(schema, label_columns=names, label_form=form, separator=separator), groups
+    )
+
+
+def _label_columns(table: Table, request: Request) -> list[int]:
+    if request.labels:
+        return table.select(request.labels, f"Correct {option('labels')}.")
+    if request.skip_labels and request.schema.features:
+        return []
+    if any(table.find(name) is not None for name in request.schema.label_columns):
+        return table.select(request.schema.label_columns, "Training had it: give all label columns or none.")
+    if len(table.hierarchies) > 1:
+        names = " and ".join(repr(table.names[column]) for column in table.hierarchies)
+        raise table.source.error(f"{names} are all hierarchical. Choose one with {option('labels')}.")
+    if request.label_names:
+        return table.select(request.label_names, f"Correct {option('label_names')}.")
+    features = {table.find(name) for name in (*request.schema.features, *request.text, *request.features)}
+    headed, named = (
+        [
+            column
+            for column in dict.fromkeys(map(table.find, names))
+            if column is not None and column not in features
+        ]
+        for names in (LABEL_HEADERS, request.known_labels())
+    )
+    columns = list(table.hierarchies) or (named if len(named) > len(headed) else headed[:1])
+    if not columns and not request.follows:
+        raise table.source.error(
+            f"It is not clear which columns hold the labels. Name them with {option('labels')}, or give Mulan's "
+            f"XML file as {option('graph')}. The columns are {table.listing()}.",
+            table.header,
+        )
+    return columns
+
+
+def _features_as_trained(table: Table, schema: Schema) -> Any:
+    columns = [table.find(name) for name in schema.features]
+    if None in columns:
+        missing = schema.features[columns.index(None)]
+        table.select(
+            [missing.replace("*", "[*]")], "The training file had it as a feature: add or rename it."
+        )
+    found = [column for column in columns if column is not None]
+    if schema.kinds and set(schema.kinds) == {NUMBER}:
+        return table.numbers(found)
+    kinds = schema.kinds or tuple(map(table.kind, found))
+    return _frame(
+        table, found, replace(schema, kinds=kinds, categories=schema.categories or ((),) * len(found))
+    )
+
+
+def _own_features(table: Table, request: Request, labels: list[int], group: int | None) -> tuple[Any, Schema]:
+    text = table.select(request.text, f"Correct {option('text')}.")
+    columns = sorted({*text, *table.select(request.features, f"Correct {option('features')}.")})
+    if both := set(columns) & set(labels):
+        raise table.source.error(
+            f"Column {table.names[min(both)]!r} is named as a feature and as labels. Choose."
+        )
+    if not columns:
+        taken = {*labels, group}
+        columns = [k for k in range(len(table.names)) if k not in taken and _is_feature(table, k, labels)]
+    if not columns or request.schema.width not in (None, len(columns)):
+        needed = f"the {request.schema.width:,} of training" if request.schema.width else "at least one"
+        message = f"There are {len(columns):,} feature columns, not {needed}."
+        raise table.source.error(
+            f"{message} Check the file, or name them with {option('features')}.", table.header
+        )
+    names = tuple(table.names[column] for column in columns)
+    table.select(names, "")  # Refuses a repeated name.
+    kinds = tuple(TEXT if column in text else table.kind(column) for column in columns)
+    categories = tuple(
+        _categories(table, column, table.categories(column)) if kind == CATEGORY else ()
+        for column, kind in zip(columns, kinds, strict=True)
+    )
+    schema = Schema(len(columns), names, kinds, categories, table.index_base)
+    return table.numbers(columns) if set(kinds) == {NUMBER} else _frame(table, columns, schema), schema
+
+
+def _is_feature(table: Table, column: int, labels: list[int]) -> bool:
+    """Whether a column that was not named is fit to learn from."""
+    if not table.names[column]:
+        if any(table.cells(column)):
+            table.source.warn(f"Column {column + 1} is left out. Give it a name to use it.", table.header)
+        return False
+    if labels and table.header and _repeats_labels(table.cells(column), [table.cells(k) for k in labels]):
+        table.source.warn(
+            f"Column {table.names[column]!r} repeats the labels and is left out. "
+            f"Name the features with {option('text')} or {option('features')} to choose."
+        )
+        return False
+    return True
+
+
+def _repeats_labels(cells: Sequence[str], labels: list[Sequence[str]]) -> bool:
+    """Whether the labels fix each cell, and the cell spells them out."""
+    seen: dict[tuple[str, ...], str] = {}
+    for cell, *names in zip(cells, *labels, strict=True):
+        if not all(name in cell for name in names) or seen.setdefault(tuple(names), cell) != cell:
+            return False
+    return 1 < len(seen) < len(cells) and any(letter.isalpha() for cell in seen.values() for letter in cell)
+
+
+def _categories(table: Table, column: int, known: Sequence[str]) -> tuple[str, ...]:
+    """The known categories, and after them any others that the cells hold."""
+    return (*known, *sorted(set(table.cells(column)) - {*known, "", "?"}))
+
+
+def _frame(table: Table, columns: list[int], schema: Schema) -> Any:
+    import pandas as pd  # Slow to import, and most benchmark files do without it.
+
+    if len(table.lines) * len(columns) > limits.MAX_CELLS:
+        raise table.source.error(
+            f"A table with text or categories is dense, and the limit is {limits.MAX_CELLS:,} cells. "
+            f"Name only numeric columns in {option('features')}, or use fewer rows."
+        )
+    numeric = [column for column, kind in zip(columns, schema.kinds, strict=True) if kind == NUMBER]
+    data: dict[int, Any] = dict(zip(numeric, dense(table.numbers(numeric)).T, strict=True))
+    for column, kind, known in zip(columns, schema.kinds, schema.categories, strict=True):
+        if kind != NUMBER:
+            cells = [None if cell in ("", "?") else cell for cell in table.cells(column)]
+            dtype = "string" if kind == TEXT else pd.CategoricalDtype(_categories(table, column, known))
+            data[column] = pd.array(cells, dtype=dtype)
+    return pd.DataFrame({name: data[column] for name, column in zip(schema.features, columns, strict=True)})
+
+
+def _group_numbers(cells: Sequence[str]) -> Ints:
+    """Number the distinct cells. A row with an empty cell is a group of its own."""
+    numbers: dict[str | int, int] = {}
+    keys = (row if cell in ("", "?") else cell for row, cell in enumerate(cells))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)

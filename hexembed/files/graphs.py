@@ -1,0 +1,98 @@
+"""Read a label graph from a file of any supported form, and write one in our own."""
+
+import re
+
+import networkx as nx
+
+from hexembed.files import limits
+from hexembed.files.graph_lines import ORDERS, parse_lines, path_lines
+from hexembed.files.graph_nested import parse_json, parse_xml
+from hexembed.files.graph_obo import parse_obo
+from hexembed.files.paths import artificial_root, draft_of_paths
+from hexembed.files.source import FilePath, Source, as_path, read_source
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph
+from hexmodel.graph_format import GraphDraft, format_graph, is_graph_text, parse_draft
+
+
+def read_graph(path: FilePath, *, order: str | None = None, root: str | bool = True) -> LabelGraph:
+    """Read a label graph. The form is told from the content, and labels are always strings.
+
+    The forms are our own (``child => parent``), edge lists, taxonomy lines, ``A > B > C`` paths, nested
+    JSON, AudioSet's JSON, Mulan's XML and OBO. Any of them may be gzipped.
+
+    Parameters
+    ----------
+    path : str or path-like
+    order : {"parent-child", "child-parent"}, optional
+        Which name comes first in an edge list. By default a header, a node called root, or the only reading
+        that is a forest decides. Failing these the parent comes first, and a warning says so.
+    root : str or bool, default True
+        A top node that only holds the hierarchy together is not a label. True drops a sole top node called
+        root, in any case (except in our own form and Mulan's, which list labels only); a string names
+        another; False keeps it.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, ambiguous, contradictory or past a limit. It names the file and the line.
+    """
+    if order is not None and order not in ORDERS:
+        raise InputError(f"order must be 'parent-child' or 'child-parent'; got {order!r}.")
+    if not isinstance(root, str | bool):
+        raise InputError(f"root must be True, False or the name of the top node as a string; got {root!r}.")
+    return checked_graph(_parse(read_source(path), order, root))
+
+
+def write_graph(graph: LabelGraph, path: FilePath) -> None:
+    """Write a graph as text in our own form, whose usual suffix is ``.hex``. `read_graph` reads it back."""
+    text = format_graph(graph)
+    try:
+        as_path(path).write_text(text, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise InputError(f"{path}: Cannot write it: {error.strerror}. Check the path.") from None
+
+
+def checked_graph(draft: GraphDraft) -> LabelGraph:
+    """Build a graph that keeps within the limits on labels and depth."""
+    if len(draft.labels) > limits.MAX_LABELS:
+        raise draft.error(
+            f"There are {len(draft.labels):,} labels, and the limit is {limits.MAX_LABELS:,}. Leave some out."
+        )
+    try:
+        levels = list(
+            nx.topological_generations(nx.DiGraph((parent, child) for child, parent in draft.implies))
+        )
+    except nx.NetworkXUnfeasible:
+        levels = []  # Building the graph names the cycle.
+    if len(levels) > limits.MAX_DEPTH:
+        name = levels[limits.MAX_DEPTH][0]
+        message = f"{name!r} lies deeper than the limit of {limits.MAX_DEPTH} levels. Merge some levels."
+        raise draft.error(message, draft.labels[name])
+    return draft.build()
+
+
+def without_root(draft: GraphDraft, root: str | bool = True) -> GraphDraft:
+    """Remove the top node if it is not a label."""
+    name = artificial_root(draft, draft.labels.keys() - {child for child, _ in draft.implies}, root)
+    if name is not None and not any(name in group for group in draft.excludes):
+        del draft.labels[name]
+        draft.implies = {edge: line for edge, line in draft.implies.items() if edge[1] != name}
+    return draft
+
+
+def _parse(source: Source, order: str | None, root: str | bool) -> GraphDraft:
+    start, named_root = source.text.lstrip()[:200], root if isinstance(root, str) else False
+    if source.suffix == ".hex":
+        return without_root(parse_draft(source.text, source.name), named_root)
+    if source.suffix == ".obo" or re.search(r"(?im)^[ \t]*\[Term\]\s*$", source.text):
+        return without_root(parse_obo(source), root)
+    if source.suffix == ".json" or re.match(r'\{\s*["}]|\[\s*["{\[\]]', start):
+        return without_root(parse_json(source), root)
+    if source.suffix == ".xml" or re.match(r"<(\?xml|!--|labels\b)", start):
+        return without_root(parse_xml(source), named_root)
+    if is_graph_text(source.lines):
+        return without_root(parse_draft(source.text, source.name), named_root)
+    if found := path_lines(source):
+        return draft_of_paths(source.name, *found, root)
+    return without_root(parse_lines(source, order), root)
