@@ -68,9 +68,7 @@ def as_matrix(values: Any, name: str, *, remedy: str = "Replace it with a finite
 
 def as_features(X: Any) -> Matrix:
     """Check a feature matrix, one row per sample."""
-    return as_matrix(
-        X, "X", remedy="Features must be finite: impute it (FeatureEncoder does) or drop the row."
-    )
+    return as_matrix(X, "X", remedy="Features must be finite: impute it (FeatureEncoder does) or drop the row.")
 
 
 def as_number(value: Any, name: str, *, allow_zero: bool = False) -> float:
@@ -87,3 +85,12 @@ def as_count(value: Any, name: str, *, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number, {least} or more; got {value!r}.")
     return int(value)
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """Check a seed, or pass a generator through."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return np.random.default_rng(random_state)
+    return np.random.default_rng(as_count(random_state, "random_state", least=0))

@@ -203,9 +203,7 @@ class LabelGraph:
         start = next(nx.nodes_with_selfloops(digraph), None)
         cycle = [child for child, _ in nx.find_cycle(digraph, next(tangles) if start is None else start)]
         path = " => ".join(repr(self._labels[k]) for k in [*cycle, cycle[0]])
-        raise LabelGraphError(
-            f"The implications form a cycle: {path}. Drop one of them, or merge the labels."
-        )
+        raise LabelGraphError(f"The implications form a cycle: {path}. Drop one of them, or merge the labels.")
 
     def _refuse_dead_labels(self) -> None:
         rules = self._rules
@@ -213,9 +211,7 @@ class LabelGraph:
             return
         pair = rules.exclusions[np.argmax(shared)]
         below_both = np.flatnonzero(dense(rules.ancestors[:, pair]).all(axis=1))
-        dead, first, second = (
-            self._labels[k] for k in (min(below_both, key=rules.depths.__getitem__), *pair)
-        )
+        dead, first, second = (self._labels[k] for k in (min(below_both, key=rules.depths.__getitem__), *pair))
         if dead in (first, second):
             cause = f"it both implies and excludes {first if dead == second else second!r}"
         else:
@@ -259,9 +255,7 @@ def broken_rule(graph: LabelGraph, signs: Signs) -> str:
                 "Add the label (graph.close(Y) does) or drop the rule."
             )
     i, j = rules.exclusions[np.isin(rules.exclusions, parent).all(axis=1)][0]
-    return (
-        f"has both {name[i]!r} and {name[j]!r}, which exclude each other. Correct the row or drop the rule."
-    )
+    return f"has both {name[i]!r} and {name[j]!r}, which exclude each other. Correct the row or drop the rule."
 
 
 def _as_list(items: Any, what: str) -> list[Any]:
@@ -272,15 +266,11 @@ def _as_list(items: Any, what: str) -> list[Any]:
 
 def _number_labels(labels: Iterable[Label]) -> dict[Label, int]:
     if isinstance(labels, set | frozenset):
-        raise LabelGraphError(
-            "labels fixes the order of Y's columns, and a set has none. Pass sorted(labels)."
-        )
+        raise LabelGraphError("labels fixes the order of Y's columns, and a set has none. Pass sorted(labels).")
     column: dict[Label, int] = {}
     for given in _as_list(labels, "labels"):
         if isinstance(given, bool) or not isinstance(given, str | Integral):
-            raise LabelGraphError(
-                f"Label {given!r} is neither a string nor an integer. Convert it with str()."
-            )
+            raise LabelGraphError(f"Label {given!r} is neither a string nor an integer. Convert it with str().")
         label = str(given) if isinstance(given, str) else int(given)
         if label in column:
             raise LabelGraphError(f"Label {label!r} is repeated. List each label once.")
@@ -295,8 +285,9 @@ def _pairs_within(groups: Sequence[Sequence[int] | Ints]) -> Ints:
     count = sum(len(group) * (len(group) - 1) // 2 for group in groups)
     if count > MAX_EXCLUSIONS:
         raise LabelGraphError(
-            f"The exclusive groups make {count:,} pairs of labels, and the limit is {MAX_EXCLUSIONS:,}. Split "
-            f"the largest group ({max(map(len, groups)):,} labels) under new parents, or leave out rare labels."
+            f"The exclusive groups make {count:,} pairs of labels, and the limit is {MAX_EXCLUSIONS:,}. "
+            f"Split the largest group ({max(map(len, groups)):,} labels) under new parents, "
+            "or leave out rare labels."
         )
     pairs = [np.array([group for group in groups if len(group) == 2], dtype=np.int64).reshape(-1, 2)]
     pairs += [np.asarray(g)[np.column_stack(np.triu_indices(len(g), 1))] for g in groups if len(g) > 2]

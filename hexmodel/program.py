@@ -1,0 +1,90 @@
+"""A checked problem in the form that solvers and the lower bound work on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hexmodel.arrays import Floats, Ints, squared_norms
+from hexmodel.blocks import Block, Blocks
+from hexmodel.constraints import ConstraintRows
+from hexmodel.losses import Loss, shortfalls
+from hexmodel.model import ScoreModel, expanded_scores
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Program:
+    """The semidefinite program over θ = BBᵀ, without the features that no row uses.
+
+    B has a row for each of `columns`, one for the offset if there is one, and one for each label feature.
+    """
+
+    blocks: Blocks
+    loss: Loss
+    rows: ConstraintRows
+    depths: Ints
+    regularization: float
+    label_features: Floats | None
+    n_rows: int
+    mean_weight: float
+    n_features: int
+    columns: Ints
+    fit_intercept: bool
+
+    @property
+    def n_labels(self) -> int:
+        return self.rows.n_labels
+
+    @property
+    def n_inputs(self) -> int:
+        """The side of θ's block P."""
+        return len(self.columns) + self.fit_intercept
+
+    @property
+    def side(self) -> int:
+        """The side of θ."""
+        return self.n_inputs + (self.n_labels if self.label_features is None else self.label_features.shape[1])
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The weight of each label's true rows, and of its false rows: shape (2, n_labels)."""
+        return self.blocks.sum(_block_counts)
+
+    def split(self, B: Floats) -> tuple[Floats, Floats]:
+        """Return U, with the offset as its last row, and the centres ΨV."""
+        U, V = B[: self.n_inputs], B[self.n_inputs :]
+        return U, V if self.label_features is None else self.label_features @ V
+
+    def join(self, for_U: Floats, for_centers: Floats) -> Floats:
+        """The adjoint of `split`: turn derivatives in U and the centres into one in B."""
+        psi = self.label_features
+        return np.vstack([for_U, for_centers if psi is None else psi.T @ for_centers])
+
+    def model(self, B: Floats, gamma: Floats) -> ScoreModel:
+        """Return the model with θ = BBᵀ."""
+        U = np.zeros((self.n_features, B.shape[1]))
+        U[self.columns] = B[: len(self.columns)]
+        offset = B[len(self.columns)] if self.fit_intercept else None
+        V = None if self.label_features is None else B[self.n_inputs :]
+        return ScoreModel(U, self.split(B)[1], gamma, offset=offset, V=V)
+
+    def factor(self, model: ScoreModel) -> Floats:
+        """Return the B of a model."""
+        offset = np.zeros(model.rank) if model.offset is None else model.offset
+        V = model.centers if model.V is None else model.V
+        return np.vstack([model.U[self.columns], *[offset] * self.fit_intercept, V])
+
+    def objective(self, model: ScoreModel) -> float:
+        """Return the weighted loss plus λ · tr θ."""
+        U, bias = self.factor(model)[: self.n_inputs], model.gamma - squared_norms(model.centers)
+        loss = self.blocks.sum(_block_loss, self.loss, U, model.centers, bias)
+        return float(loss + self.regularization * model.trace())
+
+
+def _block_loss(block: Block, loss: Loss, U: Floats, centers: Floats, bias: Floats) -> float:
+    m = shortfalls(expanded_scores(block.X @ U, centers, bias), block.signs)
+    return float(block.weights @ loss.evaluate(m, block.signs)[0])
+
+
+def _block_counts(block: Block) -> Floats:
+    return np.array([block.weights @ (block.signs > 0), block.weights @ (block.signs < 0)])

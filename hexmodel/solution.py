@@ -1,0 +1,137 @@
+"""What a solver returns: a model, and the evidence for how good it is."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from hexmodel.arrays import Floats, Matrix
+from hexmodel.errors import ConvergenceWarning
+from hexmodel.model import ScoreModel
+
+
+class Status(Enum):
+    """Why a solver stopped. Whatever the reason, a constrained model obeys its graph."""
+
+    #: The certified gap is at most the tolerance.
+    OPTIMAL = "optimal"
+    MAX_ITER = "max_iter"
+    TIME_LIMIT = "time_limit"
+    #: The rank was held below what the optimum needs.
+    RANK_LIMIT = "rank_limit"
+    #: The callback ended the solve.
+    INTERRUPTED = "interrupted"
+    #: The solver could do no better, and the gap is above the tolerance.
+    INACCURATE = "inaccurate"
+
+
+def relative_gap(objective: float, lower_bound: float) -> float:
+    """Return (objective − bound) / max(1, objective)."""
+    return (objective - lower_bound) / max(1.0, objective)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """The state of a solve after one of its rounds.
+
+    Attributes
+    ----------
+    iteration : int
+        Iterations so far, of L-BFGS or of the conic solver.
+    seconds : float
+    objective : float
+        That of the best repaired model so far.
+    lower_bound : float
+        The best certified bound so far. On large problems it is brought up to date only near the end.
+    estimated_gap : float
+        This round's gap by a cheap eigenvalue estimate. It shows progress and proves nothing.
+    violation : float
+        The largest violation of a constraint row, before repair.
+    rank : int
+    """
+
+    iteration: int
+    seconds: float
+    objective: float
+    lower_bound: float
+    estimated_gap: float
+    violation: float
+    rank: int
+
+    @property
+    def gap(self) -> float:
+        """The certified gap."""
+        return relative_gap(self.objective, self.lower_bound)
+
+
+@dataclass(frozen=True, eq=False)
+class Multipliers:
+    """The duals that a model does not reveal, kept for warm starts.
+
+    They are z for each constraint row and, for the plain hinge, w as one sparse matrix for each block of rows.
+    """
+
+    z: Floats
+    w: tuple[Matrix, ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Solution:
+    """A repaired model, with bounds on either side of the semidefinite program's optimum.
+
+    Attributes
+    ----------
+    model : ScoreModel
+    status : Status
+        OPTIMAL only if `gap` is at most the tolerance asked for.
+    objective : float
+        That of `model`, which meets the constraints.
+    lower_bound : float
+        No model of any rank that meets the constraints has a lower objective.
+    history : tuple of Progress
+    constrained : bool
+        False after ``constraints=None``: the model then makes no promise about the graph.
+    """
+
+    model: ScoreModel
+    status: Status
+    objective: float
+    lower_bound: float
+    history: tuple[Progress, ...]
+    constrained: bool
+    _multipliers: Multipliers | None = None
+
+    @property
+    def gap(self) -> float:
+        """(objective − lower_bound) / max(1, objective)."""
+        return relative_gap(self.objective, self.lower_bound)
+
+    @property
+    def rank(self) -> int:
+        """The rank of θ."""
+        return self.model.rank
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the figures, without the model, as plain values fit for JSON."""
+        figures = {name: getattr(self, name) for name in ("objective", "lower_bound", "gap", "rank", "constrained")}
+        return {"status": self.status.value, **figures}
+
+    def __repr__(self) -> str:
+        promise = "" if self.constrained else "; unconstrained, so it may break the rules"
+        return (
+            f"<Solution: {self.status.value}, objective {self.objective:.7g}, "
+            f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
+        )
+
+
+def warn_if_short(solution: Solution, tol: float, remedies: Mapping[Status, str]) -> None:
+    """Warn the caller of a `solve` function unless its solution is optimal."""
+    if solution.status is not Status.OPTIMAL:
+        promise = "obeys the graph but " if solution.constrained else ""
+        warnings.warn(
+            f"Stopped at a gap of {solution.gap:.1e}, above tol={tol:g} ({solution.status.value}). "
+            f"The model {promise}may not be optimal. {remedies[solution.status]}",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
