@@ -1,0 +1,6 @@
+"""The full semidefinite program in CVXPY: the ground truth for small problems."""
+
+from exact.sdp import SDP, build
+from exact.solver import solve
+
+__all__ = ["SDP", "build", "solve"]
