@@ -1,0 +1,133 @@
+"""The augmented Lagrangian of the factorised program, and its gradient.
+
+The variables are B and b = γ − ‖ν‖², in one flat vector. With b in place of γ a score is b + 2μ·ν − ‖μ‖², which
+is linear in the centres, and moving a centre does not drag its threshold along.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hexmodel.arrays import Floats, squared_norms
+from hexmodel.blocks import Block, Blocks
+from hexmodel.constraints import ConstraintRows
+from hexmodel.losses import Hinge, Loss, shortfalls
+from hexmodel.model import expanded_scores
+from hexmodel.program import Program
+
+#: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
+_FAR = 1e30
+
+
+def pack(B: Floats, bias: Floats) -> Floats:
+    """Return the flat vector of B and b."""
+    return np.concatenate([B.ravel(), bias])
+
+
+def unpack(program: Program, point: Floats) -> tuple[Floats, Floats]:
+    """Return B and b as views of a flat vector."""
+    return point[: -program.n_labels].reshape(program.side, -1), point[-program.n_labels :]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Lagrangian:
+    """loss + λ‖B‖² + Σ (max(0, z + ρ·c)² − z²) / 2ρ, where c ≤ 0 are the constraint rows.
+
+    The plain hinge has multipliers too: its slope is clip(w₀ + sharpness · m, 0, 1), with w₀ the last duals.
+
+    Attributes
+    ----------
+    blocks : Blocks
+        The rows, with w₀.
+    rows : ConstraintRows
+        The constraint rows that presolve has left.
+    drift : ndarray of shape (n_labels,)
+        Nonzero for the labels that it has set aside.
+    z, penalties : ndarray of shape (n_rows,)
+    """
+
+    program: Program
+    blocks: Blocks
+    rows: ConstraintRows
+    drift: Floats
+    z: Floats
+    penalties: Floats
+    sharpness: float
+
+    def __call__(self, point: Floats) -> tuple[float, Floats]:
+        """Return the value and the gradient."""
+        program, rows, lam = self.program, self.rows, self.program.regularization
+        B, _ = unpack(program, point)
+        U, centers, bias = self.parts(point)
+        loss, for_U, for_centers, for_bias = self.blocks.sum(
+            _block_gradient, program.loss, self.sharpness, U, centers, bias
+        )
+        z = self.multipliers(point)
+        if z.any():
+            for_gamma = self._G_transposed @ z
+            for_centers += 2 * (rows.laplacian(z) @ centers + for_gamma[:, None] * centers)
+            for_bias += for_gamma
+        value = loss + lam * np.vdot(B, B) + np.sum((z - self.z) * (z + self.z) / self.penalties) / 2
+        return float(value), pack(program.join(for_U, for_centers) + 2 * lam * B, for_bias)
+
+    @cached_property
+    def _G_transposed(self) -> Floats:
+        return self.rows.G.T.tocsr()
+
+    def parts(self, point: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return U, the centres and b as the loss sees them."""
+        B, bias = unpack(self.program, point)
+        return *self.program.split(B), bias + _FAR * self.drift
+
+    def residuals(self, point: Floats) -> Floats:
+        """Return c."""
+        B, bias = unpack(self.program, point)
+        centers = self.program.split(B)[1]
+        return self.rows.residuals(centers, bias + squared_norms(centers))
+
+    def multipliers(self, point: Floats) -> Floats:
+        """Return the next z."""
+        return np.maximum(self.z + self.penalties * self.residuals(point), 0)
+
+    def distance_moved(self, point: Floats) -> float:
+        """Return how much the dual function would gain if the multipliers were updated here."""
+        moved = np.sum((self.multipliers(point) - self.z) ** 2 / self.penalties)
+        if isinstance(self.program.loss, Hinge):
+            moved += self.blocks.sum(_block_moved, self.program.loss, self.sharpness, *self.parts(point))
+        return float(moved) / 2
+
+    def updated(self, point: Floats) -> "Lagrangian":
+        """Return the Lagrangian with the multipliers that make `point` stationary."""
+        blocks = self.blocks.map(_block_update, self.program.loss, self.sharpness, *self.parts(point))
+        return replace(self, blocks=blocks, z=self.multipliers(point))
+
+
+def smoothed_loss(block: Block, loss: Loss, sharpness: float, scores: Floats) -> tuple[Floats, Floats]:
+    """Return each row's loss and the slopes w, with the hinge smoothed around the block's last duals."""
+    if not isinstance(loss, Hinge):
+        return loss.evaluate(shortfalls(scores, block.signs), block.signs)
+    m, w0 = (1 - block.signs * scores) * (block.signs != 0), 0 if block.duals is None else block.duals
+    w = np.clip(w0 + sharpness * m, 0, 1)
+    return np.einsum("ik,ik->i", w, m) - squared_norms(w - w0) / (2 * sharpness), w
+
+
+def _block_gradient(
+    block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats
+) -> tuple[float, Floats, Floats, Floats]:
+    mu = block.X @ U
+    losses, E = smoothed_loss(block, loss, sharpness, expanded_scores(mu, centers, bias))
+    E *= block.signs
+    weights = -block.weights[:, None]
+    for_mu = 2 * weights * (E @ centers - E.sum(axis=1, keepdims=True) * mu)
+    return float(block.weights @ losses), block.X.T @ for_mu, E.T @ (2 * weights * mu), weights[:, 0] @ E
+
+
+def _block_update(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
+    scores = expanded_scores(block.X @ U, centers, bias)
+    return replace(block, duals=smoothed_loss(block, loss, sharpness, scores)[1])
+
+
+def _block_moved(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> float:
+    step = _block_update(block, loss, sharpness, U, centers, bias).duals - (0 if block.duals is None else block.duals)
+    return float(block.weights @ squared_norms(step)) / sharpness

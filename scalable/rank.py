@@ -1,0 +1,139 @@
+"""Read from the dual matrix Z whether B has too few columns, or some to spare."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import lobpcg
+
+from hexmodel.arrays import Floats
+from hexmodel.dual import DENSE_SIDE, DualPoint
+from hexmodel.model import ScoreModel
+from scalable.lagrangian import Lagrangian, pack
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Survey:
+    """Estimates of the low end of the spectrum of Z/λ + I, which is positive semidefinite at an optimum.
+
+    They come from small subspaces, so they err upwards and prove nothing.
+
+    Attributes
+    ----------
+    B : ndarray
+        The factor, rotated to orthogonal columns, longest first.
+    slopes : ndarray
+        The Rayleigh quotient of each column. A positive one is shrinking.
+    inside, lowest : float
+        The lowest eigenvalue within the span of B, and the lowest found anywhere.
+    outside, directions : ndarray
+        The lowest eigenvalues orthogonal to B, ascending, and their eigenvectors.
+    """
+
+    B: Floats
+    slopes: Floats
+    inside: float
+    lowest: float
+    outside: Floats
+    directions: Floats
+
+    def missing(self, tol: float) -> int:
+        """Count the directions that would lower the objective enough to matter."""
+        return int(np.sum(self.outside < min(-tol / 4, self.lowest / 5)))
+
+
+def survey(dual: DualPoint, B: Floats, last: Survey | None, rng: np.random.Generator) -> Survey:
+    """Look at Z within and around the span of B."""
+    program = dual.program
+    small = program.side <= DENSE_SIDE
+
+    def shifted(vectors: Floats) -> Floats:
+        return (dual.matrix @ vectors if small else dual.apply(vectors)) / program.regularization + vectors
+
+    basis, lengths, _ = np.linalg.svd(B, full_matrices=False)
+    keep = lengths > 1e-8 * lengths.max(initial=0)
+    basis, lengths = basis[:, keep], lengths[keep]
+    within = basis.T @ shifted(basis)
+
+    count = min(max(4, len(lengths) // 2), program.side - len(lengths))
+    if small or program.side - len(lengths) < 5 * count:
+        around = np.linalg.qr(basis, mode="complete")[0][:, len(lengths) :]
+    else:
+        around = _search_around(dual, basis, count, None if last is None else last.directions, rng)
+    image = shifted(around)
+    beside, across = around.T @ image, basis.T @ image
+    outside, rotation = np.linalg.eigh(beside)
+    return Survey(
+        B=basis * lengths,
+        slopes=np.diag(within),
+        inside=np.linalg.eigvalsh(within).min(initial=0),
+        lowest=np.linalg.eigvalsh(np.block([[within, across], [across.T, beside]])).min(initial=0),
+        outside=outside[:count],
+        directions=around @ rotation[:, :count],
+    )
+
+
+def _search_around(
+    dual: DualPoint, basis: Floats, count: int, previous: Floats | None, rng: np.random.Generator
+) -> Floats:
+    """Take a few steps of LOBPCG towards Z's lowest eigenvectors orthogonal to `basis`."""
+    program = dual.program
+
+    def deflate(vectors: Floats) -> Floats:
+        return vectors - basis @ (basis.T @ vectors)
+
+    # Negative curvature comes from the block that ties features to labels, so start among the labels.
+    start = rng.standard_normal((program.side, count))
+    start[: program.n_inputs] *= 1e-3
+    if previous is not None:
+        reused = min(count - 1, previous.shape[1])
+        start[:, :reused] = previous[:, :reused] + 1e-4 * start[:, :reused]
+    scale = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it says that it has not converged, and it need not
+        _, vectors = lobpcg(
+            lambda vectors: deflate(dual.apply(vectors)),
+            deflate(start),
+            M=lambda vectors: deflate(scale * vectors),
+            largest=False,
+            maxiter=10,
+            tol=1e-4 * program.regularization,
+        )
+    return np.linalg.qr(deflate(vectors))[0]
+
+
+def narrowed(lagrangian: Lagrangian, found: Survey, bias: Floats) -> Floats:
+    """Return B without its shortest columns, as far as they are shrinking and the Lagrangian falls without them."""
+    B, value = found.B, lagrangian(pack(found.B, bias))[0]
+    spare = int(np.cumprod(found.slopes[::-1] > 0).sum())
+    while spare and lagrangian(pack(B[:, :-spare], bias))[0] > value + 1e-14 * abs(value):
+        spare //= 2
+    return B[:, : B.shape[1] - spare]
+
+
+def widened(lagrangian: Lagrangian, B: Floats, bias: Floats, found: Survey, count: int) -> Floats:
+    """Return B with the first `count` directions as new columns, if some length of them descends."""
+    if not count:
+        return B
+    value, eigenvalues = lagrangian(pack(B, bias))[0], found.outside[:count]
+    columns = found.directions[:, :count] * np.sqrt(eigenvalues / eigenvalues[0])
+    # Along θ + t·CCᵀ the Lagrangian is convex, and this is its slope at t = 0.
+    slope = lagrangian.program.regularization * (eigenvalues @ (eigenvalues / eigenvalues[0]))
+    t = float(np.median(np.sum(B**2, axis=0))) if B.size else 1.0
+    for _ in range(20):
+        trial = np.hstack([B, np.sqrt(t) * columns])
+        if lagrangian(pack(trial, bias))[0] <= value + 0.3 * t * slope:
+            return trial
+        t /= 8
+    return B
+
+
+def at_rank(model: ScoreModel, rank: int) -> ScoreModel:
+    """Return the same model with columns of zeros added, up to `rank`."""
+
+    def pad(factor: Any) -> Any:
+        return None if factor is None else np.concatenate([factor, np.zeros((*factor.shape[:-1], extra))], axis=-1)
+
+    extra = rank - model.rank
+    return ScoreModel(pad(model.U), pad(model.centers), model.gamma, offset=pad(model.offset), V=pad(model.V))

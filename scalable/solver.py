@@ -1,0 +1,161 @@
+"""The outer loop: minimise, update the multipliers, bound, adapt the rank."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from hexmodel.arrays import as_count, as_generator, as_number
+from hexmodel.errors import InputError
+from hexmodel.model import ScoreModel
+from hexmodel.problem import Problem, check_model, program_of
+from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short
+from scalable.rank import at_rank
+from scalable.search import Assessment, Search
+
+#: The solve gives up after this many rounds in which the estimated gap has not fallen by a twentieth.
+PATIENCE = 60
+
+_REMEDIES = {
+    Status.MAX_ITER: "Raise max_iter, or carry on with warm_start=solution.",
+    Status.TIME_LIMIT: "Raise time_limit, or carry on with warm_start=solution.",
+    Status.RANK_LIMIT: "Raise rank, or leave it None so that it adapts.",
+    Status.INTERRUPTED: "Carry on with warm_start=solution.",
+    Status.INACCURATE: "Scale the features to about unit length, or raise regularization or tol.",
+}
+
+
+def solve(
+    problem: Problem,
+    *,
+    tol: float = 1e-3,
+    rank: int | None = None,
+    random_state: int | np.random.Generator | None = 0,
+    max_iter: int = 20_000,
+    time_limit: float | None = None,
+    warm_start: Solution | ScoreModel | None = None,
+    callback: Callable[[Progress], bool | None] | None = None,
+    progress: bool = False,
+) -> Solution:
+    """Solve the semidefinite program as θ = BBᵀ, until the gap to its optimum is certified.
+
+    θ is never formed, and sparse features stay sparse.
+
+    Parameters
+    ----------
+    tol : float, default 1e-3
+        The gap to certify, (objective − bound) / max(1, objective). The bound holds for every rank. If θ's
+        side is above 400 it rests on a randomised eigenvalue test, which errs less than once in a million.
+    rank : int, optional
+        The dimension of the embedding. By default it grows and shrinks to what the optimum needs.
+    random_state : int, Generator or None, default 0
+        The same seed gives the same solution, on the same machine with the same number of threads.
+    max_iter : int, default 20000
+        A limit on L-BFGS iterations, in all.
+    time_limit : float, optional
+        Seconds, checked after each iteration. Repair and the final bound take a little longer.
+    warm_start : Solution or ScoreModel, optional
+        Where to begin. It needs the same features and labels; anything else may differ.
+    callback : callable, optional
+        Called with a `Progress` after each round. Return True to stop.
+    progress : bool, default False
+        Whether to show a progress bar on standard error.
+
+    Returns
+    -------
+    Solution
+        The best repaired model found. Its status is OPTIMAL only if the gap is at most `tol`; otherwise a
+        ConvergenceWarning says why, and the model obeys the graph all the same.
+    """
+    started, program, tol = time.perf_counter(), program_of(problem), as_number(tol, "tol")
+    deadline = np.inf if time_limit is None else started + as_number(time_limit, "time_limit")
+    limits = _Limits(tol, as_count(max_iter, "max_iter"), deadline)
+    max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
+    search = Search(program, tol, max_rank, as_generator(random_state), *_resumed(problem, warm_start))
+
+    history: list[Progress] = []
+    with tqdm(desc="Training", bar_format="{desc}: {n} iterations in {elapsed}{postfix}", disable=not progress) as bar:
+
+        def after_step() -> bool:
+            bar.update()
+            return limits.reached(search.iterations) is not None
+
+        while True:
+            search.minimize(after_step)
+            report = search.assess()
+            search.certify()
+            history.append(_progress(search, report, started))
+            bar.set_postfix_str(f"gap about {history[-1].estimated_gap:.1e} of {tol:g}, rank {history[-1].rank}")
+            interrupted = callback is not None and bool(callback(history[-1]))
+            if status := _stop_reason(search, report, history, limits, interrupted):
+                break
+            search.adapt(report)
+
+    if status is not Status.OPTIMAL:
+        search.certify(last_chance=True)
+        history[-1] = _progress(search, report, started)
+    solution = Solution(
+        model=search.model if rank is None else at_rank(search.model, max_rank),
+        status=Status.OPTIMAL if search.gap <= tol else status,
+        objective=search.objective,
+        lower_bound=search.lower_bound,
+        history=tuple(history),
+        constrained=problem.constraints is not None,
+        _multipliers=search.multipliers(),
+    )
+    warn_if_short(solution, tol, _REMEDIES)
+    return solution
+
+
+@dataclass(frozen=True)
+class _Limits:
+    tol: float
+    max_iter: int
+    deadline: float
+
+    def reached(self, iterations: int) -> Status | None:
+        if iterations >= self.max_iter:
+            return Status.MAX_ITER
+        return Status.TIME_LIMIT if time.perf_counter() >= self.deadline else None
+
+
+def _stop_reason(
+    search: Search, report: Assessment, history: list[Progress], limits: _Limits, interrupted: bool
+) -> Status | None:
+    gaps = [entry.estimated_gap for entry in history]
+    stalled = len(gaps) > PATIENCE and min(gaps[-PATIENCE:]) >= 0.95 * min(gaps[:-PATIENCE])
+    if search.gap <= limits.tol:
+        return Status.OPTIMAL
+    if interrupted:
+        return Status.INTERRUPTED
+    if search.is_rank_bound(report, stalled):
+        return Status.RANK_LIMIT
+    return limits.reached(search.iterations) or (Status.INACCURATE if stalled else None)
+
+
+def _progress(search: Search, report: Assessment, started: float) -> Progress:
+    return Progress(
+        iteration=search.iterations,
+        seconds=time.perf_counter() - started,
+        objective=search.objective,
+        lower_bound=search.lower_bound,
+        estimated_gap=max(0.0, relative_gap(search.objective, report.estimate)),
+        violation=report.violation,
+        rank=report.found.B.shape[1],
+    )
+
+
+def _resumed(
+    problem: Problem, warm_start: Solution | ScoreModel | None
+) -> tuple[ScoreModel | None, Multipliers | None]:
+    """Return the model and the multipliers to start from."""
+    model, resume = (
+        (warm_start.model, warm_start._multipliers) if isinstance(warm_start, Solution) else (warm_start, None)
+    )
+    if model is not None:
+        check_model(problem, model)
+    return model, resume
