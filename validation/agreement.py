@@ -1,0 +1,165 @@
+"""Solve one problem both ways, and measure how far the answers differ."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import exact
+import scalable
+from hexmodel.arrays import Bools
+from hexmodel.errors import counted
+from hexmodel.losses import shortfalls
+from hexmodel.presolve import presolve
+from hexmodel.problem import Problem, program_of
+from hexmodel.proof import Proof, verify
+from hexmodel.solution import Solution
+from hexmodel.tables import format_table
+from hexmodel.targets import as_signs
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Comparison:
+    """The report of `compare`: true if the solvers agree. It prints as a table.
+
+    Attributes
+    ----------
+    exact, scalable : Solution
+    exact_seconds, scalable_seconds : float
+    exact_proof, scalable_proof : Proof or None
+        None if the problem has no constraints.
+    score_difference : float
+        The largest difference between the models, over the training scores that the optimum determines.
+    n_determined : int
+        How many those are: the entries whose dual is well inside (0, 1), where the loss bends. Elsewhere two
+        optimal models may differ freely.
+    tol : float
+    """
+
+    exact: Solution
+    scalable: Solution
+    exact_seconds: float
+    scalable_seconds: float
+    exact_proof: Proof | None
+    scalable_proof: Proof | None
+    score_difference: float
+    n_determined: int
+    tol: float
+
+    @property
+    def objective_difference(self) -> float:
+        """The difference of the objectives, relative to max(1, the larger)."""
+        first, second = self.exact.objective, self.scalable.objective
+        return abs(first - second) / max(1, first, second)
+
+    @property
+    def bounds_hold(self) -> bool:
+        """Whether neither lower bound exceeds either objective."""
+        both = self.exact, self.scalable
+        return max(s.lower_bound for s in both) <= min(s.objective for s in both)
+
+    def __bool__(self) -> bool:
+        proved = all(proof is None or proof for proof in (self.exact_proof, self.scalable_proof))
+        return self.objective_difference <= self.tol and self.bounds_hold and proved
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain values, fit for JSON."""
+        return {
+            "exact": summary(self.exact, self.exact_proof, self.exact_seconds),
+            "scalable": summary(self.scalable, self.scalable_proof, self.scalable_seconds),
+            "objective_difference": self.objective_difference,
+            "score_difference": self.score_difference,
+            "n_determined": self.n_determined,
+            "bounds_hold": self.bounds_hold,
+            "tol": self.tol,
+            "agree": bool(self),
+        }
+
+    def __repr__(self) -> str:
+        report = self.to_dict()
+        sides = report["exact"], report["scalable"]
+        formats = {
+            "status": "",
+            "objective": ".6f",
+            "lower_bound": ".6f",
+            "gap": ".1e",
+            "rank": "",
+            "seconds": ".2f",
+        }
+        promise = {True: "yes", False: "NO", None: "no promise"}
+        rows = [
+            ["", "exact", "scalable"],
+            *([key.replace("_", " "), *(format(side[key], spec) for side in sides)] for key, spec in formats.items()),
+            ["proved consistent", *(promise[side["proved"]] for side in sides)],
+        ]
+        lines = [
+            format_table(rows),
+            "",
+            f"The objectives differ by {self.objective_difference:.1e} (relative; tolerance {self.tol:g}).",
+            f"The {counted(self.n_determined, 'score')} that the optimum determines differ by at most "
+            f"{self.score_difference:.1e}."
+            if self.n_determined
+            else "The optimum determines no score.",
+            "Neither bound exceeds an objective." if self.bounds_hold else "A LOWER BOUND EXCEEDS AN OBJECTIVE.",
+            "The solvers agree." if self else "THE SOLVERS DO NOT AGREE.",
+        ]
+        return "\n".join(lines)
+
+
+def summary(solution: Solution, proof: Proof | None, seconds: float) -> dict[str, Any]:
+    """Return one solver's figures as plain values."""
+    return solution.to_dict() | {"seconds": seconds, "proved": None if proof is None else bool(proof)}
+
+
+def compare(problem: Problem, *, tol: float = 1e-5, rank: int | None = None, random_state: int = 0) -> Comparison:
+    """Solve a problem with `exact` and with `scalable`, and prove both models.
+
+    Parameters
+    ----------
+    tol : float, default 1e-5
+        The gap that each solver certifies. Two such objectives can differ by no more, which is what
+        agreement means here.
+    rank, random_state
+        Passed to `scalable.solve`.
+    """
+    started = time.perf_counter()
+    truth = exact.solve(problem, tol=tol)
+    between = time.perf_counter()
+    fast = scalable.solve(problem, tol=tol, rank=rank, random_state=random_state)
+    ended = time.perf_counter()
+    determined = determined_scores(problem, truth)
+    differences = np.abs(truth.model.scores(problem.X) - fast.model.scores(problem.X))[determined]
+    return Comparison(
+        exact=truth,
+        scalable=fast,
+        exact_seconds=between - started,
+        scalable_seconds=ended - between,
+        exact_proof=_proof(problem, truth),
+        scalable_proof=_proof(problem, fast),
+        score_difference=float(differences.max(initial=0)),
+        n_determined=len(differences),
+        tol=tol,
+    )
+
+
+def determined_scores(problem: Problem, solution: Solution) -> Bools:
+    """Mark the training scores that every optimal model shares.
+
+    Optimal duals w are slopes of the loss at every optimal model, and a slope strictly between 0 and 1 belongs
+    to one score only. The last hundredth at either end is left out, since the loss is all but flat there.
+    """
+    program, signs = program_of(problem), as_signs(problem.Y, problem.graph.labels)
+    if solution._multipliers is not None and solution._multipliers.w:
+        w = sparse.vstack(solution._multipliers.w).toarray()
+    else:
+        w = program.loss.evaluate(shortfalls(solution.model.scores(problem.X), signs), signs)[1]
+    weighted = True if problem.sample_weight is None else (problem.sample_weight > 0)[:, None]
+    return (np.abs(w - 0.5) < 0.49) & weighted & (presolve(program).drift == 0)
+
+
+def _proof(problem: Problem, solution: Solution) -> Proof | None:
+    if problem.constraints is None:
+        return None
+    return verify(solution.model, problem.graph, margin=problem.constraints.margin)
