@@ -13,6 +13,7 @@ The ``labels:`` lines are optional. They fix the order of the columns, and make 
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -39,9 +40,7 @@ class GraphDraft:
 
     def error(self, message: str, line: int = 0) -> LabelGraphError:
         """Return an error that starts with its place."""
-        return LabelGraphError(
-            f"{self.source}, line {line}: {message}" if line else f"{self.source}: {message}"
-        )
+        return LabelGraphError(f"{self.source}, line {line}: {message}" if line else f"{self.source}: {message}")
 
     def add(self, names: Iterable[str], line: int = 0) -> None:
         """Note some labels."""
@@ -95,9 +94,7 @@ def format_graph(graph: LabelGraph) -> str:
     rules = rules_of(graph)
     names = [_quoted(str(label)) for label in graph.labels]
     if len(set(names)) < len(names):
-        raise LabelGraphError(
-            "Two labels, a number and a string, would be written alike. Rename one of them."
-        )
+        raise LabelGraphError("Two labels, a number and a string, would be written alike. Rename one of them.")
     sections = [
         [f"labels: {', '.join(names[start : start + 8])}" for start in range(0, len(names), 8)],
         [f"{names[child]} => {names[parent]}" for child, parent in rules.implications.tolist()],
@@ -111,9 +108,12 @@ def is_graph_text(lines: Iterable[str]) -> bool:
     return any(_KEYWORD.match(line) or "=>" in line for line in lines if not line.lstrip().startswith("#"))
 
 
-def _add_statement(
-    keyword: str, lists: list[list[str]], line: int, draft: GraphDraft, declared: GraphDraft
-) -> None:
+def tidy(text: str) -> str:
+    """Remove differences that no one can see: decomposed accents and no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def _add_statement(keyword: str, lists: list[list[str]], line: int, draft: GraphDraft, declared: GraphDraft) -> None:
     if keyword and len(lists) != 1:
         raise LabelGraphError(f"'{keyword}:' takes names between commas. Give each rule a line of its own.")
     if keyword == "labels":
@@ -126,9 +126,7 @@ def _add_statement(
             raise LabelGraphError("'exclusive:' needs two or more labels. Put commas between them.")
         draft.exclude(lists[0], line)
     elif len(lists) == 1:
-        raise LabelGraphError(
-            "This is not a rule. Write 'child => parent', 'exclusive: a, b' or 'labels: a, b'."
-        )
+        raise LabelGraphError("This is not a rule. Write 'child => parent', 'exclusive: a, b' or 'labels: a, b'.")
     for children, parents in pairwise(lists):
         if len(draft.implies) + len(children) * len(parents) > MAX_IMPLICATIONS:
             raise LabelGraphError(f"The limit is {MAX_IMPLICATIONS:,} implications. Leave some labels out.")
@@ -147,9 +145,7 @@ def _name_lists(content: str) -> list[list[str]]:
     lists: list[list[str]] = []
     for before, name in zip(["=>", *tokens[1::2]], [*tokens[::2], ","], strict=False) if tokens else ():
         if before not in (",", "=>"):
-            raise LabelGraphError(
-                f"Expected ',' or '=>' before {before!r}. Put a whole name in double quotes."
-            )
+            raise LabelGraphError(f"Expected ',' or '=>' before {before!r}. Put a whole name in double quotes.")
         if name in (",", "=>"):
             raise LabelGraphError("A name is missing beside ',' or '=>'. Add it, or remove the sign.")
         if before == "=>":
@@ -165,7 +161,7 @@ def _unquoted(token: str) -> str:
                 f"Cannot read {token!r}. Write 'child => parent', 'exclusive: a, b' or 'labels: a, b', "
                 "or put it in double quotes if it is one name."
             )
-        return token
+        return tidy(token)
     try:
         return json.loads(token, strict=False)
     except ValueError:
@@ -174,7 +170,7 @@ def _unquoted(token: str) -> str:
 
 def _quoted(name: str) -> str:
     awkward = re.search(r'[",#]|=>', name) or _SUSPECT.search(name) or _KEYWORD.match(name)
-    if name and name == name.strip() and name.isprintable() and not awkward:
+    if name and name == tidy(name).strip() and name.isprintable() and not awkward:
         return name
     return json.dumps(name, ensure_ascii=not name.isprintable())
 
@@ -183,9 +179,7 @@ def _refuse_undeclared(draft: GraphDraft, declared: GraphDraft) -> None:
     for name, line in draft.labels.items():
         if name not in declared.labels:
             hint = did_you_mean(name, declared.labels)
-            raise draft.error(
-                f"Unknown label {name!r}{hint}. Correct it, or add it to a 'labels:' line.", line
-            )
+            raise draft.error(f"Unknown label {name!r}{hint}. Correct it, or add it to a 'labels:' line.", line)
 
 
 def _cliques(pairs: list[list[int]]) -> Iterator[list[int]]:

@@ -49,13 +49,7 @@ class ArffTable(Table):
 
     def kind(self, column: int) -> str:
         _, kind, values, _ = self.attributes[column]
-        return (
-            NUMBER
-            if kind == CATEGORY and values == ["0", "1"]
-            else kind
-            if kind in (NUMBER, TEXT)
-            else CATEGORY
-        )
+        return NUMBER if kind == CATEGORY and values == ["0", "1"] else kind if kind in (NUMBER, TEXT) else CATEGORY
 
     def categories(self, column: int) -> Sequence[str]:
         return self.attributes[column].values if self.attributes[column].kind == CATEGORY else ()
@@ -164,9 +158,7 @@ def _split(source: Source, line: int, content: str) -> list[str]:
         if not match[2]:
             return cells
         position = match.end()
-    raise source.error(
-        "The quotation marks do not pair up. Close them, or escape one with a backslash.", line
-    )
+    raise source.error("The quotation marks do not pair up. Close them, or escape one with a backslash.", line)
 
 
 def _unquoted(cell: str) -> str:
@@ -196,9 +188,7 @@ def _dense_table(source: Source, attributes: list[Attribute], rows: dict[int, st
 
 def _sparse_entries(source: Source, line: int, content: str) -> list[tuple[int, str]]:
     if not (content.startswith("{") and content.endswith("}")) or re.search(r"\}\s*,\s*\{[^{}]*\}$", content):
-        raise source.error(
-            "Expected a sparse row, {index value, ...}, with no weight after it. Correct it.", line
-        )
+        raise source.error("Expected a sparse row, {index value, ...}, with no weight after it. Correct it.", line)
     entries = []
     for cell in filter(None, _split(source, line, content[1:-1].replace("\t", " ").strip())):
         if not (match := _ENTRY.fullmatch(cell)):
@@ -207,9 +197,7 @@ def _sparse_entries(source: Source, line: int, content: str) -> list[tuple[int, 
     return entries
 
 
-def _sparse_table(
-    source: Source, attributes: list[Attribute], rows: dict[int, str], base: int | None
-) -> ArffTable:
+def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, str], base: int | None) -> ArffTable:
     lines, entries = list(rows), [_sparse_entries(source, line, content) for line, content in rows.items()]
     indices = np.array([index for row in entries for index, _ in row], dtype=np.int64)
     sparse_rows(source, lines, [len(row) for row in entries], indices)
@@ -220,15 +208,11 @@ def _sparse_table(
         for index, cell in written:
             if not 0 <= index - base < len(attributes):
                 message = f"Index {index} is outside the attributes, {base} to {len(attributes) - 1 + base}."
-                raise source.error(
-                    f"{message} Number all rows, in training and test files, alike.", lines[row]
-                )
+                raise source.error(f"{message} Number all rows, in training and test files, alike.", lines[row])
             cells[index - base].append(cell)
             places[index - base].append(row)
     names = [attribute.name for attribute in attributes]
-    table = SparseArffTable(
-        source, names, 0, lines, cells, index_base=base, attributes=attributes, rows=places
-    )
+    table = SparseArffTable(source, names, 0, lines, cells, index_base=base, attributes=attributes, rows=places)
     for column, values in enumerate(cells):
         table.refuse_undeclared(column, values, [lines[row] for row in places[column]])
     return table

@@ -33,10 +33,16 @@ def read_table(table: Table, request: Request) -> Contents:
     as_trained = labels == [table.find(name) for name in request.schema.label_columns]
     form = (as_trained and request.schema.label_form) or label_form(table, labels, request)
     rows, separator = read_labels(table, labels, form, request)
+    _warn_of_notes(table, rows)
     names = tuple(table.names[column] for column in labels)
-    return Contents(
-        X, rows, replace(schema, label_columns=names, label_form=form, separator=separator), groups
-    )
+    return Contents(X, rows, replace(schema, label_columns=names, label_form=form, separator=separator), groups)
+
+
+def _warn_of_notes(table: Table, labels: RowLabels) -> None:
+    """Point out a row of units under a spreadsheet's header, or of totals at its foot."""
+    bare = [line for line, true in zip(labels.lines, labels.true, strict=True) if true == []]
+    if table.header and len(table.lines) > 3 and bare in (table.lines[:1], table.lines[-1:]):
+        table.source.warn("Only this row has no label. If it holds units, totals or a note, remove it.", bare[0])
 
 
 def _label_columns(table: Table, request: Request) -> list[int]:
@@ -44,66 +50,56 @@ def _label_columns(table: Table, request: Request) -> list[int]:
         return table.select(request.labels, f"Correct {option('labels')}.")
     if request.skip_labels and request.schema.features:
         return []
-    if any(table.find(name) is not None for name in request.schema.label_columns):
-        return table.select(request.schema.label_columns, "Training had it: give all label columns or none.")
+    trained = request.schema.label_columns
+    if any(table.find(name) is not None for name in trained):
+        return table.require(trained, "The training file had it: give all label columns or none.")
     if len(table.hierarchies) > 1:
         names = " and ".join(repr(table.names[column]) for column in table.hierarchies)
         raise table.source.error(f"{names} are all hierarchical. Choose one with {option('labels')}.")
     if request.label_names:
-        return table.select(request.label_names, f"Correct {option('label_names')}.")
-    features = {table.find(name) for name in (*request.schema.features, *request.text, *request.features)}
-    headed, named = (
-        [
-            column
-            for column in dict.fromkeys(map(table.find, names))
-            if column is not None and column not in features
-        ]
-        for names in (LABEL_HEADERS, request.known_labels())
-    )
-    columns = list(table.hierarchies) or (named if len(named) > len(headed) else headed[:1])
+        return table.require(request.label_names, f"Correct {option('label_names')}.")
+    columns = list(table.hierarchies) or _columns_named_for_labels(table, request)
     if not columns and not request.follows:
         raise table.source.error(
-            f"It is not clear which columns hold the labels. Name them with {option('labels')}, or give Mulan's "
-            f"XML file as {option('graph')}. The columns are {table.listing()}.",
+            f"It is not clear which columns hold the labels. Name them with {option('labels')}, or give "
+            f"Mulan's XML file as {option('graph')}. The columns are {table.listing()}.",
             table.header,
         )
     return columns
 
 
+def _columns_named_for_labels(table: Table, request: Request) -> list[int]:
+    """The column headed "labels", or else those that bear the names of the graph's labels."""
+    features = {table.find(name) for name in (*request.schema.features, *request.text, *request.features)}
+    headed, named = (
+        [k for k in dict.fromkeys(map(table.find, names)) if k is not None and k not in features]
+        for names in (LABEL_HEADERS, request.known_labels())
+    )
+    return headed[:1] if headed and headed[0] not in named else named
+
+
 def _features_as_trained(table: Table, schema: Schema) -> Any:
-    columns = [table.find(name) for name in schema.features]
-    if None in columns:
-        missing = schema.features[columns.index(None)]
-        table.select(
-            [missing.replace("*", "[*]")], "The training file had it as a feature: add or rename it."
-        )
-    found = [column for column in columns if column is not None]
+    found = table.require(schema.features, "The training file had it as a feature: add or rename it.")
     if schema.kinds and set(schema.kinds) == {NUMBER}:
         return table.numbers(found)
     kinds = schema.kinds or tuple(map(table.kind, found))
-    return _frame(
-        table, found, replace(schema, kinds=kinds, categories=schema.categories or ((),) * len(found))
-    )
+    return _frame(table, found, replace(schema, kinds=kinds, categories=schema.categories or ((),) * len(found)))
 
 
 def _own_features(table: Table, request: Request, labels: list[int], group: int | None) -> tuple[Any, Schema]:
     text = table.select(request.text, f"Correct {option('text')}.")
     columns = sorted({*text, *table.select(request.features, f"Correct {option('features')}.")})
     if both := set(columns) & set(labels):
-        raise table.source.error(
-            f"Column {table.names[min(both)]!r} is named as a feature and as labels. Choose."
-        )
+        raise table.source.error(f"Column {table.names[min(both)]!r} is named as a feature and as labels. Choose.")
     if not columns:
         taken = {*labels, group}
         columns = [k for k in range(len(table.names)) if k not in taken and _is_feature(table, k, labels)]
     if not columns or request.schema.width not in (None, len(columns)):
         needed = f"the {request.schema.width:,} of training" if request.schema.width else "at least one"
         message = f"There are {len(columns):,} feature columns, not {needed}."
-        raise table.source.error(
-            f"{message} Check the file, or name them with {option('features')}.", table.header
-        )
+        raise table.source.error(f"{message} Check the file, or name them with {option('features')}.", table.header)
     names = tuple(table.names[column] for column in columns)
-    table.select(names, "")  # Refuses a repeated name.
+    table.require(names, "")  # Refuses a repeated name.
     kinds = tuple(TEXT if column in text else table.kind(column) for column in columns)
     categories = tuple(
         _categories(table, column, table.categories(column)) if kind == CATEGORY else ()
@@ -119,7 +115,8 @@ def _is_feature(table: Table, column: int, labels: list[int]) -> bool:
         if any(table.cells(column)):
             table.source.warn(f"Column {column + 1} is left out. Give it a name to use it.", table.header)
         return False
-    if labels and table.header and _repeats_labels(table.cells(column), [table.cells(k) for k in labels]):
+    declared = not table.header  # An ARFF header is taken at its word.
+    if labels and not declared and _repeats_labels(table.cells(column), [table.cells(k) for k in labels]):
         table.source.warn(
             f"Column {table.names[column]!r} repeats the labels and is left out. "
             f"Name the features with {option('text')} or {option('features')} to choose."

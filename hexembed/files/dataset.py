@@ -79,7 +79,7 @@ def read_dataset(
         The names behind svmlight's label numbers, in order.
     like : Dataset or fitted model, optional
         Gives this file the training file's columns, numbering, categories and graph. The file may then have
-        no labels, and Y is all NaN.
+        no labels, and Y is all NaN. `text`, `features` and `prune` have no effect beside it.
     labels : str, list of str or False, optional
         A table's label columns: one of names, paths or lists; several levels from the top down; or
         indicators. ``*`` is a wildcard in any column name. With `like`, False leaves the labels unread.
@@ -118,9 +118,7 @@ def read_dataset(
     if like is not None:
         return _read_like(read_source(path), request, *schema_and_graph(like))
     if request.skip_labels:
-        raise InputError(
-            "labels=False needs like=, the training data or model that says what the labels are."
-        )
+        raise InputError("labels=False needs like=, the training data or model that says what the labels are.")
     return _read_first(read_source(path), request, prune)
 
 
@@ -151,7 +149,7 @@ def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGra
 
 
 def _contents(source: Source, request: Request) -> Contents:
-    is_table = source.suffix in (".csv", ".tsv")
+    source, is_table = source.tidied(), source.suffix in (".csv", ".tsv")
     if source.suffix == ".arff" or is_arff(source):
         return read_table(parse_arff(source, request.schema.index_base), request)
     if source.suffix in (".svm", ".svmlight", ".libsvm") or (not is_table and is_svmlight(source)):
@@ -159,7 +157,7 @@ def _contents(source: Source, request: Request) -> Contents:
     if not is_table and re.match(r'\s*(\{\s*"|\[\s*[{\[]|<\?xml)', source.text):
         raise source.error("Data is not read from JSON or XML. Save it as CSV, ARFF or svmlight.")
     named = (*request.labels, *request.text, *request.features, *request.schema.features)
-    labels = request.labels or request.schema.label_columns or (*LABEL_HEADERS, *request.known_labels())
+    labels = request.labels or request.schema.label_columns or LABEL_HEADERS
     return read_table(parse_delimited(source, (*named, *labels)), request)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hexembed.files import limits
-from hexembed.files.numbers import MISSING, decimal_marks, with_point
+from hexembed.files.numbers import MISSING, are_plain, decimal_marks, with_point
 from hexembed.files.schema import CATEGORY, NUMBER, TEXT
 from hexembed.files.source import Source, option, shown
 from hexembed.files.table import Table, folded
@@ -42,7 +42,7 @@ class DelimitedTable(Table):
 
     def kind(self, column: int) -> str:
         cells = self.cells(column)
-        distinct = set(cells)
+        distinct = set() if are_plain(cells) else set(cells)
         words = {cell for cell in distinct if cell.lower() not in MISSING and not decimal_marks(cell)}
         if not words:
             return NUMBER
@@ -65,7 +65,7 @@ class DelimitedTable(Table):
         X = np.empty((len(self.lines), len(columns)))
         for k, column in enumerate(columns):
             cells = self.cells(column)
-            plain = with_point(set(cells), self._decimal_mark(column))
+            plain = {} if are_plain(cells) else with_point(set(cells), self._decimal_mark(column))
             X[:, k] = self._as_numbers(column, [plain.get(cell, cell) for cell in cells])
         return X
 
@@ -78,9 +78,7 @@ class DelimitedTable(Table):
             raise self.source.error(f"{message} Use one decimal mark throughout.", self.lines[row])
         if own:
             return next(iter(own))
-        row = next(
-            (row for row, cell in enumerate(cells) if re.search("[.,]", cell) and decimal_marks(cell)), -1
-        )
+        row = next((row for row, cell in enumerate(cells) if re.search("[.,]", cell) and decimal_marks(cell)), -1)
         if row >= 0 and len(self._marks_of_file) == 1:
             return next(iter(self._marks_of_file))
         if row >= 0 and ("," in cells[row]) != (self.delimiter == ";"):
@@ -112,9 +110,7 @@ def parse_delimited(source: Source, expected: Collection[str]) -> DelimitedTable
     try:
         known = {folded(name) for name in expected}
         header = max(_header(source, delimiter, known) for delimiter in ",;\t|")
-        rows = {
-            line: cells for line, cells in _all_rows(source, header.delimiter) if line >= -header.minus_line
-        }
+        rows = {line: cells for line, cells in _all_rows(source, header.delimiter) if line >= -header.minus_line}
     finally:
         csv.field_size_limit(limit)
     if len(rows) < 2:
@@ -128,9 +124,7 @@ def parse_delimited(source: Source, expected: Collection[str]) -> DelimitedTable
     return DelimitedTable(source, names, line, list(rows), columns, delimiter=header.delimiter)
 
 
-def _rows(
-    source: Source, delimiter: str, *, strict: bool, quoted: bool = True
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(source: Source, delimiter: str, *, strict: bool, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Yield the first line and the stripped cells of each row that is not blank."""
     reader = csv.reader(
         io.StringIO(source.text),

@@ -14,20 +14,22 @@ ORDERS = PARENT_FIRST, CHILD_FIRST = "parent-child", "child-parent"
 #: The names on each line, by line number.
 Rows: TypeAlias = dict[int, list[str]]
 
+_COMMENTS = "#", "```"
 _PARENT = re.compile(r"(parent|broader|superclass|hypernym)([ _-]?(id|name|label|category|code))?", re.I)
 _CHILD = re.compile(r"(child|children|narrower|subclass|hyponym)([ _-]?(id|name|label|category|code))?", re.I)
 _NEUTRAL = re.compile(r"id|name|label|category|code|node|source|target|from|to", re.I)
+_ROLES = _PARENT, _CHILD, _NEUTRAL
 
 
 def path_lines(source: Source) -> tuple[dict[Steps, int], str] | None:
     """Return the paths with their lines and what joins their steps, or None if the lines are not paths."""
-    lines = dict(source.statements("#"))
+    lines = dict(source.statements(_COMMENTS))
     if all(re.match(r"\d+ - ", content) for content in lines.values()):  # Google's taxonomy with ids
         lines = {line: content.split(" - ", 1)[1] for line, content in lines.items()}
     joiner = path_joiner(lines.values())
     if joiner == SLASH and any(re.search(r"[\t,;]|/\S*\s+\S*/", content) for content in lines.values()):
         return None  # Edges between names that hold slashes.
-    if joiner == ARROW and not any(re.search(r"[^-,;]>", content) for content in _untabbed(lines)):
+    if joiner == ARROW and not _has_arrow_paths(list(lines.values())):
         return None
     paths: dict[Steps, int] = {}
     for line, content in lines.items():
@@ -40,7 +42,8 @@ def path_lines(source: Source) -> tuple[dict[Steps, int], str] | None:
 
 def parse_lines(source: Source, order: str | None) -> GraphDraft:
     """Read edges, or lines of a parent and all its children. A name alone on a line is a label too."""
-    rows, stated = _below_header(_rows(source))
+    cells, stated = _below_header(_rows(source))
+    rows = {line: names for line, row in cells.items() if (names := list(filter(None, row)))}
     if any(len(names) > 2 for names in rows.values()):
         _refuse_other_tables(source, rows)
         order = order or stated or PARENT_FIRST
@@ -56,9 +59,11 @@ def parse_lines(source: Source, order: str | None) -> GraphDraft:
     return draft
 
 
-def _untabbed(lines: dict[int, str]) -> list[str]:
-    """The lines, unless tabs split them into names that may themselves be paths."""
-    return [] if any("\t" in content for content in lines.values()) else list(lines.values())
+def _has_arrow_paths(lines: list[str]) -> bool:
+    """Whether lines with ``>`` are paths, and not edges between names that hold the sign."""
+    paths = sum(bool(re.search(r"[^-,;]>", content)) for content in lines)
+    edges = sum(">" not in content and bool(re.search(r"[,;|]\S", content)) for content in lines)
+    return paths > edges and not any("\t" in content for content in lines)
 
 
 def _unquoted(content: str) -> str:
@@ -67,14 +72,14 @@ def _unquoted(content: str) -> str:
 
 
 def _rows(source: Source) -> Rows:
-    lines = {line: text for line, text in source.statements("#") if not re.fullmatch(r"sep=.?", text)}
+    lines = {line: text for line, text in source.statements(_COMMENTS) if not re.fullmatch(r"sep=.?", text)}
     delimiter = _delimiter(list(lines.values()))
-    rows = {line: _names(source, line, content, delimiter) for line, content in lines.items()}
+    rows = {line: _cells(source, line, delimiter) for line in lines}
     indents = {line: len(source.lines[line - 1]) - len(source.lines[line - 1].lstrip()) for line in rows}
-    if len(set(indents.values())) > 1 and sum(len(names) == 1 for names in rows.values()) > len(rows) * 2 / 3:
+    if len(set(indents.values())) > 1 and sum(sum(map(bool, row)) == 1 for row in rows.values()) > len(rows) * 2 / 3:
         message = "An indented outline cannot be read. Write whole paths, as in 'animal > cat > siamese'."
         raise source.error(message, max(indents, key=indents.__getitem__))
-    return {line: names for line, names in rows.items() if names}
+    return {line: row for line, row in rows.items() if any(row)}
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -84,35 +89,46 @@ def _delimiter(lines: list[str]) -> str:
     return best if counts[best] > spaced / 2 else "\t" if counts["\t"] else " "
 
 
-def _names(source: Source, line: int, content: str, delimiter: str) -> list[str]:
+def _cells(source: Source, line: int, delimiter: str) -> list[str]:
+    content = source.lines[line - 1].strip(" ")
     if delimiter == "->" and content.count("->") > 1:
         raise source.error("This line has several arrows. Write one edge a line.", line)
     if '"' not in content or delimiter == "->":
         cells = content.split(None if delimiter == " " else delimiter)
     else:
+        content = content if delimiter == " " else re.sub(rf'" ++(?=[{delimiter}])', '"', content)
         try:
             cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error:
             raise source.error("The quotation marks do not pair up. Quote whole names only.", line) from None
-    names = [name for cell in cells if (name := cell.strip())]
-    comment = next((k for k, name in enumerate(names) if name == "#" and delimiter == " "), len(names))
-    return names[:comment]
+    end = cells.index("#") if delimiter == " " and "#" in cells else len(cells)
+    return [cell.strip() for cell in cells[:end]]
 
 
 def _below_header(rows: Rows) -> tuple[Rows, str | None]:
-    """Drop a header such as ``parent,child`` with any title above it, and return the order that it states."""
+    """Keep the two columns under a header such as ``parent,child``, and return the order that it states."""
     for header, names in list(rows.items())[:5]:
-        roles = [[role for role in (_PARENT, _CHILD, _NEUTRAL) if role.fullmatch(name)] for name in names]
-        if len(names) == 2 and all(roles) and not _recurs(names, header, rows):
-            parent_first = roles[0] == [_PARENT] or roles[1] == [_CHILD]
-            order = None if roles[0] == roles[1] else PARENT_FIRST if parent_first else CHILD_FIRST
-            return {line: row for line, row in rows.items() if line > header and row != names}, order
+        roles = [[k for k, name in enumerate(names) if role.fullmatch(name)] for role in _ROLES]
+        words = {names[k] for columns in roles for k in columns}
+        if len(words) < 2:
+            continue
+        below = {line: row + [""] * len(names) for line, row in rows.items() if line > header and row != names}
+        # Words that other lines use are labels. So are two plain words among a parent's children.
+        if all(map(words.isdisjoint, below.values())) and (roles[0] or len(words) == sum(map(bool, names))):
+            columns, order = _edge_columns(below, *roles)
+            return {line: [row[k] for k in columns] + row[len(names) :] for line, row in below.items()}, order
     return rows, None
 
 
-def _recurs(names: list[str], line: int, rows: Rows) -> bool:
-    """Whether words that look like a header are labels, since other edges use them."""
-    return any(name in row for other, row in rows.items() if other > line and row != names for name in names)
+def _edge_columns(rows: Rows, parent: list[int], child: list[int], neutral: list[int]) -> tuple[list[int], str | None]:
+    if not parent and not child:
+        return neutral[:2], None
+    if not parent:
+        parent = neutral or child[1:]
+    # Of an id and a name, the child is the one by which parents are cited.
+    cited = {row[parent[0]] for row in rows.values()}
+    own = max(child or neutral or parent[1:], key=lambda k: sum(row[k] in cited for row in rows.values()))
+    return sorted([parent[0], own]), PARENT_FIRST if parent[0] < own else CHILD_FIRST
 
 
 def _edge_order(source: Source, edges: list[list[str]]) -> str:

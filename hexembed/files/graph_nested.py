@@ -41,9 +41,7 @@ def parse_xml(source: Source) -> GraphDraft:
         if len(around) > limits.MAX_DEPTH:
             raise _too_deep(draft, line)
         if tag != ("label" if around else "labels") or (around and not name):
-            raise draft.error(
-                'Expected Mulan\'s <label name="..."> inside <labels>. Correct this element.', line
-            )
+            raise draft.error('Expected Mulan\'s <label name="..."> inside <labels>. Correct this element.', line)
         around.append(_add(draft, name, around[-1], line) if around else None)
 
     def refuse_entity(*_: object) -> None:
@@ -71,12 +69,15 @@ def _fields(node: Any) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in node.items()} if isinstance(node, dict) else {}
 
 
+def _name_of(node: Any) -> str | None:
+    fields = _fields(node)
+    return next((fields[key] for key in _NAME_KEYS if isinstance(fields.get(key), str)), None)
+
+
 def _add(draft: GraphDraft, name: Any, parent: str | None, line: int = 0) -> str:
     if not isinstance(name, str) or not name.strip():
         place = "at the top" if parent is None else f"under {parent!r}"
-        raise draft.error(
-            f"Expected a label's name {place}, found {shown(json.dumps(name))}. Correct it.", line
-        )
+        raise draft.error(f"Expected a label's name {place}, found {shown(json.dumps(name))}. Correct it.", line)
     draft.add([name := name.strip()], line)
     if parent is not None:
         draft.imply(name, parent, line)
@@ -99,9 +100,12 @@ def _add_nodes(draft: GraphDraft, node: Any, parent: str | None, depth: int) -> 
 
 def _add_object(draft: GraphDraft, node: dict[str, Any], parent: str | None) -> list[tuple[str | None, Any]]:
     """Add an object's labels, and return each with what lies under it."""
-    fields = _fields(node)
-    name = next((fields[key] for key in _NAME_KEYS if isinstance(fields.get(key), str)), None)
+    fields, name = _fields(node), _name_of(node)
     children = [fields[key] for key in _CHILDREN_KEYS if key in fields]
+    # "Children" may well be a label, with no records under it.
+    is_record = any(isinstance(value, list) and any(map(_name_of, value)) for value in children)
+    if name is None and is_record:
+        raise draft.error(f"A record under {parent or 'the top'} has children but no name. Give it a 'name'.")
     if name is None:
         for key, value in node.items():
             if isinstance(value, str):
@@ -130,6 +134,4 @@ def _add_audioset(draft: GraphDraft, records: list[dict[str, Any]]) -> None:
 
 
 def _too_deep(draft: GraphDraft, line: int = 0) -> Exception:
-    return draft.error(
-        f"The nesting is deeper than the limit of {limits.MAX_DEPTH} levels. Merge some.", line
-    )
+    return draft.error(f"The nesting is deeper than the limit of {limits.MAX_DEPTH} levels. Merge some.", line)

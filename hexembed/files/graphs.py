@@ -1,6 +1,7 @@
 """Read a label graph from a file of any supported form, and write one in our own."""
 
 import re
+import unicodedata
 
 import networkx as nx
 
@@ -9,10 +10,12 @@ from hexembed.files.graph_lines import ORDERS, parse_lines, path_lines
 from hexembed.files.graph_nested import parse_json, parse_xml
 from hexembed.files.graph_obo import parse_obo
 from hexembed.files.paths import artificial_root, draft_of_paths
-from hexembed.files.source import FilePath, Source, as_path, read_source
+from hexembed.files.source import FilePath, Source, as_path, read_source, shown
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph_format import GraphDraft, format_graph, is_graph_text, parse_draft
+
+_PARSERS = {".obo": parse_obo, ".json": parse_json, ".xml": parse_xml}
 
 
 def read_graph(path: FilePath, *, order: str | None = None, root: str | bool = True) -> LabelGraph:
@@ -60,9 +63,7 @@ def checked_graph(draft: GraphDraft) -> LabelGraph:
             f"There are {len(draft.labels):,} labels, and the limit is {limits.MAX_LABELS:,}. Leave some out."
         )
     try:
-        levels = list(
-            nx.topological_generations(nx.DiGraph((parent, child) for child, parent in draft.implies))
-        )
+        levels = list(nx.topological_generations(nx.DiGraph((parent, child) for child, parent in draft.implies)))
     except nx.NetworkXUnfeasible:
         levels = []  # Building the graph names the cycle.
     if len(levels) > limits.MAX_DEPTH:
@@ -81,18 +82,39 @@ def without_root(draft: GraphDraft, root: str | bool = True) -> GraphDraft:
     return draft
 
 
+def warn_of_lookalikes(source: Source, draft: GraphDraft) -> None:
+    """Point out labels that differ only in case, spacing, width or a full stop."""
+    seen: dict[str, str] = {}
+    for name, line in draft.labels.items():
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if (other := seen.setdefault(key, name)) != name:
+            source.warn(f"{shown(name)} and {shown(other)} are read as two labels. If they are one, respell it.", line)
+            return
+
+
 def _parse(source: Source, order: str | None, root: str | bool) -> GraphDraft:
-    start, named_root = source.text.lstrip()[:200], root if isinstance(root, str) else False
-    if source.suffix == ".hex":
+    form, named_root = _form(source), root if isinstance(root, str) else False
+    if form == ".hex":
         return without_root(parse_draft(source.text, source.name), named_root)
-    if source.suffix == ".obo" or re.search(r"(?im)^[ \t]*\[Term\]\s*$", source.text):
-        return without_root(parse_obo(source), root)
-    if source.suffix == ".json" or re.match(r'\{\s*["}]|\[\s*["{\[\]]', start):
-        return without_root(parse_json(source), root)
-    if source.suffix == ".xml" or re.match(r"<(\?xml|!--|labels\b)", start):
-        return without_root(parse_xml(source), named_root)
-    if is_graph_text(source.lines):
-        return without_root(parse_draft(source.text, source.name), named_root)
-    if found := path_lines(source):
-        return draft_of_paths(source.name, *found, root)
-    return without_root(parse_lines(source, order), root)
+    source = source.tidied()
+    if form in _PARSERS:
+        draft = without_root(_PARSERS[form](source), named_root if form == ".xml" else root)
+    elif found := path_lines(source):
+        draft = draft_of_paths(source.name, *found, root)
+    else:
+        draft = without_root(parse_lines(source, order), root)
+    warn_of_lookalikes(source, draft)
+    return draft
+
+
+def _form(source: Source) -> str | None:
+    """Return the usual suffix of the file's form, or None for edges, taxonomy lines and paths."""
+    if source.suffix in (".hex", *_PARSERS):
+        return source.suffix
+    if re.search(r"(?im)^[ \t]*\[Term\][ \t]*$", source.text):
+        return ".obo"
+    if re.match(r'\s*(\{\s*["}]|\[\s*["{\[\]])', source.text):
+        return ".json"
+    if re.match(r"\s*<(\?xml|!--|labels\b)", source.text):
+        return ".xml"
+    return ".hex" if is_graph_text(source.lines) else None

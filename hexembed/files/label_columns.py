@@ -2,7 +2,6 @@
 
 import ast
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -30,7 +29,7 @@ def label_form(table: Table, columns: list[int], request: Request) -> str:
     others = counts.total() - true - false - unknown
     if len(columns) == 1:
         known = set(map(folded, request.known_labels()))
-        named = folded(table.names[columns[0]]) in known if known else true + false > 0
+        named = folded(table.names[columns[0]]) in known if known else true > 0 and false > 0
         if others or not named:
             return LISTS
     elif others > (true + false) / 4:
@@ -38,9 +37,7 @@ def label_form(table: Table, columns: list[int], request: Request) -> str:
     return INDICATORS if false else MARKS
 
 
-def read_labels(
-    table: Table, columns: list[int], form: str, request: Request
-) -> tuple[RowLabels, str | None]:
+def read_labels(table: Table, columns: list[int], form: str, request: Request) -> tuple[RowLabels, str | None]:
     """Return each row's labels, and the separator that was found between listed ones."""
     if form == LEVELS:
         return _levels(table, columns), None
@@ -55,9 +52,7 @@ def _indicators(table: Table, columns: list[int], form: str, request: Request) -
     """An empty cell is unknown where false is written out, and false where only true is marked."""
     known = request.known_labels()
     spelling = {folded(name): name for name in known} | {name: name for name in known}
-    names = [
-        spelling.get(name) or spelling.get(folded(name), name) for name in (table.names[k] for k in columns)
-    ]
+    names = [spelling.get(name) or spelling.get(folded(name), name) for name in (table.names[k] for k in columns)]
     joiner = path_joiner(names)
     paths = [split_path(name, joiner) for name in names]
     true: list[list[Steps]] = [[] for _ in table.lines]
@@ -68,9 +63,7 @@ def _indicators(table: Table, columns: list[int], form: str, request: Request) -
                 continue
             if cell not in _TRUE and cell not in _UNKNOWN:
                 message = f"{shown(cell)} in label column {table.names[column]!r} is not 0 or 1."
-                raise table.source.error(
-                    f"{message} Correct it, or write ? if it is unknown.", table.lines[row]
-                )
+                raise table.source.error(f"{message} Correct it, or write ? if it is unknown.", table.lines[row])
             (true if cell in _TRUE else unknown)[row].append(steps)
     declared = draft_of_paths(table.source.name, dict.fromkeys(paths, table.header), joiner, root=False)
     return RowLabels(table.lines, true, joiner, unknown, paths, declared)
@@ -79,7 +72,7 @@ def _indicators(table: Table, columns: list[int], form: str, request: Request) -
 def _levels(table: Table, columns: list[int]) -> RowLabels:
     true: list[list[Steps] | None] = []
     for line, *cells in zip(table.lines, *map(table.cells, columns), strict=True):
-        steps = tuple(_tidy(cell) for cell in cells if cell)
+        steps = tuple(filter(None, cells))
         if set(steps) == {"?"}:
             true.append(None)
             continue
@@ -96,11 +89,15 @@ def _levels(table: Table, columns: list[int]) -> RowLabels:
 
 def _lists(table: Table, column: int, request: Request) -> tuple[RowLabels, str | None]:
     cells = table.cells(column)
-    literals = {cell: listed for cell in set(cells) if (listed := _literal(cell)) is not None}
-    plain = [cell for cell in dict.fromkeys(cells) if cell not in literals]
+    whole = {cell: listed for cell in set(cells) if (listed := _literal(cell)) is not None}
+    plain = [cell for cell in dict.fromkeys(cells) if cell not in whole]
+    if request.graph:  # A name that the graph knows is never split.
+        index = LabelIndex(request.graph)
+        whole |= {cell: [cell] for cell in plain if index.find(split_path(cell, ARROW))[1]}
+        plain = [cell for cell in plain if cell not in whole]
     separator = request.separator or request.schema.separator or _separator(table, column, plain, request)
-    items = literals | {cell: cell.split(separator) if separator else [cell] for cell in plain}
-    names = {cell: [name for item in row if (name := _tidy(item))] for cell, row in items.items()}
+    items = whole | {cell: cell.split(separator) if separator else [cell] for cell in plain}
+    names = {cell: [name for item in row if (name := item.strip())] for cell, row in items.items()}
     distinct = {name for listed in names.values() for name in listed}
     # With a graph at hand a whole name is tried first, so any slash may be tried as a step.
     joiner = SLASH if request.graph and not any(">" in name for name in distinct) else path_joiner(distinct)
@@ -109,9 +106,6 @@ def _lists(table: Table, column: int, request: Request) -> tuple[RowLabels, str 
 
 
 def _separator(table: Table, column: int, cells: Sequence[str], request: Request) -> str | None:
-    if request.graph:
-        index = LabelIndex(request.graph)
-        cells = [cell for cell in cells if not index.find(split_path(cell, ARROW))[1]]
     separator = next((mark for mark in "|;\n@," if any(mark in cell for cell in cells)), None)
     unclear = next((cell for cell in cells if "," in cell and ">" in cell), None)
     if separator == "," and unclear and request.follows:
@@ -138,16 +132,10 @@ def _literal(cell: str) -> list[str] | None:
     return [ARROW.join(map(str, item)) if isinstance(item, list | tuple) else str(item) for item in items]
 
 
-def _tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
-
-
 def _hierarchy(table: Table, column: int) -> RowLabels:
     entries, line = table.hierarchies[column]
     true = [
-        None
-        if cell == "?"
-        else [split_path(name, SLASH) for part in cell.split("@") if (name := part.strip())]
+        None if cell == "?" else [split_path(name, SLASH) for part in cell.split("@") if (name := part.strip())]
         for cell in table.cells(column)
     ]
     paths = [split_path(entry, SLASH) for entry in entries]
@@ -167,6 +155,4 @@ def _lists_edges(entries: list[Steps], used: set[Steps]) -> bool:
     if any(len(steps) > 2 for steps in entries) or any(len(steps) > 1 for steps in used):
         return False
     tops = {steps[0] for steps in entries if len(steps) == 1}
-    return bool(entries) and (
-        not tops or any(map(is_root, tops)) or any(steps[0] not in tops for steps in used)
-    )
+    return bool(entries) and (not tops or any(map(is_root, tops)) or any(steps[0] not in tops for steps in used))

@@ -14,7 +14,7 @@ def read_label_names(given: FilePath | Iterable[str]) -> tuple[tuple[str, ...], 
         if isinstance(given, set | frozenset | dict) or not isinstance(given, Iterable):
             raise source.error(f"Expected a path or a list of names in order, got {type(given).__name__}.")
         return _distinct(source, [(0, str(name)) for name in given]), None
-    source = read_source(given)
+    source = read_source(given).tidied()
     if source.text.lstrip().startswith(("<?xml", "<labels")):
         raise source.error(f"This is XML, not one name a line. Give Mulan's file as {option('graph')}.")
     lines = list(source.statements("# "))
@@ -26,17 +26,13 @@ def read_label_names(given: FilePath | Iterable[str]) -> tuple[tuple[str, ...], 
     for expected, ((line, _), match) in enumerate(zip(lines, numbered, strict=True), start=base):
         if int(match[1]) != expected:
             raise source.error(f"Expected number {expected}. Number the names in order, from 0 or 1.", line)
-    return _distinct(
-        source, [(line, match[2]) for (line, _), match in zip(lines, numbered, strict=True)]
-    ), base
+    return _distinct(source, [(line, match[2]) for (line, _), match in zip(lines, numbered, strict=True)]), base
 
 
 def _refuse_gaps(source: Source, lines: list[tuple[int, str]]) -> None:
     for position, (line, _) in enumerate(lines):
         if line != lines[0][0] + position:
-            message = (
-                "This line has no name, so the numbers of those below it are unclear. Remove or fill it."
-            )
+            message = "This line has no name, so the numbers of those below it are unclear. Remove or fill it."
             raise source.error(message, lines[0][0] + position)
 
 

@@ -1,7 +1,6 @@
 """From the labels as a file names them to a graph and an indicator matrix."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,13 +10,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hexembed.files import limits
-from hexembed.files.graphs import checked_graph
+from hexembed.files.graphs import checked_graph, warn_of_lookalikes
 from hexembed.files.paths import ARROW, SLASH, Steps, draft_of_paths, is_root
 from hexembed.files.source import Source, option, shown
 from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph_format import GraphDraft
+from hexmodel.graph_format import GraphDraft, tidy
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,10 @@ def own_graph(source: Source, labels: RowLabels) -> LabelGraph:
         return checked_graph(labels.declared)
     first = labels.first_lines()
     if not first:
-        raise source.error(
-            "No row has a label. Add labels, or read the file for a model that is already trained."
-        )
+        raise source.error("No row has a label. Add labels, or read the file for a model that is already trained.")
     paths = {steps: first[steps] for steps in sorted(first, key=lambda steps: list(map(_natural, steps)))}
     draft = draft_of_paths(source.name, paths, labels.joiner, root=any(len(steps) > 1 for steps in paths))
-    _warn_of_lookalikes(source, draft)
+    warn_of_lookalikes(source, draft)
     return checked_graph(draft)
 
 
@@ -91,13 +88,9 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
             raise source.error(f"{message} {_remedy(labels, name)}", first[missing[0]], LabelGraphError)
         lost = counted(len(missing), "label")
         source.warn(f"{message} In all, {lost} that no training row had will be left out.", first[missing[0]])
-    entries = [
-        (row, k) for row, names in enumerate(labels.true) for steps in names or () for k in found[steps][0]
-    ]
+    entries = [(row, k) for row, names in enumerate(labels.true) for steps in names or () for k in found[steps][0]]
     rows, columns = np.array(entries, dtype=np.int64).reshape(-1, 2).T
-    stated = sparse.csr_array(
-        (np.ones(len(rows), dtype=bool), (rows, columns)), (len(labels.lines), len(graph))
-    )
+    stated = sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), (len(labels.lines), len(graph)))
     return rules_of(graph).close(stated)
 
 
@@ -128,8 +121,8 @@ class LabelIndex:
 
     def __init__(self, graph: LabelGraph) -> None:
         self._graph = graph
-        names = {str(label): k for k, label in enumerate(graph.labels)}
-        self._column = {_composed(name): k for name, k in names.items()} | names
+        self._column = {str(label): k for k, label in enumerate(graph.labels)}
+        self._loose = {_canonical(name): k for name, k in self._column.items()}
 
     def find(self, steps: Steps) -> tuple[list[int], bool]:
         """Return the columns of a label and of the path to it, and whether all of it was found.
@@ -156,8 +149,11 @@ class LabelIndex:
         return f" (did you mean {ending!r}?)" if ending else did_you_mean(name[:200], self._column)
 
     def _whole(self, steps: Steps) -> int | None:
-        names = (form(joiner.join(steps)) for joiner in (ARROW, SLASH, ">") for form in (str, _composed))
-        return next((self._column[name] for name in names if name in self._column), None)
+        names = [ARROW.join(steps), SLASH.join(steps)]
+        for columns, keys in ((self._column, names), (self._loose, map(_canonical, names))):
+            if found := [columns[key] for key in keys if key in columns]:
+                return found[0]
+        return None
 
     def _under(self, name: str, above: int) -> int | None:
         column = self._whole((name,))
@@ -187,26 +183,15 @@ def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Bo
 
 def _remedy(labels: RowLabels, name: str) -> str:
     if labels.numbered and name.isdecimal():
-        return (
-            f"Numbers are not matched to a graph by position: give their names with {option('label_names')}."
-        )
+        return f"Numbers are not matched to a graph by position: give their names with {option('label_names')}."
     return f"Correct it, or add it to the file given as {option('graph')}."
 
 
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+def _canonical(name: str) -> str:
+    """A name whatever the spaces round the signs between its steps."""
+    return re.sub(r" ?([/>]) ?", r"\1", " ".join(tidy(name).split()))
 
 
 def _natural(name: str) -> Iterable[tuple[int, str]]:
     """A key that sorts ``9`` before ``10``."""
     return [(len(part) * (k % 2), part) for k, part in enumerate(re.split(r"([0-9]+)", name))]
-
-
-def _warn_of_lookalikes(source: Source, draft: GraphDraft) -> None:
-    seen: dict[str, str] = {}
-    for name, line in draft.labels.items():
-        if (other := seen.setdefault(" ".join(name.casefold().split()), name)) != name:
-            source.warn(
-                f"{shown(name)} and {shown(other)} are read as two labels. If they are one, respell it.", line
-            )
-            return

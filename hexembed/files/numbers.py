@@ -20,9 +20,9 @@ _PATTERNS = {
     )
     for mark, other in (".,", ",.")
 }
+_PLAIN_LINES = re.compile(r"(?:(?:[+-]?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)?\n)*+")
 _TO_PLAIN = {
-    mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(other + _SPACES))
-    for mark, other in (".,", ",.")
+    mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(other + _SPACES)) for mark, other in (".,", ",.")
 }
 
 
@@ -40,6 +40,14 @@ def plain_numbers(source: Source, cells: Sequence[str], place: Callable[[int], t
         message = f"{shown(cells[bad])} in {column} is not a finite number."
         raise source.error(f"{message} Correct it, or write ? if it is missing.", line)
     return values
+
+
+def are_plain(cells: Sequence[str]) -> bool:
+    """Tell quickly whether cells are empty or numbers as programs write them, with no doubt about a point."""
+    text = "\n".join(cells) + "\n"
+    if not _PLAIN_LINES.fullmatch(text):
+        return False
+    return "." not in text or any(decimal_marks(cell) == "." for cell in cells)
 
 
 def decimal_marks(cell: str) -> str:

@@ -35,9 +35,7 @@ def draft_of_paths(source: str, paths: dict[Steps, int], joiner: str, root: str 
     start = 0 if artificial_root(draft, {steps[0] for steps in paths}, root) is None else 1
     for steps, line in paths.items():
         if len(steps) > limits.MAX_DEPTH:
-            raise draft.error(
-                f"This path is deeper than the limit of {limits.MAX_DEPTH} levels. Shorten it.", line
-            )
+            raise draft.error(f"This path is deeper than the limit of {limits.MAX_DEPTH} levels. Shorten it.", line)
         names = [joiner.join(steps[start:end]) for end in range(start + 1, len(steps) + 1)]
         draft.add(names, line)
         for parent, child in pairwise(names):

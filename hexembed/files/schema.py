@@ -61,9 +61,7 @@ class Schema:
             schema = cls(**{name: _converted(value, list, tuple) for name, value in values.items()})
             wrong = [name for name, sound in schema._soundness().items() if not sound]
         if wrong:
-            raise InputError(
-                f"The record of the training file has an invalid {wrong[0]!r}. Save the model again."
-            )
+            raise InputError(f"The record of the training file has an invalid {wrong[0]!r}. Save the model again.")
         return schema
 
     def _soundness(self) -> dict[str, bool]:

@@ -16,6 +16,7 @@ from typing import TypeAlias
 
 from hexembed.files import limits
 from hexmodel.errors import InputError
+from hexmodel.graph_format import tidy
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -49,6 +50,10 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    def tidied(self) -> "Source":
+        """Return the same file with composed accents and plain spaces."""
+        return Source(self.name, tidy(self.text))
 
     def statements(self, comment: str | tuple[str, ...] = ()) -> Iterator[tuple[int, str]]:
         """Yield the number and stripped content of each line that is neither blank nor a comment."""

@@ -44,13 +44,9 @@ def is_svmlight(source: Source) -> bool:
 def read_svmlight(source: Source, request: Request) -> Contents:
     """Read the features as a CSR matrix, and the labels by number or by the names given for them."""
     if request.labels or request.text or request.features or request.group or request.separator:
-        raise source.error(
-            "An svmlight file has no named columns. Leave out the options that choose columns."
-        )
+        raise source.error("An svmlight file has no named columns. Leave out the options that choose columns.")
     if set(request.schema.kinds) - {NUMBER}:
-        raise source.error(
-            "The training file had text or categories, which svmlight cannot hold. Give a table."
-        )
+        raise source.error("The training file had text or categories, which svmlight cannot hold. Give a table.")
     rows = dict(source.statements("#"))
     counts = _pop_counts(source, rows)
     lines = list(rows)
@@ -96,9 +92,7 @@ def _pop_counts(source: Source, rows: dict[int, str]) -> Counts | None:
             raise source.error(f"{message} Correct the counts, which are rows, features and labels.", line)
         if counts.rows != len(rows):
             message = f"It declares {counted(counts.rows, 'row')} but holds {len(rows):,}."
-            raise source.error(
-                f"{message} Correct the count, or fetch the file again if it was cut short.", line
-            )
+            raise source.error(f"{message} Correct the count, or fetch the file again if it was cut short.", line)
     if not rows:
         raise source.error("The file has no rows. Check that it was saved in full.")
     return counts
@@ -135,9 +129,7 @@ def _index_base(indices: Ints, counts: Counts | None) -> int:
     return int(0 not in indices and (counts is None or counts.features in indices))
 
 
-def _refuse_stray_columns(
-    source: Source, lines: Ints, columns: Ints, base: int, counts: Counts | None
-) -> None:
+def _refuse_stray_columns(source: Source, lines: Ints, columns: Ints, base: int, counts: Counts | None) -> None:
     if (columns < 0).any():
         raise source.error(
             "This row has a feature 0, but the training file was numbered from 1. Number both alike; "

@@ -64,21 +64,23 @@ class Table:
         """Return the column with this name, as it is spelt or else whatever its case and spacing."""
         found = self._exact.get(name) or self._folded.get(folded(name), [])
         if len(found) > 1:
-            raise self.source.error(
-                f"{len(found)} columns are called {shown(name)}. Rename them.", self.header
-            )
+            raise self.source.error(f"{len(found)} columns are called {shown(name)}. Rename them.", self.header)
         return found[0] if found else None
 
-    def select(self, names: Iterable[str], remedy: str) -> list[int]:
-        """Return the columns with these names, in this order. A name may hold the wildcard ``*``."""
+    def require(self, names: Iterable[str], remedy: str) -> list[int]:
+        """Return the columns with these names, in this order."""
         columns = []
         for name in names:
-            found = [column] if (column := self.find(name)) is not None else self._matching(name)
-            if not found:
+            if (column := self.find(name)) is None:
                 hint = did_you_mean(name, self.names) or f" among {self.listing()}"
                 raise self.source.error(f"There is no column {name!r}{hint}. {remedy}", self.header)
-            columns += found
-        return list(dict.fromkeys(columns))
+            columns.append(column)
+        return columns
+
+    def select(self, patterns: Iterable[str], remedy: str) -> list[int]:
+        """Like `require`, for names that a user typed, which may overlap and hold the wildcard ``*``."""
+        found = (self._matching(pattern) or self.require([pattern], remedy) for pattern in patterns)
+        return list(dict.fromkeys(column for columns in found for column in columns))
 
     def listing(self) -> str:
         """Name the columns, or the first and last of many."""
@@ -86,12 +88,10 @@ class Table:
         return ", ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
 
     def _as_numbers(self, column: int, cells: Sequence[str]) -> Matrix:
-        return plain_numbers(
-            self.source, cells, lambda row: (self.lines[row], f"column {self.names[column]!r}")
-        )
+        return plain_numbers(self.source, cells, lambda row: (self.lines[row], f"column {self.names[column]!r}"))
 
     def _matching(self, pattern: str) -> list[int]:
-        if "*" not in pattern:
+        if "*" not in pattern or self.find(pattern) is not None:
             return []
         return [k for k, name in enumerate(self.names) if fnmatchcase(name.casefold(), pattern.casefold())]
 
