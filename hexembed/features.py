@@ -51,11 +51,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column, its imputation and scale, and the categories and vocabulary."""
         X = self._checked(X, reset=True)
-        strings = (
-            [k for k, dtype in enumerate(X.dtypes) if not _is_numeric(X, k, dtype)] if _is_frame(X) else []
-        )
-        numeric = sorted(set(range(X.shape[1])) - set(strings))
-        self._numbers = _Numbers.learn(_numeric_columns(X, numeric), numeric)
+        strings = [k for k, dtype in enumerate(X.dtypes) if not _is_numeric(X, k, dtype)] if _is_frame(X) else []
+        self._numbers = _Numbers.learn(_numeric_columns(X, strings))
         self._terms = [_Terms.learn(X, column) for column in strings]
         if self._numbers.standardise and not strings:
             self._sparse = False
@@ -83,7 +80,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         if fitted is not None and names != list(fitted):
             raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
         terms = [f"{names[block.column]}={term}" for block in self._terms for term in block.terms]
-        return np.array([*(names[k] for k in self._numbers.columns), *terms], dtype=object)
+        return np.array([*np.delete(np.array(names, dtype=object), self._strings()), *terms], dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_sparse")
@@ -93,15 +90,16 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
+    def _strings(self) -> list[int]:
+        return [block.column for block in self._terms]
+
     def _checked(self, X: Any, *, reset: bool) -> Any:
         try:
             if not _is_frame(X):
                 return validate_data(self, X, reset=reset, **_NUMERIC)
             validate_data(self, X, reset=reset, skip_check_array=True)
         except ValueError as error:
-            advice = (
-                " Pass text and categories in a pandas DataFrame." if "convert string" in str(error) else ""
-            )
+            advice = " Pass text and categories in a pandas DataFrame." if "convert string" in str(error) else ""
             raise InputError(f"{error}{advice}") from None
         if 0 in X.shape:
             raise InputError(f"X needs at least one row and one column, but its shape is {X.shape}.")
@@ -109,10 +107,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
 
     def _encode(self, X: Any) -> Matrix:
         if self._terms and not _is_frame(X):
-            raise InputError(
-                "The encoder was fitted on text or categories. Pass a DataFrame with those columns."
-            )
-        numbers = self._numbers.encode(_numeric_columns(X, self._numbers.columns))
+            raise InputError("The encoder was fitted on text or categories. Pass a DataFrame with those columns.")
+        numbers = self._numbers.encode(_numeric_columns(X, self._strings()))
         terms = [block.encode(X) for block in self._terms]
         if not self._numbers.standardise:
             return _unit_rows(sparse.hstack([numbers, *terms], format="csr"))
@@ -126,37 +122,36 @@ _NUMERIC = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "a
 
 @dataclass(frozen=True)
 class _Numbers:
-    """The numeric columns: what fills a gap in each, and what divides it if they are standardised."""
+    """The numeric columns: what fills a gap in each (0 if sparse), and what divides it if standardised."""
 
-    columns: list[int]
+    count: int
     standardise: bool
     fill: list[float]
     scale: list[float]
 
     @classmethod
-    def learn(cls, X: Matrix, columns: list[int]) -> "_Numbers":
+    def learn(cls, X: Matrix) -> "_Numbers":
         if sparse.issparse(X):
-            return cls(columns, False, [0.0] * len(columns), [])
+            return cls(X.shape[1], False, [], [])
         known = ~np.isnan(X)
         # Working on values within ±1 keeps the squares from overflowing.
         peak = np.abs(X).max(axis=0, where=known, initial=np.finfo(float).tiny)
         mean = (X / peak).sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
         if np.all((X == 0) | (X == 1) | ~known):
-            return cls(columns, False, mean.round().tolist(), [])
+            return cls(X.shape[1], False, mean.round().tolist(), [])
         spread = np.where(known, X / peak - mean, 0.0).std(axis=0)
-        return cls(
-            columns, True, (mean * peak).tolist(), np.where(spread > 1e-14, spread * peak, 0.0).tolist()
-        )
+        scale = np.where(spread > 1e-14, spread * peak, 0.0)
+        return cls(X.shape[1], True, (mean * peak).tolist(), scale.tolist())
 
     def encode(self, X: Matrix) -> Matrix:
         fill, scale = np.array(self.fill), np.array(self.scale)
         if self.standardise:
             X = dense(X)
             scores = np.divide(X - fill, scale, out=np.zeros(X.shape), where=(scale > 0) & ~np.isnan(X))
-            return scores / np.sqrt(len(self.columns))
+            return scores / np.sqrt(self.count)
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()
-        X.data = np.where(np.isnan(X.data), fill[X.indices], X.data)
+        X.data = np.where(np.isnan(X.data), fill[X.indices] if self.fill else 0.0, X.data)
         X.eliminate_zeros()
         return X
 
@@ -201,28 +196,32 @@ def encoder_state(encoder: FeatureEncoder) -> dict[str, Any]:
 
 def restore_encoder(state: Any) -> FeatureEncoder:
     """Check what `encoder_state` returned, and rebuild an encoder that gives identical output."""
-    encoder = FeatureEncoder()
     try:
         numbers, terms = _restored(_Numbers, state["numbers"]), [_restored(_Terms, t) for t in state["terms"]]
-        names, columns = state["names"], [*numbers.columns, *(block.column for block in terms)]
-        sound = (
-            _has_type(names, list[str])
-            and _has_type(state["sparse"], bool)
-            and sorted(columns) == list(range(len(names) or len(columns)))
-            and numbers.columns == sorted(numbers.columns)
-            and len(numbers.fill) == len(numbers.columns)
-            and len(numbers.scale) == len(numbers.columns) * numbers.standardise
-            and all(len(set(block.terms)) == len(block.terms) == len(block.weights) for block in terms)
-        )
+        sound = _has_type(state["sparse"], bool) and _fit_together(state["names"], numbers, terms)
     except (KeyError, TypeError):
         sound = False
-    if not sound or not columns:
+    if not sound:
         raise InputError("The record of the feature encoder is damaged. Save the model again.")
+    encoder = FeatureEncoder()
     encoder._numbers, encoder._terms, encoder._sparse = numbers, terms, state["sparse"]
-    encoder.n_features_in_ = len(columns)
-    if names:
-        encoder.feature_names_in_ = np.array(names, dtype=object)
+    encoder.n_features_in_ = numbers.count + len(terms)
+    if state["names"]:
+        encoder.feature_names_in_ = np.array(state["names"], dtype=object)
     return encoder
+
+
+def _fit_together(names: Any, numbers: _Numbers, terms: list[_Terms]) -> bool:
+    width, strings = numbers.count + len(terms), [block.column for block in terms]
+    lengths = [(numbers.count,) * 2] if numbers.standardise else [(numbers.count, 0), (0, 0)]
+    return (
+        _has_type(names, list[str])
+        and len(names) in (0, width)
+        and width >= max(len(terms), 1)
+        and (len(numbers.fill), len(numbers.scale)) in lengths
+        and strings == sorted({column for column in strings if 0 <= column < width})
+        and all(len(set(block.terms)) == len(block.terms) == len(block.weights) for block in terms)
+    )
 
 
 def _restored(kind: Any, values: Any) -> Any:
@@ -246,15 +245,14 @@ def _is_numeric(frame: Any, column: int, dtype: Any) -> bool:
     if dtype == np.dtype(object):
         dtype = frame.iloc[:, column].dropna().infer_objects().dtype
     if dtype.kind in "mMc":
-        raise InputError(
-            f"Column {frame.columns[column]!r} of X has type {dtype}. Convert it to real numbers."
-        )
+        raise InputError(f"Column {frame.columns[column]!r} of X has type {dtype}. Convert it to real numbers.")
     return dtype.kind in "biuf"
 
 
-def _numeric_columns(X: Any, columns: list[int]) -> Matrix:
+def _numeric_columns(X: Any, strings: list[int]) -> Matrix:
     if not _is_frame(X):
         return X
+    columns = np.delete(np.arange(X.shape[1]), strings)
     values = np.empty((len(X), len(columns)))
     for k, column in enumerate(columns):
         try:
@@ -262,9 +260,7 @@ def _numeric_columns(X: Any, columns: list[int]) -> Matrix:
         except (TypeError, ValueError):
             values[:, k] = np.inf
         if np.isinf(values[:, k]).any():
-            raise InputError(
-                f"Column {X.columns[column]!r} of X must hold finite numbers, or NaN where missing."
-            )
+            raise InputError(f"Column {X.columns[column]!r} of X must hold finite numbers, or NaN where missing.")
     return values
 
 

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from hexembed.features import FeatureEncoder, encoder_state, restore_encoder
+from hexmodel.arrays import dense
+from hexmodel.errors import InputError
+
+FRAME = pd.DataFrame(
+    {
+        "size": pd.array([1, None, 3], dtype="Int64"),
+        "city": pd.Categorical(["New York", "Oslo", None]),
+        "grade": ["A+", "A-", "A+"],
+        "note": ["good good dog", None, "Bad dog!"],
+    }
+)
+
+
+def through_json(encoder):
+    return restore_encoder(json.loads(json.dumps(encoder_state(encoder), allow_nan=False)))
+
+
+@parametrize_with_checks([FeatureEncoder()])
+def test_estimator_contract(estimator, check):
+    check(estimator)
+
+
+def test_dense_numbers_are_standardised_and_divided_by_root_n():
+    X = np.random.default_rng(0).normal(5, 3, size=(20, 4))
+    assert_allclose(FeatureEncoder().fit_transform(X), StandardScaler().fit_transform(X) / 2)
+
+
+def test_missing_constant_and_empty_columns_give_zero():
+    encoder = FeatureEncoder().fit([[1, 0.1, np.nan, 0], [3, 0.1, np.nan, 0]])
+    assert_allclose(encoder.transform([[np.nan, 9, 9, 9], [4, 0.1, np.nan, 0]]), [[0] * 4, [1, 0, 0, 0]], atol=1e-15)
+
+
+def test_sparse_rows_get_unit_length_and_stay_sparse():
+    X = sparse.csr_array([[3, 4, np.nan], [0, 0, 0], [3e200, 0, 4e200]])
+    encoded = FeatureEncoder().fit_transform(X)
+    assert_allclose(encoded.toarray(), [[0.6, 0.8, 0], [0, 0, 0], [0.6, 0, 0.8]])
+    assert np.isnan(X[0, 2])
+
+
+def test_binary_rows_are_sparse_if_training_was_mostly_zero():
+    encoded = FeatureEncoder().fit(np.eye(9)).transform(np.ones((1, 9)))
+    assert_allclose(encoded.toarray(), np.full((1, 9), 1 / 3))
+    assert_allclose(FeatureEncoder().fit([[1, 0], [1, 1], [1, 0]]).transform([[np.nan, np.nan]]), [[1, 0]])
+
+
+def test_text_is_tf_idf():
+    texts = ["good good dog", "a bad dog", "Bad cat!"]
+    expected = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+").fit_transform(texts)
+    assert_allclose(dense(FeatureEncoder().fit_transform(pd.DataFrame({"t": texts}))), expected.toarray())
+
+
+def test_a_mixed_frame_with_unseen_values():
+    encoder = FeatureEncoder().fit(FRAME)
+    terms = ["city=New York", "city=Oslo", "grade=A+", "grade=A-", "note=bad", "note=dog", "note=good"]
+    assert encoder.get_feature_names_out().tolist() == ["size", *terms]
+    new = pd.DataFrame({"size": [2, None], "city": ["Oslo", "Rome"], "grade": ["A-", "B"], "note": ["DOG", "cat"]})
+    third = np.sqrt(1 / 3)
+    assert_allclose(dense(encoder.transform(new)), [[0, 0, third, 0, third, 0, third, 0], [0] * 8], atol=1e-15)
+
+
+def test_numbered_categories_survive_a_gap():
+    encoder = FeatureEncoder().fit(pd.DataFrame({"k": pd.Categorical([1, 2])}))
+    assert encoder.transform(pd.DataFrame({"k": [2, None]})).tolist() == [[0, 1], [0, 0]]
+
+
+@given(arrays(float, (5, 3), elements=st.floats(allow_infinity=False) | st.just(0.0)), st.booleans())
+def test_any_training_rows_come_out_bounded_and_restore_exactly(X, as_sparse):
+    X = sparse.csr_array(X) if as_sparse else X
+    encoder = FeatureEncoder().fit(X)
+    encoded = dense(encoder.transform(X))
+    assert np.sum(encoded**2) <= 5 * 1.1
+    assert_array_equal(dense(through_json(encoder).transform(X)), encoded)
+
+
+def test_a_frame_restores_exactly():
+    encoder = FeatureEncoder().fit(FRAME)
+    restored = through_json(encoder)
+    assert_array_equal(dense(restored.transform(FRAME)), dense(encoder.transform(FRAME)))
+    assert_array_equal(restored.feature_names_in_, FRAME.columns)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda state: state.pop("terms"),
+        lambda state: state["names"].pop(),
+        lambda state: state["numbers"].update(fill=[np.nan]),
+        lambda state: state["numbers"].update(scale=[]),
+        lambda state: state["terms"][0].update(column=2),
+        lambda state: state["terms"][0].update(terms=["a", "a"]),
+        lambda state: state["terms"][0].update(weights="ab"),
+    ],
+)
+def test_a_damaged_state_is_refused(damage):
+    state = encoder_state(FeatureEncoder().fit(FRAME))
+    damage(state)
+    with pytest.raises(InputError, match="damaged"):
+        restore_encoder(state)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([["a b"]], "DataFrame"),
+        ([[np.inf]], "infinity"),
+        (pd.DataFrame({"x": [np.inf]}), "Column 'x'"),
+        (pd.DataFrame({"x": pd.to_datetime(["2020-01-01"])}), "Column 'x'"),
+        (pd.DataFrame({"x": pd.Categorical([None])}), "empty in every row"),
+        (FRAME[:0], "at least one row"),
+    ],
+)
+def test_what_cannot_be_fitted(X, message):
+    with pytest.raises(InputError, match=message):
+        FeatureEncoder().fit(X)
+
+
+def test_what_cannot_be_transformed():
+    encoder = FeatureEncoder().fit(FRAME)
+    for X, message in [(FRAME.drop(columns="note"), "note"), (FRAME.assign(size="big"), "Column 'size'")]:
+        with pytest.raises(InputError, match=message):
+            encoder.transform(X)
