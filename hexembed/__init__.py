@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hexembed.datasets import load_animals, load_digits
     from hexembed.features import FeatureEncoder
     from hexembed.files import Dataset, read_dataset, read_graph, write_graph
+    from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
     from hexmodel.constraints import PaperConstraints, TangentConstraints
     from hexmodel.errors import (
         ConvergenceWarning,
@@ -42,6 +43,7 @@ _EXPORTS = {
     "hexembed.datasets": ["load_animals", "load_digits"],
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.files": ["Dataset", "read_dataset", "read_graph", "write_graph"],
+    "hexembed.plots": ["plot_balls", "plot_convergence", "plot_graph", "plot_spectrum"],
     "hexmodel.constraints": ["PaperConstraints", "TangentConstraints"],
     "hexmodel.errors": [
         "ConvergenceWarning",
@@ -80,6 +82,10 @@ __all__ = [
     "load_animals",
     "load_digits",
     "map_inference",
+    "plot_balls",
+    "plot_convergence",
+    "plot_graph",
+    "plot_spectrum",
     "read_dataset",
     "read_graph",
     "repair",

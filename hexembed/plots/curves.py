@@ -1,0 +1,102 @@
+"""Draw how a solve converged, and the eigenvalues of the θ that it found."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy.linalg import svdvals
+
+from hexembed.plots.canvas import COLORS, axes_or_new
+from hexmodel.arrays import Floats
+from hexmodel.errors import InputError
+from hexmodel.model import ScoreModel
+from hexmodel.solution import Solution
+
+MARKERS = "osD^v"
+
+
+def plot_convergence(solution: Solution, *, ax: Axes | None = None) -> Axes:
+    """Draw the gap after each round of a solve, on a logarithmic scale.
+
+    The certified gap is solid. The solver's cheap estimate, which proves nothing, is dashed. A gap of 0 has no
+    logarithm, so it is drawn a decade under the smallest other one, and marked.
+
+    Parameters
+    ----------
+    solution : Solution
+    ax : matplotlib Axes, optional
+        By default a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not isinstance(solution, Solution):
+        raise InputError(
+            f"Expected a Solution, got {type(solution).__name__}. Pass what solve returned, or a fitted "
+            "classifier's solution_."
+        )
+    if not solution.history:
+        raise InputError("This solution has no history. Pass one that solve has just returned.")
+    iterations = np.array([entry.iteration for entry in solution.history])
+    gaps = np.array([(entry.gap, entry.estimated_gap) for entry in solution.history])
+    floor, closed = gaps[gaps > 0].min(initial=1.0) / 10, gaps <= 0
+    certified, estimated = np.where(closed, floor, gaps).T
+    ax = axes_or_new(ax, (5.5, 3.8))
+    ax.plot(iterations, certified, "o-", color=COLORS[0], markersize=4, label="certified")
+    ax.plot(iterations, estimated, "s--", color=COLORS[1], markersize=7, fillstyle="none", lw=1, label="estimated")
+    if len(zeros := iterations[closed.any(axis=1)]):
+        ax.plot(zeros, np.full(len(zeros), floor), "kv", markersize=5, label="0, off the scale")
+    _finish(ax, "iterations", "relative gap to the optimum")
+    return ax
+
+
+def plot_spectrum(model: ScoreModel, *, ax: Axes | None = None) -> Axes:
+    """Draw the eigenvalues of θ that are above rounding error, largest first, on a logarithmic scale.
+
+    They are the squared singular values of the factor B, so θ is never formed. Call it again with the same `ax`
+    to compare models.
+
+    Parameters
+    ----------
+    model : ScoreModel
+    ax : matplotlib Axes, optional
+        By default a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not isinstance(model, ScoreModel):
+        raise InputError(
+            f"Expected a ScoreModel, got {type(model).__name__}. Pass solution.model, or a fitted "
+            "classifier's solution_.model."
+        )
+    offset = [] if model.offset is None else [model.offset]
+    B = np.vstack([model.U, *offset, model.centers if model.V is None else model.V])
+    eigenvalues = _nonzero_eigenvalues(B)
+    ax = axes_or_new(ax, (5.5, 3.8))
+    ax.plot(
+        np.arange(1, len(eigenvalues) + 1),
+        eigenvalues,
+        color=COLORS[len(ax.lines) % len(COLORS)],
+        marker=MARKERS[len(ax.lines) % len(MARKERS)],
+        markersize=5,
+        label=f"rank {len(eigenvalues):,} of {len(B):,}",
+    )
+    if not any(np.size(line.get_ydata()) for line in ax.lines):
+        ax.set_ylim(0.1, 10, auto=None)  # a logarithmic axis cannot scale itself to no data
+    _finish(ax, "index", "eigenvalue of θ")
+    return ax
+
+
+def _nonzero_eigenvalues(B: Floats) -> Floats:
+    values = svdvals(B)
+    return values[values > values.max(initial=0) * max(B.shape) * np.finfo(np.float64).eps] ** 2
+
+
+def _finish(ax: Axes, xlabel: str, ylabel: str) -> None:
+    ax.set(xlabel=xlabel, ylabel=ylabel, yscale="log")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="y", color="#E5E5E5")
+    ax.legend(frameon=False)

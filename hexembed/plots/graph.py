@@ -1,0 +1,176 @@
+"""Draw a label graph, with the most general labels on the left."""
+
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch, Patch, Polygon
+from matplotlib.path import Path
+
+from hexembed.plots.canvas import COLORS, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
+from hexembed.plots.layers import Layers, lay_out
+from hexmodel.arrays import Floats
+from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph import LabelGraph, describe, rules_of
+from hexmodel.rules import Rules
+
+MAX_LABELS, MAX_RULES = 200, 2_000
+MAX_INCHES = 30
+IMPLIES, EXCLUDES = COLORS[:2]
+#: Lengths are multiples of the font size.
+BOX_HEIGHT, ARROW_LENGTH = 1.5, 0.7
+DASHES = (0, (3, 1.5))
+
+
+def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
+    """Draw the labels in columns by depth, with the rules of ``graph.sparsest()``.
+
+    A solid arrow points from a label to one that it implies. A dashed line joins two labels that exclude each
+    other, and a dashed frame holds three or more that all do.
+
+    Parameters
+    ----------
+    graph : LabelGraph
+    ax : matplotlib Axes, optional
+        By default a new figure, as large as the graph needs. On given axes the names shrink to fit.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Raises
+    ------
+    ProblemTooLargeError
+        Past 200 labels, or 2,000 rules in the sparsest graph.
+    """
+    rules, names = _drawable_rules(graph), [display_name(label) for label in graph.labels]
+    layers = lay_out(rules)
+    boxes = _Boxes.of(layers, text_widths(names))
+    groups, pairs = _exclusions_within_layers(rules, layers)
+    arcs = [boxes.arc(i, j) for i, j in pairs]
+    width = max([boxes.right.max(), *(arc.get_extents().x1 for arc in arcs)]) + 2
+    extent = np.array([width, boxes.y.max() + 3])
+    inches = np.clip(extent * (11 if len(graph) <= 30 else 8) / 72 + 0.4, (4.5, 1.5), MAX_INCHES)
+    ax = axes_or_new(ax, tuple(inches))
+    scale = min(12.0, *(size_in_points(ax) / extent))
+
+    _draw_implications(ax, boxes, layers.implications, scale)
+    _draw_exclusions(ax, arcs + [boxes.curve(route) for route in layers.exclusions], scale)
+    for group in groups:
+        ax.add_patch(boxes.around(group, 0.2, facecolor=(EXCLUDES, 0.1), edgecolor=EXCLUDES, linestyle=DASHES))
+    for k, name in enumerate(names):
+        ax.add_patch(boxes.around([k], 0, facecolor="#F3F6F9", edgecolor="#9AA5B1", linewidth=0.7, zorder=3))
+        middle = (boxes.left[k] + boxes.right[k]) / 2
+        ax.text(middle, boxes.y[k], name, size=scale, color=INK, ha="center", va="center_baseline", zorder=4, **PLAIN)
+    _draw_key(ax, bool(layers.implications), bool(arcs or layers.exclusions), bool(groups))
+    ax.set(xlim=(-1, extent[0] - 1), ylim=(extent[1] - 1.5, -1.5), aspect="equal")
+    ax.set_axis_off()
+    return ax
+
+
+def _drawable_rules(graph: LabelGraph) -> Rules:
+    rules = rules_of(graph)
+    if len(graph) > MAX_LABELS or len(rules.sparsest.implications) + len(rules.sparsest.exclusions) > MAX_RULES:
+        raise ProblemTooLargeError(
+            f"The graph has {describe(graph)}, and plot_graph draws at most {MAX_LABELS} labels and "
+            f"{MAX_RULES:,} rules. Build a LabelGraph of one branch, or without the exclusions, and draw that."
+        )
+    return rules.sparsest
+
+
+@dataclass(frozen=True, eq=False)
+class _Boxes:
+    """The sides and the middle height of each node's box. Those of one layer are equally wide."""
+
+    left: Floats
+    right: Floats
+    y: Floats
+
+    @classmethod
+    def of(cls, layers: Layers, name_widths: Floats) -> "_Boxes":
+        widths = np.full(layers.depths.max() + 1, 1.0)
+        np.maximum.at(widths, layers.depths[: len(name_widths)], name_widths)
+        widths += 1.4
+        pitch = np.interp(layers.rows.max(), [6, 25], [3.2, 2.0])
+        gap = np.clip(layers.rows.max() * pitch / 5, 5, 16)
+        right = np.cumsum(widths + gap) - gap
+        return cls((right - widths)[layers.depths], right[layers.depths], layers.rows * pitch)
+
+    def around(self, nodes: list[int], pad: float, **style: object) -> FancyBboxPatch:
+        """A rounded box that holds some neighbours in one layer."""
+        left, right, y = self.left[nodes[0]], self.right[nodes[0]], self.y[nodes]
+        shape, corner = f"round,pad={pad},rounding_size={0.4 + pad}", (left, y.min() - BOX_HEIGHT / 2)
+        box = FancyBboxPatch(corner, right - left, np.ptp(y) + BOX_HEIGHT, shape)
+        box.update(style)
+        return box
+
+    def curve(self, route: list[int], inset: float = 0) -> Path:
+        """A smooth line along a route, level wherever it meets a layer."""
+        points, codes = [(self.right[route[0]] + inset, self.y[route[0]])], [Path.MOVETO]
+        for a, b in pairwise(route):
+            middle, end = (self.right[a] + self.left[b]) / 2, self.left[b] if b == route[-1] else self.right[b]
+            points += [(middle, self.y[a]), (middle, self.y[b]), (self.left[b], self.y[b]), (end, self.y[b])]
+            codes += [Path.CURVE4] * 3 + [Path.LINETO]
+        return Path(points, codes)
+
+    def arc(self, upper: int, lower: int) -> Path:
+        """A bow on the right of two boxes in one layer, clear of any arrowheads."""
+        x, top, bottom = self.right[upper], self.y[upper] + 0.4, self.y[lower] - 0.4
+        reach = x + 1.6 * np.sqrt(bottom - top)
+        return Path([(x, top), (reach, top), (reach, bottom), (x, bottom)], [Path.MOVETO, *[Path.CURVE4] * 3])
+
+
+def _exclusions_within_layers(rules: Rules, layers: Layers) -> tuple[list[list[int]], list[list[int]]]:
+    """Return the runs of three or more neighbours that all exclude each other, and the other pairs, upper first."""
+    depths, rows = layers.depths, layers.rows
+    pairs = {frozenset(pair) for pair in rules.exclusions.tolist() if depths[pair[0]] == depths[pair[1]]}
+    runs: list[list[int]] = []
+    for node in np.lexsort((rows, depths)).tolist():
+        if not runs or any(frozenset((node, other)) not in pairs for other in runs[-1]):
+            runs.append([])
+        runs[-1].append(node)
+    groups = [run for run in runs if len(run) > 2]
+    pairs -= {frozenset(pair) for group in groups for pair in combinations(group, 2)}
+    return groups, sorted(sorted(pair, key=lambda node: rows[node]) for pair in pairs)
+
+
+def _draw_paths(ax: Axes, paths: list[Path], **style: object) -> None:
+    lines = PathCollection(paths, facecolors="none", transform=ax.transData)
+    lines.update(style)
+    ax.add_collection(lines, autolim=False)
+
+
+def _draw_implications(ax: Axes, boxes: _Boxes, routes: list[list[int]], scale: float) -> None:
+    paths = [boxes.curve(route, ARROW_LENGTH) for route in routes]
+    _draw_paths(ax, paths, edgecolor=IMPLIES, linewidth=scale / 9, zorder=2, gid="implies")
+    head = ARROW_LENGTH * np.array([(0, 0), (1.1, 0.42), (1.1, -0.42)])
+    for parent in sorted({route[0] for route in routes}):
+        tip = np.array([boxes.right[parent], boxes.y[parent]])
+        ax.add_patch(Polygon(tip + head, color=IMPLIES, linewidth=0, zorder=3))
+
+
+def _draw_exclusions(ax: Axes, paths: list[Path], scale: float) -> None:
+    width, alpha = (scale / 9, 1.0) if len(paths) <= 30 else (scale / 13, 0.6)
+    _draw_paths(ax, paths, edgecolor=(EXCLUDES, alpha), linewidth=width, linestyle=DASHES, zorder=1, gid="excludes")
+
+
+def _draw_key(ax: Axes, *present: bool) -> None:
+    entries = [
+        Line2D([], [], color=IMPLIES, marker="<", label="implies"),
+        Line2D([], [], color=EXCLUDES, linestyle=DASHES, label="excludes"),
+        Patch(facecolor=(EXCLUDES, 0.1), edgecolor=EXCLUDES, linestyle=DASHES, label="at most one"),
+    ]
+    if handles := [entry for entry, shown in zip(entries, present, strict=True) if shown]:
+        ax.legend(
+            handles=handles,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            ncols=3,
+            frameon=False,
+            fontsize=9,
+            borderaxespad=0,
+            columnspacing=1.2,
+        )
