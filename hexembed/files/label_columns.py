@@ -108,7 +108,7 @@ def _lists(table: Table, column: int, request: Request) -> tuple[RowLabels, str 
 def _separator(table: Table, column: int, cells: Sequence[str], request: Request) -> str | None:
     separator = next((mark for mark in "|;\n@," if any(mark in cell for cell in cells)), None)
     unclear = next((cell for cell in cells if "," in cell and ">" in cell), None)
-    if separator == "," and unclear and request.follows:
+    if separator == "," and unclear and any("," in name for name in request.known_labels()):
         return None
     if separator == "," and unclear and not request.graph:
         raise table.source.error(

@@ -107,7 +107,10 @@ def test_a_comma_in_a_path_needs_a_separator(write):
     path = write('x,label\n1,"Food, dry > Rice"\n')
     with pytest.raises(InputError, match=r"line 2: .*--separator"):
         read_dataset(path)
-    assert read_dataset(path, separator="|").graph.labels == ("Food, dry", "Food, dry > Rice")
+    graph = read_dataset(path, separator="|").graph
+    assert graph.labels == ("Food, dry", "Food, dry > Rice")
+    with pytest.raises(InputError, match="did you mean 'Food, dry > Rice'"):
+        read_dataset(write('x,label\n1,"Food, dry > Ryce"\n'), graph=graph)
 
 
 def test_a_row_that_names_a_label_is_not_the_header(write):
