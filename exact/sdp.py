@@ -12,6 +12,7 @@ from scipy import sparse
 from exact.limits import check_size, side_of
 from hexmodel.arrays import Bools, Floats, Matrix, dense
 from hexmodel.blocks import design_matrix
+from hexmodel.inference import legal_sets
 from hexmodel.problem import Problem, program_of
 from hexmodel.targets import Signs, as_signs
 
@@ -33,6 +34,8 @@ class SDP:
         Equation (8) for every entry of `scores`. Its dual values are minus the slopes of the loss.
     rules : cvxpy.Constraint or None
         The constraint rows. The strict inequalities are closed here, which leaves the optimal value as it is.
+    epigraph : tuple of cvxpy.Constraint
+        What the separation ranking loss or the structured hinge adds.
     """
 
     problem: cp.Problem
@@ -42,6 +45,7 @@ class SDP:
     psd: cp.Constraint
     score_equations: cp.Constraint
     rules: cp.Constraint | None
+    epigraph: tuple[cp.Constraint, ...]
 
 
 def build(problem: Problem) -> SDP:
@@ -84,7 +88,10 @@ def build_part(problem: Problem, labels: Bools, rows: Bools, scale: Floats) -> S
 
     weights = np.ones(len(X)) if problem.sample_weight is None else problem.sample_weight
     signs = as_signs(problem.Y, problem.graph.labels) * labels * (weights > 0)[:, None]
-    loss, more = _loss(problem.loss, scores, signs, weights)
+    if problem.loss == "structured_hinge":
+        loss, more = _structured_hinge(legal_sets(problem.graph), scores, signs, weights)
+    else:
+        loss, more = _loss(problem.loss, scores, signs, weights)
     objective = cp.Minimize(loss + program.regularization * (scale**2 @ cp.diag(theta)))
     return SDP(
         problem=cp.Problem(objective, constraints + more),
@@ -94,6 +101,7 @@ def build_part(problem: Problem, labels: Bools, rows: Bools, scale: Floats) -> S
         psd=psd,
         score_equations=equations,
         rules=rules,
+        epigraph=tuple(more),
     )
 
 
@@ -108,6 +116,17 @@ def _bilinear(X: Floats, A: cp.Expression, psi: Floats) -> cp.Expression:
     """xᵀAψ for each row x and each label."""
     products = sparse.kron(sparse.csr_array(X), sparse.csr_array(psi), format="csr") @ cp.vec(A, order="C")
     return cp.reshape(products, (len(X), len(psi)), order="C")
+
+
+def _structured_hinge(
+    legal: Bools, scores: cp.Variable, signs: Signs, weights: Floats
+) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """Equation (26) with one inequality for each row and each legal set y′: cost ≥ Δ(y′, y) + (y′ − y)·s."""
+    true, false, sets = (signs > 0).astype(float), (signs < 0).astype(float), legal.T.astype(float)
+    hamming = false @ sets + true @ (1 - sets)
+    gain = cp.multiply(false, scores) @ sparse.csc_array(sets) - cp.multiply(true, scores) @ (1 - sets)
+    cost = cp.Variable((len(signs), 1), name="cost")
+    return weights @ cost[:, 0], [cost @ np.ones((1, len(legal))) >= hamming + gain]
 
 
 def _loss(name: str, scores: cp.Variable, signs: Signs, weights: Floats) -> tuple[cp.Expression, list[cp.Constraint]]:

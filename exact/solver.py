@@ -8,6 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from exact.limits import MAX_CLARABEL_SIDE, check_size, side_of
 from exact.sdp import SDP, build_part
@@ -15,10 +16,12 @@ from hexmodel.arrays import Floats, as_count, as_number, dense
 from hexmodel.blocks import Blocks, design_matrix
 from hexmodel.dual import DualPoint, balance, multipliers_of
 from hexmodel.errors import InputError, SolverError
+from hexmodel.inference import legal_sets
 from hexmodel.model import ScoreModel
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of
 from hexmodel.solution import Progress, Solution, Status, relative_gap, warn_if_short
+from hexmodel.structured import Mixture, StructuredHinge, with_mixture
 
 #: Up to this side of θ, "auto" tries Clarabel first. SCS is slow on exponential cones, so they get the larger.
 CLARABEL_FIRST = {"logistic": 70, "separation_ranking": 70}
@@ -181,13 +184,16 @@ def _dual_point(sdp: SDP, reduced: Presolve) -> DualPoint:
     program, z = reduced.program, np.zeros(len(reduced.live))
     if sdp.rules is not None:
         z[reduced.live] = sdp.rules.dual_value
-    parts, start = [], 0
-    for block in program.blocks.parts:
-        weights, pull = (
-            block.weights[:, None],
-            sdp.score_equations.dual_value[start : start + len(block.signs)],
-        )
-        w = np.divide(block.signs * pull, weights, out=np.zeros(pull.shape), where=weights > 0)
-        parts.append(replace(block, duals=w * (reduced.drift == 0)))
-        start += len(block.signs)
+    structured = isinstance(program.loss, StructuredHinge)
+    duals = (sdp.epigraph[0] if structured else sdp.score_equations).dual_value
+    parts, ends = [], np.cumsum([len(block.signs) for block in program.blocks.parts])
+    for block, own in zip(program.blocks.parts, np.split(duals, ends[:-1]), strict=True):
+        weights = block.weights[:, None]
+        own = np.divide(own, weights, out=np.zeros(own.shape), where=weights > 0)
+        if isinstance(program.loss, StructuredHinge):
+            flips = np.where(legal_sets(program.loss.graph)[:, None], block.signs < 0, block.signs > 0)
+            mixture = Mixture(sparse.csr_array(flips.reshape(-1, program.n_labels), dtype=float), own.T)
+            parts.append(with_mixture(block, mixture))
+        else:
+            parts.append(replace(block, duals=block.signs * own * (reduced.drift == 0)))
     return balance(program, Blocks(tuple(parts)), z)

@@ -22,6 +22,8 @@ class Block:
     signs: Signs
     weights: Floats
     duals: Any = None
+    #: For the structured hinge, the `Mixture` of legal label sets that the duals come from.
+    mixture: Any = None
 
 
 @dataclass(frozen=True, eq=False)

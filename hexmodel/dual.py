@@ -20,6 +20,7 @@ from hexmodel.losses import Hinge, Loss
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
 from hexmodel.spectrum import dense_floor, probable_floor
+from hexmodel.structured import StructuredHinge, balance_mixtures
 
 #: Up to this side Z is formed, and its lowest eigenvalue is computed outright.
 DENSE_SIDE = 400
@@ -90,6 +91,8 @@ class DualPoint:
 
 def balance(program: Program, blocks: Blocks, z: Floats) -> DualPoint:
     """Move any duals a little, so that each label's Σ weight·σ·w equals its entry of Gᵀz."""
+    if isinstance(program.loss, StructuredHinge):
+        return DualPoint(program, *balance_mixtures(blocks, program.rows, z))
     blocks = blocks.map(_projected, program.loss)
     (true, false), spread = blocks.sum(_block_sums)
     labelwise = program.loss.labelwise

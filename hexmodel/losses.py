@@ -29,6 +29,8 @@ class Loss(ABC):
 
     #: Whether every w in [0, 1]ˡ is a valid dual, so that entries may be raised one by one.
     labelwise = True
+    #: Whether the slopes are continuous.
+    smooth = True
 
     @abstractmethod
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
@@ -45,6 +47,8 @@ class Loss(ABC):
 
 class Hinge(Loss):
     """Σ max(0, m): the right side of (27) with δ = 1."""
+
+    smooth = False
 
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         return np.maximum(m, 0).sum(axis=1), (m > 0).astype(np.float64)

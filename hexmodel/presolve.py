@@ -15,6 +15,7 @@ from hexmodel.blocks import Block
 from hexmodel.model import ScoreModel
 from hexmodel.program import Program
 from hexmodel.repair import excess, repaired_gamma
+from hexmodel.structured import StructuredHinge
 
 #: A score this far on the right side costs less than 1e-16 under every loss.
 SURE_SCORE = 40.0
@@ -61,8 +62,10 @@ class Presolve:
 def presolve(program: Program) -> Presolve:
     """Find the labels that are free to drift, and then those that their going sets free."""
     rows, (positives, negatives) = program.rows, program.counts
-    drift, live, rounds = np.zeros(rows.n_labels), np.ones(len(rows), dtype=bool), []
-    held_up, held_down = (rows.G < 0).T, (rows.G > 0).T
+    drift, live = np.zeros(rows.n_labels), np.ones(len(rows), dtype=bool)
+    if isinstance(program.loss, StructuredHinge):  # it ties labels together, and it attains its optimum
+        return Presolve(program, drift, live, [])
+    held_up, held_down, rounds = (rows.G < 0).T, (rows.G > 0).T, []
     for direction, constant, held in [(-1, positives == 0, held_up), (1, negatives == 0, held_down)]:
         while (labels := constant & (drift == 0) & ~(held @ live)).any():
             freed = live & (labels[rows.i] | (labels[rows.j] & (rows.g_j != 0)))

@@ -23,7 +23,10 @@ from hexmodel.model import ScoreModel
 from hexmodel.program import Program
 from hexmodel.proof import check_labels
 from hexmodel.solution import Solution
+from hexmodel.structured import StructuredHinge
 from hexmodel.targets import Signs, as_indicators, as_signs
+
+LOSS_NAMES = (*LOSSES, "structured_hinge")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +41,7 @@ class Problem:
     Y : array, sparse matrix or DataFrame of shape (n_samples, n_labels)
         0 and 1, booleans, or −1 and 1, with NaN for unknown. Every row must obey the graph.
     graph : LabelGraph
-    loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking"}
+    loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge"}
     constraints : PaperConstraints, TangentConstraints or None
         None trains the paper's "unconstrained" model, which promises nothing.
     regularization : float
@@ -70,7 +73,7 @@ class Problem:
         weights, columns = as_weights(self.sample_weight, len(signs)), used_columns(X)
         program = Program(
             blocks=split_rows(X, signs, weights, columns, self.fit_intercept),
-            loss=LOSSES[self.loss],
+            loss=LOSSES.get(self.loss) or StructuredHinge(graph),
             rows=self.constraints.rows(graph) if self.constraints else ConstraintRows.stack(len(graph)),
             depths=depths,
             regularization=as_number(self.regularization, "regularization"),
@@ -156,8 +159,8 @@ def as_weights(sample_weight: Any, n_samples: int) -> Floats:
 
 
 def _check_choices(loss: Any, constraints: Any, fit_intercept: Any) -> None:
-    if not isinstance(loss, str) or loss not in LOSSES:
-        raise InputError(f"Unknown loss {loss!r}{did_you_mean(loss, LOSSES)}. Choose from {', '.join(LOSSES)}.")
+    if not isinstance(loss, str) or loss not in LOSS_NAMES:
+        raise InputError(f"Unknown loss {loss!r}{did_you_mean(loss, LOSS_NAMES)}. Choose from {', '.join(LOSS_NAMES)}.")
     if not isinstance(constraints, Constraints | None):
         raise InputError(f"constraints must be PaperConstraints(), TangentConstraints() or None; got {constraints!r}.")
     if not isinstance(fit_intercept, bool | np.bool_):

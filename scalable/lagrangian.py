@@ -12,9 +12,10 @@ import numpy as np
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.blocks import Block, Blocks
 from hexmodel.constraints import ConstraintRows
-from hexmodel.losses import Hinge, Loss, shortfalls
+from hexmodel.losses import Loss
 from hexmodel.model import expanded_scores
 from hexmodel.program import Program
+from scalable.smoothing import smoothed, with_rivals
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
 _FAR = 1e30
@@ -34,7 +35,7 @@ def unpack(program: Program, point: Floats) -> tuple[Floats, Floats]:
 class Lagrangian:
     """loss + λ‖B‖² + Σ (max(0, z + ρ·c)² − z²) / 2ρ, where c ≤ 0 are the constraint rows.
 
-    The plain hinge has multipliers too: its slope is clip(w₀ + sharpness · m, 0, 1), with w₀ the last duals.
+    The two hinges have multipliers too, their last duals w₀; see `scalable.smoothing`.
 
     Attributes
     ----------
@@ -57,12 +58,16 @@ class Lagrangian:
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """Return the value and the gradient."""
+        terms = self.blocks.sum(_block_gradient, self.program.loss, self.sharpness, *self.parts(point))
+        return self.completed(point, *terms)
+
+    def completed(
+        self, point: Floats, loss: float, for_U: Floats, for_centers: Floats, for_bias: Floats
+    ) -> tuple[float, Floats]:
+        """Add the trace and the constraints to a loss and its derivatives."""
         program, rows, lam = self.program, self.rows, self.program.regularization
         B, _ = unpack(program, point)
-        U, centers, bias = self.parts(point)
-        loss, for_U, for_centers, for_bias = self.blocks.sum(
-            _block_gradient, program.loss, self.sharpness, U, centers, bias
-        )
+        centers = program.split(B)[1]
         z = self.multipliers(point)
         if z.any():
             for_gamma = self._G_transposed @ z
@@ -92,10 +97,15 @@ class Lagrangian:
 
     def distance_moved(self, point: Floats) -> float:
         """Return how much the dual function would gain if the multipliers were updated here."""
-        moved = np.sum((self.multipliers(point) - self.z) ** 2 / self.penalties)
-        if isinstance(self.program.loss, Hinge):
+        moved = np.sum((self.multipliers(point) - self.z) ** 2 / self.penalties) / 2
+        if not self.program.loss.smooth:
             moved += self.blocks.sum(_block_moved, self.program.loss, self.sharpness, *self.parts(point))
-        return float(moved) / 2
+        return float(moved)
+
+    def with_rivals(self, point: Floats) -> "Lagrangian":
+        """Return the Lagrangian with the legal sets that attain the structured hinge at `point` taken in."""
+        blocks = self.blocks.map(_block_rivals, self.program.loss, self.sharpness, *self.parts(point))
+        return replace(self, blocks=blocks)
 
     def updated(self, point: Floats) -> "Lagrangian":
         """Return the Lagrangian with the multipliers that make `point` stationary."""
@@ -103,31 +113,28 @@ class Lagrangian:
         return replace(self, blocks=blocks, z=self.multipliers(point))
 
 
-def smoothed_loss(block: Block, loss: Loss, sharpness: float, scores: Floats) -> tuple[Floats, Floats]:
-    """Return each row's loss and the slopes w, with the hinge smoothed around the block's last duals."""
-    if not isinstance(loss, Hinge):
-        return loss.evaluate(shortfalls(scores, block.signs), block.signs)
-    m, w0 = (1 - block.signs * scores) * (block.signs != 0), 0 if block.duals is None else block.duals
-    w = np.clip(w0 + sharpness * m, 0, 1)
-    return np.einsum("ik,ik->i", w, m) - squared_norms(w - w0) / (2 * sharpness), w
-
-
 def _block_gradient(
     block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats
 ) -> tuple[float, Floats, Floats, Floats]:
     mu = block.X @ U
-    losses, E = smoothed_loss(block, loss, sharpness, expanded_scores(mu, centers, bias))
-    E *= block.signs
-    weights = -block.weights[:, None]
+    at = smoothed(block, loss, sharpness, expanded_scores(mu, centers, bias))
+    return float(block.weights @ at.losses), *pull_back(at.block, mu, centers)
+
+
+def pull_back(block: Block, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
+    """Turn a block's slopes w into the loss's derivatives in U, in the centres and in b."""
+    E, weights = block.duals * block.signs, -block.weights[:, None]
     for_mu = 2 * weights * (E @ centers - E.sum(axis=1, keepdims=True) * mu)
-    return float(block.weights @ losses), block.X.T @ for_mu, E.T @ (2 * weights * mu), weights[:, 0] @ E
+    return block.X.T @ for_mu, E.T @ (2 * weights * mu), weights[:, 0] @ E
 
 
 def _block_update(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
-    scores = expanded_scores(block.X @ U, centers, bias)
-    return replace(block, duals=smoothed_loss(block, loss, sharpness, scores)[1])
+    return smoothed(block, loss, sharpness, expanded_scores(block.X @ U, centers, bias)).block
 
 
 def _block_moved(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> float:
-    step = _block_update(block, loss, sharpness, U, centers, bias).duals - (0 if block.duals is None else block.duals)
-    return float(block.weights @ squared_norms(step)) / sharpness
+    return smoothed(block, loss, sharpness, expanded_scores(block.X @ U, centers, bias)).moved
+
+
+def _block_rivals(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
+    return with_rivals(block, loss, sharpness, expanded_scores(block.X @ U, centers, bias))

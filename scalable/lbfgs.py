@@ -28,8 +28,16 @@ class Iterate:
     expected: float
 
 
-def descend(function: Function, point: Floats, precondition: Callable[[Floats], Floats]) -> Iterator[Iterate]:
-    """Yield the iterates after `point`, until rounding leaves no step to take."""
+def descend(
+    function: Function,
+    point: Floats,
+    precondition: Callable[[Floats], Floats],
+    revise: Callable[[Floats], Function | None] = lambda point: None,
+) -> Iterator[Iterate]:
+    """Yield the iterates after `point`, until rounding leaves no step to take.
+
+    After each step, `revise` may return a slightly different function to go on with.
+    """
     value, gradient = function(point)
     memory, scaled = _Memory(len(point)), precondition(gradient)
     direction = -scaled
@@ -44,6 +52,9 @@ def descend(function: Function, point: Floats, precondition: Callable[[Floats], 
         new_scaled = precondition(new_gradient)
         memory.add(new_point - point, new_gradient - gradient, new_scaled - scaled)
         point, gradient, scaled = new_point, new_gradient, new_scaled
+        if revised := revise(point):
+            function, (value, gradient) = revised, revised(point)
+            scaled = precondition(gradient)
         direction = -memory.solve(gradient, scaled)
         yield Iterate(point, value, -float(gradient @ direction) / 2)
 

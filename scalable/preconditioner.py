@@ -14,10 +14,11 @@ from scipy.sparse.linalg import splu
 from hexmodel.arrays import Floats, Matrix, squared_norms
 from hexmodel.blocks import Block
 from hexmodel.constraints import ConstraintRows
-from hexmodel.losses import Hinge, Loss, SmoothHinge
+from hexmodel.losses import Loss, SmoothHinge
 from hexmodel.model import expanded_scores
 from scalable.gram import Gram, Solve
-from scalable.lagrangian import Lagrangian, smoothed_loss, unpack
+from scalable.lagrangian import Lagrangian, unpack
+from scalable.smoothing import smoothed
 
 #: At most this many constraint rows are treated exactly.
 MAX_ACTIVE = 4000
@@ -35,7 +36,7 @@ class Preconditioner:
         ridge, psi = 2 * program.regularization, program.label_features
         self._solve_inputs = gram.solver(M / (program.mean_weight * program.n_rows), ridge)
         # A label that no row is pressing on just now will meet one as soon as it moves.
-        blocks += moments * (lagrangian.sharpness if isinstance(program.loss, Hinge) else 1) / program.n_rows
+        blocks += moments * (1 if program.loss.smooth else lagrangian.sharpness) / program.n_rows
         # With label features, steps are found for the centres and then fitted by V, stiff labels first.
         self._fit = None
         if psi is not None:
@@ -84,10 +85,10 @@ def _block_curvature(
     block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats
 ) -> tuple[Floats, Floats, Floats]:
     mu = block.X @ U
-    w = smoothed_loss(block, loss, sharpness, expanded_scores(mu, centers, bias))[1]
+    w = smoothed(block, loss, sharpness, expanded_scores(mu, centers, bias)).block.duals
     h = w * (1 - w)
-    if isinstance(loss, Hinge | SmoothHinge):
-        h = (h > 0) * (sharpness if isinstance(loss, Hinge) else 1.0)
+    if isinstance(loss, SmoothHinge) or not loss.smooth:
+        h = (h > 1e-12) * (1.0 if loss.smooth else sharpness)
     h *= block.weights[:, None]
     cross = mu.T @ (h @ centers)
     M = 4 * ((centers.T * h.sum(axis=0)) @ centers + (mu.T * h.sum(axis=1)) @ mu - cross - cross.T)

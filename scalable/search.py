@@ -11,8 +11,9 @@ from hexmodel.model import ScoreModel
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers, relative_gap
+from hexmodel.structured import StructuredHinge
 from scalable.gram import Gram
-from scalable.lagrangian import pack, unpack
+from scalable.lagrangian import Lagrangian, pack, unpack
 from scalable.lbfgs import descend
 from scalable.pace import Pace
 from scalable.preconditioner import Preconditioner
@@ -61,16 +62,17 @@ class Search:
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
         """Run L-BFGS on the Lagrangian for one round, or until `after_step` returns true."""
-        lagrangian, pace, self._taken = self.lagrangian, self.pace, 0
-        floor = None
-        for step in descend(lagrangian, self.point, Preconditioner(lagrangian, self.point, self.gram)):
+        pace, self._taken, floor = self.pace, 0, None
+        self._revise(self.point)
+        preconditioner = Preconditioner(self.lagrangian, self.point, self.gram)
+        for step in descend(self.lagrangian, self.point, preconditioner, self._revise):
             self.point, floor = step.point, floor or 1e-6 * step.expected
             self._taken += 1
             self.iterations += 1
             if after_step() or self._taken >= pace.length:
                 return
             due = self._taken >= 10 and self._taken % 5 == 0
-            if due and step.expected <= max(floor, pace.accuracy * lagrangian.distance_moved(self.point)):
+            if due and step.expected <= max(floor, pace.accuracy * self.lagrangian.distance_moved(self.point)):
                 return
 
     def assess(self) -> Assessment:
@@ -130,6 +132,13 @@ class Search:
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
         return multipliers_of(self.program, self.lagrangian.blocks, self._all_z())
+
+    def _revise(self, point: Floats) -> Lagrangian | None:
+        """For the structured hinge, run inference every few steps."""
+        if not isinstance(self.program.loss, StructuredHinge) or self._taken % 4:
+            return None
+        self.lagrangian = self.lagrangian.with_rivals(point)
+        return self.lagrangian
 
     def _repaired(self) -> tuple[ScoreModel, float]:
         B, bias = unpack(self.program, self.point)
