@@ -38,7 +38,7 @@ class Progress:
     Attributes
     ----------
     iteration : int
-        Iterations so far, of L-BFGS or of the conic solver.
+        Iterations so far, of the inner solver or of the conic solver.
     seconds : float
     objective : float
         That of the best repaired model so far.

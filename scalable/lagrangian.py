@@ -15,6 +15,7 @@ from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Loss
 from hexmodel.model import expanded_scores
 from hexmodel.program import Program
+from hexmodel.structured import StructuredHinge
 from scalable.smoothing import smoothed, with_rivals
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
@@ -102,8 +103,16 @@ class Lagrangian:
             moved += self.blocks.sum(_block_moved, self.program.loss, self.sharpness, *self.parts(point))
         return float(moved)
 
+    def plain(self, point: Floats) -> float:
+        """Return the ordinary Lagrangian, with the multipliers as they are and no penalty."""
+        B, _ = unpack(self.program, point)
+        loss = self.blocks.sum(_block_plain, self.program.loss, *self.parts(point))
+        return float(loss + self.program.regularization * np.vdot(B, B) + self.z @ self.residuals(point))
+
     def with_rivals(self, point: Floats) -> "Lagrangian":
         """Return the Lagrangian with the legal sets that attain the structured hinge at `point` taken in."""
+        if not isinstance(self.program.loss, StructuredHinge):
+            return self
         blocks = self.blocks.map(_block_rivals, self.program.loss, self.sharpness, *self.parts(point))
         return replace(self, blocks=blocks)
 
@@ -126,6 +135,16 @@ def pull_back(block: Block, mu: Floats, centers: Floats) -> tuple[Floats, Floats
     E, weights = block.duals * block.signs, -block.weights[:, None]
     for_mu = 2 * weights * (E @ centers - E.sum(axis=1, keepdims=True) * mu)
     return block.X.T @ for_mu, E.T @ (2 * weights * mu), weights[:, 0] @ E
+
+
+def paired_loss(block: Block, loss: Loss, scores: Floats) -> float:
+    """Return the affine minorant of the weighted loss that the block's duals stand for."""
+    pairing = np.einsum("ik,ik->i", block.duals * block.signs, scores)
+    return float(block.weights @ (loss.worth(block.duals, block.signs) - pairing))
+
+
+def _block_plain(block: Block, loss: Loss, U: Floats, centers: Floats, bias: Floats) -> float:
+    return paired_loss(block, loss, expanded_scores(block.X @ U, centers, bias))
 
 
 def _block_update(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -11,13 +12,12 @@ from hexmodel.model import ScoreModel
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers, relative_gap
-from hexmodel.structured import StructuredHinge
 from scalable.gram import Gram
-from scalable.lagrangian import Lagrangian, pack, unpack
-from scalable.lbfgs import descend
+from scalable.lagrangian import pack, unpack
 from scalable.pace import Pace
 from scalable.preconditioner import Preconditioner
 from scalable.rank import Survey, narrowed, survey, widened
+from scalable.rounds import Inner
 from scalable.start import first_lagrangian, first_point
 
 
@@ -39,6 +39,7 @@ class Search:
     def __init__(
         self,
         program: Program,
+        inner: Inner,
         tol: float,
         max_rank: int,
         rng: np.random.Generator,
@@ -46,6 +47,7 @@ class Search:
         resume: Multipliers | None,
     ) -> None:
         self.program, self.tol, self.max_rank, self.rng = program, tol, max_rank, rng
+        self.inner = inner
         self.reduced, self.gram, self.pace = presolve(program), Gram.of(program, rng), Pace()
         self.lagrangian = first_lagrangian(self.reduced, resume)
         self.point = first_point(program, model, max_rank, rng)
@@ -61,28 +63,24 @@ class Search:
         return relative_gap(self.objective, self.lower_bound)
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
-        """Run L-BFGS on the Lagrangian for one round, or until `after_step` returns true."""
-        pace, self._taken, floor = self.pace, 0, None
-        self._revise(self.point)
-        preconditioner = Preconditioner(self.lagrangian, self.point, self.gram)
-        for step in descend(self.lagrangian, self.point, preconditioner, self._revise):
-            self.point, floor = step.point, floor or 1e-6 * step.expected
-            self._taken += 1
+        """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
+        lagrangian, inner, before = self.lagrangian.with_rivals(self.point), self.inner, self.iterations
+        steps = inner.run(lagrangian, self.point, Preconditioner(lagrangian, self.point, self.gram), self.pace)
+        for point in islice(steps, inner.stride * self.pace.length):
+            self.point = point
             self.iterations += 1
-            if after_step() or self._taken >= pace.length:
-                return
-            due = self._taken >= 10 and self._taken % 5 == 0
-            if due and step.expected <= max(floor, pace.accuracy * self.lagrangian.distance_moved(self.point)):
-                return
+            if after_step():
+                break
+        self._taken = (self.iterations - before) // inner.stride
+        self.lagrangian = inner.updated(self.point)
 
     def assess(self) -> Assessment:
-        """Update the multipliers, keep the repaired model if it is the best, and estimate the bound."""
+        """Keep the repaired model if it is the best, and estimate the bound."""
         program, point, lam = self.program, self.point, self.program.regularization
         model, objective = self._repaired()
         if objective < self.objective:
             self.model, self.objective = model, objective
-        middle = self.lagrangian(point)[0] + self.lagrangian.distance_moved(point)
-        self.lagrangian = self.lagrangian.updated(point)
+        middle = self.lagrangian.plain(point)
         dual = balance(program, self.lagrangian.blocks, self._all_z())
         found = self._found = survey(dual, unpack(program, point)[0], self._found, self.rng)
         estimate = dual.bound(lam * (found.lowest - 1))
@@ -132,13 +130,6 @@ class Search:
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
         return multipliers_of(self.program, self.lagrangian.blocks, self._all_z())
-
-    def _revise(self, point: Floats) -> Lagrangian | None:
-        """For the structured hinge, run inference every few steps."""
-        if not isinstance(self.program.loss, StructuredHinge) or self._taken % 4:
-            return None
-        self.lagrangian = self.lagrangian.with_rivals(point)
-        return self.lagrangian
 
     def _repaired(self) -> tuple[ScoreModel, float]:
         B, bias = unpack(self.program, self.point)

@@ -12,12 +12,15 @@ from hexmodel.errors import InputError
 from hexmodel.model import ScoreModel
 from hexmodel.problem import Problem, check_model, program_of
 from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short
+from scalable.bundle import Bundle
 from scalable.rank import at_rank
+from scalable.rounds import Inner, QuasiNewton
 from scalable.search import Assessment, Search
 
 #: The solve gives up after this many rounds in which the estimated gap has not fallen by a twentieth.
 PATIENCE = 60
 
+_METHODS: dict[str, Callable[[], Inner]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
 _REMEDIES = {
     Status.MAX_ITER: "Raise max_iter, or carry on with warm_start=solution.",
     Status.TIME_LIMIT: "Raise time_limit, or carry on with warm_start=solution.",
@@ -33,6 +36,7 @@ def solve(
     tol: float = 1e-3,
     rank: int | None = None,
     random_state: int | np.random.Generator | None = 0,
+    method: str = "lbfgs",
     max_iter: int = 20_000,
     time_limit: float | None = None,
     warm_start: Solution | ScoreModel | None = None,
@@ -52,8 +56,11 @@ def solve(
         The dimension of the embedding. By default it grows and shrinks to what the optimum needs.
     random_state : int, Generator or None, default 0
         The same seed gives the same solution, on the same machine with the same number of threads.
+    method : {"lbfgs", "bundle"}
+        The inner solver. The proximal bundle method is the paper's choice for the hinges; it is much slower here,
+        since L-BFGS can take them too once they have multipliers.
     max_iter : int, default 20000
-        A limit on L-BFGS iterations, in all.
+        A limit on its iterations, in all.
     time_limit : float, optional
         Seconds, checked after each iteration. Repair and the final bound take a little longer.
     warm_start : Solution or ScoreModel, optional
@@ -73,9 +80,13 @@ def solve(
     deadline = np.inf if time_limit is None else started + as_number(time_limit, "time_limit")
     limits = _Limits(tol, as_count(max_iter, "max_iter"), deadline)
     max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)
+    if not isinstance(method, str) or method not in _METHODS:
+        raise InputError(f"Unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-    search = Search(program, tol, max_rank, as_generator(random_state), *_resumed(problem, warm_start))
+    search = Search(
+        program, _METHODS[method](), tol, max_rank, as_generator(random_state), *_resumed(problem, warm_start)
+    )
 
     history: list[Progress] = []
     with tqdm(desc="Training", bar_format="{desc}: {n} iterations in {elapsed}{postfix}", disable=not progress) as bar:
