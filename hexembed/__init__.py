@@ -11,7 +11,7 @@ from hexmodel.packages import require_ours
 if TYPE_CHECKING:
     import exact
     import scalable
-    from hexembed.classifier import HexClassifier
+    from hexembed.estimators import HexClassifier
     from hexembed.datasets import load_animals, load_digits
     from hexembed.features import FeatureEncoder
     from hexembed.files import Dataset, read_dataset, read_graph, write_graph
@@ -39,7 +39,7 @@ _EXPORTS = {
     "exact": ["exact"],
     "scalable": ["scalable"],
     "validation": ["compare"],
-    "hexembed.classifier": ["HexClassifier"],
+    "hexembed.estimators": ["HexClassifier"],
     "hexembed.datasets": ["load_animals", "load_digits"],
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.files": ["Dataset", "read_dataset", "read_graph", "write_graph"],
