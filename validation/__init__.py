@@ -1,9 +1,54 @@
-"""Checks that the theorems hold and that the two solvers agree."""
+"""Checks that the theorems hold and that the two solvers agree.
+
+Names load on first use, so importing this package costs neither NumPy nor CVXPY.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from hexmodel.packages import require_ours
 
 require_ours("exact", "scalable")
 
-from validation.agreement import Comparison, compare  # noqa: E402
+if TYPE_CHECKING:
+    from validation.agreement import Comparison, compare
+    from validation.lemmas import check_lemmas
+    from validation.propositions import check_hinge, check_prediction
+    from validation.report import Report
+    from validation.solvers import check_solvers
+    from validation.suite import validate
+    from validation.theorems import check_theorems
 
-__all__ = ["Comparison", "compare"]
+_HOMES = {
+    "Comparison": "agreement",
+    "Report": "report",
+    "check_hinge": "propositions",
+    "check_lemmas": "lemmas",
+    "check_prediction": "propositions",
+    "check_solvers": "solvers",
+    "check_theorems": "theorems",
+    "compare": "agreement",
+    "validate": "suite",
+}
+
+__all__ = [
+    "Comparison",
+    "Report",
+    "check_hinge",
+    "check_lemmas",
+    "check_prediction",
+    "check_solvers",
+    "check_theorems",
+    "compare",
+    "validate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'validation' has no attribute {name!r}")
+    return getattr(import_module(f"validation.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

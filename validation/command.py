@@ -1,0 +1,69 @@
+"""The `validate` command. It loads nothing heavy until it runs."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from hexmodel.errors import InputError
+
+if TYPE_CHECKING:
+    from hexmodel.graph import LabelGraph
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
+    """Return the command, with `read_graph` to open the file given to ``--graph``."""
+
+    @click.command("validate")
+    @click.option(
+        "--graph",
+        "path",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Test on this label graph instead of the built-in ones.",
+    )
+    @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the draws (default 0).")
+    @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+    @click.option("--thorough", is_flag=True, help="Try hundreds of random graphs, or more draws on yours.")
+    def command(path: Path | None, seed: int, as_json: bool, thorough: bool) -> None:
+        """Test the paper's claims, and that the two solvers agree.
+
+        Each claim has a negative control that the same test must catch. The exit code is 0 if all is well,
+        1 if a check fails and 2 for bad input.
+
+        \b
+        Example:
+          hexembed validate --graph animals.txt --seed 1
+        """
+        try:
+            graph = None if path is None else read_graph(path)
+        except (InputError, OSError) as error:
+            raise _BadInput(str(error)) from None
+
+        from validation.suite import validate
+
+        report = validate(graph, seed=seed, thorough=thorough)
+        click.echo(json.dumps(report.to_dict(), indent=2) if as_json else report)
+        if not report:
+            raise SystemExit(1)
+
+    return command
+
+
+def read_own_format(path: Path) -> "LabelGraph":
+    """Read a graph written as ``child => parent`` lines."""
+    from hexmodel.graph_format import is_graph_text, parse_graph
+
+    remedy = "For edge lists, JSON, XML, OBO and compressed files, run `hexembed validate` instead."
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. {remedy}") from None
+    if not is_graph_text(text.splitlines()):
+        raise InputError(f"{path} has no line such as 'child => parent', 'exclusive: a, b' or 'labels: a'. {remedy}")
+    return parse_graph(text, str(path))
