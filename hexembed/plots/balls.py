@@ -1,5 +1,6 @@
 """Draw each label's ball in the plane of the embedding."""
 
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ from matplotlib.patches import Circle
 from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
 from hexembed.plots.names import place_names
 from hexmodel.arrays import Bools, Floats, Ints
-from hexmodel.errors import InputError, ProblemTooLargeError
+from hexmodel.errors import InputError, LabelGraphError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph
 from hexmodel.model import ScoreModel, ball_scores
 from hexmodel.proof import check_labels
@@ -18,7 +19,7 @@ from hexmodel.targets import Label
 
 MAX_BALLS = 60
 #: A ball is left out of the view if it holds everything else and is this many times as wide.
-HUGE = 3
+HUGE = 1.75
 
 
 def plot_balls(
@@ -65,7 +66,8 @@ def plot_balls(
     names = np.array([display_name(label) for label in graph.labels], dtype=object)
     colors = np.resize(COLORS, len(drawn)).tolist()
 
-    ax = axes_or_new(ax, (6, 6) if len(drawn) <= 20 else (9, 9))
+    side = max(6.0, 0.55 * np.sqrt(np.sum(text_widths(names[drawn].tolist()) + 1)))
+    ax = axes_or_new(ax, (side, side))
     low, high = _view(centers, radii, points)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
@@ -73,17 +75,20 @@ def plot_balls(
     if len(points):
         holders = _smallest_holders(ball_scores(mu, model.centers[drawn], model.gamma[drawn]) > 0, radii)
         size = np.clip(4000 / len(points), 3, 12)
-        ax.scatter(*points.T, s=size, c=np.array([*colors, GREY])[holders], linewidths=0, zorder=3)
+        ax.scatter(points[:, 0], points[:, 1], s=size, c=np.array([*colors, GREY])[holders], linewidths=0, zorder=3)
     _draw_names(ax, names[drawn].tolist(), centers, radii, points, colors)
     notes = [_rank_note(model.rank), _listed("Holds the whole view", names[live[huge]]), _listed("Empty", names[empty])]
-    ax.set_xlabel("\n".join(filter(None, notes)), size=9, color=INK, wrap=True, **PLAIN)
+    ax.set_xlabel("\n".join(textwrap.fill(note, 65) for note in notes if note), size=9, color=INK, **PLAIN)
     return ax
 
 
 def _chosen_balls(model: ScoreModel, graph: LabelGraph, labels: Iterable[Label] | None) -> tuple[Ints, Ints]:
     """Return the columns of the chosen labels whose balls hold something, and of those that are empty."""
     check_labels(model, graph)
-    chosen = np.flatnonzero(graph.encode([graph.labels if labels is None else labels]))
+    try:
+        chosen = np.flatnonzero(graph.encode([graph.labels if labels is None else labels]))
+    except LabelGraphError as error:
+        raise LabelGraphError(str(error).replace("Row 0", "labels", 1)) from None
     if not len(chosen):
         raise InputError("labels is empty. Name some labels, or pass None for all.")
     live, empty = chosen[model.gamma[chosen] > 0], chosen[model.gamma[chosen] <= 0]

@@ -30,7 +30,8 @@ def axes_or_new(ax: Axes | None, inches: tuple[float, float]) -> Axes:
 
 def size_in_points(ax: Axes) -> Floats:
     """Return the width and height that the figure now gives to `ax`."""
-    return ax.get_position(original=True).transformed(ax.figure.transSubfigure).size * 72 / ax.figure.dpi
+    pixels = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size
+    return np.array(pixels) * 72 / ax.figure.dpi
 
 
 def display_name(label: object) -> str:

@@ -12,7 +12,7 @@ from matplotlib.path import Path
 
 from hexembed.plots.canvas import COLORS, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
 from hexembed.plots.layers import Layers, lay_out
-from hexmodel.arrays import Floats
+from hexmodel.arrays import Floats, Ints
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.rules import Rules
@@ -26,10 +26,10 @@ DASHES = (0, (3, 1.5))
 
 
 def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
-    """Draw the labels in columns by depth, with the rules of ``graph.sparsest()``.
+    """Draw the labels in columns by depth, with the rules between them.
 
     A solid arrow points from a label to one that it implies. A dashed line joins two labels that exclude each
-    other, and a dashed frame holds three or more that all do.
+    other, and a dashed frame holds three or more that all do. A rule that follows from others gets no line.
 
     Parameters
     ----------
@@ -49,16 +49,17 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
     rules, names = _drawable_rules(graph), [display_name(label) for label in graph.labels]
     layers = lay_out(rules)
     boxes = _Boxes.of(layers, text_widths(names))
-    groups, pairs = _exclusions_within_layers(rules, layers)
-    arcs = [boxes.arc(i, j) for i, j in pairs]
-    width = max([boxes.right.max(), *(arc.get_extents().x1 for arc in arcs)]) + 2
-    extent = np.array([width, boxes.y.max() + 3])
+    groups, pairs = _exclusions_within_layers(rules_of(graph), layers)
+    sides = _quieter_sides(layers)
+    arcs = [boxes.arc(i, j, sides[layers.depths[i]]) for i, j in pairs]
+    reaches = np.concatenate([boxes.left, boxes.right, *(arc.get_extents().intervalx for arc in arcs)])
+    extent = np.array([np.ptp(reaches) + 2, boxes.y.max() + 3])
     inches = np.clip(extent * (11 if len(graph) <= 30 else 8) / 72 + 0.4, (4.5, 1.5), MAX_INCHES)
     ax = axes_or_new(ax, tuple(inches))
     scale = min(12.0, *(size_in_points(ax) / extent))
 
     _draw_implications(ax, boxes, layers.implications, scale)
-    _draw_exclusions(ax, arcs + [boxes.curve(route) for route in layers.exclusions], scale)
+    _draw_exclusions(ax, arcs + [boxes.curve(route, drop=0.5) for route in layers.exclusions], scale)
     for group in groups:
         ax.add_patch(boxes.around(group, 0.2, facecolor=(EXCLUDES, 0.1), edgecolor=EXCLUDES, linestyle=DASHES))
     for k, name in enumerate(names):
@@ -66,7 +67,7 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
         middle = (boxes.left[k] + boxes.right[k]) / 2
         ax.text(middle, boxes.y[k], name, size=scale, color=INK, ha="center", va="center_baseline", zorder=4, **PLAIN)
     _draw_key(ax, bool(layers.implications), bool(arcs or layers.exclusions), bool(groups))
-    ax.set(xlim=(-1, extent[0] - 1), ylim=(extent[1] - 1.5, -1.5), aspect="equal")
+    ax.set(xlim=(reaches.min() - 1, reaches.max() + 1), ylim=(extent[1] - 1.5, -1.5), aspect="equal")
     ax.set_axis_off()
     return ax
 
@@ -94,8 +95,8 @@ class _Boxes:
         widths = np.full(layers.depths.max() + 1, 1.0)
         np.maximum.at(widths, layers.depths[: len(name_widths)], name_widths)
         widths += 1.4
-        pitch = np.interp(layers.rows.max(), [6, 25], [3.2, 2.0])
-        gap = np.clip(layers.rows.max() * pitch / 5, 5, 16)
+        pitch = np.interp(layers.rows.max(), [6, 25], [4.0, 2.1])
+        gap = np.clip(layers.rows.max() * pitch / 4, 6, 16)
         right = np.cumsum(widths + gap) - gap
         return cls((right - widths)[layers.depths], right[layers.depths], layers.rows * pitch)
 
@@ -107,32 +108,40 @@ class _Boxes:
         box.update(style)
         return box
 
-    def curve(self, route: list[int], inset: float = 0) -> Path:
-        """A smooth line along a route, level wherever it meets a layer."""
+    def curve(self, route: list[int], *, inset: float = 0, drop: float = 0) -> Path:
+        """A smooth line along a route, level wherever it meets a layer. `inset` and `drop` avoid an arrowhead."""
         points, codes = [(self.right[route[0]] + inset, self.y[route[0]])], [Path.MOVETO]
         for a, b in pairwise(route):
             middle, end = (self.right[a] + self.left[b]) / 2, self.left[b] if b == route[-1] else self.right[b]
             points += [(middle, self.y[a]), (middle, self.y[b]), (self.left[b], self.y[b]), (end, self.y[b])]
             codes += [Path.CURVE4] * 3 + [Path.LINETO]
-        return Path(points, codes)
+        return Path(np.add(points, (0, drop)), codes)
 
-    def arc(self, upper: int, lower: int) -> Path:
-        """A bow on the right of two boxes in one layer, clear of any arrowheads."""
-        x, top, bottom = self.right[upper], self.y[upper] + 0.4, self.y[lower] - 0.4
-        reach = x + 1.6 * np.sqrt(bottom - top)
+    def arc(self, upper: int, lower: int, side: int) -> Path:
+        """A bow on the left (−1) or right (1) of two boxes in one layer, clear of any arrowheads."""
+        x, top, bottom = (self.right if side > 0 else self.left)[upper], self.y[upper] + 0.4, self.y[lower] - 0.4
+        reach = x + (1.4 if side > 0 else -0.8) * np.sqrt(bottom - top)
         return Path([(x, top), (reach, top), (reach, bottom), (x, bottom)], [Path.MOVETO, *[Path.CURVE4] * 3])
+
+
+def _quieter_sides(layers: Layers) -> Ints:
+    """Return for each layer the side, left (−1) or right (1), that fewer other lines leave from."""
+    ends = [node for route in layers.implications + layers.exclusions for node in route[1:]]
+    arriving = np.bincount(layers.depths[ends], minlength=layers.depths.max() + 2)
+    return np.where(arriving[:-1] < arriving[1:], -1, 1)
 
 
 def _exclusions_within_layers(rules: Rules, layers: Layers) -> tuple[list[list[int]], list[list[int]]]:
     """Return the runs of three or more neighbours that all exclude each other, and the other pairs, upper first."""
     depths, rows = layers.depths, layers.rows
-    pairs = {frozenset(pair) for pair in rules.exclusions.tolist() if depths[pair[0]] == depths[pair[1]]}
+    stated = {frozenset(pair) for pair in rules.exclusions.tolist() if depths[pair[0]] == depths[pair[1]]}
     runs: list[list[int]] = []
     for node in np.lexsort((rows, depths)).tolist():
-        if not runs or any(frozenset((node, other)) not in pairs for other in runs[-1]):
+        if not runs or any(frozenset((node, other)) not in stated for other in runs[-1]):
             runs.append([])
         runs[-1].append(node)
     groups = [run for run in runs if len(run) > 2]
+    pairs = stated & set(map(frozenset, rules.sparsest.exclusions.tolist()))
     pairs -= {frozenset(pair) for group in groups for pair in combinations(group, 2)}
     return groups, sorted(sorted(pair, key=lambda node: rows[node]) for pair in pairs)
 
@@ -144,7 +153,7 @@ def _draw_paths(ax: Axes, paths: list[Path], **style: object) -> None:
 
 
 def _draw_implications(ax: Axes, boxes: _Boxes, routes: list[list[int]], scale: float) -> None:
-    paths = [boxes.curve(route, ARROW_LENGTH) for route in routes]
+    paths = [boxes.curve(route, inset=ARROW_LENGTH) for route in routes]
     _draw_paths(ax, paths, edgecolor=IMPLIES, linewidth=scale / 9, zorder=2, gid="implies")
     head = ARROW_LENGTH * np.array([(0, 0), (1.1, 0.42), (1.1, -0.42)])
     for parent in sorted({route[0] for route in routes}):
@@ -153,7 +162,7 @@ def _draw_implications(ax: Axes, boxes: _Boxes, routes: list[list[int]], scale: 
 
 
 def _draw_exclusions(ax: Axes, paths: list[Path], scale: float) -> None:
-    width, alpha = (scale / 9, 1.0) if len(paths) <= 30 else (scale / 13, 0.6)
+    width, alpha = (scale / 9, 1.0) if len(paths) <= 30 else (scale / 12, 0.8)
     _draw_paths(ax, paths, edgecolor=(EXCLUDES, alpha), linewidth=width, linestyle=DASHES, zorder=1, gid="excludes")
 
 

@@ -94,8 +94,8 @@ def _crossings(layers: list[list[int]], links: nx.Graph) -> int:
     for upper, lower in pairwise(layers):
         edges = np.array(list(nx.edge_boundary(links, upper, lower)), dtype=np.int64).reshape(-1, 2)
         a, b = ranks[edges].T
-        count += np.count_nonzero((a[:, None] < a) & (b[:, None] > b))
-    return int(count)
+        count += int(np.sum((a[:, None] < a) & (b[:, None] > b)))
+    return count
 
 
 def _rows(layers: list[list[int]], links: nx.Graph) -> Floats:

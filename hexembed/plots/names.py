@@ -17,7 +17,7 @@ def place_names(
     """Return the middle of each name and the point of the rim that it belongs to, each of shape (n_circles, 2).
 
     `sizes` holds the names' widths and heights. They stay between the corners `low` and `high` and off each other.
-    As far as they can, they also keep off `points` and off other rims, where they could be misread.
+    As far as they can, they also keep off `points` and off other circles, where they could be misread.
     """
     places, anchors = np.full((2, len(radii), 2), np.inf)
     points = points[:: len(points) // MAX_POINTS + 1]
@@ -32,6 +32,7 @@ def place_names(
         cost += 0.25 * np.minimum(_within(spots, points, half), 8)
         cost += 1.5 * np.minimum(_rims_met(spots, half, np.delete(centers, k, axis=0), np.delete(radii, k)), 3)
         cost += 20 * _within(spots, centers[radii < height], half + height / 2)  # a name could hide these circles
+        cost += 0.3 * np.minimum(np.delete(cdist(spots, centers) < radii, k, axis=1).sum(axis=1), 3)
         best = np.argmin(cost)
         places[k], anchors[k] = spots[best], rim[np.argmin(away[best])]
     return places, anchors
