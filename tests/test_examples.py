@@ -1,0 +1,117 @@
+"""Each example runs, saves its figure, and gives the answer that the gallery states."""
+
+import ast
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import hexembed as hx
+
+ROOT = Path(__file__).parents[1]
+SCRIPTS = sorted((ROOT / "examples").glob("plot_*.py"))
+
+
+@pytest.fixture(autouse=True)
+def no_windows():
+    plt.switch_backend("Agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run an example, and return its variables with what it printed."""
+
+    def run(name):
+        script, picture = str(ROOT / "examples" / f"plot_{name}.py"), tmp_path / "figure.png"
+        monkeypatch.setattr(sys, "argv", [script, str(picture)])
+        variables = runpy.run_path(script, run_name="__main__")
+        printed = capsys.readouterr().out
+        assert plt.imread(picture).std() > 0.05
+        assert 1 <= len(printed.splitlines()) <= 2
+        return SimpleNamespace(**variables, printed=printed)
+
+    return run
+
+
+def test_nested_balls(run):
+    result = run("nested_balls")
+    assert result.model.rank == 2
+    assert (result.model.gamma > 0).all()
+    assert (result.model.predict(result.data.X) == result.data.Y).mean() > 0.99
+    assert result.reach <= result.radius[result.cat]
+    assert "\nproved: 13 rules" in result.printed
+
+
+def test_no_inference(run):
+    result = run("no_inference")
+    assert result.changed["Without constraints"].mean() > 0.03
+    assert "With constraints, inference changes the prediction at 0 of 90,000" in result.printed
+    assert (result.scores > 0).any(axis=0).all()
+
+
+def test_structured_hinge(run):
+    result = run("structured_hinge")
+    assert (result.worst[result.margins < 1] > 0.01).all()
+    assert (result.worst[result.margins >= 1] < 1e-9).all()
+    assert f"by up to {result.worst[0]:.2f}" in result.printed
+
+
+def test_rank_vs_exact(run):
+    result = run("rank_vs_exact")
+    optimum = result.truth.objective
+    assert result.objectives[0] > 1.2 * optimum
+    assert result.objectives[result.certified] == pytest.approx(optimum, rel=1e-3)
+    assert max(solution.lower_bound for solution in result.solutions) <= optimum
+    assert "31 × 31 and has rank 5" in result.printed
+    assert "Rank 5 is the first certified" in result.printed
+
+
+def test_regularization_vs_rank(run):
+    result = run("regularization_vs_rank")
+    assert (result.ranks[0], max(result.ranks), result.ranks[-1]) == (6, 7, 1)
+    assert (np.diff([model.trace() for model in result.models]) < 0).all()
+    assert f"{result.ranks}, of a possible 79" in result.printed
+
+
+def test_feasible_regions(run):
+    # The tangent regions are quarter discs of radius 1/√2 in a triangle of area 1/2: π/4. The paper's
+    # implication is a sector of the ellipse 3u² + v² = 1, of area π/(12√3).
+    result = run("feasible_regions")
+    assert f"Implication: the paper allows {np.pi / 6 / 3**0.5:.0%} of the exact region" in result.printed
+    assert result.printed.count(f"the tangent {np.pi / 4:.0%}") == 2
+    assert all((result.exact[residual < 0] < 1e-12).all() for residual in result.residual.values())
+
+
+def test_closing_gap(run):
+    result = run("closing_gap")
+    assert result.solution.history[0].gap > 100 * result.tol > 100 * result.solution.gap
+    assert max(result.lower) <= min(result.upper)
+    assert "the status is optimal" in result.printed
+
+
+def test_without_a_path_the_figure_is_shown(monkeypatch):
+    shown, script = [], str(ROOT / "examples" / "plot_closing_gap.py")
+    monkeypatch.setattr(sys, "argv", [script])
+    monkeypatch.setattr(plt, "show", lambda: shown.append(plt.gcf()))
+    figure = runpy.run_path(script, run_name="__main__")["figure"]
+    assert shown == [figure]
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_each_example_is_one_tested_question_in_public_names(script):
+    source, name = script.read_text(encoding="utf-8"), script.stem.removeprefix("plot_")
+    tree = ast.parse(source)
+    attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    assert {node.attr for node in attributes if ast.unparse(node.value) == "hx"} <= set(hx.__all__)
+    assert not any(node.attr.startswith("_") for node in attributes)
+    assert ast.get_docstring(tree).splitlines()[0].endswith("?")
+    assert len(source.splitlines()) <= 50
+    assert f"test_{name}" in globals()
+    assert f"figures/{name}.png" in (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
+    assert (ROOT / "docs" / "figures" / f"{name}.png").stat().st_size < 100_000
