@@ -87,7 +87,7 @@ def solve(
         if used is not None:
             iterations += used
             dual = _dual_point(sdp, reduced)
-            bound = max(bound, dual.certify(np.random.default_rng(0)))
+            bound = max(bound, dual.certify(np.random.default_rng(0), accuracy=tol / 4))
             model, value = _best_model(sdp, reduced, scale, tol)
             best, objective = (model, value) if value < objective else (best, objective)
             violation = 0.0 if sdp.rules is None else float(np.max(sdp.rules.violation()))

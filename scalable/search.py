@@ -132,9 +132,25 @@ class Search:
         return multipliers_of(self.program, self.lagrangian.blocks, self._all_z())
 
     def _repaired(self) -> tuple[ScoreModel, float]:
-        B, bias = unpack(self.program, self.point)
-        model = self.reduced.finish(B, bias + squared_norms(self.program.split(B)[1]))
-        return model, self.program.objective(model)
+        """The current point as a feasible model, without the columns that do next to nothing for it."""
+        program = self.program
+        B, bias = unpack(program, self.point)
+        sizes, rotation = np.linalg.eigh(B.T @ B)
+        B = B @ rotation[:, ::-1]
+
+        def finished(spare: int) -> tuple[ScoreModel, float]:
+            kept = B[:, : len(sizes) - spare]
+            model = self.reduced.finish(kept, bias + squared_norms(program.split(kept)[1]))
+            return model, program.objective(model)
+
+        whole = finished(0)
+        allowance = self.tol / 100 * max(1, whole[1])
+        spare = int(np.sum(program.regularization * np.cumsum(sizes) <= 10 * allowance))
+        while spare:
+            if (trimmed := finished(spare))[1] <= whole[1] + allowance:
+                return trimmed
+            spare //= 2
+        return whole
 
     def _all_z(self) -> Floats:
         z = np.zeros(len(self.program.rows))
