@@ -102,6 +102,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'hexembed' has no attribute {name!r}")
     if "." not in home:
         require_ours(home)
+    elif home in ("hexembed.estimators", "hexembed.saving"):
+        require_ours("scalable")
     module = import_module(home)
     globals()[name] = module if name == home else getattr(module, name)
     return globals()[name]
