@@ -27,6 +27,7 @@ from hexmodel.structured import StructuredHinge
 from hexmodel.targets import Signs, as_indicators, as_signs
 
 LOSS_NAMES = (*LOSSES, "structured_hinge")
+MAX_FEATURE = 1e50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,6 +173,11 @@ def _check_rows(X: Matrix, signs: Signs, graph: LabelGraph) -> None:
         raise InputError(f"X has {counted(X.shape[0], 'row')} and Y has {len(signs):,}. Give both one row a sample.")
     if 0 in X.shape:
         raise InputError(f"X has shape {X.shape}. Training needs at least one row and one feature.")
+    if max(X.max(), -X.min()) > MAX_FEATURE:
+        raise InputError(
+            f"Row {abs(X).argmax() // X.shape[1]} of X has a value beyond ±{MAX_FEATURE:g}, too large to train on "
+            "since scores are quadratic in it. Scale the features (FeatureEncoder does)."
+        )
     broken = np.flatnonzero(broken_rows(graph, signs))
     if len(broken):
         more = f" In all, {len(broken):,} rows break a rule: see graph.violations(Y)." if len(broken) > 1 else ""

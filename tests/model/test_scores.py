@@ -1,0 +1,76 @@
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from hexembed import InputError, ScoreModel
+from tests.problems import PETS, generators, random_model
+
+
+@given(generators)
+def test_the_distance_form_is_the_quadratic_form(rng):
+    U, V, psi, X = (rng.normal(size=shape) for shape in [(4, 3), (2, 3), (5, 2), (6, 4)])
+    model = ScoreModel(U, psi @ V, rng.normal(size=5), offset=rng.normal(size=3), V=V)
+    theta = model.theta()
+    stacked = np.array([[np.concatenate([x, [1], -label]) for label in psi] for x in X])
+    assert_allclose(model.scores(X), model.gamma - np.einsum("ika,ab,ikb->ik", stacked, theta, stacked), atol=1e-10)
+    assert_allclose(model.scores(sparse.csc_matrix(X)), model.scores(X), atol=1e-10)
+    assert model.trace() == pytest.approx(np.trace(theta))
+
+
+def test_a_score_of_zero_is_not_a_prediction():
+    assert ScoreModel([[1]], [[0]], [4]).predict([[2], [1.999], [-2]]).tolist() == [[0], [1], [0]]
+
+
+@given(generators, st.sampled_from([0, 1e3, 1e8, 1e12]))
+def test_signs_are_exact_on_the_surface_of_a_distant_ball(rng, shift):
+    model = random_model(PETS, rng, rank=3, shift=shift)
+    directions = rng.normal(size=(10, 3))
+    points = model.centers[0] + np.sqrt(model.gamma[0]) * directions / np.linalg.norm(directions, axis=1)[:, None]
+    distances = [
+        sum((Fraction(a) - Fraction(b)) ** 2 for a, b in zip(p, model.centers[0], strict=True)) for p in points
+    ]
+    assert model.predict(points)[:, 0].tolist() == [distance < model.gamma[0] for distance in distances]
+
+
+def test_an_overflowing_input_is_in_no_ball():
+    model = ScoreModel([[1e10, 1], [-1e10, 1]], [[1e10, 0], [-1, 1]], [1, 1])
+    assert (model.scores([[1e300, 0], [1e300, 1e300], [1e160, 0]]) == -np.inf).all()
+
+
+def test_rank_zero_and_no_rows():
+    model = ScoreModel(np.zeros((2, 0)), np.zeros((2, 0)), [1, -1])
+    assert model.predict([[5, 5]]).tolist() == [[1, 0]]
+    assert model.predict(np.zeros((0, 2))).shape == (0, 2)
+
+
+def test_a_model_cannot_be_changed_under_its_proof():
+    gamma = np.ones(1)
+    model = ScoreModel([[1]], [[0]], gamma)
+    gamma[0] = 9
+    assert model.gamma[0] == 1
+    with pytest.raises(ValueError, match="read-only"):
+        model.gamma[0] = 9
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda model: replace(model, gamma=[1, 2]), r"gamma must have shape \(1,\)"),
+        (lambda model: replace(model, centers=[[0, 0]]), "as many columns as U"),
+        (lambda model: replace(model, gamma=[np.inf]), r"gamma\[0\] is inf"),
+        (lambda model: model.scores([[1, 2]]), "X has 2 features, but the model takes 1"),
+        (lambda model: model.scores([1]), "reshape"),
+        (lambda model: model.predict([[0], [np.nan]]), "Row 1, column 0 of X is nan"),
+        (lambda model: model.predict(sparse.csr_array([[0], [np.inf]])), "Row 1, column 0 of X is inf"),
+        (lambda model: model.predict([["a"]]), "real numbers"),
+    ],
+)
+def test_bad_input_is_refused(use, message):
+    with pytest.raises(InputError, match=message):
+        use(ScoreModel([[1]], [[0]], [1]))
