@@ -11,13 +11,14 @@ import exact
 import scalable
 from hexmodel.arrays import Floats, as_count
 from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, TangentConstraints
-from hexmodel.errors import InputError, counted
+from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.model import ScoreModel
 from hexmodel.problem import tighten
 from hexmodel.proof import check_labels
 from validation.graphs import (
     BOTH,
+    LEVELS,
     SMALL,
     built_in_graphs,
     rules_by_verb,
@@ -25,14 +26,15 @@ from validation.graphs import (
     separate_rules,
     single_rule,
     subgraph,
+    top_levels,
 )
 from validation.sampling import draw_model
 from validation.training import run, toy_problem
 
 #: Up to this many rules, random models of a user's whole graph are drawn too.
 MAX_RULES_DRAWN = 5_000
-#: A control has this many draws in which to be caught. About one in three is enough.
-CONTROL_DRAWS = 300
+#: A control has this many draws in which to be caught, and stops at the first that is.
+CONTROL_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,8 @@ class Material:
         if not isinstance(thorough, bool | np.bool_):
             raise InputError(f"thorough must be True or False; got {thorough!r}.")
         self.graph, self.seed, self.thorough = graph, as_count(seed, "seed", least=0), thorough
+        #: Where `drawn` found no feasible model. The other draws may still show which row is to blame.
+        self.failed_draws: list[str] = []
 
     def rng(self, purpose: str) -> np.random.Generator:
         """Return a stream for one purpose, so that a check draws the same alone as in the whole suite."""
@@ -72,8 +76,8 @@ class Material:
         return [subgraph(graph, labels) for labels in sample_parts(graph, count, rng)]
 
     def to_solve(self, count: int) -> list[LabelGraph]:
-        """The first few graphs, or eight times as many in a thorough run."""
-        return self.graphs[: 8 * count if self.thorough else count]
+        """The first few graphs, or eight times as many in a thorough run, cut to a depth that can be solved."""
+        return [top_levels(graph) for graph in self.graphs[: 8 * count if self.thorough else count]]
 
     @cached_property
     def verbs(self) -> list[str]:
@@ -83,16 +87,23 @@ class Material:
     @property
     def scope(self) -> str:
         """Say what is tested."""
+        deep = any(rules_of(graph).depths.max() >= LEVELS for graph in self.graphs)
+        return self._source() + (f" Training uses the top {LEVELS} levels of a deeper graph." if deep else "")
+
+    def _source(self) -> str:
         if self.graph is None:
             drawn = counted(len(self.graphs) - 5, "random graph")
             return f"Seed {self.seed}: a chain, a tree, a diamond, an exclusive group, the animals and {drawn}."
         whole = f"Seed {self.seed}: a graph of {describe(self.graph)}."
         if len(self.graph) <= SMALL:
             return whole
+        if not self.verbs:
+            return f"{whole} Training uses its first {SMALL} labels."
         covered = len({label for part in self.graphs for label in part.labels})
         return (
-            f"{whole} Checks that train or enumerate use a sample: up to {counted(len(self.graphs), 'sub-graph')} "
-            f"of at most {SMALL} labels, {covered:,} labels in all. Random feasible models are drawn for "
+            f"{whole} Legal sets are listed for a sample: {counted(len(self.graphs), 'sub-graph')} of at most "
+            f"{SMALL} labels, {covered:,} labels in all. Training uses the first of these. "
+            "Random feasible models are drawn for "
             + ("the whole graph too." if self._large else "the sub-graphs, and not for the whole graph.")
         )
 
@@ -113,8 +124,12 @@ class Material:
         for k, graph in enumerate([*self.graphs, *self._large, *[separate_rules(self.verbs, 60)] * 6]):
             for constraints in _settings(graph, k, rng):
                 rows, margin = constraints.rows(graph), constraints.margin
-                model = draw_model(graph, rows, margin, int(rng.integers(1, 6)), rng)
-                specimens.append(Specimen(graph, model, margin, rows))
+                try:
+                    model = draw_model(graph, rows, margin, int(rng.integers(1, 6)), rng)
+                except SolverError as error:
+                    self.failed_draws.append(f"On a graph of {describe(graph)}, with {constraints}: {error}")
+                else:
+                    specimens.append(Specimen(graph, model, margin, rows))
         return specimens
 
     @cached_property

@@ -14,7 +14,7 @@ from validation.conditions import ball_sizes, breach, find_breaches, numbers, ru
 from validation.graphs import BOTH, rules_by_verb
 from validation.lemmas import quadratic_scores
 from validation.material import Material, Specimen, no_rows, own_graph
-from validation.report import Evidence, Finding, Report, control, judge
+from validation.report import Evidence, Finding, Report, Verdict, control, judge
 from validation.sampling import draw_model, tight_rows
 
 CLAIMS = {
@@ -66,7 +66,10 @@ def check_theorems(
 
 def row_findings(material: Material) -> list[Finding]:
     """Test each kind of row on random feasible models. No solver runs, and neither does `repair`."""
-    return [judge(claim, _sound(material, kind, verb)) for kind, (claim, verb) in CLAIMS.items()]
+    findings = [judge(claim, _sound(material, kind, verb)) for kind, (claim, verb) in CLAIMS.items()]
+    if failed := material.failed_draws:
+        findings.append(Finding("The rows can be met", Verdict.FAILED, len(failed), len(failed), detail=failed[0]))
+    return findings
 
 
 def model_findings(material: Material) -> list[Finding]:
@@ -148,7 +151,7 @@ def _indefinite(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iter
     for specimen in specimens:
         graph, model, margin = specimen.graph, specimen.model, specimen.margin
         ((verb, pairs),) = rules_by_verb(rules_of(graph)).items()
-        theta, X = model.theta(), rng.normal(size=(50, 1)) * np.sqrt(ball_sizes(model).sum())
+        theta, X = model.theta(), rng.standard_cauchy((500, 1)) * np.sqrt(ball_sizes(model).sum())
         theta[0, 0] = 0
         scores = quadratic_scores(theta, model.gamma, X, np.eye(2))
         residuals = breach(scores, verb, pairs, margin)[:, 0] / (margin + ball_sizes(model).sum() + X[:, 0] ** 2)

@@ -1,0 +1,107 @@
+"""The whole suite: it passes, and it notices every flipped sign in a constraint row."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hexmodel.constraints import PaperConstraints, RowKind, TangentConstraints
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph
+from hexmodel.toy_graphs import chain, exclusive_group
+from validation import check_solvers, check_theorems, validate
+from validation.report import Verdict
+from validation.theorems import CLAIMS
+
+FLIPS = [
+    (kind, name)
+    for kind in RowKind
+    for name in ("a", "g_i", "g_j", "h")
+    if (kind, name) != (RowKind.PAPER_12, "g_j")  # (12) has no γ_j
+]
+
+
+def mutate(monkeypatch, change):
+    for constraints in (PaperConstraints, TangentConstraints):
+        monkeypatch.setattr(constraints, "rows", lambda self, graph, rows=constraints.rows: change(rows(self, graph)))
+
+
+def scaled(kind, name, factor):
+    return lambda rows: replace(rows, **{name: getattr(rows, name) * np.where(rows.kind == kind, factor, 1)})
+
+
+def verdicts(report):
+    return {finding.claim: finding.verdict for finding in report.findings}
+
+
+def test_every_claim_passes_and_every_control_is_caught():
+    report = validate()
+    assert report, report
+    for finding in report.findings:
+        is_control = finding.claim.startswith("control")
+        assert finding.verdict is (Verdict.CAUGHT if is_control else Verdict.PASSED)
+        assert finding.nontrivial > 0 if not is_control else finding.detail
+    assert all(finding.claim in str(report) for finding in report.findings)
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["passed"] is True
+
+
+@pytest.mark.parametrize(("kind", "name"), FLIPS, ids=[f"{kind.name}-{name}" for kind, name in FLIPS])
+def test_a_flipped_sign_fails_as_unsound_or_vacuous(monkeypatch, kind, name):
+    mutate(monkeypatch, scaled(kind, name, -1))
+    report = validate()
+    (finding,) = (finding for finding in report.findings if finding.claim == CLAIMS[kind][0])
+    assert not report
+    assert finding.verdict is Verdict.VACUOUS or (finding.residual > 1e-4 and "the point" in finding.detail)
+
+
+@pytest.mark.parametrize("kind", RowKind)
+def test_a_missing_kind_of_row_fails(monkeypatch, kind):
+    mutate(monkeypatch, lambda rows: rows[rows.kind != kind])
+    assert verdicts(validate())[CLAIMS[kind][0]] is Verdict.FAILED
+
+
+def test_rows_that_no_model_meets_fail(monkeypatch):
+    mutate(monkeypatch, lambda rows: replace(rows, a=0 * rows.a, g_i=0 * rows.a, g_j=0 * rows.a))
+    assert verdicts(validate())["The rows can be met"] is Verdict.FAILED
+
+
+def test_a_row_that_is_a_tenth_too_weak_fails(monkeypatch):
+    mutate(monkeypatch, scaled(RowKind.TANGENT_IMPLICATION, "a", 0.9))
+    assert not validate()
+
+
+def test_rows_that_repair_could_not_end_on_are_reported(monkeypatch):
+    mutate(monkeypatch, lambda rows: replace(rows, g_i=-rows.g_i))
+    for report in (check_theorems(chain(2)), check_solvers(chain(2))):
+        assert not report
+        assert any("no model was trained" in finding.detail for finding in report.findings)
+
+
+@pytest.mark.parametrize(("graph", "absent"), [(chain(3), "excludes"), (exclusive_group(3), "implies")])
+def test_a_kind_of_rule_that_is_absent_is_not_applicable(graph, absent):
+    report = check_theorems(graph)
+    assert report, report
+    for claim, verb in CLAIMS.values():
+        assert verdicts(report)[claim] is (Verdict.NOT_APPLICABLE if verb == absent else Verdict.PASSED)
+
+
+def test_a_large_and_deep_graph_is_sampled_and_the_report_says_so():
+    report = check_theorems(chain(40))
+    assert report, report
+    assert all(words in report.scope for words in ("40 labels", "a sample", "the whole graph too", "top 6 levels"))
+
+
+def test_a_single_label_passes():
+    report = validate(LabelGraph(["only"]))
+    assert report, report
+    assert all(verdicts(report)[claim] is Verdict.NOT_APPLICABLE for claim, _ in CLAIMS.values())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"graph": "animals.txt"}, "must be a LabelGraph"), ({"seed": -1}, "seed"), ({"thorough": "yes"}, "thorough")],
+)
+def test_bad_arguments_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        validate(**options)
