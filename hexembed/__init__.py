@@ -11,8 +11,9 @@ from hexmodel.packages import require_ours
 if TYPE_CHECKING:
     import exact
     import scalable
-    from hexembed.estimators import HexClassifier
+    from hexembed import metrics
     from hexembed.datasets import load_animals, load_digits
+    from hexembed.estimators import HexClassifier, InferenceClassifier
     from hexembed.features import FeatureEncoder
     from hexembed.files import Dataset, read_dataset, read_graph, write_graph
     from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
@@ -39,7 +40,8 @@ _EXPORTS = {
     "exact": ["exact"],
     "scalable": ["scalable"],
     "validation": ["compare"],
-    "hexembed.estimators": ["HexClassifier"],
+    "hexembed.estimators": ["HexClassifier", "InferenceClassifier"],
+    "hexembed.metrics": ["metrics"],
     "hexembed.datasets": ["load_animals", "load_digits"],
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.files": ["Dataset", "read_dataset", "read_graph", "write_graph"],
@@ -66,6 +68,7 @@ __all__ = [
     "Dataset",
     "FeatureEncoder",
     "HexClassifier",
+    "InferenceClassifier",
     "InputError",
     "LabelGraph",
     "LabelGraphError",
@@ -82,6 +85,7 @@ __all__ = [
     "load_animals",
     "load_digits",
     "map_inference",
+    "metrics",
     "plot_balls",
     "plot_convergence",
     "plot_graph",
@@ -105,7 +109,7 @@ def __getattr__(name: str) -> Any:
     elif home in ("hexembed.estimators", "hexembed.saving"):
         require_ours("scalable")
     module = import_module(home)
-    globals()[name] = module if name == home else getattr(module, name)
+    globals()[name] = module if home in (name, f"hexembed.{name}") else getattr(module, name)
     return globals()[name]
 
 

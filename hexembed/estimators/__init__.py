@@ -1,5 +1,6 @@
 """The scikit-learn estimators."""
 
 from hexembed.estimators.classifier import HexClassifier
+from hexembed.estimators.inference import InferenceClassifier
 
-__all__ = ["HexClassifier"]
+__all__ = ["HexClassifier", "InferenceClassifier"]

@@ -5,41 +5,59 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hexembed.estimators.training import as_constraints, train
-from hexmodel.arrays import Floats, Ints, as_count, as_number
+from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.imitation import imitation_rows, votes
+from hexembed.estimators.path import Choice, choose_regularization
+from hexembed.estimators.probabilities import Link, below_ancestors, on_side
+from hexembed.estimators.rows import Rows
+from hexembed.estimators.training import Trainer, as_constraints, quiet_solvers
+from hexembed.estimators.wrapped import Scorer, fit_wrapped
+from hexmodel.arrays import Floats, Ints, as_generator, as_number
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
 from hexmodel.problem import Problem
 from hexmodel.solution import Progress
+from hexmodel.targets import as_indicators
 
 
-class HexClassifier(ClassifierMixin, BaseEstimator):
+class HexClassifier(GraphClassifier):
     """Multilabel classification under implications and exclusions, by thresholding each label alone.
+
+    Each label is a ball in an embedding space. Training nests and separates the balls as the graph says, so no
+    input can get a prediction that breaks a rule.
 
     Parameters
     ----------
-    graph : LabelGraph
+    graph : LabelGraph, optional
+        None means no rules. With one class a row in y, it is then an ordinary classifier.
     loss : {"smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge"}
     constraints : "tangent", "paper", TangentConstraints, PaperConstraints or None
         None makes no promise. With the structured hinge, such a model predicts by inference.
-    regularization : float, default 1
+    regularization : float or "auto", default 1
+        λ, against a loss that is summed over rows. "auto" chooses it on held-out training rows.
     fit_intercept : bool, default True
     solver : {"scalable", "exact"}
     tol : float, default 1e-2
         The gap to certify.
     tighten : int, default 3
         At most this many further solves, each with the tangent constraints moved to fit the last.
+    estimator : scikit-learn classifier, optional
+        Binary or natively multilabel. It is fitted first, and its decisions are the features of the balls,
+        which learn to repeat them where they obey the graph and to mend them where they do not.
+    on_conflict : {"raise", "drop"}
+        What to do with training rows that break an exclusion. Dropping them warns.
     max_iter : int
         A limit for each solve.
     time_limit : float, optional
-        Seconds, for all the solves together.
+        Seconds, for all the solves together. Fitting `estimator` does not count.
+    n_jobs : int, optional
+        How many labels of `estimator`, or folds of "auto", to fit at once.
     random_state : int, default 0
+        Seeds the solver and the choice of held-out rows, but not `estimator`.
     callback : callable, optional
-        Called with the solver's progress after each round. Return True to stop with the best model so far.
+        Called with the scalable solver's progress after each round. Return True to stop with the best model so far.
     verbose : bool, default False
         Whether to show progress on standard error.
 
@@ -47,8 +65,26 @@ class HexClassifier(ClassifierMixin, BaseEstimator):
     ----------
     graph_ : LabelGraph
     solution_ : Solution
-        The last solve's model and certificate.
+        The last solve's model and certificate. Its status is OPTIMAL only if nothing cut the fit short.
+    regularization_ : float
+        The λ of that solve.
+    label_frequencies_ : ndarray of shape (n_labels,)
+        How often each label is true in training: the `baseline` of `hexembed.metrics.evaluate`.
+    estimator_ : object or None
+        The fitted `estimator`. Its ``scores(X)`` has one column for each label.
+    link_ : Link
+        The slopes and intercepts that turn scores into log-odds.
     classes_ : ndarray of shape (n_labels,)
+        The column numbers, or the classes if `multilabel_` is false.
+    multilabel_ : bool
+        False only after a fit with no graph and one class a row.
+
+    Examples
+    --------
+    >>> graph = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
+    >>> clf = HexClassifier(graph, regularization=0.01).fit([[0], [1], [5]], ["siamese", "cat", "dog"])
+    >>> clf.predict_labels([[0], [5]])
+    [['siamese', 'cat'], ['dog']]
     """
 
     def __init__(
@@ -57,13 +93,16 @@ class HexClassifier(ClassifierMixin, BaseEstimator):
         *,
         loss: str = "smooth_hinge",
         constraints: Any = "tangent",
-        regularization: float = 1.0,
+        regularization: float | str = 1.0,
         fit_intercept: bool = True,
         solver: str = "scalable",
         tol: float = 1e-2,
         tighten: int = 3,
+        estimator: Any = None,
+        on_conflict: str = "raise",
         max_iter: int = 20_000,
         time_limit: float | None = None,
+        n_jobs: int | None = None,
         random_state: Any = 0,
         callback: Callable[[Progress], bool | None] | None = None,
         verbose: bool = False,
@@ -76,56 +115,99 @@ class HexClassifier(ClassifierMixin, BaseEstimator):
         self.solver = solver
         self.tol = tol
         self.tighten = tighten
+        self.estimator = estimator
+        self.on_conflict = on_conflict
         self.max_iter = max_iter
         self.time_limit = time_limit
+        self.n_jobs = n_jobs
         self.random_state = random_state
         self.callback = callback
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on features X and an indicator matrix y, to which the implied labels are added."""
-        X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
-        graph = LabelGraph(range(np.shape(y)[1])) if self.graph is None else self.graph
-        problem = Problem(
-            X,
-            graph.close(y),
-            graph,
-            loss=self.loss,
-            constraints=as_constraints(self.constraints),
-            regularization=self.regularization,
-            fit_intercept=self.fit_intercept,
-            sample_weight=sample_weight,
-        )
-        solution = train(
-            problem,
-            solver=self.solver,
-            tol=self.tol,
-            rounds=as_count(self.tighten, "tighten", least=0),
-            random_state=self.random_state,
-            max_iter=self.max_iter,
-            time_limit=None if self.time_limit is None else as_number(self.time_limit, "time_limit"),
-            callback=self.callback,
-            progress=self.verbose,
-        )
-        self.graph_, self.classes_ = graph, np.arange(len(graph))
-        self.solution_ = replace(solution, _multipliers=None)
+        """Train the balls, after the wrapped classifier if there is one.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            With `estimator`, whatever that takes.
+        y : indicator matrix, lists of label names, or one name a row
+            Indicators are 0 and 1, booleans or ±1: dense, sparse, or a DataFrame matched by column name.
+            Implied labels are added. NaN means unknown and costs nothing.
+        sample_weight : array of shape (n_samples,), optional
+        """
+        rng = as_generator(self.random_state)
+        trainer = self._trainer(seed=int(rng.integers(2**31)))
+        rows = self._training_rows(X, y, sample_weight)
+        self._pose(Rows(np.ones((1, 1)), rows.signs[:1], np.ones(1)), 1.0)  # refuse bad settings before the work
+        self.estimator_: Scorer | None = None
+        link = None
+        if self.estimator is not None:
+            self.estimator_, link = fit_wrapped(self.estimator, rows, self.n_jobs, rng)
+            rows = imitation_rows(replace(rows, X=self.estimator_.scores(rows.X)), self.graph_, rng)
+        rows = rows.merged()
+        with quiet_solvers():
+            if isinstance(self.regularization, str):
+                choice = choose_regularization(rows, self._pose, trainer, self.n_jobs, rng)
+            else:
+                choice = Choice(float(self.regularization))
+            solution = trainer.train(self._pose(rows, choice.regularization), choice.start)
+        self.solution_, self.regularization_ = replace(solution, _multipliers=None), choice.regularization
+        self.link_ = link or Link.uniform(len(self.graph_), 3.0)
+        trainer.warn_if_short(solution)
         return self
 
-    def decision_function(self, X: Any) -> Floats:
-        """Return the scores, with shape (n_samples, n_labels)."""
-        check_is_fitted(self)
-        return self.solution_.model.scores(
-            validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
+    def _trainer(self, seed: int) -> Trainer:
+        if not isinstance(self.regularization, str):
+            as_number(self.regularization, "regularization")
+        elif self.regularization != "auto":
+            raise InputError(f"regularization must be a number above 0, or 'auto'; got {self.regularization!r}.")
+        return Trainer(
+            solver=self.solver,
+            tol=self.tol,
+            rounds=self.tighten,
+            max_iter=self.max_iter,
+            time_limit=self.time_limit,
+            seed=seed,
+            callback=self.callback,
+            verbose=self.verbose,
         )
 
-    def predict(self, X: Any) -> Ints:
-        """Return 0 and 1, with shape (n_samples, n_labels)."""
-        scores = self.decision_function(X)
-        if self.loss == "structured_hinge" and not self.solution_.constrained:
-            return map_inference(scores, self.graph_)
-        return (scores > 0).astype(np.int64)
+    def _pose(self, rows: Rows, regularization: float) -> Problem:
+        return Problem(
+            rows.X,
+            as_indicators(rows.signs),
+            self.graph_,
+            loss=self.loss,
+            constraints=as_constraints(self.constraints),
+            regularization=regularization,
+            fit_intercept=self.fit_intercept,
+            sample_weight=None if (rows.weights == 1).all() else rows.weights,
+        )
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
-        return tags
+    def _needs_inference(self) -> bool:
+        return self.loss == "structured_hinge" and not self.solution_.constrained
+
+    def _ball_decisions(self, features: Any) -> Ints:
+        model = self.solution_.model
+        if self._needs_inference():
+            return map_inference(model.scores(features), self.graph_)
+        return model.predict(features)
+
+    def _decide(self, X: Any) -> Ints:
+        return self._ball_decisions(X if self.estimator_ is None else votes(self.estimator_.scores(X)))
+
+    def _scores(self, X: Any) -> Floats:
+        # Behind a classifier the balls see only its decisions, so their own scores would rank poorly.
+        return self.solution_.model.scores(X) if self.estimator_ is None else self._log_odds(X)
+
+    def _log_odds(self, X: Any) -> Floats:
+        if self.estimator_ is None:
+            scores = self.solution_.model.scores(X)
+            decisions = map_inference(scores, self.graph_) if self._needs_inference() else scores
+        else:
+            scores = self.estimator_.scores(X)
+            decisions = self._ball_decisions(votes(scores))
+        log_odds = on_side(self.link_(scores), decisions > 0)
+        consistent = self.solution_.constrained or self._needs_inference()
+        return below_ancestors(log_odds, self.graph_) if consistent else log_odds

@@ -1,15 +1,33 @@
-"""Solve a problem, and then its tightened successors."""
+"""The solves of one fit, which share a clock and a way to stop."""
 
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sklearn import exceptions
+
 import scalable
+from hexmodel import errors
+from hexmodel.arrays import as_count, as_number
 from hexmodel.constraints import Constraints, PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError
 from hexmodel.packages import require_ours
 from hexmodel.problem import Problem, program_of, tighten
 from hexmodel.solution import Progress, Solution, Status, relative_gap
+
+_REMEDIES = {
+    Status.MAX_ITER: "Raise max_iter, or scale the features to about unit length (FeatureEncoder does).",
+    Status.TIME_LIMIT: "Raise time_limit.",
+    Status.INTERRUPTED: "Fit again, and let it finish.",
+}
+_REMEDY = "Scale the features to about unit length (FeatureEncoder does), or raise regularization or tol."
+
+
+class FitWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """A fit stopped short. A filter for our ConvergenceWarning catches it, and so does one for scikit-learn's."""
 
 
 def as_constraints(constraints: Any) -> Constraints | None:
@@ -25,51 +43,101 @@ def as_constraints(constraints: Any) -> Constraints | None:
     )
 
 
-def train(
-    problem: Problem,
-    *,
-    solver: str,
-    tol: float,
-    rounds: int,
-    random_state: Any,
-    max_iter: int,
-    time_limit: float | None,
-    callback: Callable[[Progress], bool | None] | None,
-    progress: bool,
-) -> Solution:
-    """Solve, then tighten up to `rounds` times. Tightening ends once it gains less than `tol`, or a solve stops short.
+@dataclass(kw_only=True)
+class Trainer:
+    """The solver's settings. Once the callback or the clock has ended one solve, `stopped` ends the others."""
 
-    Only tangent constraints are tightened, so that the paper's setting stays the paper's.
-    """
-    if solver not in ("scalable", "exact"):
-        raise InputError(f"solver must be 'scalable' or 'exact'; got {solver!r}.")
+    solver: str
+    tol: float
+    rounds: int
+    max_iter: int
+    time_limit: float | None
+    seed: int
+    callback: Callable[[Progress], bool | None] | None
+    verbose: bool
+    stopped: Status | None = field(default=None, init=False)
+    _deadline: float | None = field(default=None, init=False)
 
-    def solve(problem: Problem, previous: Solution | None) -> Solution:
-        left = None if time_limit is None else max(time_limit - (time.perf_counter() - started), 1e-9)
-        if solver == "exact":
+    def __post_init__(self) -> None:
+        if not isinstance(self.solver, str) or self.solver not in ("scalable", "exact"):
+            raise InputError(f"solver must be 'scalable' or 'exact'; got {self.solver!r}.")
+        if self.callback is not None and not callable(self.callback):
+            raise InputError(f"callback must be a function of one Progress; got {self.callback!r}.")
+        as_number(self.tol, "tol")
+        as_count(self.rounds, "tighten", least=0)
+        as_count(self.max_iter, "max_iter")
+        if self.time_limit is not None:
+            as_number(self.time_limit, "time_limit")
+
+    def train(self, problem: Problem, start: Solution | None = None) -> Solution:
+        """Solve, then tighten until a round gains next to nothing or stops short."""
+        solution = self.solve(problem, start)
+        for _ in range(self.rounds if self.can_tighten(problem) else 0):
+            if solution.status is not Status.OPTIMAL:
+                break
+            if self.stopped:
+                return replace(solution, status=self.stopped)
+            problem, previous = tighten(problem, solution), solution
+            solution = self.solve(problem, previous)
+            if relative_gap(previous.objective, solution.objective) < self.tol / 10:
+                break
+        return solution
+
+    def can_tighten(self, problem: Problem) -> bool:
+        """Only tangent constraints are tightened, so that the paper's setting stays the paper's."""
+        return bool(self.rounds and isinstance(problem.constraints, TangentConstraints) and program_of(problem).rows)
+
+    def solve(self, problem: Problem, start: Solution | None, *, rough: float | None = None) -> Solution:
+        """Solve to `tol`, or until the uncertified gap is down to `rough`. After a stop, only repair `start`."""
+        if self.stopped:
+            solution = scalable.solve(problem, tol=self.tol, random_state=self.seed, max_iter=1, warm_start=start)
+            return replace(solution, status=self.stopped)
+        if self.solver == "exact":
             require_ours("exact")
             import exact  # CVXPY loads only if it is asked for
 
-            return exact.solve(problem, tol=tol, max_iter=max_iter, time_limit=left)
-        return scalable.solve(
-            problem,
-            tol=tol,
-            random_state=random_state,
-            max_iter=max_iter,
-            time_limit=left,
-            warm_start=previous,
-            callback=callback,
-            progress=progress,
-        )
+            solution = exact.solve(problem, tol=self.tol, max_iter=self.max_iter, time_limit=self._time_left())
+        else:
+            solution = scalable.solve(
+                problem,
+                tol=rough or self.tol,
+                random_state=self.seed,
+                max_iter=self.max_iter,
+                time_limit=self._time_left(),
+                warm_start=start,
+                callback=self._report,
+                progress=self.verbose,
+            )
+        if self._deadline is not None and time.perf_counter() >= self._deadline:
+            self.stopped = self.stopped or Status.TIME_LIMIT
+        return solution
 
-    started = time.perf_counter()
-    solution = solve(problem, None)
-    if isinstance(problem.constraints, TangentConstraints) and len(program_of(problem).rows):
-        for _ in range(rounds):
-            if solution.status is not Status.OPTIMAL:
-                break
-            problem, previous = tighten(problem, solution), solution
-            solution = solve(problem, previous)
-            if relative_gap(previous.objective, solution.objective) < tol:
-                break
-    return solution
+    def warn_if_short(self, solution: Solution) -> None:
+        """Warn the caller of `fit` unless the training ran to its end."""
+        if solution.status is not Status.OPTIMAL:
+            promise = "obeys the graph but " if solution.constrained else ""
+            warnings.warn(
+                f"Training stopped short ({solution.status.value}), at a gap of {solution.gap:.1e} with "
+                f"tol={self.tol:g}. The model {promise}may not be optimal. {_REMEDIES.get(solution.status, _REMEDY)}",
+                FitWarning,
+                stacklevel=3,
+            )
+
+    def _report(self, progress: Progress) -> bool:
+        if self.callback is not None and self.callback(progress):
+            self.stopped = Status.INTERRUPTED
+        return self.stopped is not None
+
+    def _time_left(self) -> float | None:
+        if self.time_limit is None:
+            return None
+        self._deadline = self._deadline or time.perf_counter() + self.time_limit
+        return max(self._deadline - time.perf_counter(), 1e-9)
+
+
+@contextmanager
+def quiet_solvers() -> Iterator[None]:
+    """Hold back the warnings of single solves, since the fit gives one of its own."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Stopped at a gap", errors.ConvergenceWarning)
+        yield

@@ -1,0 +1,77 @@
+"""Any classifier's scores, decoded by exact inference."""
+
+from typing import Any, Self
+
+from sklearn.linear_model import LogisticRegression
+
+from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.probabilities import below_ancestors, on_side
+from hexembed.estimators.wrapped import fit_wrapped
+from hexmodel.arrays import Floats, Ints, as_generator
+from hexmodel.graph import LabelGraph
+from hexmodel.inference import map_inference
+
+
+class InferenceClassifier(GraphClassifier):
+    """Predict the legal label set whose scores have the highest sum, by `map_inference` on every row.
+
+    It takes the same inputs as `HexClassifier`. The scores are the classifier's log-odds, or its decision function
+    if it has no probabilities. `decision_function` returns them undecoded, so their signs may break a rule.
+
+    Parameters
+    ----------
+    graph : LabelGraph, optional
+        None means no rules.
+    estimator : scikit-learn classifier, optional
+        Binary or natively multilabel. By default ``LogisticRegression(C=10, max_iter=1000)``, which suits rows
+        of about unit length.
+    on_conflict : {"raise", "drop"}
+        What to do with training rows that break an exclusion.
+    n_jobs : int, optional
+        How many labels to fit at once.
+    random_state : int, default 0
+        Picks the rows that calibrate a classifier with no probabilities. It does not seed that classifier.
+
+    Attributes
+    ----------
+    graph_, classes_, multilabel_, label_frequencies_, estimator_, link_
+        As for `HexClassifier`.
+
+    Examples
+    --------
+    >>> graph = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
+    >>> InferenceClassifier(graph).fit([[0], [2], [5]], ["siamese", "cat", "dog"]).predict_labels([[0], [5]])
+    [['siamese', 'cat'], ['dog']]
+    """
+
+    def __init__(
+        self,
+        graph: LabelGraph | None = None,
+        *,
+        estimator: Any = None,
+        on_conflict: str = "raise",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.graph = graph
+        self.estimator = estimator
+        self.on_conflict = on_conflict
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the classifier to every label. See `HexClassifier.fit` for the forms of X and y."""
+        estimator = LogisticRegression(C=10, max_iter=1000) if self.estimator is None else self.estimator
+        rows, rng = self._training_rows(X, y, sample_weight), as_generator(self.random_state)
+        self.estimator_, self.link_ = fit_wrapped(estimator, rows, self.n_jobs, rng)
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        return self.estimator_.scores(X)
+
+    def _decide(self, X: Any) -> Ints:
+        return map_inference(self._scores(X), self.graph_)
+
+    def _log_odds(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return below_ancestors(on_side(self.link_(scores), map_inference(scores, self.graph_) > 0), self.graph_)
