@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hexembed.features import FeatureEncoder
     from hexembed.files import Dataset, read_dataset, read_graph, write_graph
     from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
+    from hexembed.saving import load, save
     from hexmodel.constraints import PaperConstraints, TangentConstraints
     from hexmodel.errors import (
         ConvergenceWarning,
@@ -46,6 +47,7 @@ _EXPORTS = {
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.files": ["Dataset", "read_dataset", "read_graph", "write_graph"],
     "hexembed.plots": ["plot_balls", "plot_convergence", "plot_graph", "plot_spectrum"],
+    "hexembed.saving": ["load", "save"],
     "hexmodel.constraints": ["PaperConstraints", "TangentConstraints"],
     "hexmodel.errors": [
         "ConvergenceWarning",
@@ -82,6 +84,7 @@ __all__ = [
     "TangentConstraints",
     "compare",
     "exact",
+    "load",
     "load_animals",
     "load_digits",
     "map_inference",
@@ -93,6 +96,7 @@ __all__ = [
     "read_dataset",
     "read_graph",
     "repair",
+    "save",
     "scalable",
     "tighten",
     "verify",

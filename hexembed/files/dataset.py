@@ -1,7 +1,7 @@
 """Read a data set from a file of any supported form."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from hexembed.files.request import Contents, Request
 from hexembed.files.schema import Schema, schema_and_graph
 from hexembed.files.source import FilePath, Source, option, read_source
 from hexembed.files.svmlight import is_svmlight, read_svmlight
+from hexembed.files.table import Table
 from hexmodel.arrays import Ints
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
@@ -41,6 +42,8 @@ class Dataset:
         What ``like=`` needs to read another file in the same way.
     groups : ndarray of shape (n_samples,) or None
         If ``group=`` named a column, one number for each of its values, as `GroupShuffleSplit` takes them.
+    lines : ndarray of shape (n_samples,) or None
+        The line of the file on which each row starts, counted from 1.
     """
 
     X: Any
@@ -48,6 +51,7 @@ class Dataset:
     graph: LabelGraph
     schema: Schema
     groups: Ints | None = None
+    lines: Ints | None = None
 
     def __repr__(self) -> str:
         sizes = {"row": self.X.shape[0], "feature": self.X.shape[1], "label": len(self.graph)}
@@ -133,7 +137,7 @@ def _read_first(source: Source, request: Request, prune: bool) -> Dataset:
             raise source.error(f"No row has a label, so {option('prune')} would leave none. Add labels.")
         graph, true = subgraph(graph, used), true[:, used]
     schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
-    return Dataset(X, indicator_matrix(source, labels, true, graph), graph, schema, groups)
+    return Dataset(X, indicator_matrix(source, labels, true, graph), graph, schema, groups, np.array(labels.lines))
 
 
 def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGraph) -> Dataset:
@@ -145,20 +149,36 @@ def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGra
     X, labels, own, groups = _contents(source, replace(request, graph=whole, schema=schema, follows=True))
     true = true_entries(source, labels, whole, lenient=schema.open_labels and not request.graph)
     Y = indicator_matrix(source, labels, true[:, [column[label] for label in graph.labels]], graph)
-    return Dataset(X, Y, graph, schema if schema.kinds or schema.index_base is not None else own, groups)
+    schema = schema if schema.kinds or schema.index_base is not None else own
+    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines))
+
+
+def read_cells(path: FilePath, names: Iterable[str], schema: Schema) -> dict[str, Sequence[str]]:
+    """Return the text of some columns of a file, row for row as `read_dataset` reads it with this schema."""
+    source = read_source(path).tidied()
+    if (table := _table(source, Request(schema=schema))) is None:
+        raise source.error("An svmlight file has no named columns. Leave out --keep.")
+    return {table.names[column]: table.cells(column) for column in table.select(tuple(names), "Correct --keep.")}
 
 
 def _contents(source: Source, request: Request) -> Contents:
-    source, is_table = source.tidied(), source.suffix in (".csv", ".tsv")
+    source = source.tidied()
+    table = _table(source, request)
+    return read_svmlight(source, request) if table is None else read_table(table, request)
+
+
+def _table(source: Source, request: Request) -> Table | None:
+    """Parse ARFF or delimited text, or return None for svmlight."""
+    is_table = source.suffix in (".csv", ".tsv")
     if source.suffix == ".arff" or is_arff(source):
-        return read_table(parse_arff(source, request.schema.index_base), request)
+        return parse_arff(source, request.schema.index_base)
     if source.suffix in (".svm", ".svmlight", ".libsvm") or (not is_table and is_svmlight(source)):
-        return read_svmlight(source, request)
+        return None
     if not is_table and re.match(r'\s*(\{\s*"|\[\s*[{\[]|<\?xml)', source.text):
         raise source.error("Data is not read from JSON or XML. Save it as CSV, ARFF or svmlight.")
     named = (*request.labels, *request.text, *request.features, *request.schema.features)
     labels = request.labels or request.schema.label_columns or LABEL_HEADERS
-    return read_table(parse_delimited(source, (*named, *labels)), request)
+    return parse_delimited(source, (*named, *labels))
 
 
 def _mulan_companion(source: Source) -> Path | None:

@@ -1,0 +1,55 @@
+"""The ``hexembed`` command.
+
+A command's module imports NumPy and the rest only once the command runs, so that ``--help`` answers at once.
+"""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from hexembed import __version__
+from hexembed.cli.messages import plain_messages
+from hexmodel.packages import require_ours
+
+_COMMANDS = ("fit", "predict", "evaluate", "verify", "graph", "plot", "compare", "validate")
+
+
+class _Commands(click.Group):
+    """Finds each command in the module of its name, and runs it under `plain_messages`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with plain_messages():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with plain_messages():
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="hexembed %(version)s")
+def main() -> None:
+    """Multilabel classification that obeys implication and exclusion rules, with no inference.
+
+    \b
+    Example:
+      hexembed fit reviews.csv --text review --labels department,aisle -o shop.model
+      hexembed predict shop.model new.csv
+
+    \b
+    Exit codes:
+      0  done                 3    training stopped short of --tol; the model is kept
+      1  a check failed       4    a solver failed, or memory ran out
+      2  bad input or usage   130  Ctrl-C
+    """
+    require_ours("scalable")

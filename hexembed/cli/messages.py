@@ -1,0 +1,95 @@
+"""Exit codes, and errors and warnings as lines on standard error."""
+
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import IntEnum
+from functools import partial
+from typing import Any, NoReturn
+
+import click
+
+from hexmodel.errors import ConvergenceWarning, InputError, SolverError
+
+
+class Exit(IntEnum):
+    """What the exit code says."""
+
+    DONE = 0
+    CHECK_FAILED = 1
+    BAD_INPUT = 2
+    STOPPED_SHORT = 3
+    FAILED = 4
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+#: The library's advice on convergence, in the terms of the command line.
+_ADVICE = {
+    r"Raise time_limit[^.]*": "Raise --time-limit",
+    r"(Raise max_iter|Scale the features).*": "Try a higher --regularization.",
+    r"\btol=": "--tol ",
+}
+
+
+def tell(message: str) -> None:
+    """Print a line on standard error, which never holds results."""
+    with suppress(OSError):  # A closed log is no reason to lose a model.
+        click.echo(message, err=True)
+
+
+def with_flags(message: object) -> str:
+    """Shorten ``labels= (--labels)``, as the readers name an option, to the flag."""
+    return re.sub(r"\b\w+= \((--[\w-]+)\)", r"\1", str(message))
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Show warnings without their source lines, and end on a foreseen error with a message and an exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = partial(_show_warning, set())
+            yield
+    except (InputError, ImportError) as error:
+        _fail(with_flags(error), Exit.BAD_INPUT)
+    except SolverError as error:
+        _fail(str(error), Exit.FAILED)
+    except MemoryError:
+        _fail("Memory ran out. Use fewer rows, features or labels.", Exit.FAILED)
+    except KeyboardInterrupt:
+        tell("\nAborted.")
+        sys.exit(Exit.INTERRUPTED)
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(Exit.BROKEN_PIPE)
+    except OSError as error:
+        _discard_output()
+        _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror}.", Exit.BAD_INPUT)
+
+
+def _fail(message: str, code: Exit) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(code)
+
+
+def _show_warning(shown: set[str], message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    text = with_flags(message)
+    if issubclass(category, ConvergenceWarning):
+        for pattern, advice in _ADVICE.items():
+            text = re.sub(pattern, advice, text)
+    if text not in shown:  # A wrapped classifier would repeat itself for every label.
+        shown.add(text)
+        tell(f"Warning: {text}")
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again as it flushes standard output on its way out."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

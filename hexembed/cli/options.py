@@ -1,0 +1,116 @@
+"""The options that several commands share."""
+
+import csv
+import math
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+LOSSES = ("smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge")
+#: The readers and writers explain a bad path themselves. The type lets shells complete it.
+FILE = click.Path(readable=False)
+
+
+class Positive(click.ParamType):
+    """A finite number above 0 and under `below`, or a given word."""
+
+    name = "number"
+
+    def __init__(self, *, below: float = math.inf, word: str | None = None) -> None:
+        self.below, self.word = below, word
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float | str:
+        if value == self.word:
+            return str(value)
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if not 0 < number < self.below:
+            bound = f" and below {self.below:g}" if self.below < math.inf else ""
+            self.fail(f"{value!r} is not {f'{self.word!r} or ' if self.word else ''}a number above 0{bound}.")
+        return number
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Join options into one decorator that lists them in this order."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def columns(flag: str, text: str) -> Decorator:
+    """An option that names columns. It may be repeated, and each value is read as a line of CSV."""
+
+    def split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+        rows = [next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), []) for value in values]
+        if not all(row and all(map(str.strip, row)) for row in rows):
+            raise click.BadParameter("A column's name is empty. Separate the names with single commas.")
+        return [name.strip() for row in rows for name in row] or None
+
+    return click.option(flag, metavar="COLUMNS", multiple=True, callback=split, help=text)
+
+
+def output(text: str, *, metavar: str = "FILE", required: bool = False) -> Decorator:
+    """The file to write."""
+    return click.option("-o", "--output", type=FILE, metavar=metavar, required=required, help=text)
+
+
+graph_form = together(
+    click.option(
+        "--order",
+        type=click.Choice(["parent-child", "child-parent"]),
+        help="Which name comes first in the graph's edge list. By default it is detected.",
+    ),
+    click.option("--root", metavar="NAME", help="The graph's top node, which is not a label. By default 'root'."),
+    click.option("--keep-root", is_flag=True, help="Keep a top node called 'root' as a label."),
+)
+
+labelling = together(
+    columns("--labels", "The label columns, with commas between: levels, paths, lists or indicators. * matches any."),
+    click.option(
+        "--separator", metavar="TEXT", help="What stands between labels in a cell. By default it is detected."
+    ),
+    click.option("--label-names", type=FILE, metavar="FILE", help="The names of svmlight's labels, one a line."),
+    click.option("--graph", type=FILE, metavar="FILE", help="The rules. By default those that the data implies."),
+    graph_form,
+)
+
+training_data = together(
+    columns("--text", "The columns of free text."),
+    columns("--features", "The other feature columns. With this or --text, no unnamed column is a feature."),
+    labelling,
+    click.option("--prune", is_flag=True, help="Cut the graph down to the labels that the data uses."),
+    click.option(
+        "--exclude-siblings", is_flag=True, help="Add exclusions between siblings that never meet in training."
+    ),
+    click.option("--drop-conflicts", is_flag=True, help="Leave out training rows that break an exclusion."),
+)
+
+objective = together(
+    click.option(
+        "--loss",
+        type=click.Choice(LOSSES),
+        default=LOSSES[0],
+        metavar="NAME",
+        help=f"{LOSSES[0]} (default), {', '.join(LOSSES[1:])}.",
+    ),
+    click.option(
+        "--constraints",
+        type=click.Choice(["tangent", "paper", "none"]),
+        default="tangent",
+        callback=lambda ctx, param, value: None if value == "none" else value,
+        help="How the rules are enforced (default tangent). With none, the model makes no promise.",
+    ),
+)
+
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of all that is random (default 0)."
+)

@@ -1,0 +1,86 @@
+"""Figures as files. Matplotlib loads only if one is drawn, and needs no display."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hexembed.files.output import check_writable, replacing
+from hexmodel.errors import InputError, did_you_mean
+from hexmodel.graph import LabelGraph, rules_of
+
+SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def check_path(path: str, *inputs: str | None) -> None:
+    """Refuse a picture that could not be written."""
+    check_writable(path, *inputs)
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: The name of a picture gives its format. End it in {' or '.join(SUFFIXES)}.")
+
+
+def write(ax: Any, path: str) -> None:
+    """Save the figure of these axes, and close it."""
+    from matplotlib import pyplot
+
+    with replacing(path) as stream:
+        ax.figure.savefig(stream, format=Path(path).suffix[1:].lower(), dpi=150)
+    pyplot.close(ax.figure)
+
+
+def of_graph(graph: LabelGraph) -> Any:
+    """Draw labels and rules."""
+    return _plots().plot_graph(graph)
+
+
+def of_training(classifier: Any, kind: str) -> Any:
+    """Draw a classifier's graph, convergence or spectrum."""
+    if kind == "graph":
+        return of_graph(classifier.graph_)
+    solution = classifier.solution_
+    return _plots().plot_convergence(solution) if kind == "convergence" else _plots().plot_spectrum(solution.model)
+
+
+def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
+    """Draw the named balls, or as many as fit, with the rows X as the balls see them."""
+    from hexembed.estimators.imitation import votes
+    from hexembed.saving import classifier_of
+
+    plots, classifier = _plots(), classifier_of(model)
+    balls, graph = classifier.solution_.model, classifier.graph_
+    if X is not None:
+        for _, encoder in getattr(model, "steps", [])[:-1]:
+            X = encoder.transform(X)
+        X = X if classifier.estimator_ is None else votes(classifier.estimator_.scores(X))
+    labels = _named(graph, names) if names else _foremost(graph, balls.gamma, plots.balls.MAX_BALLS)
+    return plots.plot_balls(balls, graph, X=X, labels=labels)
+
+
+def _named(graph: LabelGraph, names: tuple[str, ...]) -> list[Any]:
+    known = {str(label): label for label in graph.labels}
+    for name in names:
+        if name not in known:
+            raise InputError(f"The model has no label {name!r}{did_you_mean(name, known)}. Correct --label.")
+    return [known[name] for name in names]
+
+
+def _foremost(graph: LabelGraph, gamma: Any, limit: int) -> list[Any] | None:
+    """All labels, or if there are too many, the largest balls from the top level down."""
+    order = np.lexsort((-gamma, rules_of(graph).depths))
+    live = order[gamma[order] > 0]
+    if len(live) <= limit:
+        return None
+    warnings.warn(
+        f"Only {limit} of {len(live):,} balls are drawn, from the top down. Choose with --label.", stacklevel=2
+    )
+    return [graph.labels[k] for k in live[:limit]]
+
+
+def _plots() -> Any:
+    import matplotlib
+
+    matplotlib.use("agg")
+    from hexembed import plots
+
+    return plots

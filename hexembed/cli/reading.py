@@ -1,0 +1,114 @@
+"""From the reading options to data that is fit to train or to test on."""
+
+import warnings
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import click
+import numpy as np
+
+from hexembed.files import Dataset, read_dataset, read_graph
+from hexmodel.arrays import Ints
+from hexmodel.errors import InputError, LabelGraphError, counted
+from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of
+from hexmodel.targets import as_signs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options that say how files are read."""
+
+    text: list[str] | None = None
+    features: list[str] | None = None
+    labels: list[str] | None = None
+    separator: str | None = None
+    label_names: str | None = None
+    graph: str | None = None
+    order: str | None = None
+    root: str | None = None
+    keep_root: bool = False
+    group: str | None = None
+    prune: bool = False
+    exclude_siblings: bool = False
+    drop_conflicts: bool = False
+
+    def __post_init__(self) -> None:
+        if self.graph is None and (self.order or self.root is not None or self.keep_root):
+            raise click.UsageError("--order, --root and --keep-root say how to read --graph. Give that file too.")
+        if self.keep_root and self.root is not None:
+            raise click.UsageError("--root drops the top node and --keep-root keeps it. Give one of them.")
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "Reading":
+        """Remove the reading options from a command's options."""
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+
+    @cached_property
+    def rules(self) -> LabelGraph | None:
+        """The graph in the file, before any pruning."""
+        root = not self.keep_root if self.root is None else self.root
+        return None if self.graph is None else read_graph(self.graph, order=self.order, root=root)
+
+    def first(self, path: str) -> Dataset:
+        """Read the training file."""
+        columns: dict[str, Any] = {"text": self.text, "features": self.features, "group": self.group}
+        return _labelled(read_dataset(path, prune=self.prune, **columns, **self._labelling()), path)
+
+    def like(self, path: str, trained: Any) -> Dataset:
+        """Read a test file as the training file, or that of a model, was read."""
+        return _labelled(read_dataset(path, like=trained, **self._labelling()), path)
+
+    def for_training(self, data: Dataset, path: str) -> Dataset:
+        """Deal with rows that break an exclusion, and then add the exclusions that the others suggest."""
+        broken = data.graph.violations(data.Y)
+        if broken.any():
+            data = rows_of(data, self._sound_rows(data, broken, path))
+        return replace(data, graph=data.graph.with_sibling_exclusions(data.Y)) if self.exclude_siblings else data
+
+    def _labelling(self) -> dict[str, Any]:
+        return {
+            "graph": self.rules,
+            "label_names": self.label_names,
+            "labels": self.labels,
+            "separator": self.separator,
+        }
+
+    def _sound_rows(self, data: Dataset, broken: Any, path: str) -> Ints:
+        row, rows = int(broken.argmax()), counted(int(broken.sum()), "row")
+        place = path if data.lines is None else f"{path}, line {data.lines[row]}"
+        fault = f"{place}: The row {broken_rule(data.graph, as_signs(data.Y[[row]], data.graph.labels)[0])}"
+        if broken.all():
+            raise LabelGraphError(f"{fault} Every row breaks a rule.")
+        if not self.drop_conflicts:
+            raise LabelGraphError(f"{fault} --drop-conflicts would leave out {rows}.")
+        warnings.warn(f"{fault} Left out {rows} of this kind.", stacklevel=2)
+        return np.flatnonzero(~broken)
+
+
+def rows_of(data: Dataset, rows: Ints) -> Dataset:
+    """Return some rows of a data set."""
+    groups, lines = (None if values is None else values[rows] for values in (data.groups, data.lines))
+    X = data.X.iloc[rows] if hasattr(data.X, "iloc") else data.X[rows]
+    return replace(data, X=X, Y=data.Y[rows], groups=groups, lines=lines)
+
+
+def graph_counts(graph: LabelGraph) -> dict[str, int]:
+    """Count labels and rules, for a JSON report."""
+    rules = rules_of(graph)
+    return {"n_labels": len(graph), "n_implications": len(rules.implications), "n_exclusions": len(rules.exclusions)}
+
+
+def sizes(data: Dataset) -> tuple[str, dict[str, int]]:
+    """Describe a data set in words, and for a JSON report."""
+    rows, columns = data.X.shape
+    text = f"{counted(rows, 'row')}, {counted(columns, 'feature column')}, {describe(data.graph)}"
+    return text, {"n_samples": rows, "n_features": columns, **graph_counts(data.graph)}
+
+
+def _labelled(data: Dataset, path: str) -> Dataset:
+    if np.isnan(data.Y).all():
+        columns = ", ".join(map(repr, data.schema.label_columns[:5]))
+        where = f" In training they were in {columns}; name other columns with --labels." if columns else ""
+        raise InputError(f"{path}: No label is known in any row.{where} `hexembed predict` takes such a file.")
+    return data

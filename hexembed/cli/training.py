@@ -1,0 +1,81 @@
+"""Hold rows out, and train the pipeline in a way that survives Ctrl-C."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import LinearSVC
+
+from hexembed.cli.messages import Exit, tell
+from hexembed.cli.reading import rows_of
+from hexembed.estimators import HexClassifier
+from hexembed.features import FeatureEncoder
+from hexembed.files import Dataset
+from hexembed.saving import save
+from hexmodel.errors import InputError
+
+
+def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """Split off whole groups at random, as near to `share` of the rows as they come."""
+    groups = np.arange(len(data.Y)) if data.groups is None else data.groups
+    sizes = np.bincount(groups)
+    if len(sizes) < 2:
+        unit = "row" if data.groups is None else "value in the --group column"
+        raise InputError(f"--holdout cannot split data that has only one {unit}. Leave it out.")
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    count = 1 + np.abs(np.cumsum(sizes[order])[:-1] - share * len(groups)).argmin()
+    held = np.isin(groups, order[:count])
+    if any(np.isnan(data.Y[part]).all() for part in (held, ~held)):
+        raise InputError("No label is known on one side of the split. Change --holdout or --seed, or label more rows.")
+    return rows_of(data, np.flatnonzero(~held)), rows_of(data, np.flatnonzero(held))
+
+
+def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **settings: Any) -> tuple[Pipeline, bool]:
+    """Train a model and save it. Return it, and whether Ctrl-C cut the training short."""
+    if wrap:
+        settings["estimator"] = (
+            LinearSVC(random_state=seed % 2**32) if wrap == "svm" else LogisticRegression(C=10, max_iter=1000)
+        )
+    classifier = HexClassifier(data.graph, random_state=seed, **settings)
+    model = make_pipeline(FeatureEncoder(), classifier)
+    with _deferred_interrupt() as pressed:
+        classifier.set_params(callback=lambda progress: pressed.is_set(), verbose=sys.stderr.isatty())
+        model.fit(data.X, data.Y)
+        classifier.set_params(callback=None, verbose=False)
+        model.schema_ = data.schema
+        if output is not None:
+            save(model, output)
+    return model, pressed.is_set()
+
+
+def exit_code(found: dict[str, Any]) -> Exit:
+    """Judge a model by its proof and then by its gap."""
+    if found["proof"]["proved"] is False:
+        return Exit.CHECK_FAILED
+    return Exit.DONE if found["solution"]["status"] == "optimal" else Exit.STOPPED_SHORT
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Let the first Ctrl-C only set an event. The second raises KeyboardInterrupt as usual."""
+    pressed, usual = threading.Event(), signal.getsignal(signal.SIGINT)
+
+    def note(*_: Any) -> None:
+        signal.signal(signal.SIGINT, usual)
+        pressed.set()
+        tell("\nStopping with the best model so far. Press Ctrl-C again to abort.")
+
+    if usual is not signal.default_int_handler or threading.current_thread() is not threading.main_thread():
+        yield pressed
+        return
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, usual)
