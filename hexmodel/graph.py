@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexmodel.arrays import Bools, Ints, as_count, dense
+from hexmodel.discovery import column_names, rules_of_data, rules_of_paths
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.rules import Rules, as_pairs
 from hexmodel.targets import Label, Signs, as_indicators, as_signs
@@ -151,6 +152,50 @@ class LabelGraph:
             )
         groups = [*digraph.graph.get("excludes", ()), *excludes]
         return cls(digraph.nodes, implies=digraph.edges(), excludes=groups)
+
+    @classmethod
+    def from_paths(cls, paths: Iterable[Any], *, separator: str | None = None) -> "LabelGraph":
+        """Build a tree from paths. Each label is named by its whole path, so a name under two parents is two labels.
+
+        Parameters
+        ----------
+        paths : iterable of str or of sequences, or a DataFrame with one column a level
+            Such as ``"pets > dogs"``, ``"pets/dogs"`` or ``["pets", "dogs"]``. Blank steps may pad the end of a
+            sequence. A sole top step called root is not a label.
+        separator : str, optional
+            What joins the steps. By default ``" > "``, or ``"/"`` if most of the strings have one.
+
+        Examples
+        --------
+        >>> LabelGraph.from_paths([["cats", "food"], "dogs > food"]).labels
+        ('cats', 'cats > food', 'dogs', 'dogs > food')
+        """
+        labels, implies = rules_of_paths(paths, separator)
+        return cls(labels, implies=implies)
+
+    @classmethod
+    def from_data(cls, Y: Any, labels: Iterable[Label] | None = None, *, min_support: int = 1) -> "LabelGraph":
+        """Return the sparsest graph of the rules that every row of Y obeys. They can be wrong for new rows.
+
+        Parameters
+        ----------
+        Y : indicator matrix
+            An unknown (NaN) entry neither supports a rule nor refutes it.
+        labels : iterable of str or int, optional
+            By default a DataFrame's columns, or else the column numbers.
+        min_support : int, default 1
+            An implication needs this many rows with both labels, and an exclusion this many with each label and
+            not the other. Of two labels that always agree, the later implies the earlier.
+
+        Examples
+        --------
+        >>> graph = LabelGraph.from_data([[1, 1, 0], [0, 1, 0], [0, 0, 1]], ["siamese", "cat", "dog"])
+        >>> graph.implies, graph.excludes
+        ((('siamese', 'cat'),), (('cat', 'dog'),))
+        """
+        graph = cls(column_names(Y) if labels is None else labels)
+        support = as_count(min_support, "min_support")
+        return graph._with_rules(rules_of_data(as_signs(Y, graph.labels), support))
 
     def _key(self) -> tuple[object, ...]:
         return self._labels, self._rules.implications.tobytes(), self._rules.exclusions.tobytes()

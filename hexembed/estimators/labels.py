@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hexmodel.arrays import Bools
+from hexmodel.arrays import Bools, Ints
+from hexmodel.discovery import column_names, is_missing, names_along
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
 from hexmodel.targets import Signs, as_signs
@@ -20,7 +22,7 @@ def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
     rules, y = rules_of(graph), as_table(y)
     if _holds_names(y, graph):
         rows = _name_rows(y)
-        signs = as_signs(graph.encode([] if row is None else row for row in rows), graph.labels)
+        signs = as_signs(_encoded([row or [] for row in rows], graph), graph.labels)
         signs[[row is None for row in rows]] = 0
     else:
         signs = as_signs(y, graph.labels)
@@ -55,7 +57,7 @@ def is_one_class_a_row(table: Any) -> bool:
 def graph_without_rules(table: Any) -> LabelGraph:
     """Name the labels of Y: a DataFrame's columns, the names in its lists, or else the column numbers."""
     if table.ndim == 2 and _is_numeric(table):
-        return LabelGraph(getattr(table, "columns", range(table.shape[1])))
+        return LabelGraph(column_names(table))
     names = {name for row in _name_rows(table) for name in row or ()}
     return LabelGraph(sorted(names, key=lambda name: (isinstance(name, str), name)))
 
@@ -74,6 +76,16 @@ def conflicts(signs: Signs, graph: LabelGraph, counts: Bools, on_conflict: str) 
             raise LabelGraphError(f"{cause} Or pass on_conflict='drop' to leave out such rows ({count} in all).")
         warnings.warn(f"Left out {count} for breaking an exclusion. {cause}", stacklevel=4)
     return broken
+
+
+def _encoded(rows: list[list[Any]], graph: LabelGraph) -> Ints:
+    """Encode each row's names or, if some are no labels, each row's path as `LabelGraph.from_paths` reads it."""
+    try:
+        return graph.encode(rows)
+    except LabelGraphError:
+        with suppress(LabelGraphError):
+            return graph.encode(names_along(row[0] if len(row) == 1 else row for row in rows))
+        raise
 
 
 def _holds_names(table: Any, graph: LabelGraph) -> bool:
@@ -96,20 +108,16 @@ def _is_numeric(table: Any) -> bool:
     dtypes = table.dtypes if hasattr(table, "columns") else [table.dtype]
     if all(dtype.kind in "biufc" for dtype in dtypes):
         return True
-    return all(isinstance(cell, Real | np.bool_) or _is_missing(cell) for cell in np.asarray(table).flat)
+    return all(isinstance(cell, Real | np.bool_) or is_missing(cell) for cell in np.asarray(table).flat)
 
 
 def _name_rows(table: Any) -> list[list[Any] | None]:
     """Each row's names, or None where the whole row is unknown. Blank cells pad the rows of a matrix."""
     cells: NDArray[Any] = np.asarray(table)
     if cells.ndim == 2 and cells.shape[1] != 1:
-        return [[name for name in row if not _is_missing(name) and name != ""] for row in cells.tolist()]
-    return [list(row) if _is_list(row) else None if _is_missing(row) else [row] for row in cells.ravel().tolist()]
+        return [[name for name in row if not is_missing(name) and name != ""] for row in cells.tolist()]
+    return [list(row) if _is_list(row) else None if is_missing(row) else [row] for row in cells.ravel().tolist()]
 
 
 def _is_list(cell: Any) -> bool:
     return isinstance(cell, Iterable) and not isinstance(cell, str | bytes)
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float) and np.isnan(cell)) or type(cell).__name__ == "NAType"

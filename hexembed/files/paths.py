@@ -1,32 +1,13 @@
 """Labels that are paths, such as ``pets > dogs > treats``. Each is named by its whole path."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import TypeAlias
 
 from hexembed.files import limits
+from hexmodel.discovery import ARROW, SLASH, Steps, is_root, path_joiner, split_path
 from hexmodel.graph_format import GraphDraft
 
-#: The steps from the top down to a label. A plain name has one step.
-Steps: TypeAlias = tuple[str, ...]
-
-ARROW, SLASH = " > ", "/"
-
-
-def is_root(name: str) -> bool:
-    return name.casefold() == "root"
-
-
-def path_joiner(names: Collection[str]) -> str:
-    """Tell what joins the steps: a slash only if most names have one, since ``TCP/IP`` is no path."""
-    slashes = sum(len(split_path(name, SLASH)) > 1 for name in names)
-    return SLASH if slashes > len(names) / 2 and not any(">" in name for name in names) else ARROW
-
-
-def split_path(name: str, joiner: str) -> Steps:
-    """Return the steps of a path. A name with an empty step, such as ``>5 kg``, is no path."""
-    steps = tuple(step.strip() for step in name.split(joiner.strip()))
-    return steps if all(steps) else (name,)
+__all__ = ["ARROW", "SLASH", "Steps", "artificial_root", "draft_of_paths", "is_root", "path_joiner", "split_path"]
 
 
 def draft_of_paths(source: str, paths: dict[Steps, int], joiner: str, root: str | bool = True) -> GraphDraft:
