@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hexembed.cli import options
-from hexembed.cli.messages import Exit, tell
+from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.report import Report, listing, reporting
 from hexmodel.packages import require_ours
 
@@ -37,7 +37,7 @@ def command(data: str | None, rows: int | None, components: int | None, seed: in
 
     small, steps = sample.reduced(data, Reading.take(settings), rows, components, seed)
     problem, (size, counts) = sample.exact_problem(small, **settings), sizes(small)
-    if click.get_text_stream("stderr").isatty():
+    if on_terminal():
         tell("Solving with both solvers...")
     comparison = compare(problem, random_state=seed)
     setting = "{loss} loss, {kind} constraints, regularization {regularization:g}"

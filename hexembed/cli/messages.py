@@ -42,6 +42,11 @@ def tell(message: str) -> None:
         click.echo(message, err=True)
 
 
+def on_terminal() -> bool:
+    """Whether someone is watching standard error, so that progress is worth showing."""
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 def with_flags(message: object) -> str:
     """Shorten ``labels= (--labels)``, as the readers name an option, to the flag."""
     return re.sub(r"\b\w+= \((--[\w-]+)\)", r"\1", str(message))
@@ -50,6 +55,8 @@ def with_flags(message: object) -> str:
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Show warnings without their source lines, and end on a foreseen error with a message and an exit code."""
+    if sys.stdout is None:
+        _fail("Standard output is closed. To discard it, send it to the null device.", Exit.BAD_INPUT)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -38,7 +38,7 @@ def reporting(function: Callable[..., Report]) -> Callable[..., None]:
     return command
 
 
-def listing(facts: dict[str, object]) -> str:
+def listing(facts: dict[str, str]) -> str:
     """Lay out facts one a line, with their names in a column."""
     width = max(map(len, facts)) + 2
     return "\n".join(f"{name:{width}}{fact}" for name, fact in facts.items())

@@ -1,7 +1,6 @@
 """Hold rows out, and train the pipeline in a way that survives Ctrl-C."""
 
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
-from hexembed.cli.messages import Exit, tell
+from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.reading import rows_of
 from hexembed.estimators import HexClassifier
 from hexembed.features import FeatureEncoder
@@ -45,7 +44,7 @@ def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **set
     classifier = HexClassifier(data.graph, random_state=seed, **settings)
     model = make_pipeline(FeatureEncoder(), classifier)
     with _deferred_interrupt() as pressed:
-        classifier.set_params(callback=lambda progress: pressed.is_set(), verbose=sys.stderr.isatty())
+        classifier.set_params(callback=lambda progress: pressed.is_set(), verbose=on_terminal())
         model.fit(data.X, data.Y)
         classifier.set_params(callback=None, verbose=False)
         model.schema_ = data.schema

@@ -1,0 +1,61 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import exact
+import validation
+
+SHOP = "compare shop.csv --labels department,aisle --exclude-siblings"
+
+
+@pytest.fixture
+def comparisons(monkeypatch):
+    """The reports behind the command's output."""
+    found, compare = [], validation.compare
+
+    def recorded(problem, **options):
+        found.append(compare(problem, **options))
+        return found[-1]
+
+    monkeypatch.setattr(validation, "compare", recorded, raising=False)
+    return found
+
+
+def test_the_built_in_problem_is_not_trivial(run, comparisons):
+    text = run("compare").stdout
+    assert "150 random rows of 1,080; 20 principal components of 64 features" in text
+    assert text.endswith("The solvers agree.\n")
+    assert comparisons[0].exact.rank > 1
+    assert (comparisons[0].exact.model.gamma > 0).all()
+
+
+def test_a_file_is_cut_down_as_asked(report):
+    found = report(f"{SHOP} --rows 12 --components 3 --loss hinge --constraints paper --regularization 0.5")
+    assert (found["data"]["n_samples"], found["data"]["n_features"]) == (12, 3)
+    assert found["settings"] == {"loss": "hinge", "constraints": "paper", "regularization": 0.5}
+    assert found["agree"] is found["exact"]["proved"] is found["scalable"]["proved"] is True
+
+
+def test_more_components_than_rows_and_no_constraints(run):
+    text = run(f"{SHOP} --text review --rows 4 --components 5 --prune --constraints none").stdout
+    assert "4 principal components" in text
+    assert "no promise" in text
+
+
+def test_disagreement_is_the_exit_code(run, monkeypatch):
+    solve = exact.solve
+    monkeypatch.setattr(exact, "solve", lambda *a, **k: replace(solve(*a, **k), objective=1e9))
+    assert "DO NOT AGREE" in run(f"{SHOP} --components 2", code=1).stdout
+
+
+def test_a_large_problem_is_refused_before_any_solve(run, monkeypatch):
+    monkeypatch.setattr(exact, "solve", pytest.fail)
+    Path("wide.svm").write_text("0 1:1\n1 5000:1\n")
+    message = run("compare wide.svm", code=2).stderr
+    assert "the limit is 200" in message
+    assert "--components" in message
+
+
+def test_reading_options_need_a_file(run):
+    assert "need DATA" in run("compare --text review", code=2).stderr
