@@ -11,7 +11,7 @@ from scipy import sparse
 
 from exact.limits import check_size, side_of
 from hexmodel.arrays import Bools, Floats, Matrix, dense
-from hexmodel.blocks import design_matrix
+from hexmodel.blocks import with_intercept
 from hexmodel.inference import legal_sets
 from hexmodel.problem import Problem, program_of
 from hexmodel.targets import Signs, as_signs
@@ -65,7 +65,7 @@ def build(problem: Problem) -> SDP:
 def build_part(problem: Problem, labels: Bools, rows: Bools, scale: Floats) -> SDP:
     """Write the program for some labels' losses and some rows, in the variable θ_ab / (scale_a · scale_b)."""
     program = program_of(problem)
-    X = dense(design_matrix(problem.X, np.arange(problem.X.shape[1]), problem.fit_intercept))
+    X = dense(with_intercept(problem.X, problem.fit_intercept))
     n = X.shape[1]
     psi = np.eye(program.n_labels) if problem.label_features is None else problem.label_features
     X, psi = X * scale[:n], psi * scale[n:]

@@ -13,7 +13,7 @@ from scipy import sparse
 from exact.limits import MAX_CLARABEL_SIDE, check_size, side_of
 from exact.sdp import SDP, build_part
 from hexmodel.arrays import Floats, as_count, as_number, dense
-from hexmodel.blocks import Blocks, design_matrix
+from hexmodel.blocks import Blocks, with_intercept
 from hexmodel.dual import DualPoint, balance, multipliers_of
 from hexmodel.errors import InputError, SolverError
 from hexmodel.inference import legal_sets
@@ -128,7 +128,7 @@ def solve(
 
 def _scale(problem: Problem) -> Floats:
     """Shrink the large features, since a conic solver cannot rescale entries within one cone."""
-    X = dense(design_matrix(problem.X, np.arange(problem.X.shape[1]), problem.fit_intercept))
+    X = dense(with_intercept(problem.X, problem.fit_intercept))
     psi = np.eye(len(problem.graph)) if problem.label_features is None else problem.label_features
     return 1 / np.sqrt(np.maximum(np.concatenate([np.mean(X**2, axis=0), np.mean(psi**2, axis=0)]), 1))
 
@@ -173,7 +173,8 @@ def _best_model(sdp: SDP, reduced: Presolve, scale: Floats, tol: float) -> tuple
     program = reduced.program
     eigenvalues, vectors = np.linalg.eigh(sdp.theta.value)
     B = (scale[:, None] * vectors * np.sqrt(np.maximum(eigenvalues, 0)))[:, ::-1]
-    B = np.vstack([B[program.columns], B[program.n_features :]])
+    n_features = program.basis.shape[0]
+    B = np.vstack([program.basis.T @ B[:n_features], B[n_features:]])
     ranks = sorted({int(np.sum(eigenvalues > floor * max(1, eigenvalues[-1]))) for floor in (1e-4, 1e-6, 1e-8, 0)})
     models = [reduced.finish(B[:, :rank], sdp.gamma.value) for rank in ranks]
     values = [program.objective(model) for model in models]

@@ -33,6 +33,11 @@ def squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+def sums_by(index: Ints, values: Floats, length: int) -> Floats:
+    """Return, for each of 0 … length − 1, the sum of the values with that index."""
+    return np.bincount(index, values, length).astype(np.float64, copy=False)
+
+
 def as_floats(values: Any, name: str) -> Floats:
     """Convert to a float64 array, refusing text, ragged rows and complex numbers."""
     try:

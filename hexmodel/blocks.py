@@ -1,17 +1,27 @@
 """The training rows in blocks. Everything that a solver needs of them is a sum over blocks."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
-from hexmodel.arrays import Floats, Ints, Matrix
+from hexmodel.arrays import Floats, Matrix
 from hexmodel.targets import Signs
 
 #: A block holds about this many targets, which keeps its temporaries in cache.
-BLOCK_ENTRIES = 2**18
+BLOCK_ENTRIES = 2**17
+#: From this many targets in all, compiled loops repay the wait for them.
+COMPILED_FROM = 100_000
+
+_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +31,34 @@ class Block:
     X: Matrix
     signs: Signs
     weights: Floats
+    #: Xᵀ, which for sparse features is a copy stored by rows.
+    XT: Matrix
+    #: Whether to use `hexmodel.compiled`.
+    large: bool
     duals: Any = None
     #: For the structured hinge, the `Mixture` of legal label sets that the duals come from.
     mixture: Any = None
+
+    def embed(self, U: Floats) -> Floats:
+        """Return X @ U."""
+        return self._product(self.X, U)
+
+    def gather(self, per_row: Floats) -> Floats:
+        """Return Xᵀ @ per_row."""
+        return self._product(self.XT, per_row)
+
+    def slopes(self) -> Floats:
+        """Return E = −weight·σ·w, the derivatives in the scores that the duals stand for."""
+        E = self.duals * self.signs
+        E *= -self.weights[:, None]
+        return E
+
+    def _product(self, A: Matrix, M: Floats) -> Floats:
+        if self.large and M.shape[1] > 3 and sparse.issparse(A):
+            from hexmodel.compiled import csr_times
+
+            return csr_times(A.indptr, A.indices, A.data, np.ascontiguousarray(M))
+        return A @ M
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +69,42 @@ class Blocks:
 
     def map(self, function: Callable[..., Block], *arguments: Any) -> "Blocks":
         """Return the blocks ``function(block, *arguments)``."""
-        return Blocks(tuple(function(block, *arguments) for block in self.parts))
+        return Blocks(tuple(self._each(function, arguments)))
 
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up ``function(block, *arguments)``: a number, a new array, or a tuple of those."""
-        return add_up(function(block, *arguments) for block in self.parts)
+        return add_up(self._each(function, arguments))
+
+    def _each(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
+        """Yield the results in order, whatever the number of threads, with few of them held at once."""
+        if (threads := _pool.get()) is None or len(self.parts) == 1:
+            yield from (function(block, *arguments) for block in self.parts)
+            return
+        (pool, count), running = threads, deque[Future[Any]]()
+        for block in self.parts:
+            running.append(pool.submit(copy_context().run, function, block, *arguments))
+            if len(running) > 2 * count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def threads_over_blocks() -> Iterator[None]:
+    """Hand the threads that BLAS would use to the blocks, which keep them busier than our thin matrices do."""
+    blas = _blas()
+    count = min((library.num_threads for library in blas.lib_controllers), default=1)
+    with blas.limit(limits=1), ThreadPoolExecutor(count) as pool:
+        token = _pool.set((pool, count) if count > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def add_up(terms: Iterable[Any]) -> Any:
@@ -53,25 +119,57 @@ def add_up(terms: Iterable[Any]) -> Any:
     return total
 
 
-def used_columns(X: Matrix) -> Ints:
-    """Return the features that are nonzero somewhere. At an optimum, U is zero on the others."""
-    if sparse.issparse(X):
-        return np.flatnonzero(np.bincount(X.indices[X.data != 0], minlength=X.shape[1]))
-    return np.flatnonzero(X.any(axis=0))
+def feature_basis(X: Matrix) -> Matrix:
+    """Return sparse orthonormal columns whose span holds every row of X, and so holds U at an optimum.
+
+    Features that no row uses are left out. Those that only one row of a sparse X uses, as most words of a
+    vocabulary are, merge into a single feature for that row.
+    """
+    if not sparse.issparse(X):
+        return selection(X.any(axis=0))
+    entries = X.tocoo()
+    uses = np.bincount(entries.col[entries.data != 0], minlength=X.shape[1])
+    # Values whose squares could underflow keep a feature of their own.
+    lone = (uses[entries.col] == 1) & (np.abs(entries.data) > 1e-100)
+    features, values, (rows, merged) = entries.col[lone], entries.data[lone], np.unique_inverse(entries.row[lone])
+    lengths = np.sqrt(np.bincount(merged, values**2, len(rows)))
+    uses[features] = 0
+    directions = sparse.csr_array((values / lengths[merged], (features, merged)), shape=(X.shape[1], len(rows)))
+    return sparse.hstack([selection(uses > 0), directions], format="csr")
 
 
-def design_matrix(X: Matrix, columns: Ints, fit_intercept: bool) -> Matrix:
-    """Return the given columns of X, followed by a constant 1 if there is an offset."""
+def selection(used: Any) -> Matrix:
+    """Return the columns of the identity for which `used` is true."""
+    return sparse.eye_array(len(used), format="csc")[:, np.flatnonzero(used)].tocsr()
+
+
+def with_intercept(X: Matrix, fit_intercept: bool) -> Matrix:
+    """Return X, followed by a constant 1 if there is an offset."""
     ones = np.ones((X.shape[0], int(fit_intercept)))
+    if not sparse.issparse(X):
+        return np.hstack([X, ones])
+    X = sparse.hstack([X, sparse.csr_array(ones)], format="csr")
+    if X.nnz < 2**31:  # one index type, so that the compiled product is compiled once
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X
+
+
+def make_block(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_intercept: bool, large: bool) -> Block:
+    """Return a block with its features in the given basis, and the constant if there is an offset."""
+    X = with_intercept(X @ basis, fit_intercept)
     if sparse.issparse(X):
-        return sparse.hstack([X[:, columns], sparse.csr_array(ones)], format="csr")
-    return np.hstack([X[:, columns], ones])
+        X.sort_indices()
+        return Block(X, np.ascontiguousarray(signs), weights, X.T.tocsr(), large)
+    X = np.ascontiguousarray(X)
+    return Block(X, np.ascontiguousarray(signs), weights, X.T, large)
 
 
-def split_rows(X: Matrix, signs: Signs, weights: Floats, columns: Ints, fit_intercept: bool) -> Blocks:
-    """Cut the rows into blocks of equal size, with `design_matrix` as their features."""
-    # Each block returns a gradient with a row for every feature, so wide data wants few blocks.
-    count = max(1, min(-(-signs.size // BLOCK_ENTRIES), -(-4 * len(signs) // max(1, len(columns))), len(signs)))
-    edges = np.linspace(0, len(signs), count + 1).astype(int)
-    parts = map(slice, edges[:-1], edges[1:])
-    return Blocks(tuple(Block(design_matrix(X[p], columns, fit_intercept), signs[p], weights[p]) for p in parts))
+def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_intercept: bool) -> Blocks:
+    """Cut the rows into blocks of equal size."""
+    n_rows, n_labels = signs.shape
+    # Each block returns a gradient with a row for every feature and label, so wide data wants few blocks.
+    wanted, affordable = signs.size // BLOCK_ENTRIES, max(2, 2 * n_rows // (basis.shape[1] + 2 * n_labels))
+    count = min(wanted, affordable, n_rows)
+    edges = np.linspace(0, n_rows, max(1, count - count % 2) + 1).astype(int)
+    settings = basis, fit_intercept, signs.size >= COMPILED_FROM
+    return Blocks(tuple(make_block(X[p], signs[p], weights[p], *settings) for p in map(slice, edges[:-1], edges[1:])))

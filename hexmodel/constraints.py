@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_floats, as_number
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_floats, as_number, sums_by
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.model import ScoreModel, squared_distances
@@ -68,6 +68,21 @@ class ConstraintRows:
         """Return each row's left side, which is positive where the row is violated."""
         distances = squared_distances(centers, self.i, self.j)
         return self.a * distances + self.g_i * gamma[self.i] + self.g_j * gamma[self.j] + self.h
+
+    def column_sums(self, z: Floats) -> Floats:
+        """Return Gᵀz."""
+        return sums_by(self.i, z * self.g_i, self.n_labels) + sums_by(self.j, z * self.g_j, self.n_labels)
+
+    def laplacian_times(self, z: Floats, centers: Floats) -> Floats:
+        """Return ``laplacian(z) @ centers``. For few rows, building that matrix would be most of the cost."""
+        if len(self) > 2000:
+            return self.laplacian(z) @ centers
+        return self._incidence @ ((z * self.a)[:, None] * (centers[self.i] - centers[self.j]))
+
+    @cached_property
+    def _incidence(self) -> Matrix:
+        places = np.concatenate([self.i, self.j]), np.tile(np.arange(len(self)), 2)
+        return sparse.csr_array((np.repeat([1.0, -1.0], len(self)), places), shape=(self.n_labels, len(self)))
 
     def laplacian(self, z: Floats) -> Matrix:
         """Return the sparse L with Σ z·a·D = tr(NᵀLN), where N holds the centres."""

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Floats, Ints, Matrix, dense
+from hexmodel.arrays import Floats, Ints, Matrix, sums_by
 from hexmodel.blocks import Block, Blocks
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Hinge, Loss
@@ -98,7 +98,7 @@ def balance(program: Program, blocks: Blocks, z: Floats) -> DualPoint:
     labelwise = program.loss.labelwise
     most, least = program.counts if labelwise else (true, false)
     z = _within_reach(program.rows, program.depths, np.maximum(z, 0), most, least)
-    target = program.rows.G.T @ z
+    target = program.rows.column_sums(z)
     if labelwise:
         # Entries strictly between 0 and 1 go first: at an optimum they move the bound only to second order.
         blocks = blocks.map(_tilted, np.clip(_ratio(target - (true - false), spread), -1, 1))
@@ -124,13 +124,15 @@ def _within_reach(rows: ConstraintRows, depths: Ints, z: Floats, most: Floats, l
     """
     live = np.flatnonzero(z)
     part, kept, levels = rows[live], z[live], np.unique(depths)
+    labels, g = np.array([part.i, part.j]), np.array([part.g_i, part.g_j])
     for sign, limit, order in [(1, most, levels[::-1]), (-1, least, levels)]:
-        pushing, easing = (sign * part.G).maximum(0).T, (-sign * part.G).maximum(0).T
+        pushing = sign * g > 0
         for depth in order:
-            push, room = pushing @ kept, limit + easing @ kept
-            factor = np.where((depths == depth) & (push > room), _ratio(room, push), 1)
-            for labels, g in [(part.i, part.g_i), (part.j, part.g_j)]:
-                kept = kept * np.where(sign * g > 0, factor[labels], 1)
+            forces = np.abs(g) * kept
+            push, ease = (sums_by(labels[side], forces[side], len(limit)) for side in (pushing, ~pushing))
+            if (over := (depths == depth) & (push > limit + ease)).any():
+                factor = np.where(over, _ratio(limit + ease, push), 1)
+                kept = kept * np.where(pushing, factor[labels], 1).prod(axis=0)
     z = np.zeros_like(z)
     z[live] = kept
     return z
@@ -170,7 +172,7 @@ def _block_worth(block: Block, loss: Loss, scale: float) -> float:
 
 
 def _with_slopes(block: Block) -> Block:
-    E = -block.weights[:, None] * block.signs * block.duals
+    E = block.slopes()
     return replace(block, duals=(E, E.sum(axis=1, keepdims=True)))
 
 
@@ -179,9 +181,9 @@ def _block_column_sums(block: Block) -> Floats:
 
 
 def _block_apply(block: Block, U: Floats, centers: Floats) -> tuple[Floats, Floats]:
-    (E, row_sums), mu = block.duals, block.X @ U
-    return block.X.T @ (E @ centers - row_sums * mu), E.T @ mu
+    (E, row_sums), mu = block.duals, block.embed(U)
+    return block.gather(E @ centers - row_sums * mu), E.T @ mu
 
 
 def _block_diagonal(block: Block) -> Floats:
-    return -dense((block.X * block.X).T @ block.duals[1]).ravel()
+    return -((block.XT * block.XT) @ block.duals[1][:, 0])

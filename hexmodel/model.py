@@ -118,8 +118,10 @@ def rounding_unit(rank: int) -> float:
 
 def expanded_scores(mu: Floats, centers: Floats, bias: Floats) -> Floats:
     """Return b + 2 μ·ν − ‖μ‖², where b = γ − ‖ν‖², as a single matrix product."""
-    points = np.column_stack([mu, np.ones(len(mu)), squared_norms(mu)])
-    return points @ np.column_stack([2 * centers, bias, -np.ones(len(bias))]).T
+    points, labels = np.empty((len(mu), mu.shape[1] + 2)), np.empty((len(centers), mu.shape[1] + 2))
+    points[:, :-2], points[:, -2], points[:, -1] = mu, 1, squared_norms(mu)
+    labels[:, :-2], labels[:, -2], labels[:, -1] = 2 * centers, bias, -1
+    return points @ labels.T
 
 
 def ball_scores(mu: Floats, centers: Floats, gamma: Floats) -> Floats:
@@ -149,5 +151,7 @@ def exact_squared_distance(p: Floats, q: Floats) -> Fraction:
 def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
     """Return D = ‖ν_i − ν_j‖² for each pair of labels: equation (10)."""
     step = 2**18 // max(1, centers.shape[1])
-    chunks = (slice(start, start + step) for start in range(0, len(first) + 1, step))
+    if len(first) <= step:
+        return squared_norms(centers[first] - centers[second])
+    chunks = (slice(start, start + step) for start in range(0, len(first), step))
     return np.concatenate([squared_norms(centers[first[part]] - centers[second[part]]) for part in chunks])

@@ -76,4 +76,4 @@ def presolve(program: Program) -> Presolve:
 
 def _block_reach(block: Block, U: Floats) -> float:
     """The largest ‖μ‖ in a block; the sum over blocks bounds them all."""
-    return float(np.sqrt(squared_norms(block.X @ U).max(initial=0)))
+    return float(np.sqrt(squared_norms(block.embed(U)).max(initial=0)))

@@ -14,7 +14,7 @@ from hexmodel.arrays import (
     as_number,
     dense,
 )
-from hexmodel.blocks import split_rows, used_columns
+from hexmodel.blocks import feature_basis, split_rows
 from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, touching
 from hexmodel.errors import InputError, LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, describe, rules_of
@@ -71,9 +71,9 @@ class Problem:
         _check_choices(self.loss, self.constraints, self.fit_intercept)
         X, signs = as_features(self.X), as_signs(self.Y, graph.labels)
         _check_rows(X, signs, graph)
-        weights, columns = as_weights(self.sample_weight, len(signs)), used_columns(X)
+        weights, basis = as_weights(self.sample_weight, len(signs)), feature_basis(X)
         program = Program(
-            blocks=split_rows(X, signs, weights, columns, self.fit_intercept),
+            blocks=split_rows(X, signs, weights, basis, self.fit_intercept),
             loss=LOSSES.get(self.loss) or StructuredHinge(graph),
             rows=self.constraints.rows(graph) if self.constraints else ConstraintRows.stack(len(graph)),
             depths=depths,
@@ -81,8 +81,7 @@ class Problem:
             label_features=_as_label_features(self.label_features, len(graph)),
             n_rows=X.shape[0],
             mean_weight=float(weights.mean()),
-            n_features=X.shape[1],
-            columns=columns,
+            basis=basis,
             fit_intercept=bool(self.fit_intercept),
         )
         checked = {

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Ints, squared_norms
+from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
 from hexmodel.blocks import Block, Blocks
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Loss, shortfalls
@@ -14,9 +14,9 @@ from hexmodel.model import ScoreModel, expanded_scores
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Program:
-    """The semidefinite program over θ = BBᵀ, without the features that no row uses.
+    """The semidefinite program over θ = BBᵀ, with the features in the orthonormal `basis` of `feature_basis`.
 
-    B has a row for each of `columns`, one for the offset if there is one, and one for each label feature.
+    B has a row for each column of that, one for the offset if there is one, and one for each label feature.
     """
 
     blocks: Blocks
@@ -27,8 +27,7 @@ class Program:
     label_features: Floats | None
     n_rows: int
     mean_weight: float
-    n_features: int
-    columns: Ints
+    basis: Matrix
     fit_intercept: bool
 
     @property
@@ -38,7 +37,7 @@ class Program:
     @property
     def n_inputs(self) -> int:
         """The side of θ's block P."""
-        return len(self.columns) + self.fit_intercept
+        return self.basis.shape[1] + self.fit_intercept
 
     @property
     def side(self) -> int:
@@ -57,14 +56,16 @@ class Program:
 
     def join(self, for_U: Floats, for_centers: Floats) -> Floats:
         """The adjoint of `split`: turn derivatives in U and the centres into one in B."""
-        psi = self.label_features
-        return np.vstack([for_U, for_centers if psi is None else psi.T @ for_centers])
+        return np.vstack([for_U, self.onto_label_features(for_centers)])
+
+    def onto_label_features(self, for_centers: Floats) -> Floats:
+        """Turn a derivative in the centres into one in V."""
+        return for_centers if self.label_features is None else self.label_features.T @ for_centers
 
     def model(self, B: Floats, gamma: Floats) -> ScoreModel:
         """Return the model with θ = BBᵀ."""
-        U = np.zeros((self.n_features, B.shape[1]))
-        U[self.columns] = B[: len(self.columns)]
-        offset = B[len(self.columns)] if self.fit_intercept else None
+        U = self.basis @ B[: self.basis.shape[1]]
+        offset = B[self.basis.shape[1]] if self.fit_intercept else None
         V = None if self.label_features is None else B[self.n_inputs :]
         return ScoreModel(U, self.split(B)[1], gamma, offset=offset, V=V)
 
@@ -72,7 +73,7 @@ class Program:
         """Return the B of a model."""
         offset = np.zeros(model.rank) if model.offset is None else model.offset
         V = model.centers if model.V is None else model.V
-        return np.vstack([model.U[self.columns], *[offset] * self.fit_intercept, V])
+        return np.vstack([self.basis.T @ model.U, *[offset] * self.fit_intercept, V])
 
     def objective(self, model: ScoreModel) -> float:
         """Return the weighted loss plus λ · tr θ."""
@@ -82,7 +83,7 @@ class Program:
 
 
 def _block_loss(block: Block, loss: Loss, U: Floats, centers: Floats, bias: Floats) -> float:
-    m = shortfalls(expanded_scores(block.X @ U, centers, bias), block.signs)
+    m = shortfalls(expanded_scores(block.embed(U), centers, bias), block.signs)
     return float(block.weights @ loss.evaluate(m, block.signs)[0])
 
 

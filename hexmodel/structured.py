@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from hexmodel.arrays import Floats, Matrix
+from hexmodel.arrays import Floats, Matrix, sums_by
 from hexmodel.blocks import Block, Blocks
 from hexmodel.constraints import ConstraintRows
 from hexmodel.graph import LabelGraph
@@ -56,7 +56,7 @@ class Mixture:
         n_rows, n_labels = self.shares.shape[1], self.flips.shape[1]
         entries = self.flips.tocoo()
         places = entries.row % n_rows * np.int64(n_labels) + entries.col
-        return np.bincount(places, self.shares.ravel()[entries.row], n_rows * n_labels).reshape(n_rows, n_labels)
+        return sums_by(places, self.shares.ravel()[entries.row], n_rows * n_labels).reshape(n_rows, n_labels)
 
 
 def with_mixture(block: Block, mixture: Mixture) -> Block:

@@ -71,7 +71,7 @@ class Bundle:
                 planes.add(trial)
                 reach *= 2 if fall >= expected / 2 else 1
             else:  # a null step: the model learns
-                planes.add(replace(trial, value=trial.value - trial.gradient @ step))
+                planes.add(replace(trial, value=trial.value - float(trial.gradient @ step)))
                 reach /= 1.5 if abs(value - planes.values[-1]) > 10 * expected else 1
             taken += 1
             yield point
@@ -123,7 +123,8 @@ class _Planes:
         # The Lagrangian is not convex in B, so a plane may lie above it. Such a plane is trusted no more for that.
         errors = np.abs(value - self.values)
         weights = _on_simplex(reach * self._gram, errors)
-        return weights, -reach * (weights @ self._scaled), reach * weights @ self._gram @ weights + errors @ weights
+        fall = float(reach * weights @ self._gram @ weights + errors @ weights)
+        return weights, -reach * (weights @ self._scaled), fall
 
 
 def _on_simplex(H: Floats, linear: Floats) -> Floats:
@@ -143,10 +144,10 @@ def _tangent(lagrangian: Lagrangian, point: Floats, slopes: list[Matrix] | None 
     (U, centers, bias), loss = lagrangian.parts(point), lagrangian.program.loss
     terms, used = [], []
     for b, block in enumerate(lagrangian.blocks.parts):
-        mu = block.X @ U
+        mu = block.embed(U)
         scores = expanded_scores(mu, centers, bias)
         w = loss.evaluate(shortfalls(scores, block.signs), block.signs)[1] if slopes is None else slopes[b].toarray()
         block = replace(block, duals=w)
-        terms.append((paired_loss(block, loss, scores), *pull_back(block, mu, centers)))
+        terms.append((paired_loss(block, loss, scores), *pull_back(block, block.slopes(), mu, centers)))
         used.append(sparse.csr_array(w) if slopes is None else slopes[b])
     return _Plane(*lagrangian.completed(point, *add_up(terms)), used)

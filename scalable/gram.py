@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import linalg
 
 from hexmodel.arrays import Floats
 from hexmodel.blocks import Block
@@ -12,18 +13,23 @@ from hexmodel.program import Program
 
 Solve: TypeAlias = Callable[[Floats], Floats]
 
-#: Up to this many features XᵀX is diagonalised. Beyond, its leading directions and its diagonal stand in.
+#: Up to this many features XᵀX is diagonalised.
 FULL_SPECTRUM = 500
-LEADING = 8
+#: Beyond that, this many leading directions are kept for wide data, and a sixth as many for tall.
+LEADING = 48
 
 
 @dataclass(frozen=True, eq=False)
 class Gram:
-    """XᵀWX ≈ basis · diag(spectrum) · basisᵀ + diag(rest), where `rest` is None if the basis is complete."""
+    """XᵀWX, exact along `basis` and approximate elsewhere.
+
+    For wide data the `rest` is one number, so that steps stay in the span of the rows, where the optimum lies.
+    For tall data it is a diagonal, since there the features' frequencies set the spectrum.
+    """
 
     basis: Floats
     spectrum: Floats
-    rest: Floats | None
+    rest: float | Floats | None
 
     @classmethod
     def of(cls, program: Program, rng: np.random.Generator) -> "Gram":
@@ -31,28 +37,44 @@ class Gram:
         if n <= FULL_SPECTRUM:
             spectrum, basis = np.linalg.eigh(blocks.sum(_block_gram, np.eye(n)))
             return cls(basis, np.maximum(spectrum, 0), None)
-        basis = rng.standard_normal((n, LEADING))
-        for _ in range(4):
-            basis = np.linalg.qr(blocks.sum(_block_gram, basis))[0]
+        wide = 2 * n > program.n_rows
+        basis = rng.standard_normal((n, min(n, LEADING if wide else LEADING // 6)))
+        for _ in range(3):
+            basis = linalg.lu(blocks.sum(_block_gram, basis), permute_l=True, check_finite=False)[0]
+        basis = linalg.qr(blocks.sum(_block_gram, basis), mode="economic", check_finite=False)[0]
         spectrum, rotation = np.linalg.eigh(basis.T @ blocks.sum(_block_gram, basis))
-        basis, spectrum, diagonal = (
-            basis @ rotation,
-            np.maximum(spectrum, 0),
-            blocks.sum(_block_gram_diagonal),
-        )
+        basis, spectrum, diagonal = basis @ rotation, np.maximum(spectrum, 0), blocks.sum(_block_gram_diagonal)
+        if wide:
+            return cls(basis, spectrum, max(0.0, diagonal.sum() - spectrum.sum()) / min(n, program.n_rows))
         return cls(basis, spectrum, np.maximum(diagonal - basis**2 @ spectrum, diagonal / 10))
 
-    def solver(self, M: Floats, ridge: float) -> Solve:
-        """Return the inverse of G ↦ XᵀWX · G · M + ridge · G."""
+    def solver(self, M: Floats, ridge: float, dtype: type[Any]) -> Solve:
+        """Return the inverse of G ↦ XᵀWX · G · M + ridge · G, in the precision `dtype`."""
         curvatures, rotation = np.linalg.eigh(M)
-        curvatures, basis = np.maximum(curvatures, 0), self.basis
-        if self.rest is None:
-            factors = 1 / (np.outer(self.spectrum, curvatures) + ridge)
-            return lambda G: basis @ (((basis.T @ G @ rotation) * factors) @ rotation.T)
-        factors, root = 1 / (np.outer(self.rest, curvatures) + ridge), basis * np.sqrt(self.spectrum)
-        # Woodbury's identity, once for each eigenvector of M.
-        inner = np.array([root.T @ (root * column[:, None]) for column in factors.T]).reshape(len(M), LEADING, LEADING)
-        inner = curvatures[:, None, None] * np.linalg.inv(np.eye(LEADING) + curvatures[:, None, None] * inner)
+        curvatures = np.maximum(curvatures, 0)
+        if isinstance(self.rest, np.ndarray):
+            return self._woodbury(self.rest, curvatures, rotation.astype(dtype), ridge)
+        along = 1 / (np.outer(self.spectrum, curvatures) + ridge)
+        elsewhere = 0 * curvatures if self.rest is None else 1 / (self.rest * curvatures + ridge)
+        along = np.maximum(along, 1e-5 * elsewhere)  # what single precision can still tell from zero
+        parts = self.basis, rotation, along - elsewhere, (rotation * elsewhere) @ rotation.T
+        basis, rotation, factors, flat = (_cast(part, dtype) for part in parts)
+
+        def solve(G: Floats) -> Floats:
+            result = basis @ (((basis.T @ G @ rotation) * factors) @ rotation.T)
+            if self.rest is not None:
+                result += G @ flat
+            return result
+
+        return solve
+
+    def _woodbury(self, diagonal: Floats, curvatures: Floats, rotation: Floats, ridge: float) -> Solve:
+        """Invert diagonal plus low rank, once for each eigenvector of M."""
+        factors, root = 1 / (np.outer(diagonal, curvatures) + ridge), self.basis * np.sqrt(self.spectrum)
+        count, scale = root.shape[1], curvatures[:, None, None]
+        inner = (factors.T @ (root[:, :, None] * root[:, None, :]).reshape(len(root), -1)).reshape(-1, count, count)
+        inner = scale * np.linalg.inv(np.eye(count) + scale * inner)
+        factors, root, inner = (part.astype(rotation.dtype) for part in (factors, root, inner))
 
         def solve(G: Floats) -> Floats:
             G = (G @ rotation) * factors
@@ -62,9 +84,13 @@ class Gram:
         return solve
 
 
+def _cast(array: Floats, dtype: type[Any]) -> Floats:
+    return array.astype(dtype)
+
+
 def _block_gram(block: Block, vectors: Floats) -> Floats:
-    return block.X.T @ (block.weights[:, None] * (block.X @ vectors))
+    return block.gather(block.weights[:, None] * block.embed(vectors))
 
 
 def _block_gram_diagonal(block: Block) -> Floats:
-    return (block.X * block.X).T @ block.weights
+    return (block.XT * block.XT) @ block.weights

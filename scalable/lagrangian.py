@@ -5,14 +5,13 @@ is linear in the centres, and moving a centre does not drag its threshold along.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
-from hexmodel.blocks import Block, Blocks
+from hexmodel.blocks import COMPILED_FROM, Block, Blocks
 from hexmodel.constraints import ConstraintRows
-from hexmodel.losses import Loss
+from hexmodel.losses import Hinge, Loss, SmoothHinge
 from hexmodel.model import expanded_scores
 from hexmodel.program import Program
 from hexmodel.structured import StructuredHinge
@@ -68,18 +67,17 @@ class Lagrangian:
         """Add the trace and the constraints to a loss and its derivatives."""
         program, rows, lam = self.program, self.rows, self.program.regularization
         B, _ = unpack(program, point)
-        centers = program.split(B)[1]
         z = self.multipliers(point)
         if z.any():
-            for_gamma = self._G_transposed @ z
-            for_centers += 2 * (rows.laplacian(z) @ centers + for_gamma[:, None] * centers)
+            centers, for_gamma = program.split(B)[1], rows.column_sums(z)
+            for_centers += 2 * (rows.laplacian_times(z, centers) + for_gamma[:, None] * centers)
             for_bias += for_gamma
-        value = loss + lam * np.vdot(B, B) + np.sum((z - self.z) * (z + self.z) / self.penalties) / 2
-        return float(value), pack(program.join(for_U, for_centers) + 2 * lam * B, for_bias)
-
-    @cached_property
-    def _G_transposed(self) -> Floats:
-        return self.rows.G.T.tocsr()
+        gradient = 2 * lam * point
+        for_B, own_bias = unpack(program, gradient)
+        for_B[: program.n_inputs] += for_U
+        for_B[program.n_inputs :] += program.onto_label_features(for_centers)
+        own_bias[:] = for_bias
+        return float(loss + lam * np.vdot(B, B) + ((z - self.z) / self.penalties) @ (z + self.z) / 2), gradient
 
     def parts(self, point: Floats) -> tuple[Floats, Floats, Floats]:
         """Return U, the centres and b as the loss sees them."""
@@ -90,7 +88,12 @@ class Lagrangian:
         """Return c."""
         B, bias = unpack(self.program, point)
         centers = self.program.split(B)[1]
-        return self.rows.residuals(centers, bias + squared_norms(centers))
+        rows, gamma = self.rows, bias + squared_norms(centers)
+        if len(rows) * centers.shape[1] < COMPILED_FROM:
+            return rows.residuals(centers, gamma)
+        from hexmodel.compiled import squared_distances
+
+        return rows.a * squared_distances(centers, rows.i, rows.j) + rows.G @ gamma + rows.h
 
     def multipliers(self, point: Floats) -> Floats:
         """Return the next z."""
@@ -125,16 +128,28 @@ class Lagrangian:
 def _block_gradient(
     block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats
 ) -> tuple[float, Floats, Floats, Floats]:
-    mu = block.X @ U
-    at = smoothed(block, loss, sharpness, expanded_scores(mu, centers, bias))
-    return float(block.weights @ at.losses), *pull_back(at.block, mu, centers)
+    mu = block.embed(U)
+    scores = expanded_scores(mu, centers, bias)
+    if block.large and isinstance(loss, Hinge | SmoothHinge):
+        from hexmodel.compiled import hinge_slopes
+
+        last, sharpness = (None, 1.0) if loss.smooth else (block.duals, sharpness)
+        return hinge_slopes(scores, block.signs, block.weights, last, sharpness), *pull_back(block, scores, mu, centers)
+    at = smoothed(block, loss, sharpness, scores)
+    return float(block.weights @ at.losses), *pull_back(block, at.block.slopes(), mu, centers)
 
 
-def pull_back(block: Block, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
-    """Turn a block's slopes w into the loss's derivatives in U, in the centres and in b."""
-    E, weights = block.duals * block.signs, -block.weights[:, None]
-    for_mu = 2 * weights * (E @ centers - E.sum(axis=1, keepdims=True) * mu)
-    return block.X.T @ for_mu, E.T @ (2 * weights * mu), weights[:, 0] @ E
+def pull_back(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
+    """Turn the loss's derivatives E in the scores into those in U, in the centres and in b."""
+    # A column of ones makes each product yield E's row or column sums as well.
+    by_row, by_label = E @ _with_ones(centers), E.T @ _with_ones(mu)
+    return block.gather(2 * (by_row[:, :-1] - by_row[:, -1:] * mu)), 2 * by_label[:, :-1], by_label[:, -1]
+
+
+def _with_ones(M: Floats) -> Floats:
+    wider = np.ones((len(M), M.shape[1] + 1))
+    wider[:, :-1] = M
+    return wider
 
 
 def paired_loss(block: Block, loss: Loss, scores: Floats) -> float:
@@ -144,16 +159,16 @@ def paired_loss(block: Block, loss: Loss, scores: Floats) -> float:
 
 
 def _block_plain(block: Block, loss: Loss, U: Floats, centers: Floats, bias: Floats) -> float:
-    return paired_loss(block, loss, expanded_scores(block.X @ U, centers, bias))
+    return paired_loss(block, loss, expanded_scores(block.embed(U), centers, bias))
 
 
 def _block_update(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
-    return smoothed(block, loss, sharpness, expanded_scores(block.X @ U, centers, bias)).block
+    return smoothed(block, loss, sharpness, expanded_scores(block.embed(U), centers, bias)).block
 
 
 def _block_moved(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> float:
-    return smoothed(block, loss, sharpness, expanded_scores(block.X @ U, centers, bias)).moved
+    return smoothed(block, loss, sharpness, expanded_scores(block.embed(U), centers, bias)).moved
 
 
 def _block_rivals(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
-    return with_rivals(block, loss, sharpness, expanded_scores(block.X @ U, centers, bias))
+    return with_rivals(block, loss, sharpness, expanded_scores(block.embed(U), centers, bias))

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrsv
 
 from hexmodel.arrays import Floats
 
 Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
 MEMORY = 20
-#: The pairs of past steps take no more than this, unless that leaves fewer than four.
-MEMORY_BYTES = 2**26
+#: The pairs of past steps take no more than this, unless that leaves fewer than five.
+MEMORY_BYTES = 2**25
+SINGLE_FROM = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,78 +39,91 @@ def descend(
 
     After each step, `revise` may return a slightly different function to go on with.
     """
-    value, gradient = function(point)
-    memory, scaled = _Memory(len(point)), precondition(gradient)
-    direction = -scaled
+    dtype = precision(len(point))
+
+    def evaluate(point: Floats) -> tuple[float, Floats]:
+        value, gradient = function(point)
+        return value, gradient.astype(dtype, copy=False)
+
+    value, gradient = evaluate(point)
+    memory = _Memory(gradient, precondition(gradient))
+    direction, slope = memory.direction()
     while True:
-        step = _line_search(function, point, value, float(gradient @ direction), direction)
-        if step is None:
-            if not memory.count:
-                return
-            memory, direction = _Memory(len(point)), -scaled
-            continue
-        new_point, value, new_gradient = step
-        new_scaled = precondition(new_gradient)
-        memory.add(new_point - point, new_gradient - gradient, new_scaled - scaled)
-        point, gradient, scaled = new_point, new_gradient, new_scaled
-        if revised := revise(point):
-            function, (value, gradient) = revised, revised(point)
-            scaled = precondition(gradient)
-        direction = -memory.solve(gradient, scaled)
-        yield Iterate(point, value, -float(gradient @ direction) / 2)
+        step = _line_search(evaluate, point, value, slope, direction)
+        if step is not None:
+            length, point, value, gradient = step
+            memory.advance(length * direction, gradient, precondition(gradient))
+            if revised := revise(point):
+                function = revised
+                value, gradient = evaluate(point)
+                memory.advance(None, gradient, precondition(gradient))
+        elif memory.count:
+            memory = _Memory(gradient, precondition(gradient))
+        else:
+            return
+        direction, slope = memory.direction()
+        if step is not None:
+            yield Iterate(point, value, -slope / 2)
+
+
+def precision(size: int) -> type:
+    """Long vectors that only shape a direction are kept in single precision: reading them is the main cost."""
+    return np.float32 if size >= SINGLE_FROM else np.float64
 
 
 class _Memory:
-    """The inverse Hessian estimate in the compact form of Byrd, Nocedal and Schnabel (1994).
+    """The inverse Hessian estimate in the compact form of Byrd, Nocedal and Schnabel (1994), and the gradient.
 
-    It keeps s and H₀y in single precision: they only shape the direction, and reading them is the main cost.
+    It keeps the pairs (s, H₀y), and reads them twice an iteration: their products with y are the difference
+    of those with the last two gradients.
     """
 
-    def __init__(self, size: int) -> None:
-        self.length = int(np.clip(MEMORY_BYTES // (8 * size), 4, MEMORY))
-        self.pairs = np.zeros((self.length, 2, size), dtype=np.float32)
+    def __init__(self, gradient: Floats, scaled: Floats) -> None:
+        self.length = int(np.clip(MEMORY_BYTES // (2 * gradient.nbytes), 5, MEMORY))
+        self.pairs = np.empty((2 * self.length, len(gradient)), dtype=gradient.dtype)
         self.sy, self.yy = np.zeros((2, self.length, self.length))
-        self.count = 0
+        self.gradient, self.scaled, self.products, self.count = gradient, scaled, np.zeros((self.length, 2)), 0
 
-    def _products(self, vector: Floats) -> Floats:
-        kept = self.pairs[: self.count].reshape(-1, len(vector))
-        return (kept @ vector.astype(np.float32)).astype(np.float64).reshape(-1, 2).T
+    def advance(self, s: Floats | None, gradient: Floats, scaled: Floats) -> None:
+        """Move to a new gradient, learning from the step s if the function curved upwards along it."""
+        y, slot = gradient - self.gradient, self.count % self.length
+        scaled_y = scaled - self.scaled
+        sy, yy = (0.0, 0.0) if s is None else (float(s @ y), float(scaled_y @ y))
+        if learn := sy > 0 and yy > 0:
+            self.pairs[2 * slot], self.pairs[2 * slot + 1] = s, scaled_y
+            self.count += 1
+        used, before = min(self.count, self.length), self.products.copy()
+        self.products[:used] = (self.pairs[: 2 * used] @ gradient).reshape(-1, 2)
+        if learn:
+            with_s, with_y = (self.products - before).T
+            self.sy[:, slot], self.yy[:, slot], self.yy[slot] = with_s, with_y, with_y
+            self.sy[slot, slot], self.yy[slot, slot] = sy, yy
+        self.gradient, self.scaled = gradient, scaled
 
-    def add(self, s: Floats, y: Floats, scaled_y: Floats) -> None:
-        sy, yy = s @ y, y @ scaled_y
-        if not (sy > 0 and yy > 0):
-            return
-        slot, norm = self.count % self.length, np.sqrt(sy)
-        self.pairs[slot, 0], self.pairs[slot, 1] = s / norm, scaled_y / norm
-        self.count += 1
-        with_s, with_y = self._products(y / norm)
-        used = len(with_s)
-        self.sy[:used, slot], self.yy[:used, slot], self.yy[slot, :used] = with_s, with_y, with_y
-        self.sy[slot, slot], self.yy[slot, slot] = 1, yy / sy
-
-    def solve(self, gradient: Floats, scaled: Floats) -> Floats:
+    def direction(self) -> tuple[Floats, float]:
+        """Return the quasi-Newton direction, and the slope along it."""
         if not self.count:
-            return scaled
+            return -self.scaled, -float(self.gradient @ self.scaled)
         order = np.arange(max(0, self.count - self.length), self.count) % self.length
-        R, yy = np.triu(self.sy[np.ix_(order, order)]), self.yy[np.ix_(order, order)]
-        size = 1 / yy[-1, -1]
-        with_s, with_y = self._products(gradient)[:, order]
-        p = solve_triangular(R, with_s, check_finite=False)
-        q = solve_triangular(R, p + size * (yy @ p - with_y), trans="T", check_finite=False)
-        weights = np.zeros((len(order), 2), dtype=np.float32)
-        weights[order] = np.column_stack([q, -size * p])
-        return size * scaled + weights.ravel() @ self.pairs[: self.count].reshape(-1, len(gradient))
+        R, yy = self.sy[order][:, order], self.yy[order][:, order]  # only R's upper triangle is read
+        size, (with_s, with_y) = float(R[-1, -1] / yy[-1, -1]), self.products[order].T
+        p = dtrsv(R, with_s)
+        weights = np.empty((len(order), 2), dtype=self.pairs.dtype)
+        weights[order, 0], weights[order, 1] = -dtrsv(R, R.diagonal() * p + size * (yy @ p - with_y), trans=1), size * p
+        direction = weights.ravel() @ self.pairs[: weights.size]
+        direction -= size * self.scaled
+        return direction, float(self.gradient @ direction)
 
 
 def _line_search(
     function: Function, point: Floats, value: float, slope: float, direction: Floats
-) -> tuple[Floats, float, Floats] | None:
+) -> tuple[float, Floats, float, Floats] | None:
     """Find a step that meets the weak Wolfe conditions, or failing that, any that descends."""
     if not slope < 0:
         return None
     low, high, length, found = 0.0, np.inf, 1.0, None
     for _ in range(40):
-        trial = point + length * direction
+        trial = point + (direction if length == 1 else length * direction)
         with np.errstate(over="ignore", invalid="ignore"):
             new_value, gradient = function(trial)
             new_slope = float(gradient @ direction)
@@ -121,8 +135,9 @@ def _line_search(
             share = np.clip(-slope * length / (2 * rise), 0.1, 0.5) if 0 < rise < np.inf else 0.1
             length = low + (high - low) * (0.5 if low else float(share))
             continue
-        found = trial, new_value, gradient
+        found = length, trial, new_value, gradient
         if new_slope >= 0.9 * slope or high < np.inf:
             break
         low, length = length, 4 * length
-    return None if found is None or np.array_equal(found[0], point) else found
+    stuck = found is None or (found[2] == value and np.array_equal(found[1], point))
+    return None if stuck else found

@@ -97,7 +97,7 @@ def _search_around(
             deflate(start),
             M=lambda vectors: deflate(scale * vectors),
             largest=False,
-            maxiter=10,
+            maxiter=10 if previous is None else 6,
             tol=1e-4 * program.regularization,
         )
     return np.linalg.qr(deflate(vectors))[0]
@@ -113,20 +113,21 @@ def narrowed(lagrangian: Lagrangian, found: Survey, bias: Floats) -> Floats:
 
 
 def widened(lagrangian: Lagrangian, B: Floats, bias: Floats, found: Survey, count: int) -> Floats:
-    """Return B with the first `count` directions as new columns, if some length of them descends."""
+    """Return B with the first `count` directions as new columns."""
     if not count:
         return B
     value, eigenvalues = lagrangian(pack(B, bias))[0], found.outside[:count]
     columns = found.directions[:, :count] * np.sqrt(eigenvalues / eigenvalues[0])
     # Along θ + t·CCᵀ the Lagrangian is convex, and this is its slope at t = 0.
     slope = lagrangian.program.regularization * (eigenvalues @ (eigenvalues / eigenvalues[0]))
+    # The other columns will make room, so the best length is well past the one that is best with them held still.
     t = float(np.median(np.sum(B**2, axis=0))) if B.size else 1.0
-    for _ in range(20):
+    for _ in range(12):
         trial = np.hstack([B, np.sqrt(t) * columns])
-        if lagrangian(pack(trial, bias))[0] <= value + 0.3 * t * slope:
-            return trial
-        t /= 8
-    return B
+        if lagrangian(pack(trial, bias))[0] <= value - 2 * t * slope:
+            break
+        t /= 6
+    return trial
 
 
 def at_rank(model: ScoreModel, rank: int) -> ScoreModel:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Floats, squared_norms
+from hexmodel.arrays import Floats, squared_norms, sums_by
 from hexmodel.blocks import Block
 from hexmodel.losses import Loss, shortfalls
 from hexmodel.structured import Mixture, StructuredHinge
@@ -77,7 +77,7 @@ def _values(mixture: Mixture, m: Floats) -> Floats:
     """Σ m over the flips of each legal set, with the shape of the shares."""
     entries = mixture.flips.tocoo()
     terms = m[entries.row % len(m), entries.col]
-    return np.bincount(entries.row, terms, mixture.shares.size).reshape(mixture.shares.shape)
+    return sums_by(entries.row, terms, mixture.shares.size).reshape(mixture.shares.shape)
 
 
 def _onto_simplex(points: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hexmodel.arrays import as_count, as_generator, as_number
+from hexmodel.blocks import threads_over_blocks
 from hexmodel.errors import InputError
 from hexmodel.model import ScoreModel
 from hexmodel.problem import Problem, check_model, program_of
@@ -21,6 +22,7 @@ from scalable.search import Assessment, Search
 PATIENCE = 60
 
 _METHODS: dict[str, Callable[[], Inner]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
+_BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
 _REMEDIES = {
     Status.MAX_ITER: "Raise max_iter, or carry on with warm_start=solution.",
     Status.TIME_LIMIT: "Raise time_limit, or carry on with warm_start=solution.",
@@ -55,7 +57,7 @@ def solve(
     rank : int, optional
         The dimension of the embedding. By default it grows and shrinks to what the optimum needs.
     random_state : int, Generator or None, default 0
-        The same seed gives the same solution, on the same machine with the same number of threads.
+        The same seed gives the same solution, on the same machine.
     method : {"lbfgs", "bundle"}
         The inner solver. The proximal bundle method is the paper's choice for the hinges; it is much slower here,
         since L-BFGS can take them too once they have multipliers.
@@ -84,31 +86,12 @@ def solve(
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-    search = Search(
-        program, _METHODS[method](), tol, max_rank, as_generator(random_state), *_resumed(problem, warm_start)
-    )
+    start, rng = _resumed(problem, warm_start), as_generator(random_state)
 
-    history: list[Progress] = []
-    with tqdm(desc="Training", bar_format="{desc}: {n} iterations in {elapsed}{postfix}", disable=not progress) as bar:
+    with threads_over_blocks(), tqdm(desc="Training", bar_format=_BAR, disable=not progress) as bar:
+        search = Search(program, _METHODS[method](), tol, max_rank, rng, *start)
+        status, history = _run(search, limits, started, callback, bar)
 
-        def after_step() -> bool:
-            bar.update()
-            return limits.reached(search.iterations) is not None
-
-        while True:
-            search.minimize(after_step)
-            report = search.assess()
-            search.certify()
-            history.append(_progress(search, report, started))
-            bar.set_postfix_str(f"gap about {history[-1].estimated_gap:.1e} of {tol:g}, rank {history[-1].rank}")
-            interrupted = callback is not None and bool(callback(history[-1]))
-            if status := _stop_reason(search, report, history, limits, interrupted):
-                break
-            search.adapt(report)
-
-    if status is not Status.OPTIMAL:
-        search.certify(last_chance=True)
-        history[-1] = _progress(search, report, started)
     solution = Solution(
         model=search.model if rank is None else at_rank(search.model, max_rank),
         status=Status.OPTIMAL if search.gap <= tol else status,
@@ -120,6 +103,30 @@ def solve(
     )
     warn_if_short(solution, tol, _REMEDIES)
     return solution
+
+
+def _run(
+    search: Search, limits: "_Limits", started: float, callback: Callable[[Progress], bool | None] | None, bar: tqdm
+) -> tuple[Status, list[Progress]]:
+    def after_step() -> bool:
+        bar.update()
+        return limits.reached(search.iterations) is not None
+
+    history = []
+    while True:
+        search.minimize(after_step)
+        report = search.assess()
+        search.certify()
+        history.append(now := _progress(search, report, started))
+        bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {limits.tol:g}, rank {now.rank}")
+        interrupted = callback is not None and bool(callback(now))
+        if status := _stop_reason(search, report, history, limits, interrupted):
+            break
+        search.adapt(report)
+    if status is not Status.OPTIMAL:
+        search.certify(last_chance=True)
+        history[-1] = _progress(search, report, started)
+    return status, history
 
 
 @dataclass(frozen=True)

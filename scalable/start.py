@@ -68,8 +68,8 @@ def _random_point(program: Program, rank: int, rng: np.random.Generator) -> Floa
 
 
 def _block_pull(block: Block, balance: Floats, centers: Floats) -> Floats:
-    return block.X.T @ (block.weights[:, None] * (block.signs @ centers - balance @ centers))
+    return block.gather(block.weights[:, None] * (block.signs @ centers - balance @ centers))
 
 
 def _block_spread(block: Block, U: Floats) -> float:
-    return float(block.weights @ squared_norms(block.X @ U))
+    return float(block.weights @ squared_norms(block.embed(U)))

@@ -11,6 +11,9 @@ from scipy import sparse
 import hexmodel.blocks
 import hexmodel.dual
 import scalable.gram
+import scalable.lagrangian
+import scalable.lbfgs
+import scalable.preconditioner
 import scalable.rank
 import scalable.search
 from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, compare, exact, tighten, verify
@@ -79,17 +82,27 @@ def test_the_bound_and_the_proof_survive_a_low_rank_or_an_early_stop(loss, const
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    """Take the paths of a large problem: several blocks, an approximate XᵀX, and Z only through its products."""
+    """Take the paths of a large problem: blocks, compiled loops, a rough preconditioner, and Z by products only."""
     for module in hexmodel.dual, scalable.rank, scalable.search:
         monkeypatch.setattr(module, "DENSE_SIDE", 0)
     monkeypatch.setattr(scalable.gram, "FULL_SPECTRUM", 0)
     monkeypatch.setattr(hexmodel.blocks, "BLOCK_ENTRIES", 100)
+    for module in hexmodel.blocks, scalable.lagrangian:
+        monkeypatch.setattr(module, "COMPILED_FROM", 0)
+    monkeypatch.setattr(scalable.lbfgs, "SINGLE_FROM", 0)
+    monkeypatch.setattr(scalable.preconditioner, "MAX_BLOCK_ENTRIES", 0)
 
 
 @pytest.mark.usefixtures("as_if_large")
-@pytest.mark.parametrize("loss", ["hinge", "separation_ranking", "structured_hinge"])
-def test_the_matrix_free_paths(loss):
-    problem = small_problem(2, n_features=28, loss=loss, constraints=TangentConstraints())
+@pytest.mark.parametrize(
+    ("loss", "n_samples"), [("hinge", 40), ("smooth_hinge", 90), ("separation_ranking", 90), ("structured_hinge", 40)]
+)
+def test_the_paths_of_a_large_problem(loss, n_samples):
+    problem = small_problem(2, n_samples=n_samples, n_features=24, loss=loss, constraints=TangentConstraints())
+    lone = sparse.csr_array((np.arange(1.0, 5), ([0, 0, 0, 7], range(4))), shape=(n_samples, 4))
+    problem = replace(
+        problem, X=sparse.hstack([sparse.csr_array(problem.X), lone]), sample_weight=np.arange(n_samples) % 3
+    )
     truth, _ = assert_agree(problem, tol=1e-4)
     for rank in 1, 2:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
