@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.calibration import MARGIN_SLOPE, fit_link
 from hexembed.estimators.imitation import imitation_rows, votes
-from hexembed.estimators.path import Choice, choose_regularization
-from hexembed.estimators.probabilities import Link, below_ancestors, on_side
+from hexembed.estimators.path import Choice, choose_settings, mean_point, stretched
+from hexembed.estimators.probabilities import below_ancestors, on_side
 from hexembed.estimators.rows import Rows
 from hexembed.estimators.training import Trainer, as_constraints, quiet_solvers
 from hexembed.estimators.wrapped import Scorer, fit_wrapped
@@ -17,6 +18,7 @@ from hexmodel.arrays import Floats, Ints, as_generator, as_number
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
+from hexmodel.model import ball_scores
 from hexmodel.problem import Problem
 from hexmodel.solution import Progress
 from hexmodel.targets import as_indicators
@@ -68,12 +70,16 @@ class HexClassifier(GraphClassifier):
         The last solve's model and certificate. Its status is OPTIMAL only if nothing cut the fit short.
     regularization_ : float
         The λ of that solve.
+    stretch_ : float
+        1, unless "auto" found that held-out rows gain from spreading the embedding about its mean by this factor.
+    model_ : ScoreModel
+        What predicts: ``solution_.model``, with its embedding stretched by `stretch_`. The balls are the same.
     label_frequencies_ : ndarray of shape (n_labels,)
         How often each label is true in training: the `baseline` of `hexembed.metrics.evaluate`.
     estimator_ : object or None
         The fitted `estimator`. Its ``scores(X)`` has one column for each label.
     link_ : Link
-        The slopes and intercepts that turn scores into log-odds.
+        What turns scores into log-odds.
     classes_ : ndarray of shape (n_labels,)
         The column numbers, or the classes if `multilabel_` is false.
     multilabel_ : bool
@@ -141,21 +147,32 @@ class HexClassifier(GraphClassifier):
         rows = self._training_rows(X, y, sample_weight)
         self._pose(Rows(np.ones((1, 1)), rows.signs[:1], np.ones(1)), 1.0)  # refuse bad settings before the work
         self.estimator_: Scorer | None = None
-        link = None
-        if self.estimator is not None:
+        if self.estimator is None:
+            rows = rows.merged()
+            self._fit_balls(rows, trainer, rng)
+            slope = 1.0 if self.loss == "logistic" else MARGIN_SLOPE
+            self.link_ = fit_link(self.solution_.model, rows, slope, hurry=bool(trainer.stopped))
+        else:
             self.estimator_, link = fit_wrapped(self.estimator, rows, self.n_jobs, rng)
-            rows = imitation_rows(replace(rows, X=self.estimator_.scores(rows.X)), self.graph_, rng)
-        rows = rows.merged()
-        with quiet_solvers():
-            if isinstance(self.regularization, str):
-                choice = choose_regularization(rows, self._pose, trainer, self.n_jobs, rng)
-            else:
-                choice = Choice(float(self.regularization))
-            solution = trainer.train(self._pose(rows, choice.regularization), choice.start)
-        self.solution_, self.regularization_ = replace(solution, _multipliers=None), choice.regularization
-        self.link_ = link or Link.uniform(len(self.graph_), 3.0)
-        trainer.warn_if_short(solution)
+            scored = replace(rows, X=self.estimator_.scores(rows.X))
+            self._fit_balls(imitation_rows(scored, self.graph_, rng), trainer, rng)
+            self.link_ = link
+        trainer.warn_if_short(self.solution_)
         return self
+
+    def _fit_balls(self, rows: Rows, trainer: Trainer, rng: np.random.Generator) -> None:
+        with quiet_solvers():
+            if not isinstance(self.regularization, str):
+                choice = Choice(float(self.regularization))
+            elif self.estimator is None:
+                choice = choose_settings(rows, self._pose, trainer, self.n_jobs, rng)
+            else:
+                choice = Choice(1.0)
+            solution = trainer.train(self._pose(rows, choice.regularization), choice.start)
+        self.solution_ = replace(solution, _multipliers=None)
+        self.regularization_, self.stretch_ = choice.regularization, choice.stretch
+        self._pivot = mean_point(solution.model, rows)
+        self.model_ = stretched(solution.model, self._pivot, self.stretch_)
 
     def _trainer(self, seed: int) -> Trainer:
         if not isinstance(self.regularization, str):
@@ -189,25 +206,25 @@ class HexClassifier(GraphClassifier):
         return self.loss == "structured_hinge" and not self.solution_.constrained
 
     def _ball_decisions(self, features: Any) -> Ints:
-        model = self.solution_.model
         if self._needs_inference():
-            return map_inference(model.scores(features), self.graph_)
-        return model.predict(features)
+            return map_inference(self.model_.scores(features), self.graph_)
+        return self.model_.predict(features)
 
     def _decide(self, X: Any) -> Ints:
         return self._ball_decisions(X if self.estimator_ is None else votes(self.estimator_.scores(X)))
 
     def _scores(self, X: Any) -> Floats:
         # Behind a classifier the balls see only its decisions, so their own scores would rank poorly.
-        return self.solution_.model.scores(X) if self.estimator_ is None else self._log_odds(X)
+        return self.model_.scores(X) if self.estimator_ is None else self._log_odds(X)
 
     def _log_odds(self, X: Any) -> Floats:
         if self.estimator_ is None:
-            scores = self.solution_.model.scores(X)
+            mu = self.model_.embed(X)
+            scores = ball_scores(mu, self.model_.centers, self.model_.gamma)
             decisions = map_inference(scores, self.graph_) if self._needs_inference() else scores
+            log_odds = on_side(self.link_(scores, mu), decisions > 0)
         else:
             scores = self.estimator_.scores(X)
-            decisions = self._ball_decisions(votes(scores))
-        log_odds = on_side(self.link_(scores), decisions > 0)
+            log_odds = on_side(self.link_(scores), self._ball_decisions(votes(scores)) > 0)
         consistent = self.solution_.constrained or self._needs_inference()
         return below_ancestors(log_odds, self.graph_) if consistent else log_odds

@@ -9,80 +9,103 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from hexembed.estimators.rows import PARTS, Rows
 from hexembed.estimators.training import Trainer
-from hexmodel.problem import Problem, tighten
+from hexmodel.arrays import Floats
+from hexmodel.model import ScoreModel
+from hexmodel.problem import Problem
 from hexmodel.solution import Solution
 
-#: Each step divides the regularization by this.
-STEP = 2.0
-MAX_STEPS = 12
-#: The path ends after this many steps that are worse than the best.
-PATIENCE = 2
-#: The gap at which a solve on the path ends.
-ROUGH = 0.05
+#: Each step halves the regularization. There are at most this many.
+MAX_STEPS = 14
+#: The path ends after two steps that gain less than this share of the error, or one that loses five times as much.
+GAIN = 0.01
+#: The factors by which `stretched` may spread the embedding. One is taken only if it gains three times `GAIN`.
+STRETCHES = (1.1, 1.2, 1.35, 1.5)
 #: Further folds are used until about this many rows are held out.
 ENOUGH_ROWS = 400
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A regularization, a solution to start from, and the held-out rows with their scores as features."""
+    """The settings of the final solve, where it starts, and the held-out error that they had."""
 
     regularization: float
+    stretch: float = 1.0
     start: Solution | None = None
-    scored: Rows | None = None
+    error: float = np.inf
 
 
-def choose_regularization(
+@dataclass(eq=False)
+class _Fold:
+    kept: Rows
+    held: Rows
+    problem: Problem
+    solution: Solution | None = None
+
+    def advance(self, trainer: Trainer, regularization: float) -> None:
+        problem = replace(trainer.tightened(self.problem, self.solution), regularization=regularization)
+        self.problem, self.solution = problem, trainer.solve(problem, self.solution, rough=True)
+
+    def counts(self, stretch: float) -> tuple[float, float]:
+        """The weight of the held-out entries that are wrong, and of those that are rightly true."""
+        assert self.solution is not None
+        model, signs = self.solution.model, self.held.signs
+        predicted = stretched(model, mean_point(model, self.kept), stretch).predict(self.held.X)
+        wrong, right = signs * (2 * predicted - 1) < 0, signs * predicted > 0
+        return self.held.weights @ wrong.sum(axis=1), self.held.weights @ right.sum(axis=1)
+
+
+def choose_settings(
     rows: Rows, pose: Callable[[Rows, float], Problem], trainer: Trainer, n_jobs: int | None, rng: np.random.Generator
 ) -> Choice:
-    """Walk from strong regularization to weak until the held-out error has turned, and return the best step."""
-    folds = rows.folds(max(1, round(ENOUGH_ROWS * PARTS / len(rows))), rng)
+    """Walk from strong regularization to weak until the held-out error stops falling, and return the best step."""
+    first, count = _strongest(rows), max(1, round(ENOUGH_ROWS * PARTS / len(rows)))
+    folds = [_Fold(kept, held, pose(kept, first)) for kept, held in rows.folds(count, rng)]
     if not folds:
         return Choice(1.0)
-    first = _strongest(rows)
-    states: list[tuple[Problem, Solution | None]] = [(pose(kept, first), None) for kept, _ in folds]
-    best, least, worse = Choice(first), np.inf, 0
-    for regularization in first / STEP ** np.arange(MAX_STEPS):
-        solved = Parallel(n_jobs, require="sharedmem")(
-            delayed(_advance)(trainer, *state, regularization) for state in states
-        )
-        if trainer.stopped and best.start is not None:
-            break
-        states, scored = solved, _held_out_scores([solution for _, solution in solved], [held for _, held in folds])
-        if (error := held_out_error(scored)) < least:
-            best, least, worse = Choice(float(regularization), states[0][1], scored), error, 0
-        worse += error > least
-        if worse == PATIENCE or trainer.stopped:
+    best, idle = Choice(first), 0
+    for regularization in (first / 2**step for step in range(MAX_STEPS)):
+        Parallel(n_jobs, require="sharedmem")(delayed(fold.advance)(trainer, regularization) for fold in folds)
+        step = _judged(folds, regularization)
+        if step.error < (1 - GAIN) * best.error:
+            best, idle = step, 0
+        elif step.error != best.error or not step.error:  # at first the model may stay constant for some steps
+            idle += 2 if step.error > (1 + 5 * GAIN) * best.error else 1
+        if idle >= 2 or trainer.stopped:
             break
     return best
 
 
-def held_out_error(scored: Rows) -> float:
-    """Return the wrong entries times 1 − F1, so that a relative gain in either counts the same."""
-    predicted, true = (scored.X > 0) & (scored.signs != 0), scored.signs > 0
-    wrong, right = (scored.weights @ mask.sum(axis=1) for mask in (predicted != true, predicted & true))
+def mean_point(model: ScoreModel, rows: Rows) -> Floats:
+    """Return the mean embedding of some rows."""
+    return model.embed((rows.weights @ rows.X)[None] / rows.weights.sum())[0]
+
+
+def stretched(model: ScoreModel, pivot: Floats, stretch: float) -> ScoreModel:
+    """Spread the embedding about `pivot`, its mean in training, or about 0 if the model has no offset.
+
+    With many features, new rows land nearer the mean than training rows did, and so fall short of the small balls.
+    The balls do not move, so whatever `verify` proves of them still holds.
+    """
+    if stretch == 1:
+        return model
+    offset = None if model.offset is None else pivot + stretch * (model.offset - pivot)
+    return replace(model, U=stretch * model.U, offset=offset)
+
+
+def _judged(folds: list[_Fold], regularization: float) -> Choice:
+    errors = {stretch: _held_out_error(folds, stretch) for stretch in (1.0, *STRETCHES)}
+    stretch = min(errors, key=lambda factor: errors[factor] * (1 if factor == 1 else 1 + 3 * GAIN))
+    return Choice(regularization, stretch, folds[0].solution, errors[stretch])
+
+
+def _held_out_error(folds: list[_Fold], stretch: float) -> float:
+    """The wrong entries times 1 − micro-F1, so that a relative gain in either counts the same."""
+    wrong, right = np.sum([fold.counts(stretch) for fold in folds], axis=0)
     return float(wrong * wrong / (wrong + 2 * right)) if wrong else 0.0
 
 
 def _strongest(rows: Rows) -> float:
-    """A regularization above any that is likely to be best: a power of two near the size of X, ‖X‖_F, over 2."""
+    """A regularization above any that is likely to be best: the power of two nearest ‖X‖ / 2, in Frobenius norm."""
     squares = (rows.X.multiply(rows.X) if sparse.issparse(rows.X) else rows.X**2).sum(axis=1)
-    size = np.sqrt(rows.weights @ squares * rows.weights.min())
+    size = np.sqrt(rows.weights @ squares * rows.weights.mean())
     return float(2 ** np.round(np.log2(size / 2))) if 0 < size < np.inf else 1.0
-
-
-def _advance(
-    trainer: Trainer, problem: Problem, last: Solution | None, regularization: float
-) -> tuple[Problem, Solution | None]:
-    if last is not None and trainer.stopped:
-        return problem, last
-    if last is not None and trainer.can_tighten(problem):
-        problem = tighten(problem, last)
-    problem = replace(problem, regularization=regularization)
-    return problem, trainer.solve(problem, last, rough=ROUGH)
-
-
-def _held_out_scores(solutions: list[Solution], held: list[Rows]) -> Rows:
-    scores = [solution.model.scores(rows.X) for solution, rows in zip(solutions, held, strict=True)]
-    signs, weights = [rows.signs for rows in held], [rows.weights for rows in held]
-    return Rows(np.vstack(scores), np.vstack(signs), np.concatenate(weights))

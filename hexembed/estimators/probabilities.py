@@ -1,32 +1,13 @@
-"""From scores to probabilities that agree with the decisions and with the graph."""
-
-from dataclasses import dataclass
+"""Make log-odds agree with the decisions and with the graph."""
 
 import numpy as np
 from scipy.special import expit
 
-from hexembed.estimators.rows import Rows
 from hexmodel.arrays import Bools, Floats
 from hexmodel.graph import LabelGraph, rules_of
 
 #: Log-odds that a decision overrules end up within this of zero.
 _NEAR = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Link:
-    """Log-odds as slope · score + intercept, with a positive slope and an intercept for each label."""
-
-    slope: Floats
-    intercept: Floats
-
-    @classmethod
-    def uniform(cls, n_labels: int, slope: float = 1.0) -> "Link":
-        """Return the link that scales every label alike, and so keeps their order and their signs."""
-        return cls(np.full(n_labels, slope), np.zeros(n_labels))
-
-    def __call__(self, scores: Floats) -> Floats:
-        return self.slope * np.clip(scores, -1e12, 1e12) + self.intercept
 
 
 def on_side(log_odds: Floats, decisions: Bools) -> Floats:
@@ -50,7 +31,3 @@ def below_ancestors(log_odds: Floats, graph: LabelGraph) -> Floats:
 def as_probabilities(log_odds: Floats) -> Floats:
     """Return the logistic function, which rounding never leaves at exactly ½."""
     return expit(np.copysign(np.maximum(np.abs(log_odds), 1e-12), log_odds))
-
-
-def fit_slope(scored: Rows) -> float:
-    return 3.0

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from hexembed.estimators.calibration import Link
 from hexembed.estimators.classifier import HexClassifier
 from hexembed.estimators.inference import InferenceClassifier
-from hexembed.estimators.probabilities import Link
+from hexembed.estimators.path import stretched
 from hexembed.estimators.settings import restore_settings, settings_state
 from hexembed.estimators.wrapped import FittedScorer, LinearScorer
 from hexmodel.errors import InputError
@@ -53,12 +54,16 @@ def classifier_state(clf: Classifier) -> tuple[dict[str, Any], Arrays]:
     arrays = {"implications": rules.implications, "exclusions": rules.exclusions}
     arrays |= {"frequencies": clf.label_frequencies_, "link_slope": clf.link_.slope}
     arrays |= {"link_intercept": clf.link_.intercept}
+    if clf.link_.tilt.any():
+        arrays["link_tilt"] = clf.link_.tilt
     if clf.estimator_ is not None:
         arrays |= {"coef": clf.estimator_.coef, "intercept": clf.estimator_.intercept}
     if isinstance(clf, HexClassifier):
         meta["solution"], balls = _solution_state(clf.solution_)
         meta["regularization"] = clf.regularization_
         arrays |= balls
+        if clf.stretch_ != 1:
+            meta["stretch"], arrays["pivot"] = clf.stretch_, clf._pivot
     return meta, arrays
 
 
@@ -108,9 +113,7 @@ def _restored(record: _Record) -> Classifier:
     clf.graph, clf.graph_ = graph if record.value("has_graph", bool) else None, graph
     _restore_columns(clf, record, n_features)
     clf.label_frequencies_ = record.array("frequencies", n_labels)
-    clf.link_ = Link(record.array("link_slope", n_labels), record.array("link_intercept", n_labels))
     _require(((clf.label_frequencies_ >= 0) & (clf.label_frequencies_ <= 1)).all(), "frequencies")
-    _require((clf.link_.slope > 0).all(), "link_slope")
     clf.estimator_ = None
     if clf.estimator is not None or isinstance(clf, InferenceClassifier):
         clf.estimator_ = LinearScorer(record.array("coef", n_features, n_labels), record.array("intercept", n_labels))
@@ -119,7 +122,23 @@ def _restored(record: _Record) -> Classifier:
         clf.solution_ = _solution(figures, n_features if clf.estimator_ is None else n_labels, n_labels)
         clf.regularization_ = record.value("regularization", float)
         _require(clf.solution_.constrained == (clf.constraints is not None), "constrained")
+        _restore_stretch(clf, record)
+    clf.link_ = _link(record, clf.solution_.rank if clf.estimator_ is None else 0, n_labels)
     return clf
+
+
+def _restore_stretch(clf: HexClassifier, record: _Record) -> None:
+    clf.stretch_, clf._pivot = 1.0, np.zeros(clf.solution_.rank)
+    if "stretch" in record.values:
+        clf.stretch_, clf._pivot = record.value("stretch", float), record.array("pivot", clf.solution_.rank)
+    clf.model_ = stretched(clf.solution_.model, clf._pivot, clf.stretch_)
+
+
+def _link(record: _Record, rank: int, n_labels: int) -> Link:
+    slope, intercept = record.array("link_slope", n_labels), record.array("link_intercept", n_labels)
+    _require((slope > 0).all(), "link_slope")
+    tilt = record.array("link_tilt", rank, n_labels) if "link_tilt" in record.arrays else np.zeros((rank, n_labels))
+    return Link(slope, intercept, tilt)
 
 
 def _restore_columns(clf: Classifier, record: _Record, n_features: int) -> None:

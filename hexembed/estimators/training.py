@@ -18,6 +18,8 @@ from hexmodel.packages import require_ours
 from hexmodel.problem import Problem, program_of, tighten
 from hexmodel.solution import Progress, Solution, Status, relative_gap
 
+#: A rough solve ends at this gap, or after this many iterations. The bound lags far behind the model.
+ROUGH_GAP, ROUGH_ITERATIONS = 0.05, 150
 _REMEDIES = {
     Status.MAX_ITER: "Raise max_iter, or scale the features to about unit length (FeatureEncoder does).",
     Status.TIME_LIMIT: "Raise time_limit.",
@@ -71,24 +73,29 @@ class Trainer:
 
     def train(self, problem: Problem, start: Solution | None = None) -> Solution:
         """Solve, then tighten until a round gains next to nothing or stops short."""
+        problem = self.tightened(problem, start)
         solution = self.solve(problem, start)
-        for _ in range(self.rounds if self.can_tighten(problem) else 0):
+        for _ in range(self.rounds if self._can_tighten(problem) else 0):
             if solution.status is not Status.OPTIMAL:
                 break
             if self.stopped:
                 return replace(solution, status=self.stopped)
-            problem, previous = tighten(problem, solution), solution
+            problem, previous = self.tightened(problem, solution), solution
             solution = self.solve(problem, previous)
             if relative_gap(previous.objective, solution.objective) < self.tol / 10:
                 break
         return solution
 
-    def can_tighten(self, problem: Problem) -> bool:
+    def tightened(self, problem: Problem, solution: Solution | None) -> Problem:
+        """Return the problem with its constraints moved to fit a solution, if there is one and they may move."""
+        return tighten(problem, solution) if solution is not None and self._can_tighten(problem) else problem
+
+    def _can_tighten(self, problem: Problem) -> bool:
         """Only tangent constraints are tightened, so that the paper's setting stays the paper's."""
         return bool(self.rounds and isinstance(problem.constraints, TangentConstraints) and program_of(problem).rows)
 
-    def solve(self, problem: Problem, start: Solution | None, *, rough: float | None = None) -> Solution:
-        """Solve to `tol`, or until the uncertified gap is down to `rough`. After a stop, only repair `start`."""
+    def solve(self, problem: Problem, start: Solution | None, *, rough: bool = False) -> Solution:
+        """Solve to `tol`, or just far enough to judge the predictions. After a stop, only repair `start`."""
         if self.stopped:
             solution = scalable.solve(problem, tol=self.tol, random_state=self.seed, max_iter=1, warm_start=start)
             return replace(solution, status=self.stopped)
@@ -100,9 +107,9 @@ class Trainer:
         else:
             solution = scalable.solve(
                 problem,
-                tol=rough or self.tol,
+                tol=max(self.tol, ROUGH_GAP) if rough else self.tol,
                 random_state=self.seed,
-                max_iter=self.max_iter,
+                max_iter=min(self.max_iter, ROUGH_ITERATIONS) if rough else self.max_iter,
                 time_limit=self._time_left(),
                 warm_start=start,
                 callback=self._report,

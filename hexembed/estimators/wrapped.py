@@ -23,7 +23,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from hexembed.estimators.probabilities import Link, fit_slope
+from hexembed.estimators.calibration import Link, fit_slope
 from hexembed.estimators.rows import Rows, take
 from hexmodel.arrays import Floats, Ints, as_features, dense
 from hexmodel.errors import InputError
