@@ -2,7 +2,7 @@
 
 from scipy import sparse
 
-from hexmodel.errors import ProblemTooLargeError
+from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.inference import legal_sets
 from hexmodel.problem import Problem, program_of
 
@@ -25,6 +25,8 @@ def side_of(problem: Problem) -> int:
 def check_size(problem: Problem, solver: str = "auto") -> None:
     """Refuse a problem past a limit, without building anything."""
     program, X = program_of(problem), problem.X
+    if not program.blocks.local:
+        raise InputError("The exact solver needs the rows in memory. Pass X.compute(), or use scalable.solve.")
     side = side_of(problem)
     _check("θ would have a side of", side, MAX_SIDE)
     if solver == "clarabel":

@@ -28,6 +28,11 @@ def dense(matrix: Matrix) -> NDArray[Any]:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
 
 
+def is_dask(values: Any) -> bool:
+    """Whether `values` is a Dask collection, without importing Dask."""
+    return hasattr(values, "__dask_graph__")
+
+
 def squared_norms(rows: Floats) -> Floats:
     """Return the squared length of each row."""
     return np.einsum("ij,ij->i", rows, rows)

@@ -67,6 +67,11 @@ class Blocks:
 
     parts: tuple[Block, ...]
 
+    @property
+    def local(self) -> bool:
+        """Whether `parts` are in this process, and may be read directly."""
+        return isinstance(self.parts[0], Block)
+
     def map(self, function: Callable[..., Block], *arguments: Any) -> "Blocks":
         """Return the blocks ``function(block, *arguments)``."""
         return Blocks(tuple(self._each(function, arguments)))

@@ -15,6 +15,8 @@ from hexmodel.model import ScoreModel, squared_distances
 
 #: Tightening keeps β in this range, so that no row becomes badly scaled.
 BETA_RANGE = (0.05, 20.0)
+#: α and β may be set within these limits.
+SLOPE_LIMITS = (1e-4, 2e4)
 
 
 class RowKind(IntEnum):
@@ -105,7 +107,7 @@ class PaperConstraints:
     margin : float, default 1
         δ ≥ 0 of conditions (5) and (6).
     alpha : float, default 2
-        α > 0 of Theorem 3. It has nothing to do with regularization.
+        α of Theorem 3, from 1e-4 to 2e4. It has nothing to do with regularization.
     """
 
     margin: float = 1.0
@@ -114,6 +116,7 @@ class PaperConstraints:
     def __post_init__(self) -> None:
         object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
         object.__setattr__(self, "alpha", as_number(self.alpha, "alpha"))
+        _check_slope(np.array(self.alpha), "alpha")
 
     def rows(self, graph: LabelGraph) -> ConstraintRows:
         """Write out the inequalities for the sparsest graph equivalent to `graph`."""
@@ -138,7 +141,7 @@ class TangentConstraints:
     margin : float, default 0
         δ ≥ 0 of conditions (5) and (6). Consistent predictions need none.
     beta : float or sequence of float, default 1
-        Where the plane touches; any β > 0 is sound. A sequence has one value for each rule of
+        Where the plane touches; any β from 1e-4 to 2e4 is sound. A sequence has one value for each rule of
         ``graph.sparsest()``: its `implies`, then its `excludes`. `tighten` chooses them.
     """
 
@@ -148,8 +151,9 @@ class TangentConstraints:
     def __post_init__(self) -> None:
         object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
         beta = as_floats(self.beta, "beta")
-        if beta.ndim > 1 or not (np.isfinite(beta) & (beta > 0)).all():
-            raise InputError(f"beta must be a finite number above 0, or one for each rule; got {beta}.")
+        if beta.ndim > 1:
+            raise InputError(f"beta must be a number, or a sequence with one for each rule; got shape {beta.shape}.")
+        _check_slope(beta, "beta")
         object.__setattr__(self, "beta", tuple(beta.tolist()) if beta.ndim else float(beta))
 
     def __repr__(self) -> str:
@@ -175,6 +179,15 @@ class TangentConstraints:
 
 
 Constraints: TypeAlias = PaperConstraints | TangentConstraints
+
+
+def _check_slope(values: Floats, name: str) -> None:
+    low, high = SLOPE_LIMITS
+    if not (usable := (low <= values) & (values <= high)).all():
+        raise InputError(
+            f"{name} must lie between {low:g} and {high:g}, beyond which rounding swamps the constraint; "
+            f"got {values[~usable][0]:g}."
+        )
 
 
 def touching(constraints: Constraints, graph: LabelGraph, model: ScoreModel) -> TangentConstraints:

@@ -112,7 +112,7 @@ def balance(program: Program, blocks: Blocks, z: Floats) -> DualPoint:
 
 def multipliers_of(program: Program, blocks: Blocks, z: Floats) -> Multipliers:
     """Return the duals in the compact form that a solution keeps."""
-    kept = blocks.parts if isinstance(program.loss, Hinge) else ()
+    kept = blocks.parts if isinstance(program.loss, Hinge) and blocks.local else ()
     return Multipliers(z, tuple(sparse.csr_array(block.duals) for block in kept))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Ints, as_features, as_floats, frozen, squared_norms
+from hexmodel.arrays import Floats, Ints, as_features, as_floats, frozen, is_dask, squared_norms
 from hexmodel.errors import InputError, counted
 
 
@@ -99,7 +99,12 @@ class ScoreModel:
         """Return the scores, with shape (n_samples, n_labels).
 
         The sign of each is exact for the computed μ, so rounding cannot break a rule that `verify` proves.
+        A Dask array gives a lazy one.
         """
+        if is_dask(X):
+            from hexmodel.distributed import map_rows
+
+            return map_rows(self.scores, X, len(self.gamma))
         return ball_scores(self.embed(X), self.centers, self.gamma)
 
     def predict(self, X: Any) -> Ints:
@@ -129,7 +134,7 @@ def ball_scores(mu: Floats, centers: Floats, gamma: Floats) -> Floats:
     unit, sizes = rounding_unit(centers.shape[1]), squared_norms(centers)
     with np.errstate(over="ignore", invalid="ignore"):
         scores = expanded_scores(mu, centers, gamma - sizes)
-        settled = np.abs(scores) >= unit * (np.abs(gamma) + sizes)
+        settled = np.abs(scores) > unit * (np.abs(gamma) + sizes)
         if settled.all() and scores.max(initial=0) < np.inf:
             return scores
         unsettled = ~settled | (scores == np.inf)

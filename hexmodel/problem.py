@@ -8,26 +8,23 @@ import numpy as np
 from hexmodel.arrays import (
     Floats,
     Matrix,
-    as_features,
-    as_floats,
     as_matrix,
     as_number,
     dense,
+    is_dask,
 )
-from hexmodel.blocks import feature_basis, split_rows
 from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, touching
-from hexmodel.errors import InputError, LabelGraphError, counted, did_you_mean
-from hexmodel.graph import LabelGraph, broken_rows, broken_rule, describe, rules_of
+from hexmodel.errors import InputError, counted, did_you_mean
+from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import LOSSES
 from hexmodel.model import ScoreModel
 from hexmodel.program import Program
 from hexmodel.proof import check_labels
+from hexmodel.samples import samples_in_memory
 from hexmodel.solution import Solution
 from hexmodel.structured import StructuredHinge
-from hexmodel.targets import Signs, as_indicators, as_signs
 
 LOSS_NAMES = (*LOSSES, "structured_hinge")
-MAX_FEATURE = 1e50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +35,8 @@ class Problem:
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
+    X : array, sparse matrix or Dask array of shape (n_samples, n_features)
+        The chunks of a Dask array, dense or sparse, stay on their workers; Y may then be one too.
     Y : array, sparse matrix or DataFrame of shape (n_samples, n_labels)
         0 and 1, booleans, or −1 and 1, with NaN for unknown. Every row must obey the graph.
     graph : LabelGraph
@@ -69,26 +67,27 @@ class Problem:
     def __post_init__(self) -> None:
         graph, depths = self.graph, rules_of(self.graph).depths
         _check_choices(self.loss, self.constraints, self.fit_intercept)
-        X, signs = as_features(self.X), as_signs(self.Y, graph.labels)
-        _check_rows(X, signs, graph)
-        weights, basis = as_weights(self.sample_weight, len(signs)), feature_basis(X)
+        prepare = samples_in_memory
+        if is_dask(self.X):
+            from hexmodel.distributed import samples_in_chunks as prepare
+        samples = prepare(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
         program = Program(
-            blocks=split_rows(X, signs, weights, basis, self.fit_intercept),
+            blocks=samples.blocks,
             loss=LOSSES.get(self.loss) or StructuredHinge(graph),
             rows=self.constraints.rows(graph) if self.constraints else ConstraintRows.stack(len(graph)),
             depths=depths,
             regularization=as_number(self.regularization, "regularization"),
             label_features=_as_label_features(self.label_features, len(graph)),
-            n_rows=X.shape[0],
-            mean_weight=float(weights.mean()),
-            basis=basis,
+            n_rows=len(samples.weights),
+            mean_weight=float(samples.weights.mean()),
+            basis=samples.basis,
             fit_intercept=bool(self.fit_intercept),
         )
         checked = {
-            "X": X,
-            "Y": as_indicators(signs),
+            "X": samples.X,
+            "Y": samples.Y,
             "label_features": program.label_features,
-            "sample_weight": None if self.sample_weight is None else weights,
+            "sample_weight": None if self.sample_weight is None else samples.weights,
             "_program": program,
         }
         for name, value in checked.items():
@@ -142,22 +141,6 @@ def tighten(problem: Problem, solution: Solution) -> Problem:
     return replace(problem, constraints=touching(problem.constraints, problem.graph, solution.model))
 
 
-def as_weights(sample_weight: Any, n_samples: int) -> Floats:
-    """Check one finite weight of 0 or more for each row. None gives every row a weight of 1."""
-    if sample_weight is None:
-        return np.ones(n_samples)
-    weights = as_floats(sample_weight, "sample_weight").copy()
-    if weights.shape != (n_samples,):
-        raise InputError(f"sample_weight must have shape ({n_samples},), one weight a row; got {weights.shape}.")
-    valid = np.isfinite(weights) & (weights >= 0)
-    if not valid.all():
-        row = np.argmin(valid)
-        raise InputError(f"Row {row} has sample_weight {weights[row]}. Weights must be finite and 0 or more.")
-    if not weights.any():
-        raise InputError("Every sample_weight is zero, so there is nothing to learn. Give some row a weight.")
-    return weights
-
-
 def _check_choices(loss: Any, constraints: Any, fit_intercept: Any) -> None:
     if not isinstance(loss, str) or loss not in LOSS_NAMES:
         raise InputError(f"Unknown loss {loss!r}{did_you_mean(loss, LOSS_NAMES)}. Choose from {', '.join(LOSS_NAMES)}.")
@@ -165,22 +148,6 @@ def _check_choices(loss: Any, constraints: Any, fit_intercept: Any) -> None:
         raise InputError(f"constraints must be PaperConstraints(), TangentConstraints() or None; got {constraints!r}.")
     if not isinstance(fit_intercept, bool | np.bool_):
         raise InputError(f"fit_intercept must be True or False; got {fit_intercept!r}.")
-
-
-def _check_rows(X: Matrix, signs: Signs, graph: LabelGraph) -> None:
-    if X.shape[0] != len(signs):
-        raise InputError(f"X has {counted(X.shape[0], 'row')} and Y has {len(signs):,}. Give both one row a sample.")
-    if 0 in X.shape:
-        raise InputError(f"X has shape {X.shape}. Training needs at least one row and one feature.")
-    if max(X.max(), -X.min()) > MAX_FEATURE:
-        raise InputError(
-            f"Row {abs(X).argmax() // X.shape[1]} of X has a value beyond ±{MAX_FEATURE:g}, too large to train on "
-            "since scores are quadratic in it. Scale the features (FeatureEncoder does)."
-        )
-    broken = np.flatnonzero(broken_rows(graph, signs))
-    if len(broken):
-        more = f" In all, {len(broken):,} rows break a rule: see graph.violations(Y)." if len(broken) > 1 else ""
-        raise LabelGraphError(f"Row {broken[0]} of Y {broken_rule(graph, signs[broken[0]])}{more}")
 
 
 def _as_label_features(label_features: Any, n_labels: int) -> Floats | None:

@@ -16,7 +16,7 @@ _MAX_TESTS = 60
 def dense_floor(Z: Floats) -> float:
     """Return the lowest eigenvalue, less an allowance for its rounding error."""
     eigenvalues = eigvalsh(Z)
-    return float(eigenvalues[0] - 8 * np.finfo(np.float64).eps * np.abs(eigenvalues).max())
+    return float(eigenvalues[0] - len(Z) * np.finfo(np.float64).eps * np.abs(eigenvalues).max())
 
 
 def probable_floor(

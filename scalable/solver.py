@@ -53,7 +53,7 @@ def solve(
     ----------
     tol : float, default 1e-3
         The gap to certify, (objective − bound) / max(1, objective). The bound holds for every rank. If θ's
-        side is above 400 it rests on a randomised eigenvalue test, which errs less than once in a million.
+        side is above 400 it rests on randomised eigenvalue tests, each wrong less than once in a million.
     rank : int, optional
         The dimension of the embedding. By default it grows and shrinks to what the optimum needs.
     random_state : int, Generator or None, default 0
@@ -84,6 +84,8 @@ def solve(
     max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)
     if not isinstance(method, str) or method not in _METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
+    if not program.blocks.local and (method == "bundle" or problem.loss == "structured_hinge"):
+        raise InputError("The bundle method and the structured hinge need the rows in memory. Pass X.compute().")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
     start, rng = _resumed(problem, warm_start), as_generator(random_state)

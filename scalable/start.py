@@ -22,9 +22,8 @@ def first_lagrangian(reduced: Presolve, resume: Multipliers | None) -> Lagrangia
     rows, blocks, z = program.rows[reduced.live], program.blocks, np.zeros(len(program.rows))
     if resume is not None:
         z = resume.z if len(resume.z) == len(z) else z
-        if isinstance(program.loss, Hinge) and [w.shape for w in resume.w] == [
-            block.signs.shape for block in blocks.parts
-        ]:
+        wanted = isinstance(program.loss, Hinge) and blocks.local
+        if wanted and [w.shape for w in resume.w] == [block.signs.shape for block in blocks.parts]:
             pairs = zip(blocks.parts, resume.w, strict=True)
             blocks = Blocks(tuple(replace(b, duals=w.toarray() * (b.signs != 0)) for b, w in pairs))
     # The loss holds a label's γ about as firmly as its rarer side weighs. Each row's penalty matches that.

@@ -43,6 +43,7 @@ def test_rows_are_written_for_the_sparsest_graph_only():
     [
         (lambda: PaperConstraints(margin=-1), "margin"),
         (lambda: PaperConstraints(alpha=0), "alpha"),
+        (lambda: PaperConstraints(alpha=1e8), "alpha must lie between"),
         (lambda: TangentConstraints(beta=(1, np.nan)), "beta"),
         (lambda: TangentConstraints(beta=(1, 1, 1)).rows(PETS), "3 values.*2 rules"),
         (lambda: verify(on_a_line([0], [1]), PETS), "1 label and the graph has 3"),

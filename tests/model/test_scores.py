@@ -43,6 +43,10 @@ def test_an_overflowing_input_is_in_no_ball():
     assert (model.scores([[1e300, 0], [1e300, 1e300], [1e160, 0]]) == -np.inf).all()
 
 
+def test_a_centre_whose_square_overflows_still_has_exact_signs():
+    assert ScoreModel([[1]], [[0.6e154], [1.35e154]], [1, 1e308]).predict([[0.6e154]]).tolist() == [[1, 1]]
+
+
 def test_rank_zero_and_no_rows():
     model = ScoreModel(np.zeros((2, 0)), np.zeros((2, 0)), [1, -1])
     assert model.predict([[5, 5]]).tolist() == [[1, 0]]

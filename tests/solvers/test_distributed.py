@@ -1,0 +1,100 @@
+"""Rows in Dask arrays, on a cluster of worker processes on the loopback address."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from hexembed import InputError, LabelGraphError, Status, TangentConstraints, exact, scalable, verify
+from tests.problems import small_problem
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def example(loss):
+    return small_problem(4, n_samples=90, loss=loss, constraints=TangentConstraints(), fit_intercept=True)
+
+
+def in_chunks(problem):
+    return replace(problem, X=da.from_array(problem.X, chunks=(30, 3)), Y=da.from_array(problem.Y, chunks=50))
+
+
+def assert_same_optimum(local, remote, problem):
+    assert remote.status is Status.OPTIMAL
+    assert remote.objective == pytest.approx(problem.objective(remote.model), rel=1e-12)
+    assert remote.lower_bound <= local.objective
+    assert local.lower_bound <= remote.objective
+    assert verify(remote.model, problem.graph)
+
+
+def test_sparse_chunks_weights_and_lazy_predictions():
+    problem = replace(example("logistic"), sample_weight=np.arange(90) % 3)
+    X = da.from_array(problem.X, chunks=(8, -1)).map_blocks(sparse.csr_array)
+    solution = scalable.solve(replace(problem, X=X), tol=1e-2)
+    assert_same_optimum(scalable.solve(problem), solution, problem)
+    predicted = solution.model.predict(X)
+    assert isinstance(predicted, da.Array)
+    assert_array_equal(predicted.compute(), solution.model.predict(problem.X))
+
+
+def test_bad_rows_are_named_by_their_place_in_the_whole():
+    problem = example("hinge")
+    X, Y = problem.X.copy(), problem.Y.copy()
+    X[71, 2], Y[64] = np.nan, 1
+    with pytest.raises(InputError, match="Row 71, column 2 of X is nan"):
+        replace(problem, X=da.from_array(X, chunks=30))
+    with pytest.raises(LabelGraphError, match="Row 64 of Y has both"):
+        replace(in_chunks(problem), Y=da.from_array(Y))
+
+
+def test_methods_that_need_the_rows_say_so():
+    problem = in_chunks(example("hinge"))
+    for solve in exact.solve, lambda problem: scalable.solve(problem, method="bundle"):
+        with pytest.raises(InputError, match="rows in memory"):
+            solve(problem)
+
+
+def test_the_rows_stay_on_the_workers(client):
+    problem = example("smooth_hinge")
+
+    def on_a_worker(chunk):
+        distributed.get_worker()  # raises anywhere else
+        return chunk
+
+    with client.as_current(), distributed.get_task_stream(client) as stream:
+        remote = in_chunks(problem)
+        remote = replace(remote, X=remote.X.map_blocks(on_a_worker, meta=np.empty((0, 0))))
+        solution = scalable.solve(remote, tol=1e-2)
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert_same_optimum(scalable.solve(problem), solution, problem)
+
+
+def test_a_worker_that_dies_midway_costs_only_time(client):
+    problem, lost = example("hinge"), []
+
+    def close_the_busier_worker(progress):
+        if not lost:
+            held = client.has_what()
+            lost.append(max(held, key=lambda worker: len(held[worker])))
+            assert held[lost[0]]
+            # Unlike retiring a worker, this gives it no chance to hand over its blocks.
+            client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.close_worker(lost[0]))
+
+    with client.as_current():
+        solution = scalable.solve(in_chunks(problem), tol=1e-2, callback=close_the_busier_worker)
+    assert len(solution.history) > 1
+    assert lost[0] not in client.nthreads()
+    assert_same_optimum(scalable.solve(problem), solution, problem)
