@@ -16,7 +16,7 @@ from hexembed.estimators.labels import read_labels
 from hexmodel.arrays import Bools, Floats, as_floats, as_matrix, dense
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
-from hexmodel.problem import as_weights
+from hexmodel.samples import as_weights
 from hexmodel.tables import format_table
 
 __all__ = [

@@ -21,7 +21,7 @@ from hexembed.estimators.wrapped import is_linear
 from hexmodel.arrays import Floats, Ints, as_features
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
-from hexmodel.problem import as_weights
+from hexmodel.samples import as_weights
 from hexmodel.targets import Label, Signs
 
 
