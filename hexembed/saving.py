@@ -80,7 +80,7 @@ def prove(model: Classifier | Pipeline) -> Proof | None:
     if not isinstance(classifier, HexClassifier) or not classifier.solution_.constrained:
         return None
     constraints = as_constraints(classifier.constraints)
-    return verify(classifier.solution_.model, classifier.graph_, margin=constraints.margin if constraints else 0.0)
+    return verify(classifier.model_, classifier.graph_, margin=constraints.margin if constraints else 0.0)
 
 
 def _require_proof(model: Classifier | Pipeline, place: str) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra import numpy as npst
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -98,7 +99,7 @@ def test_any_text_is_kept(tmp_path):
     assert_same_outputs(load(tmp_path / "m"), model, X)
 
 
-@pytest.mark.parametrize("name", ["text", "wrapped", "unconstrained"])
+@pytest.mark.parametrize("name", ["text", "auto", "wrapped", "unconstrained"])
 def test_version_1_files_still_predict_the_same(name):
     model, expected = load(VERSION_1 / f"{name}.model"), json.loads((VERSION_1 / f"{name}.json").read_text())
     X = read_dataset(VERSION_1 / expected["X"], like=model).X if name == "text" else expected["X"]
@@ -191,6 +192,24 @@ def test_any_change_of_bytes_is_refused(scratch, data):
             load(scratch)
 
 
+@given(
+    npst.arrays(
+        float, npst.array_shapes(min_dims=0, min_side=0), elements=st.floats() | st.just(-0.0), fill=st.just(0.0)
+    )
+)
+def test_arrays_keep_every_bit(scratch, array):
+    given = {"floats": array.T, "integers": (array > 0) * -7, "booleans": array > 0}
+    write_container(scratch, {"note": "é"}, given)
+    record, found = read_container(scratch)
+    assert record == {"note": "é"}
+    assert all((found[k].shape, found[k].tobytes()) == (given[k].shape, given[k].tobytes()) for k in given)
+
+
+def test_zeros_take_one_bit_each(scratch):
+    write_container(scratch, {}, {"coef": np.eye(400)})
+    assert scratch.stat().st_size < 400 * 400 / 8 + 400 * 8 + 300
+
+
 def places(value):
     """Every (container, key) in nested lists and dicts, but for the middle of long lists."""
     keys = list(value) if isinstance(value, dict) else range(len(value))[:2] if isinstance(value, list) else []
@@ -205,7 +224,7 @@ def sealed(header, arrays):
 
 
 @settings(max_examples=600)
-@given(st.sampled_from(["text", "wrapped"]), st.data())
+@given(st.sampled_from(["text", "auto", "wrapped"]), st.data())
 def test_a_wrong_record_under_a_right_checksum_is_refused_or_still_proved(scratch, name, data):
     _, _, line, arrays = (VERSION_1 / f"{name}.model").read_bytes().split(b"\n", 3)
     header = json.loads(line)
@@ -232,7 +251,8 @@ def test_a_ball_that_was_moved_fails_the_proof(scratch):
 
 def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, fitted):
     model, balls = copy.copy(fitted), fitted.solution_.model
-    model.solution_ = replace(fitted.solution_, model=replace(balls, gamma=balls.gamma + 1e6))
+    model.model_ = replace(balls, gamma=balls.gamma + 1e6)
+    model.solution_ = replace(fitted.solution_, model=model.model_)
     with pytest.raises(InputError, match="not proved"):
         save(model, tmp_path / "m")
 
@@ -241,10 +261,11 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, fitted):
     "content",
     [
         b"hexembed model 1\n2000000000 " + b"0" * 64 + b"\n{}",
-        sealed({"arrays": [{"name": "U", "dtype": "<f8", "shape": [10**5, 10**5]}]}, b"12345678"),
-        sealed({"arrays": [{"name": "U", "dtype": "|O", "shape": [1]}]}, b"12345678"),
+        sealed({"arrays": [{"name": "U", "dtype": "<f8", "shape": [10**4, 10**4], "masked": False}]}, b"12345678"),
+        sealed({"arrays": [{"name": "U", "dtype": "<f8", "shape": [10**4, 10**4], "masked": True}]}, bytes(8)),
+        sealed({"arrays": [{"name": "U", "dtype": "|O", "shape": [1], "masked": False}]}, b"12345678"),
     ],
-    ids=["length", "shape", "objects"],
+    ids=["length", "shape", "mask", "objects"],
 )
 def test_no_memory_is_taken_on_the_word_of_the_file(scratch, content):
     scratch.write_bytes(content)

@@ -60,12 +60,14 @@ def _training(classifier: Any) -> tuple[dict[str, str], dict[str, Any]]:
         "loss": classifier.loss,
         "constraints": kind if solution.constrained else None,
         "regularization": classifier.regularization_,
+        "stretch": classifier.stretch_,
         "estimator": None if classifier.estimator is None else type(classifier.estimator).__name__,
     }
     wrapping = f", wrapping {settings['estimator']}" if settings["estimator"] else ""
+    stretch = f", stretch {classifier.stretch_:g}" if classifier.stretch_ != 1 else ""
     facts = {
         "Setting": f"{classifier.loss} loss, {settings['constraints'] or 'no'} constraints, "
-        f"regularization {classifier.regularization_:.4g}{wrapping}",
+        f"regularization {classifier.regularization_:.4g}{stretch}{wrapping}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, "
         f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}, rank {solution.rank}",
     }

@@ -49,11 +49,12 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
         raise click.UsageError("--group says how to hold rows out. Add --holdout 0.2, or leave it out.")
     from hexembed.cli import findings, training
     from hexembed.cli.reading import Reading, sizes
+    from hexembed.files.dataset import xml_beside
     from hexembed.files.output import check_writable
 
     reading = Reading.take(settings)
     if output is not None:
-        check_writable(output, train, test, reading.graph, reading.label_names)
+        check_writable(output, train, test, reading.graph, reading.label_names, xml_beside(train))
     data = reading.first(train)
     held = None if test is None else reading.like(test, data)
     if holdout:

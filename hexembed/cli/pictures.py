@@ -48,7 +48,7 @@ def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
     from hexembed.saving import classifier_of
 
     plots, classifier = _plots(), classifier_of(model)
-    balls, graph = classifier.solution_.model, classifier.graph_
+    balls, graph = classifier.model_, classifier.graph_
     if X is not None:
         for _, encoder in getattr(model, "steps", [])[:-1]:
             X = encoder.transform(X)

@@ -29,16 +29,16 @@ def command(
       hexembed predict shop.model new.csv --probabilities --format jsonl
     """
     from hexembed.cli import findings, predictions
-    from hexembed.files.dataset import read_cells, read_dataset
+    from hexembed.files.dataset import read_unlabelled
     from hexembed.files.output import check_writable, replacing
 
+    output = None if output == "-" else output
     if output is not None:
         check_writable(output, path, data)
     model = findings.load_multilabel(path)
     if (caveat := findings.caveat(model)) and caveat.startswith(findings.NO_PROMISE):
         tell(f"Warning: {caveat}")
-    rows = read_dataset(data, like=model, labels=False)
-    kept = read_cells(data, keep, rows.schema) if keep else {}
+    rows, kept = read_unlabelled(data, model, keep or ())
     as_json = form == "jsonl" if form else (output or "").lower().endswith((".jsonl", ".ndjson", ".json"))
     records = predictions.records(model, rows, kept, probabilities)
     with replacing(output) if output is not None else predictions.standard_output() as stream:

@@ -41,6 +41,8 @@ def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **set
         settings["estimator"] = (
             LinearSVC(random_state=seed % 2**32) if wrap == "svm" else LogisticRegression(C=10, max_iter=1000)
         )
+        if on_terminal():
+            tell("Fitting the linear classifier...")
     classifier = HexClassifier(data.graph, random_state=seed, **settings)
     model = make_pipeline(FeatureEncoder(), classifier)
     with _deferred_interrupt() as pressed:

@@ -23,11 +23,10 @@ Arrays = dict[str, NDArray[Any]]
 
 def write_container(path: FilePath, record: dict[str, Any], arrays: Arrays) -> None:
     """Write plain values and numeric arrays, whole or not at all."""
-    stored = {name: np.asarray(array, dtype=_dtype(array), order="C") for name, array in arrays.items()}
-    index = [{"name": name, "dtype": array.dtype.str, "shape": array.shape} for name, array in stored.items()]
-    header = json.dumps({**record, "arrays": index}, allow_nan=False, separators=(",", ":"))
-    body = b"".join([header.encode(), b"\n", *(array.tobytes() for array in stored.values())])
-    if len(body) > limits.MAX_BYTES:
+    packed = [_packed(name, array) for name, array in arrays.items()]
+    header = json.dumps({**record, "arrays": [entry for entry, _ in packed]}, allow_nan=False, separators=(",", ":"))
+    body = b"".join([header.encode(), b"\n", *(data for _, data in packed)])
+    if max(len(body), sum(8 * array.size for array in arrays.values())) > limits.MAX_BYTES:
         raise Source(str(path)).error(f"The model is past the limit of {limits.MAX_BYTES:,} bytes. Use joblib.dump.")
     with replacing(path) as stream:
         stream.write(MAGIC + f"{FORMAT_VERSION}\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode())
@@ -46,7 +45,7 @@ def read_container(path: FilePath) -> tuple[dict[str, Any], Arrays]:
     try:
         end = body.index(b"\n")
         record = json.loads(body[:end].decode(), parse_constant=_refuse)
-        return record, _arrays(record.pop("arrays"), memoryview(body)[end + 1 :])
+        return record, _unpacked(record.pop("arrays"), memoryview(body)[end + 1 :])
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise file.error("The checksum holds, but the content is not a saved model. Save the model again.") from None
 
@@ -77,23 +76,41 @@ def _checked_body(stream: BinaryIO, file: Source) -> bytearray:
     return body
 
 
-def _arrays(index: Any, data: memoryview) -> Arrays:
-    arrays = {}
+def _packed(name: str, array: NDArray[Any]) -> tuple[dict[str, Any], bytes]:
+    """An array's entry in the index, and its bytes. One that is mostly zero keeps a bit for each zero."""
+    values = np.ravel(array).astype(_DTYPES[array.dtype.kind], copy=False)
+    present = (values != 0) | np.signbit(values)
+    masked = bool(present.sum() < len(values) / 2)
+    entry = {"name": name, "dtype": values.dtype.str, "shape": array.shape, "masked": masked}
+    return entry, np.packbits(present).tobytes() + values[present].tobytes() if masked else values.tobytes()
+
+
+def _unpacked(index: Any, data: memoryview) -> Arrays:
+    arrays, room = {}, limits.MAX_BYTES // 8
     for entry in index:
         dtype, shape = entry["dtype"], entry["shape"]
         if dtype not in _DTYPES.values() or len(shape) > 8 or not all(type(n) is int and n >= 0 for n in shape):
             _refuse(entry)
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        # The copy is aligned and in this machine's byte order. Too few bytes cannot take the shape.
-        arrays[entry["name"]] = np.frombuffer(data[:size], dtype).reshape(shape).astype(dtype[1:])
-        data = data[size:]
+        if (room := room - math.prod(shape)) < 0:
+            _refuse(entry)
+        values, data = (_take_masked if entry["masked"] else _take)(data, dtype, math.prod(shape))
+        arrays[entry["name"]] = values.reshape(shape)
     if len(data) or len(arrays) < len(index):
         _refuse(index)
     return arrays
 
 
-def _dtype(array: NDArray[Any]) -> str:
-    return _DTYPES[array.dtype.kind]
+def _take(data: memoryview, dtype: str, count: int) -> tuple[NDArray[Any], memoryview]:
+    """Copy the next values, aligned and in this machine's byte order, and return the bytes that are left."""
+    values = np.frombuffer(data, dtype, count)
+    return values.astype(dtype[1:]), data[values.nbytes :]
+
+
+def _take_masked(data: memoryview, dtype: str, count: int) -> tuple[NDArray[Any], memoryview]:
+    bits, data = _take(data, "|u1", (count + 7) // 8)
+    present, values = np.unpackbits(bits, count=count).view(bool), np.zeros(count, dtype[1:])
+    values[present], data = _take(data, dtype, int(present.sum()))
+    return values, data
 
 
 def _refuse(value: Any) -> NoReturn:

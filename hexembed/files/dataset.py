@@ -153,12 +153,15 @@ def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGra
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines))
 
 
-def read_cells(path: FilePath, names: Iterable[str], schema: Schema) -> dict[str, Sequence[str]]:
-    """Return the text of some columns of a file, row for row as `read_dataset` reads it with this schema."""
-    source = read_source(path).tidied()
-    if (table := _table(source, Request(schema=schema))) is None:
+def read_unlabelled(path: FilePath, like: Any, keep: Sequence[str]) -> tuple[Dataset, dict[str, Sequence[str]]]:
+    """Read a file to predict, and the text of the columns `keep`. It is opened once, so it may be a pipe."""
+    source = read_source(path)
+    data = _read_like(source, Request(skip_labels=True), *schema_and_graph(like))
+    if not keep:
+        return data, {}
+    if (table := _table(source.tidied(), Request(schema=data.schema))) is None:
         raise source.error("An svmlight file has no named columns. Leave out --keep.")
-    return {table.names[column]: table.cells(column) for column in table.select(tuple(names), "Correct --keep.")}
+    return data, {table.names[column]: table.cells(column) for column in table.select(keep, "Correct --keep.")}
 
 
 def _contents(source: Source, request: Request) -> Contents:
@@ -181,12 +184,16 @@ def _table(source: Source, request: Request) -> Table | None:
     return parse_delimited(source, (*named, *labels))
 
 
+def xml_beside(path: str) -> Path | None:
+    """Find ``name.xml`` beside an ARFF file such as ``name-train.arff``."""
+    match = re.fullmatch(r"(.+?)([-_.](train|test|valid))?\.arff(\.gz)?", path, re.IGNORECASE)
+    return Path(f"{match[1]}.xml") if match and Path(f"{match[1]}.xml").is_file() else None
+
+
 def _mulan_companion(source: Source) -> Path | None:
-    """Find ``name.xml`` beside an ARFF file such as ``name-train.arff`` that has no hierarchy of its own."""
-    match = re.fullmatch(r"(.+?)([-_.](train|test|valid))?\.arff(\.gz)?", source.name, re.IGNORECASE)
-    if match and Path(f"{match[1]}.xml").is_file() and not re.search(r"(?i)\shierarchical[ \t]", source.text):
-        return Path(f"{match[1]}.xml")
-    return None
+    """The XML file beside an ARFF file that has no hierarchy of its own."""
+    xml = xml_beside(source.name)
+    return xml if xml and not re.search(r"(?i)\shierarchical[ \t]", source.text) else None
 
 
 def _column_names(given: Any, name: str) -> tuple[str, ...]:

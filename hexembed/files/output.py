@@ -1,6 +1,7 @@
 """Write a file whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     with _explained(path):
         target = _target(path)
         if _is_stream(target):
-            with target.open("wb") as stream:
+            with target.open("ab") as stream:
                 yield stream
             return
         draft = _draft(target)
@@ -60,8 +61,8 @@ def _target(path: FilePath) -> Path:
 
 
 def _is_stream(target: Path) -> bool:
-    """Whether it is a pipe or a device such as /dev/null, which must be written to and never replaced."""
-    return target.exists() and not target.is_file()
+    """Whether it is a pipe, a device or an open descriptor, which must be written to and never replaced."""
+    return target.exists() and (not target.is_file() or bool(re.match(r"/dev/(std|fd/)", str(target))))
 
 
 def _draft(target: Path) -> Path:

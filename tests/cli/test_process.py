@@ -73,6 +73,15 @@ def test_a_reader_that_has_gone_is_no_error(start, line):
     assert (process.communicate()[1], process.returncode) == ("", 141)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /dev/stdin and /dev/stdout")
+def test_predict_reads_a_pipe_and_appends_to_a_descriptor(start):
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        process = start("predict text.model /dev/stdin --keep brand -o /dev/stdout", stdin=subprocess.PIPE, stdout=log)
+        process.communicate("review,brand,price\npuppy bone,acme,20\n")
+    assert Path("log").read_text() == "earlier\nrow,brand,predicted\n1,acme,pets|pets > dogs\n"
+
+
 def test_names_survive_an_ascii_terminal(start):
     Path("g.hex").write_text("猫 => 猫\n", encoding="utf-8")
     process = start("graph g.hex", env=os.environ | {"PYTHONIOENCODING": "latin-1"})
