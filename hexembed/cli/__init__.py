@@ -48,8 +48,8 @@ def main() -> None:
 
     \b
     Exit codes:
-      0  done                 3    training stopped short of --tol; the model is kept
-      1  a check failed       4    a solver failed, or memory ran out
+      0  done                 3    training stopped short; the model is kept
+      1  a check failed       4    a solver failed, memory ran out, or a bug
       2  bad input or usage   130  Ctrl-C
     """
     require_ours("scalable")

@@ -35,8 +35,8 @@ from hexembed.cli.report import Report, listing, reporting
 def command(train: str, output: str | None, test: str | None, holdout: float | None, **settings: Any) -> Report:
     """Train on TRAIN (CSV, TSV, ARFF or svmlight), and prove that the model obeys the rules for every input.
 
-    Ctrl-C keeps the best model so far, and a second Ctrl-C aborts. The exit code is 3 if training stopped short
-    of --tol; the model then obeys the rules all the same, and is saved.
+    Ctrl-C keeps the best model so far, and a second Ctrl-C aborts. The exit code is 3 if training stopped short;
+    the model then obeys the rules all the same, and is saved.
 
     \b
     Examples:

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -79,6 +80,11 @@ def plain_messages() -> Iterator[None]:
     except OSError as error:
         _discard_output()
         _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror}.", Exit.BAD_INPUT)
+    except (click.ClickException, click.Abort, click.exceptions.Exit):
+        raise
+    except Exception:  # Python's own exit code, 1, would read as the verdict of a check.
+        tell(traceback.format_exc())
+        _fail("This is a bug in hexembed. Please report it with the lines above.", Exit.FAILED)
 
 
 def _fail(message: str, code: Exit) -> NoReturn:

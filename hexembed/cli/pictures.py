@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hexembed.files.labels import subgraph
 from hexembed.files.output import check_writable, replacing
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
@@ -30,8 +31,13 @@ def write(ax: Any, path: str) -> None:
 
 
 def of_graph(graph: LabelGraph) -> Any:
-    """Draw labels and rules."""
-    return _plots().plot_graph(graph)
+    """Draw labels and rules: all of them, or as many levels as fit."""
+    plots, depths = _plots(), rules_of(graph).depths
+    levels = int(np.sum(np.bincount(depths).cumsum() <= plots.graph.MAX_LABELS))
+    if 0 < levels <= depths.max():
+        warnings.warn(f"The picture has room for the top {levels} of {depths.max() + 1} levels only.", stacklevel=2)
+        graph = subgraph(graph, np.flatnonzero(depths < levels))
+    return plots.plot_graph(graph)
 
 
 def of_training(classifier: Any, kind: str) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 import numpy as np
+from scipy import sparse
 from sklearn.decomposition import PCA
 
 from exact.limits import check_size
@@ -14,12 +15,13 @@ from hexembed.estimators.training import as_constraints
 from hexembed.features import FeatureEncoder
 from hexembed.files import Dataset
 from hexembed.files.labels import subgraph
-from hexmodel.arrays import dense
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.problem import Problem
 
 #: With these digits, rows and components, every label's ball holds some images at the optimum.
 DIGITS, ROWS, COMPONENTS = ("three", "four", "five", "six", "seven", "eight"), 150, 20
+#: Sparse features with no more entries are made dense, since the sparse method fails where all rows are equal.
+DENSE_CELLS = 10**6
 
 
 def reduced(
@@ -71,7 +73,9 @@ def _pruned(data: Dataset) -> Dataset:
 
 
 def _principal_components(X: Any, count: int, seed: int) -> Any:
-    if count >= X.shape[0]:
-        X, count = dense(X), X.shape[0]
+    if sparse.issparse(X):  # Columns that no row uses change nothing, and would only take memory.
+        X = X[:, np.union1d(X.indices, [0])]
+    if sparse.issparse(X) and (count >= min(X.shape) or X.shape[0] * X.shape[1] <= DENSE_CELLS):
+        X = X.toarray()
     with np.errstate(invalid="ignore", divide="ignore"):  # Constant features have no variance to share out.
-        return PCA(count, random_state=seed % 2**32).fit_transform(X)
+        return PCA(min(count, *X.shape), random_state=seed % 2**32).fit_transform(X)

@@ -14,6 +14,7 @@ from hexembed.files.schema import CATEGORY, NUMBER, TEXT, Schema
 from hexembed.files.source import option
 from hexembed.files.table import Table
 from hexmodel.arrays import Ints, dense
+from hexmodel.errors import counted
 
 #: Headers that need not be named to be read as the labels.
 LABEL_HEADERS = ("labels", "label")
@@ -96,8 +97,9 @@ def _own_features(table: Table, request: Request, labels: list[int], group: int 
         columns = [k for k in range(len(table.names)) if k not in taken and _is_feature(table, k, labels)]
     if not columns or request.schema.width not in (None, len(columns)):
         needed = f"the {request.schema.width:,} of training" if request.schema.width else "at least one"
-        message = f"There are {len(columns):,} feature columns, not {needed}."
-        raise table.source.error(f"{message} Check the file, or name them with {option('features')}.", table.header)
+        message = f"It has {counted(len(columns), 'feature column')}, not {needed}."
+        how = "features= in Python" if request.follows else option("features")
+        raise table.source.error(f"{message} Check the file, or name them with {how}.", table.header)
     names = tuple(table.names[column] for column in columns)
     table.require(names, "")  # Refuses a repeated name.
     kinds = tuple(TEXT if column in text else table.kind(column) for column in columns)

@@ -9,8 +9,9 @@ from hexembed.files import limits
 from hexembed.files.graph_lines import ORDERS, parse_lines, path_lines
 from hexembed.files.graph_nested import parse_json, parse_xml
 from hexembed.files.graph_obo import parse_obo
+from hexembed.files.output import replacing
 from hexembed.files.paths import artificial_root, draft_of_paths
-from hexembed.files.source import FilePath, Source, as_path, read_source, shown
+from hexembed.files.source import FilePath, Source, read_source, shown
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph_format import GraphDraft, format_graph, is_graph_text, parse_draft
@@ -49,11 +50,9 @@ def read_graph(path: FilePath, *, order: str | None = None, root: str | bool = T
 
 def write_graph(graph: LabelGraph, path: FilePath) -> None:
     """Write a graph as text in our own form, whose usual suffix is ``.hex``. `read_graph` reads it back."""
-    text = format_graph(graph)
-    try:
-        as_path(path).write_text(text, encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise InputError(f"{path}: Cannot write it: {error.strerror}. Check the path.") from None
+    text = format_graph(graph).encode()
+    with replacing(path) as stream:
+        stream.write(text)
 
 
 def checked_graph(draft: GraphDraft) -> LabelGraph:

@@ -56,7 +56,7 @@ def _target(path: FilePath) -> Path:
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"{path}: Cannot write it: the file is read-only. Choose another name.")
     if not target.parent.is_dir():
-        raise InputError(f"{path}: The folder {target.parent} does not exist. Create it, or choose another.")
+        raise InputError(f"{path}: Cannot write it: the folder {target.parent} does not exist. Create it first.")
     return target if _is_stream(target) else Path(os.path.realpath(target))
 
 

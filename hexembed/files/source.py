@@ -28,6 +28,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _NOT_TEXT = {
+    b"hexembed model 1\n": "This is a saved model. Give a file of data or rules here.",
     b"PK\x03\x04": "This is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive.",
     b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV.",
     b"BZh91AY": "This file is compressed with bzip2. Unpack it, or compress it with gzip.",

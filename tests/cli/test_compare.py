@@ -43,6 +43,11 @@ def test_more_components_than_rows_and_no_constraints(run):
     assert "no promise" in text
 
 
+def test_sparse_features_that_are_all_zero(report):
+    Path("zero.svm").write_text("0 1:0\n1 3:0\n")
+    assert report("compare zero.svm --components 2")["exact"]["rank"] == 0
+
+
 def test_disagreement_is_the_exit_code(run, monkeypatch):
     solve = exact.solve
     monkeypatch.setattr(exact, "solve", lambda *a, **k: replace(solve(*a, **k), objective=1e9))

@@ -32,6 +32,14 @@ def test_graph_options(report, more, n_labels, shape):
     assert (found["n_labels"], found["shape"]) == (n_labels, shape)
 
 
+def test_a_large_graph_is_counted_whole_and_drawn_from_the_top(run):
+    Path("g.txt").write_text("".join(f"top > middle > leaf{k}\n" for k in range(300)))
+    result = run("graph g.txt -o g.svg")
+    assert "302 labels" in result.stdout
+    assert "top 2 of 3 levels" in result.stderr
+    assert "middle" in Path("g.svg").read_text()
+
+
 def test_the_graph_of_an_arff_file(report):
     Path("d.arff").write_text("@relation d\n@attribute x numeric\n@attribute c hierarchical a,a/b\n@data\n1,a/b\n")
     assert report("graph d.arff")["depth"] == 2
@@ -72,6 +80,7 @@ def test_too_many_balls_are_cut_from_the_bottom(run, monkeypatch):
         ("plot text.model -o m.doc", "End it in .png"),
         ("plot text.model --label pest", "did you mean 'pets'"),
         ("plot text.model --kind graph --data shop.csv", "go with --kind balls"),
+        ("graph text.model", "This is a saved model"),
         ("graph g.hex", "g.hex, line 1"),
         ("graph g.hex -o g.hex", "would destroy the input"),
         ("graph g.hex --root a --keep-root", "Give one of them"),

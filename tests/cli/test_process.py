@@ -110,11 +110,12 @@ def test_json_is_strict_and_alone(capsys):
 
 
 @pytest.mark.parametrize(
-    ("error", "message"), [(MemoryError(), "Memory ran out"), (hexembed.SolverError("No."), "No.")]
+    ("error", "message"),
+    [(MemoryError(), "Memory ran out"), (hexembed.SolverError("No."), "No."), (KeyError(), "This is a bug")],
 )
 def test_a_failure_that_is_not_the_inputs_fault(run, monkeypatch, error, message):
     def fail(*_):
         raise error
 
     monkeypatch.setattr(hexembed.HexClassifier, "fit", fail)
-    assert run(FIT, code=4).stderr.startswith(f"Error: {message}")
+    assert run(FIT, code=4).stderr.splitlines()[-1].startswith(f"Error: {message}")
