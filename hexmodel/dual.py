@@ -19,7 +19,7 @@ from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Hinge, Loss
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
-from hexmodel.spectrum import dense_floor, probable_floor
+from hexmodel.spectrum import Floor, dense_floor, probable_floor
 from hexmodel.structured import StructuredHinge, balance_mixtures
 
 #: Up to this side Z is formed, and its lowest eigenvalue is computed outright.
@@ -43,16 +43,19 @@ class DualPoint:
         worth = self.blocks.sum(_block_worth, program.loss, scale)
         return max(0.0, float(worth + scale * (self.z @ program.rows.h)) * (1 - ROUNDING))
 
-    def certify(self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3) -> float:
-        """Return a certified lower bound; see `probable_floor` for what that means when Z is large.
+    def floor(self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3) -> Floor:
+        """Return a number below Z's eigenvalues; see `probable_floor` for how sure that is when Z is large.
 
-        `guess` at Z's lowest eigenvalue and the relative `accuracy` wanted of it affect only time and tightness.
+        A `guess` at the lowest one, and the relative `accuracy` wanted, affect only time and tightness.
         """
         if self.program.side <= DENSE_SIDE:
-            return self.bound(dense_floor(self.matrix))
+            return Floor(dense_floor(self.matrix))
         lam = self.program.regularization
-        start = -lam if guess is None else min(guess, -lam)
-        return self.bound(probable_floor(self.apply, self.diagonal, start, accuracy, rng))
+        return probable_floor(self.apply, self.diagonal, -lam if guess is None else min(guess, -lam), accuracy, rng)
+
+    def certify(self, rng: np.random.Generator, *, accuracy: float = 1e-3) -> float:
+        """Return a certified lower bound."""
+        return self.bound(self.floor(rng, accuracy=accuracy).value)
 
     @cached_property
     def _slopes(self) -> Blocks:

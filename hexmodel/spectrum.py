@@ -1,6 +1,7 @@
 """Lower bounds on the lowest eigenvalue of a symmetric matrix."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -19,29 +20,37 @@ def dense_floor(Z: Floats) -> float:
     return float(eigenvalues[0] - len(Z) * np.finfo(np.float64).eps * np.abs(eigenvalues).max())
 
 
+class Floor(NamedTuple):
+    """A number below every eigenvalue and, if a higher one was refuted, the vector that did it."""
+
+    value: float
+    witness: Floats | None = None
+
+
 def probable_floor(
-    apply: Callable[[Floats], Floats],
-    diagonal: Floats,
-    start: float,
-    accuracy: float,
-    rng: np.random.Generator,
-) -> float:
+    apply: Callable[[Floats], Floats], diagonal: Floats, start: float, accuracy: float, rng: np.random.Generator
+) -> Floor:
     """Return a number below every eigenvalue of Z, given only its products, or −∞ if none is found.
 
     Floors are tested from just under `start` < 0 downwards. Whatever Z is, a wrong one passes its test with
     probability at most `FAILURE_PROBABILITY`, over the random vector that the test starts from.
     """
+    witness = None
     for _ in range(_MAX_TESTS):
         floor = start * (1 + accuracy)
-        start = _refute(apply, diagonal, floor, rng)
-        if start > floor:
-            return floor
+        if (vector := _refute(apply, diagonal, floor, rng)) is None:
+            return Floor(floor, witness)
+        vector /= np.linalg.norm(vector)
+        quotient = float(np.vdot(vector, apply(vector)))
+        start, witness = (quotient, vector) if quotient <= floor else (floor, witness)
         accuracy = min(2 * accuracy, 1.0)
-    return -np.inf
+    return Floor(-np.inf, witness)
 
 
-def _refute(apply: Callable[[Floats], Floats], diagonal: Floats, floor: float, rng: np.random.Generator) -> float:
-    """Return +∞ if Z − floor·I passes as positive definite, and otherwise a value at or below `floor`.
+def _refute(
+    apply: Callable[[Floats], Floats], diagonal: Floats, floor: float, rng: np.random.Generator
+) -> Floats | None:
+    """Return None if Z − floor·I passes as positive definite, and otherwise the vector at which the test ended.
 
     This is Lanczos in the form of conjugate gradients, on the matrix scaled to a unit diagonal, from a
     standard normal vector. While every curvature is positive, the residual polynomial has only positive roots,
@@ -50,7 +59,7 @@ def _refute(apply: Callable[[Floats], Floats], diagonal: Floats, floor: float, r
     some eigenvalue is near, not that it is the lowest, and near an optimum the lowest ones are clustered.
     """
     if diagonal.min() <= floor:
-        return float(diagonal.min())
+        return np.eye(1, len(diagonal), int(diagonal.argmin())).T
     scale = (diagonal - floor)[:, None] ** -0.5
     residual = rng.standard_normal(scale.shape)
     direction, size = residual.copy(), np.vdot(residual, residual)
@@ -59,10 +68,10 @@ def _refute(apply: Callable[[Floats], Floats], diagonal: Floats, floor: float, r
         image = apply(vector) - floor * vector
         curvature = np.vdot(vector, image)
         if not curvature > 0:
-            return float(floor + curvature / np.vdot(vector, vector))
+            break
         residual -= size / curvature * scale * image
         previous, size = size, np.vdot(residual, residual)
         if size < FAILURE_PROBABILITY**2:
-            return np.inf
+            return None
         direction = residual + size / previous * direction
-    return floor
+    return vector

@@ -43,8 +43,8 @@ class Survey:
         return int(np.sum(self.outside < min(-tol / 4, self.lowest / 5)))
 
 
-def survey(dual: DualPoint, B: Floats, last: Survey | None, rng: np.random.Generator) -> Survey:
-    """Look at Z within and around the span of B."""
+def survey(dual: DualPoint, B: Floats, hints: Floats, rng: np.random.Generator) -> Survey:
+    """Look at Z within and around the span of B, starting from the columns of `hints`."""
     program = dual.program
     small = program.side <= DENSE_SIDE
 
@@ -60,7 +60,7 @@ def survey(dual: DualPoint, B: Floats, last: Survey | None, rng: np.random.Gener
     if small or program.side - len(lengths) < 5 * count:
         around = np.linalg.qr(basis, mode="complete")[0][:, len(lengths) :]
     else:
-        around = _search_around(dual, basis, count, None if last is None else last.directions, rng)
+        around = _search_around(dual, basis, count, hints, rng)
     image = shifted(around)
     beside, across = around.T @ image, basis.T @ image
     outside, rotation = np.linalg.eigh(beside)
@@ -74,21 +74,20 @@ def survey(dual: DualPoint, B: Floats, last: Survey | None, rng: np.random.Gener
     )
 
 
-def _search_around(
-    dual: DualPoint, basis: Floats, count: int, previous: Floats | None, rng: np.random.Generator
-) -> Floats:
+def _search_around(dual: DualPoint, basis: Floats, count: int, hints: Floats, rng: np.random.Generator) -> Floats:
     """Take a few steps of LOBPCG towards Z's lowest eigenvectors orthogonal to `basis`."""
     program = dual.program
 
     def deflate(vectors: Floats) -> Floats:
         return vectors - basis @ (basis.T @ vectors)
 
-    # Negative curvature comes from the block that ties features to labels, so start among the labels.
+    # Negative curvature ties features to labels. A start on one side alone has more of it than one on both, and
+    # either side can be mostly flat, so take both in turn.
     start = rng.standard_normal((program.side, count))
-    start[: program.n_inputs] *= 1e-3
-    if previous is not None:
-        reused = min(count - 1, previous.shape[1])
-        start[:, :reused] = previous[:, :reused] + 1e-4 * start[:, :reused]
+    start[: program.n_inputs, 0::2] *= 1e-3
+    start[program.n_inputs :, 1::2] *= 1e-3
+    reused = min(count - 2, hints.shape[1])
+    start[:, :reused] = hints[:, :reused] + 1e-5 * start[:, :reused]
     scale = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it says that it has not converged, and it need not
@@ -97,7 +96,7 @@ def _search_around(
             deflate(start),
             M=lambda vectors: deflate(scale * vectors),
             largest=False,
-            maxiter=10 if previous is None else 6,
+            maxiter=6 if reused else 10,
             tol=1e-4 * program.regularization,
         )
     return np.linalg.qr(deflate(vectors))[0]

@@ -54,7 +54,7 @@ class Search:
         self.model, self.objective = self._repaired()
         self.lower_bound, self.iterations = 0.0, 0
         self._taken = 0
-        self._found: Survey | None = None
+        self._hints = np.zeros((program.side, 0))
         self._promising: Assessment | None = None
 
     @property
@@ -82,7 +82,8 @@ class Search:
             self.model, self.objective = model, objective
         middle = self.lagrangian.plain(point)
         dual = balance(program, self.lagrangian.blocks, self._all_z())
-        found = self._found = survey(dual, unpack(program, point)[0], self._found, self.rng)
+        found = survey(dual, unpack(program, point)[0], self._hints, self.rng)
+        self._hints = found.directions
         estimate = dual.bound(lam * (found.lowest - 1))
         # Columns that are missing are no fault of the minimisation.
         reached = dual.bound(lam * (found.inside - 1)) if found.missing(self.tol) else estimate
@@ -107,8 +108,10 @@ class Search:
         if last_chance or hoped <= 0.9 * self.tol or self.program.side <= DENSE_SIDE:
             guess = self.program.regularization * (report.found.lowest - 1)
             accuracy = max((self.tol - hoped) / 2, hoped / 20)
-            bound = report.dual.certify(self.rng, guess=guess, accuracy=accuracy)
-            self.lower_bound, self._promising = max(self.lower_bound, bound), None
+            floor = report.dual.floor(self.rng, guess=guess, accuracy=accuracy)
+            self.lower_bound, self._promising = max(self.lower_bound, report.dual.bound(floor.value)), None
+            if floor.witness is not None:  # a direction that the survey has missed
+                self._hints = np.hstack([floor.witness, self._hints])
 
     def adapt(self, report: Assessment) -> None:
         """Drop and add columns of B. If none is added, adjust the penalties."""

@@ -65,6 +65,7 @@ def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess)
     rng = np.random.default_rng(seed)
     basis = np.linalg.qr(rng.normal(size=(300, 300)))[0]
     Z = (basis * np.concatenate([[-1.05], np.full(100, -1.0), rng.uniform(-1, 500, 199)])) @ basis.T
-    floor = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
+    floor, witness = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
     assert -1.13 < floor <= -1.05
+    assert guess == -1.05 or np.vdot(witness, Z @ witness) < -1
     assert -1.05 - 1e-10 < dense_floor(Z) <= -1.05

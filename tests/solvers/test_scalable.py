@@ -66,6 +66,19 @@ def test_the_rank_grows_from_nothing_and_shrinks_from_too_much(problem):
         assert 1 < solution.rank == cold.rank < 7
 
 
+def test_a_direction_that_the_survey_misses_is_found_by_the_certificate(problem, monkeypatch):
+    def only_the_hints(dual, basis, count, hints, rng):
+        vectors = np.hstack([hints, np.eye(len(basis))[:, :count]])[:, :count]
+        return np.linalg.qr(vectors - basis @ (basis.T @ vectors))[0]
+
+    monkeypatch.setattr("scalable.rank._search_around", only_the_hints)
+    monkeypatch.setattr("scalable.start.FIRST_RANK", 1)
+    wide = replace(problem, X=np.hstack([1e-3 * np.random.default_rng(0).normal(size=(40, 400)), problem.X]))
+    solution = scalable.solve(wide, tol=1e-2, max_iter=2000)
+    assert solution.status is Status.OPTIMAL
+    assert solution.rank > 1
+
+
 def test_heavy_regularization_leaves_rank_zero(problem):
     solution = scalable.solve(replace(problem, regularization=1e4), tol=1e-6)
     assert solution.rank == 0
