@@ -8,9 +8,9 @@ import numpy as np
 
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.calibration import MARGIN_SLOPE, fit_link
-from hexembed.estimators.imitation import imitation_rows, votes
+from hexembed.estimators.imitation import imitation_rows, trusted_labels, votes
 from hexembed.estimators.path import Choice, choose_settings, mean_point, stretched
-from hexembed.estimators.probabilities import below_ancestors, on_side
+from hexembed.estimators.probabilities import below_ancestors, on_side, reconciled
 from hexembed.estimators.rows import Rows
 from hexembed.estimators.training import Trainer, as_constraints, quiet_solvers
 from hexembed.estimators.wrapped import Scorer, fit_wrapped
@@ -38,7 +38,8 @@ class HexClassifier(GraphClassifier):
     constraints : "tangent", "paper", TangentConstraints, PaperConstraints or None
         None makes no promise. With the structured hinge, such a model predicts by inference.
     regularization : float or "auto", default 1
-        λ, against a loss that is summed over rows. "auto" chooses it on held-out training rows.
+        λ, against a loss that is summed over rows. "auto" chooses it, and `stretch_`, on held-out training rows.
+        Behind an `estimator` the balls only imitate, so there is nothing to choose and "auto" means 1.
     fit_intercept : bool, default True
     solver : {"scalable", "exact"}
     tol : float, default 1e-2
@@ -155,7 +156,8 @@ class HexClassifier(GraphClassifier):
         else:
             self.estimator_, link = fit_wrapped(self.estimator, rows, self.n_jobs, rng)
             scored = replace(rows, X=self.estimator_.scores(rows.X))
-            self._fit_balls(imitation_rows(scored, self.graph_, rng), trainer, rng)
+            self._trusted = trusted_labels(scored, self.graph_)
+            self._fit_balls(imitation_rows(scored, self.graph_, self._trusted), trainer, rng)
             self.link_ = link
         trainer.warn_if_short(self.solution_)
         return self
@@ -210,8 +212,11 @@ class HexClassifier(GraphClassifier):
             return map_inference(self.model_.scores(features), self.graph_)
         return self.model_.predict(features)
 
+    def _ball_features(self, X: Any) -> Any:
+        return X if self.estimator_ is None else votes(self.estimator_.scores(X), self.graph_, self._trusted)
+
     def _decide(self, X: Any) -> Ints:
-        return self._ball_decisions(X if self.estimator_ is None else votes(self.estimator_.scores(X)))
+        return self._ball_decisions(self._ball_features(X))
 
     def _scores(self, X: Any) -> Floats:
         # Behind a classifier the balls see only its decisions, so their own scores would rank poorly.
@@ -225,6 +230,7 @@ class HexClassifier(GraphClassifier):
             log_odds = on_side(self.link_(scores, mu), decisions > 0)
         else:
             scores = self.estimator_.scores(X)
-            log_odds = on_side(self.link_(scores), self._ball_decisions(votes(scores)) > 0)
+            decisions = self._ball_decisions(votes(scores, self.graph_, self._trusted))
+            log_odds = on_side(reconciled(self.link_(scores), self.graph_), decisions > 0)
         consistent = self.solution_.constrained or self._needs_inference()
         return below_ancestors(log_odds, self.graph_) if consistent else log_odds

@@ -1,20 +1,48 @@
-"""The rows on which the balls learn to repeat a wrapped classifier's decisions, and to mend them."""
+"""How the balls learn to repeat a wrapped classifier's decisions where they are legal, and to mend the others."""
 
 import numpy as np
 from scipy import sparse
 
 from hexembed.estimators.rows import Rows
-from hexmodel.arrays import Floats, Matrix
-from hexmodel.graph import LabelGraph
-from hexmodel.inference import map_inference
+from hexmodel.arrays import Bools, Floats, Matrix, dense
+from hexmodel.graph import LabelGraph, broken_rows, rules_of
+
+#: A row whose votes break a rule weighs this share. At full weight such rows cost the legal ones their margin.
+CONFLICT_WEIGHT = 0.1
+#: Less data is scaled up to this weight, since imitation cannot overfit and so has no use for more regularization.
+LEAST_WEIGHT = 1000.0
 
 
-def votes(scores: Floats) -> Matrix:
-    """Return the features of the balls: the wrapped classifier's decisions, as sparse 0 and 1."""
-    return sparse.csr_array(scores > 0, dtype=np.float64)
+def votes(scores: Floats, graph: LabelGraph | None = None, trusted: Bools | None = None) -> Matrix:
+    """Return the features of the balls, as sparse 0 and 1: the labels that score above 0.
+
+    A vote for a `trusted` label is a vote for its ancestors too.
+    """
+    cast = sparse.csr_array(scores > 0)
+    if graph is not None and trusted is not None:
+        cast = cast + cast.multiply(trusted) @ rules_of(graph).ancestors
+    return sparse.csr_array(cast, dtype=np.float64).sorted_indices()
 
 
-def imitation_rows(scored: Rows, graph: LabelGraph, rng: np.random.Generator) -> Rows:
-    """Pair the classifier's decisions with the best legal label sets."""
-    signs = (2 * map_inference(scored.X, graph) - 1).astype(np.int8)
-    return Rows(votes(scored.X), signs, scored.weights).merged()
+def trusted_labels(scored: Rows, graph: LabelGraph) -> Bools:
+    """Find the labels that, when predicted without an ancestor, were no more often wrong about it than right."""
+    cast = scored.X > 0
+    overlooked = np.where(cast, 0, scored.signs).astype(np.int32) @ rules_of(graph).ancestors.T
+    return scored.weights @ (cast * overlooked) >= 0
+
+
+def imitation_rows(scored: Rows, graph: LabelGraph, trusted: Bools) -> Rows:
+    """Pair each row's votes with themselves if they are legal, and otherwise with the true labels.
+
+    New rows get votes that training rows do not, so add the empty set, and each label with only its ancestors.
+    """
+    cast = votes(scored.X, graph, trusted)
+    chains = rules_of(graph).ancestors[np.unique(cast.indices)]
+    X = sparse.vstack([cast, chains, sparse.csr_array((1, len(graph)))], format="csr", dtype=np.float64)
+    signs = 2 * dense(X.astype(np.int8)) - 1
+    weights = np.r_[scored.weights, np.ones(len(signs) - len(scored))]
+    broken = np.flatnonzero(broken_rows(graph, signs))
+    signs[broken] = scored.signs[broken]
+    weights *= max(1.0, LEAST_WEIGHT / weights.sum())
+    weights[broken] *= CONFLICT_WEIGHT
+    return Rows(X, signs, weights).merged()

@@ -5,7 +5,7 @@ from typing import Any, Self
 from sklearn.linear_model import LogisticRegression
 
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.probabilities import below_ancestors, on_side
+from hexembed.estimators.probabilities import below_ancestors, on_side, reconciled
 from hexembed.estimators.wrapped import fit_wrapped
 from hexmodel.arrays import Floats, Ints, as_generator
 from hexmodel.graph import LabelGraph
@@ -74,4 +74,5 @@ class InferenceClassifier(GraphClassifier):
 
     def _log_odds(self, X: Any) -> Floats:
         scores = self._scores(X)
-        return below_ancestors(on_side(self.link_(scores), map_inference(scores, self.graph_) > 0), self.graph_)
+        log_odds = on_side(reconciled(self.link_(scores), self.graph_), map_inference(scores, self.graph_) > 0)
+        return below_ancestors(log_odds, self.graph_)

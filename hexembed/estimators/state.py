@@ -62,6 +62,8 @@ def classifier_state(clf: Classifier) -> tuple[dict[str, Any], Arrays]:
         meta["solution"], balls = _solution_state(clf.solution_)
         meta["regularization"] = clf.regularization_
         arrays |= balls
+        if clf.estimator_ is not None and clf._trusted.any():
+            arrays["trusted"] = clf._trusted.astype(np.int64)
         if clf.stretch_ != 1:
             meta["stretch"], arrays["pivot"] = clf.stretch_, clf._pivot
     return meta, arrays
@@ -123,6 +125,9 @@ def _restored(record: _Record) -> Classifier:
         clf.regularization_ = record.value("regularization", float)
         _require(clf.solution_.constrained == (clf.constraints is not None), "constrained")
         _restore_stretch(clf, record)
+        clf._trusted = np.zeros(n_labels, dtype=bool)
+        if "trusted" in record.arrays:
+            clf._trusted = record.array("trusted", n_labels, dtype=np.int64) != 0
     clf.link_ = _link(record, clf.solution_.rank if clf.estimator_ is None else 0, n_labels)
     return clf
 
