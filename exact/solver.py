@@ -8,6 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scs
 from scipy import sparse
 
 from exact.limits import MAX_CLARABEL_SIDE, check_size, side_of
@@ -135,7 +136,7 @@ def _scale(problem: Problem) -> Floats:
 
 def _attempts(problem: Problem, solver: str, tol: float) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield (solver, options), each worth trying if those before it fell short."""
-    scs = [("scs", {"eps_abs": tol / 10**k, "eps_rel": tol / 10**k}) for k in (1, 2, 3, 4)]
+    splitting = [("scs", {"eps_abs": tol / 10**k, "eps_rel": tol / 10**k}) for k in (1, 2, 3, 4)]
     # Shorter steps keep an interior-point method away from the boundary, where its last iterations stall.
     clarabel = [
         ("clarabel", {"tol_gap_abs": eps, "tol_gap_rel": eps, "tol_feas": eps, "max_step_fraction": step})
@@ -143,7 +144,7 @@ def _attempts(problem: Problem, solver: str, tol: float) -> Iterator[tuple[str, 
     ]
     side = side_of(problem)
     small = side <= CLARABEL_FIRST.get(problem.loss, CLARABEL_FIRST_OTHERWISE)
-    for name, options in clarabel + scs if small else scs + clarabel:
+    for name, options in clarabel + splitting if small else splitting + clarabel:
         if solver in (name, "auto") and (name == "scs" or side <= MAX_CLARABEL_SIDE):
             yield name, options
 
@@ -156,12 +157,19 @@ def _run(sdp: SDP, name: str, options: dict[str, Any], iterations: float, second
         options = options | {"max_iter": int(min(iterations, 200)), "accept_unknown": True}
     if np.isfinite(seconds):
         options["time_limit_secs" if name == "scs" else "time_limit"] = max(seconds, 1e-3)
+    data, chain, inverse = sdp.problem.get_problem_data(name.upper(), solver_opts=options)
     try:
+        raw = chain.solve_via_data(sdp.problem, data, warm_start=name == "scs", solver_opts=options)
+        if name == "scs" and raw["info"]["status_val"] == scs.SIGINT:  # SCS keeps the signal from Python
+            raise KeyboardInterrupt
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the gap will tell
-            sdp.problem.solve(solver=name.upper(), warm_start=name == "scs", **options)
-    except cp.SolverError:
-        return None
+            sdp.problem.unpack_results(raw, chain, inverse)
+    except BaseException as error:
+        # A failure inside Clarabel arrives as an exception whose class cannot be imported.
+        if isinstance(error, cp.SolverError) or type(error).__name__ == "PanicException":
+            return None
+        raise
     values = [sdp.theta.value, sdp.gamma.value, sdp.score_equations.dual_value]
     if any(value is None or not np.isfinite(value).all() for value in values):
         return None

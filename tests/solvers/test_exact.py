@@ -3,6 +3,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 import pytest
+import scs
 from scipy import sparse
 
 from hexembed import (
@@ -79,9 +80,15 @@ def test_a_solver_that_fails_raises(monkeypatch):
     def fail(*arguments, **options):
         raise cp.SolverError
 
-    monkeypatch.setattr(cp.Problem, "solve", fail)
+    monkeypatch.setattr(cp.Problem, "unpack_results", fail)
     with pytest.raises(SolverError, match="no point"):
         exact.solve(small_problem())
+
+
+def test_ctrl_c_inside_scs_is_passed_on(monkeypatch):
+    monkeypatch.setattr("scs.solve", lambda *arguments, **options: {"info": {"status_val": scs.SIGINT}})
+    with pytest.raises(KeyboardInterrupt):
+        exact.solve(small_problem(), solver="scs")
 
 
 @pytest.mark.parametrize(
