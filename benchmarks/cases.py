@@ -1,0 +1,254 @@
+"""The cases of the speed benchmark. Each yields its figures."""
+
+import os
+import resource
+import subprocess
+import sys
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+from scipy import sparse
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC
+
+import hexembed
+from benchmarks.datasets import default_folder, load
+from benchmarks.generated import documents, hierarchy
+from benchmarks.timing import best_times, timed
+from hexembed import FeatureEncoder, HexClassifier, LabelGraph, Problem, TangentConstraints, read_dataset, scalable
+from hexmodel import toy_graphs
+from hexmodel.arrays import Matrix
+from hexmodel.blocks import threads_over_blocks
+from hexmodel.presolve import presolve
+from hexmodel.problem import program_of
+from scalable.start import first_lagrangian, first_point
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measurement, what it was made from, and the range in which it should lie."""
+
+    what: str
+    value: float
+    detail: str = ""
+    at_most: float = np.inf
+    at_least: float = -np.inf
+
+    def __str__(self) -> str:
+        target = f"≤ {self.at_most:g}" if self.at_most < np.inf else f"≥ {self.at_least:.3g}"
+        verdict = "met" if self.at_least <= self.value <= self.at_most else "MISSED"
+        judged = f"{target:>8} {verdict:<6}" if np.isfinite([self.at_most, self.at_least]).any() else " " * 15
+        return f"  {self.what:<46}{self.value:>9.3g} {judged}  {self.detail}".rstrip()
+
+
+def ratio(what: str, ours: float, peer: float, **target: float) -> Figure:
+    """Return one time over another."""
+    unit, name = (1000, "ms") if max(ours, peer) < 0.1 else (1, "s")
+    return Figure(what, ours / peer, f"{unit * ours:.3g} {name} / {unit * peer:.3g} {name}", **target)
+
+
+def default_problem(X: Matrix, Y: Any, graph: LabelGraph) -> Problem:
+    """Return the first problem that a default HexClassifier solves."""
+    return Problem(X, Y, graph, loss="smooth_hinge", constraints=TangentConstraints(), fit_intercept=True)
+
+
+def certified(problem: Problem, tol: float) -> hexembed.Solution:
+    """Solve, checks and blocks included, and refuse to time a solve that stops short."""
+    with warnings.catch_warnings(action="error", category=hexembed.ConvergenceWarning):
+        return scalable.solve(replace(problem), tol=tol)
+
+
+def linear_svc(X: Matrix, Y: Any, repeats: int = 3) -> float:
+    """Return the best time of one-vs-rest LinearSVC, with its labels spread over the same threads."""
+    if sparse.issparse(X):
+        X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
+    peer = OneVsRestClassifier(LinearSVC(random_state=0), n_jobs=int(os.environ.get("OMP_NUM_THREADS", "1")))
+    with warnings.catch_warnings(action="ignore"), parallel_config(backend="threading"):
+        return best_times(partial(peer.fit, X, Y), repeats=repeats)[0]
+
+
+def peak_memory(limit: float) -> Figure:
+    """Return the most that this process has held, with the interpreter, the libraries and the data."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Figure("peak memory, GB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, at_most=limit)
+
+
+def warm_up() -> None:
+    """Load the compiled loops, or compile them."""
+    graph = hierarchy(100)
+    problem = default_problem(*documents(1000, 100, graph, words=10), graph)
+    with warnings.catch_warnings(action="ignore"):
+        for loss in "hinge", "smooth_hinge":
+            scalable.solve(replace(problem, loss=loss), max_iter=25)
+
+
+def scs() -> Iterator[Figure]:
+    """400 rows, 60 features, 39 labels in a tree, smooth hinge; gap 1e-3 against SCS at eps 1e-5"""
+    graph = toy_graphs.tree(3, 3)
+    X, Y = toy_graphs.sample_rows(graph, 400, 60, np.random.default_rng(0), noise=2)
+    for name, problem in (
+        ("paper", Problem(X, Y, graph, loss="smooth_hinge")),
+        ("tangent", default_problem(X, Y, graph)),
+    ):
+        (ours,) = best_times(partial(certified, problem, 1e-3), repeats=5)
+        peer, _ = timed(partial(hexembed.exact.build(problem).problem.solve, solver="SCS", eps=1e-5))
+        yield ratio(f"SCS / ours, {name} constraints", peer, ours, at_least=200)
+
+
+def rcv1() -> Iterator[Figure]:
+    """training against one-vs-rest LinearSVC, and prediction against one product"""
+    data = load("rcv1")
+    peer = linear_svc(data.X, data.Y)
+    (one,) = best_times(partial(certified, default_problem(data.X, data.Y, data.graph), 1e-2), repeats=3)
+    yield ratio("one solve / LinearSVC", one, peer, at_most=8)
+    whole, classifier = timed(partial(HexClassifier(data.graph).fit, data.X, data.Y))
+    yield ratio("default fit / LinearSVC", whole, peer, at_most=20)
+    yield peak_memory(1)
+    W = np.random.default_rng(0).normal(size=(data.X.shape[1], len(data.graph)))
+    unconstrained = scalable.solve(replace(default_problem(data.X, data.Y, data.graph), constraints=None), tol=0.1)
+    ours, product, inference = best_times(
+        partial(classifier.predict, data.X_test),
+        lambda: data.X_test @ W > 0,
+        lambda: hexembed.map_inference(unconstrained.model.scores(data.X_test), data.graph),
+    )
+    yield ratio("predict / thresholded product", ours, product, at_most=1)
+    yield ratio("unconstrained scores and inference / predict", inference, ours)
+
+
+def enron() -> Iterator[Figure]:
+    """the paper's constraints at regularization 1, gap 1e-3"""
+    data = load("enron")
+    peer = linear_svc(data.X, data.Y)
+    for loss in "hinge", "smooth_hinge":
+        (ours,) = best_times(partial(certified, Problem(data.X, data.Y, data.graph, loss=loss), 1e-3), repeats=3)
+        yield ratio(f"{loss} / LinearSVC", ours, peer, at_most=60)
+
+
+def gradient() -> Iterator[Figure]:
+    """one value and gradient of the Lagrangian at rank 32, against its five matrix products in NumPy and SciPy"""
+    for name in "rcv1", "imclef07a":
+        data, rng = load(name), np.random.default_rng(0)
+        program = program_of(default_problem(data.X, data.Y, data.graph))
+        point = first_point(
+            program, program.model(rng.normal(size=(program.side, 32)) / 8, np.ones(len(data.graph))), 32, rng
+        )
+        lagrangian, X = first_lagrangian(presolve(program), None), data.X @ program.basis
+        U, centers = rng.normal(size=(X.shape[1], 32)), rng.normal(size=(len(data.graph), 32))
+
+        def products(X: Matrix = X, U: Matrix = U, centers: Matrix = centers) -> object:
+            mu = X @ U
+            E = mu @ centers.T
+            return X.T @ (E @ centers), E.T @ mu
+
+        (peer,) = best_times(products, repeats=50)
+        with threads_over_blocks():
+            (ours,) = best_times(partial(lagrangian, point), repeats=50)
+        yield ratio(f"{name}: gradient / products", ours, peer, at_most=1.5)
+
+
+def growth() -> Iterator[Figure]:
+    """ten times the rows, features or labels of 5,000 × 5,000 × 50; 60 iterations at rank 16, all overheads included"""
+
+    def cost(n_rows: int, n_features: int, n_labels: int) -> tuple[float, float]:
+        graph = hierarchy(n_labels)
+        X, Y = documents(n_rows, n_features, graph)
+
+        def solve() -> hexembed.Solution:
+            with warnings.catch_warnings(action="ignore"):
+                return scalable.solve(default_problem(X, Y, graph), rank=16, max_iter=60, tol=1e-9)
+
+        (seconds,) = best_times(solve, repeats=2)
+        tracemalloc.start()
+        iterations, memory = solve().history[-1].iteration, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return seconds / iterations, memory / 1e6
+
+    base = np.array([5000, 5000, 50])
+    base_seconds, base_memory = cost(*base.tolist())
+    for name, factors in zip(["rows", "features", "labels"], 1 + 9 * np.eye(3, dtype=int), strict=True):
+        seconds, memory = cost(*(base * factors).tolist())
+        yield ratio(f"{name}: time per iteration", seconds, base_seconds, at_most=12)
+        yield Figure(f"{name}: memory", memory / base_memory, f"{memory:.0f} MB / {base_memory:.0f} MB", at_most=12)
+
+
+def _generated(n_rows: int, n_features: int, n_labels: int, words: int, gigabytes: float) -> Iterator[Figure]:
+    graph = hierarchy(n_labels)
+    X, Y = documents(n_rows, n_features, graph, words=words)
+    seconds, solution = timed(lambda: scalable.solve(default_problem(X, Y, graph), tol=1e-2))
+    yield Figure("gap", solution.gap, f"rank {solution.rank}, {X.nnz:,} nonzeros", at_most=1e-2)
+    yield peak_memory(gigabytes)
+    yield ratio("one solve / LinearSVC", seconds, linear_svc(X, Y, repeats=1))
+
+
+def wide() -> Iterator[Figure]:
+    """WIPO's shape, generated: 1,352 × 74,435, 183 labels"""
+    return _generated(1352, 74_435, 183, 1000, 1)
+
+
+def tall() -> Iterator[Figure]:
+    """200,000 × 20,000 sparse, 100 labels, generated"""
+    return _generated(200_000, 20_000, 100, 30, 2)
+
+
+def eisen_go() -> Iterator[Figure]:
+    """3,573 labels in a DAG of depth 14; the default HexClassifier"""
+    train = read_dataset(default_folder() / "eisen_GO" / "eisen_GO.train.arff")
+    valid, test = (
+        read_dataset(default_folder() / "eisen_GO" / f"eisen_GO.{part}.arff", like=train) for part in ("valid", "test")
+    )
+    encoder, Y = FeatureEncoder(), np.vstack([train.Y, valid.Y])
+    X = encoder.fit_transform(np.vstack([train.X, valid.X]))
+    seconds, classifier = timed(partial(HexClassifier(train.graph).fit, X, Y))
+    score = partial(f1_score, test.Y, average="micro")
+    constant = score(np.tile(Y.mean(axis=0) > 0.5, (len(test.Y), 1)))
+    yield Figure("seconds", seconds, str(hexembed.verify(classifier.solution_.model, train.graph)), at_most=300)
+    yield peak_memory(2)
+    yield Figure("gap", classifier.solution_.gap, f"rank {classifier.solution_.rank}")
+    yield Figure(
+        "micro-F1, against the constant's", score(classifier.predict(encoder.transform(test.X))), at_least=constant
+    )
+
+
+def start() -> Iterator[Figure]:
+    """a new interpreter"""
+
+    def python(*arguments: str) -> Callable[[], Any]:
+        return partial(subprocess.run, [sys.executable, *arguments], capture_output=True, text=True, check=True)
+
+    for name, arguments in (
+        ("import hexembed", ["-c", "import hexembed"]),
+        ("hexembed --help", ["-m", "hexembed", "--help"]),
+    ):
+        ours, bare = best_times(python(*arguments), python("-c", "pass"), repeats=5)
+        imports = {line.split("|")[-1].strip() for line in python("-X", "importtime", *arguments)().stderr.splitlines()}
+        yield Figure(f"{name}: seconds", ours, f"Python alone takes {bare:.3f} s", at_most=0.5)
+        yield Figure(f"{name}: of cvxpy, matplotlib, numba", len(imports & {"cvxpy", "matplotlib", "numba"}), at_most=0)
+
+
+def cluster() -> Iterator[Figure]:
+    """one gradient at rank 16 on two Dask workers of one thread each, against the same rows in memory"""
+    import dask.array as da
+    from distributed import Client, LocalCluster
+
+    graph, rng = hierarchy(100), np.random.default_rng(0)
+    options: dict[str, Any] = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as workers, Client(workers):
+        for n_rows in 10_000, 100_000, 1_000_000:
+            X = da.random.default_rng(0).normal(size=(n_rows, 50), chunks=(n_rows // 4, -1))
+            Y = da.tile(da.from_array(graph.close(np.eye(100)).astype(np.int8)), (25, 1)).rechunk(-1)
+            Y = da.tile(Y, (n_rows // 2500, 1))
+            programs = [program_of(default_problem(x, y, graph)) for x, y in [(X, Y), (X.compute(), Y.compute())]]
+            point = first_point(programs[1], None, 16, rng)
+            with threads_over_blocks():
+                times = best_times(*(partial(first_lagrangian(presolve(p), None), point) for p in programs), repeats=5)
+            yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
+
+
+ALL = [scs, rcv1, enron, gradient, growth, wide, tall, eisen_go, start, cluster]

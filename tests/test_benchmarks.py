@@ -1,0 +1,44 @@
+"""The benchmarks' own logic. Nothing here judges a time."""
+
+import numpy as np
+
+from benchmarks import paper_table
+from benchmarks.generated import documents, hierarchy
+from hexmodel.graph import rules_of
+
+
+def write_sparse_arff(path, X, Y, graph):
+    """Write rows as WIPO's files have them: sparse Clus ARFF, numbered from 1, with each row's deepest label."""
+    ancestors = rules_of(graph).ancestors.toarray()
+    paths = ["/".join(f"c{k}" for k in np.flatnonzero(row)) for row in ancestors]
+    lines = ["@RELATION generated", *(f"@ATTRIBUTE w{k} numeric" for k in range(X.shape[1]))]
+    lines += [f"@ATTRIBUTE class hierarchical {','.join(paths)}", "@DATA"]
+    for row, labels in zip(X.toarray(), Y, strict=True):
+        cells = [f"{k + 1} {row[k]:.4f}" for k in np.flatnonzero(row)]
+        lines.append(f"{{{','.join(cells)},{X.shape[1] + 1} {paths[np.flatnonzero(labels)[-1]]}}}")
+    path.write_text("\n".join(lines))
+    return str(path)
+
+
+def test_generated_documents_obey_their_hierarchy():
+    graph = hierarchy(50)
+    X, Y = documents(200, 1000, graph)
+    assert not graph.violations(Y).any()
+    assert Y.sum(axis=1).max() == 3
+    np.testing.assert_allclose((X * X).sum(axis=1), 1)
+
+
+def test_table_2_runs_on_files_of_wipos_form(tmp_path, capsys):
+    graph = hierarchy(6, branching=2)
+    X, Y = documents(200, 600, graph)
+    files = [write_sparse_arff(tmp_path / f"{k}.sparse.arff", X[k::2], Y[k::2], graph) for k in (0, 1)]
+    paper_table.main(["wipo", "--wipo", *files])
+    rows = {name: cells for name, *cells in map(str.split, capsys.readouterr().out.splitlines()[-4:])}
+    assert [rows[name][1] for name in paper_table.ROWS] == ["21.0", "2.6", "2.7"]
+    assert rows["constrained"][3] == rows["inference"][3] == "0"
+    assert all(float(rows[name][0]) < float(rows["constant"][0]) for name in paper_table.ROWS)
+
+
+def test_table_2_says_when_wipo_is_not_measured(capsys):
+    paper_table.main(["wipo"])
+    assert "not measured" in capsys.readouterr().out
