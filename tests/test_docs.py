@@ -1,0 +1,66 @@
+"""The code in the README, the manual and the docstrings runs, and prints what its comments say."""
+
+import doctest
+import importlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import hexembed
+
+matplotlib.use("Agg")
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = [
+    path for package in ("hexmodel", "hexembed", "validation") for path in sorted((ROOT / package).rglob("*.py"))
+]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_the_code_on_a_page(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    namespace = {"__name__": "__main__"}
+    for language, code in blocks(page):
+        if language == "sh":
+            result = subprocess.run(
+                ["bash", "-euo", "pipefail", "-c", code], capture_output=True, text=True, check=False
+            )
+            assert result.returncode == 0, f"{code}\n{result.stderr}"
+            continue
+        exec(compile(code, page.name, "exec"), namespace)
+        printed = capsys.readouterr().out.splitlines()
+        for promised in re.findall(r"^print\(.*\)  # ((?:[\[(\d]|proved).*)$", code, re.MULTILINE):
+            assert promised in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_api_page_has_every_public_name():
+    named = set(re.findall(r"`(\w+)", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
+    assert set(hexembed.__all__) <= named
+
+
+@pytest.mark.parametrize("path", [p for p in SOURCES if ">>> " in p.read_text(encoding="utf-8")], ids=lambda p: p.stem)
+def test_the_examples_in_docstrings(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
+    assert doctest.testmod(module).failed == 0
