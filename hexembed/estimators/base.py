@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
     graph: LabelGraph | None
     estimator: Any
     on_conflict: str
+    n_jobs: int | None
 
     @abstractmethod
     def _decide(self, X: Any) -> Ints:
@@ -100,6 +102,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Check the inputs of `fit`, record what they fix, and return the rows that have something to teach."""
         vars(self).pop("link_", None)  # a fit that fails must not leave half of the last one in use
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise InputError(f"n_jobs must be None, a number of workers, or -1 for all cores; got {self.n_jobs!r}.")
         with _input_errors():
             if y is None:
                 raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")

@@ -162,6 +162,11 @@ class HexClassifier(GraphClassifier):
         trainer.warn_if_short(self.solution_)
         return self
 
+    @property
+    def n_iter_(self) -> int:
+        """The iterations of the last solve."""
+        return self.solution_.history[-1].iteration
+
     def _fit_balls(self, rows: Rows, trainer: Trainer, rng: np.random.Generator) -> None:
         with quiet_solvers():
             if not isinstance(self.regularization, str):

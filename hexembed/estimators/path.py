@@ -16,12 +16,13 @@ from hexmodel.solution import Solution
 
 #: Each step halves the regularization. There are at most this many.
 MAX_STEPS = 14
-#: The path ends after two steps that gain less than this share of the error, or one that loses five times as much.
-GAIN = 0.01
+#: A step must gain this share of the error. The path ends after so many that do not or, if there are plenty of
+#: rows, after one that loses five times as much.
+GAIN, PATIENCE = 0.01, 3
 #: The factors by which `stretched` may spread the embedding. One is taken only if it gains three times `GAIN`.
 STRETCHES = (1.1, 1.2, 1.35, 1.5)
 #: Further folds are used until about this many rows are held out.
-ENOUGH_ROWS = 400
+ENOUGH_ROWS, MAX_FOLDS = 400, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ def choose_settings(
     rows: Rows, pose: Callable[[Rows, float], Problem], trainer: Trainer, n_jobs: int | None, rng: np.random.Generator
 ) -> Choice:
     """Walk from strong regularization to weak until the held-out error stops falling, and return the best step."""
-    first, count = _strongest(rows), max(1, round(ENOUGH_ROWS * PARTS / len(rows)))
+    first, count = _strongest(rows), min(MAX_FOLDS, max(1, round(ENOUGH_ROWS * PARTS / len(rows))))
     folds = [_Fold(kept, held, pose(kept, first)) for kept, held in rows.folds(count, rng)]
     if not folds:
         return Choice(1.0)
@@ -68,9 +69,10 @@ def choose_settings(
         step = _judged(folds, regularization)
         if step.error < (1 - GAIN) * best.error:
             best, idle = step, 0
-        elif step.error != best.error or not step.error:  # at first the model may stay constant for some steps
-            idle += 2 if step.error > (1 + 5 * GAIN) * best.error else 1
-        if idle >= 2 or trainer.stopped:
+        elif step.error != best.error or best.regularization < first:  # the model may start out constant for a while
+            idle += 1
+        clearly_past = len(folds) == 1 and step.error > (1 + 5 * GAIN) * best.error
+        if idle == PATIENCE or clearly_past or not best.error or trainer.stopped:
             break
     return best
 

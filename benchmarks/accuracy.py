@@ -1,0 +1,170 @@
+"""Accuracy on five public data sets, beside a constant predictor and the usual peers.
+
+    python -m benchmarks.accuracy [SET ...] [--data FOLDER]
+
+It prints one Markdown table a set, a line at a time. Every setting is either fixed here for all the sets or
+chosen on held-out training rows. HiClass is included if it is installed: pip install "hexembed[benchmarks]".
+"""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.frozen import FrozenEstimator
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import LinearSVC
+
+from benchmarks.datasets import FILES, Split, add_data_option, load
+from hexembed import HexClassifier, InferenceClassifier, Status
+from hexembed.metrics import evaluate, pooled_average_precision
+from hexmodel.arrays import Floats
+from hexmodel.graph import rules_of
+
+#: AU(PRC) as Giunchiglia and Lukasiewicz published it for C-HMCNN, trained on train plus valid. Not rerun.
+QUOTED = {"enron": 0.756, "imclef07a": 0.956, "diatoms": 0.758, "eisen_FUN": 0.306}
+HEADER = ("Method", "Hamming %", "Micro-F1", "Exact match", "AU(PRC)", "Brier", "Inconsistent rows")
+#: The paper's setting converges slowly on hundreds of labels. A line says so if it stopped at this limit.
+PAPER_MAX_ITER = 1500
+
+#: A method's name, its test predictions, and its test probabilities if it has any.
+Result: TypeAlias = tuple[str, Any, Floats | None]
+
+
+def constant(split: Split) -> Iterator[Result]:
+    frequencies = np.broadcast_to(split.Y.mean(axis=0), split.Y_test.shape)
+    yield "Constant", frequencies > 0.5, frequencies
+
+
+def on_raw_features(split: Split) -> Iterator[Result]:
+    paper = HexClassifier(split.graph, loss="hinge", constraints="paper", fit_intercept=False, max_iter=PAPER_MAX_ITER)
+    yield _result("**Paper**, λ = 1", paper.fit(split.X, split.Y), split)
+    clf = HexClassifier(split.graph, regularization="auto").fit(split.X, split.Y)
+    yield _result(f"**Linear**, auto: λ = {clf.regularization_:.2g}, stretch {clf.stretch_:g}", clf, split)
+
+
+def logistic_regression(split: Split) -> Iterator[Result]:
+    clf = InferenceClassifier(split.graph, estimator=LogisticRegression(C=10, max_iter=1000)).fit(split.X, split.Y)
+    yield _alone("Logistic regression", clf, split)
+
+
+def linear_svc(split: Split) -> Iterator[Result]:
+    yield from _around("LinearSVC", LinearSVC(random_state=0), split)
+
+
+def mlp(split: Split) -> Iterator[Result]:
+    """One hidden layer of 1024 units, or fewer if that would be over four million weights."""
+    used = VarianceThreshold().fit(split.X).get_support().sum()
+    width = min(1024, 4_000_000 // used)
+    network = MLPClassifier((width,), alpha=1e-3, learning_rate_init=5e-3, max_iter=40, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the 40 epochs are meant
+        fitted = make_pipeline(VarianceThreshold(), network).fit(split.X, split.Y)
+    yield from _around("MLP", FrozenEstimator(fitted), split)
+
+
+def kernel_ridge(split: Split) -> Iterator[Result]:
+    """Ridge regression on RBF features, with the γ and α of the best AU(PRC) on a fifth of the training rows."""
+    X, X_held, Y, Y_held = train_test_split(split.X, split.Y, test_size=0.2, random_state=0)
+    areas = {}
+    for gamma in (0.5, 1, 2):
+        kernel = _kernel_ridge(gamma, 1, len(Y))[0].fit(X)
+        features, held = kernel.transform(X), kernel.transform(X_held)
+        for alpha in (0.01, 0.03, 0.1, 0.3, 1):
+            scores = RidgeClassifier(alpha).fit(features, Y).decision_function(held)
+            areas[gamma, alpha] = pooled_average_precision(Y_held, scores, split.graph)
+    gamma, alpha = max(areas, key=areas.__getitem__)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "n_components > n_samples")  # in the smaller fit that calibrates
+        clf = HexClassifier(split.graph, estimator=_kernel_ridge(gamma, alpha, len(split.Y))).fit(split.X, split.Y)
+    yield _alone(f"Kernel ridge, γ = {gamma:g}, α = {alpha:g}", clf, split)
+    yield _result("**Wrapping** kernel ridge", clf, split)
+
+
+def hiclass(split: Split) -> Iterator[Result]:
+    """One multiclass LinearSVC at each parent, if every training row is a single path."""
+    depths = rules_of(split.graph).depths
+    levels = [np.flatnonzero(depths == depth) for depth in range(depths.max() + 1)]
+    if not find_spec("hiclass") or any((split.Y[:, level].sum(axis=1) > 1).any() for level in levels):
+        return
+    from hiclass import LocalClassifierPerParentNode
+
+    steps = [np.where(split.Y[:, k].any(axis=1), k[split.Y[:, k].argmax(axis=1)].astype(str), "") for k in levels]
+    clf = LocalClassifierPerParentNode(LinearSVC(random_state=0)).fit(split.X, np.column_stack(steps))
+    paths = [[split.graph.labels[int(step)] for step in path if step] for path in clf.predict(split.X_test)]
+    yield "HiClass, LinearSVC at each parent", split.graph.encode(paths), None
+
+
+METHODS = (constant, logistic_regression, hiclass, on_raw_features, linear_svc, mlp, kernel_ridge)
+
+
+def _kernel_ridge(gamma: float, alpha: float, n_rows: int) -> Pipeline:
+    return make_pipeline(Nystroem(gamma=gamma, n_components=min(2500, n_rows), random_state=0), RidgeClassifier(alpha))
+
+
+def _around(name: str, peer: Any, split: Split) -> Iterator[Result]:
+    decoded = InferenceClassifier(split.graph, estimator=peer).fit(split.X, split.Y)
+    yield _alone(name, decoded, split)
+    yield _result(f"**Wrapping** {name}", HexClassifier(split.graph, estimator=peer).fit(split.X, split.Y), split)
+    yield _result(f"**Inference** on {name}", decoded, split)
+
+
+def _alone(name: str, clf: Any, split: Split) -> Result:
+    """The wrapped classifier's own decisions and ranking. Scores become probabilities by one slope."""
+    scores = clf.estimator_.scores(split.X_test)
+    return name, scores > 0, expit(clf.link_(scores))
+
+
+def _result(name: str, clf: Any, split: Split) -> Result:
+    if isinstance(clf, HexClassifier) and clf.solution_.status is not Status.OPTIMAL:
+        name += f" (stopped at a gap of {clf.solution_.gap:.2f})"
+    return name, clf.predict(split.X_test), clf.predict_proba(split.X_test)
+
+
+def _print_line(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def report(name: str, split: Split) -> None:
+    """Print a data set's table."""
+    conflicts = split.graph.violations(split.Y_test).sum()
+    print(f"\n### {name}\n\n{len(split.Y_test):,} test rows, of which {conflicts} break an exclusion.\n")
+    _print_line(*HEADER)
+    _print_line("---", *["---:"] * (len(HEADER) - 1))
+    for method in METHODS:
+        for title, predicted, probabilities in method(split):
+            found = evaluate(split.Y_test, predicted, split.graph, probabilities=probabilities).model
+            decisions = f"{100 * found.hamming_loss:.3f}", f"{found.micro_f1:.3f}", f"{found.exact_match:.3f}"
+            ranking = (
+                ("", "") if probabilities is None else (f"{found.average_precision:.3f}", f"{found.brier_score:.4f}")
+            )
+            _print_line(title, *decisions, *ranking, str(found.inconsistent_rows))
+    if name in QUOTED:
+        _print_line("C-HMCNN, as quoted", "", "", "", f"{QUOTED[name]:.3f}", "", "")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the chosen data sets, one after another."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="SET", help=f"any of {', '.join(FILES)}; by default all")
+    add_data_option(parser)
+    options = parser.parse_args(arguments)
+    if unknown := set(options.names) - set(FILES):
+        parser.error(f"unknown set {min(unknown)!r}; choose from {', '.join(FILES)}")
+    if not options.data.is_dir():
+        parser.error(f"there is no folder {options.data}; name the one that holds the data sets with --data")
+    for name in options.names or FILES:
+        report(name, load(name, options.data))
+
+
+if __name__ == "__main__":
+    main()

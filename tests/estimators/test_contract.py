@@ -1,0 +1,75 @@
+"""The estimators as scikit-learn sees them."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from hexembed import FeatureEncoder, HexClassifier, InferenceClassifier, InputError, metrics
+
+FOLDS = KFold(2, shuffle=True, random_state=0)
+
+
+@parametrize_with_checks([HexClassifier(), HexClassifier(estimator=LogisticRegression()), InferenceClassifier()])
+def test_estimator_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("scoring", [None, "f1_micro", "accuracy", "average_precision", "roc_auc"])
+def test_scikit_learns_scorers_work(animals, scoring):
+    scores = cross_val_score(HexClassifier(animals.graph), animals.X, animals.Y, cv=FOLDS, scoring=scoring)
+    assert scores.min() > 0.8
+
+
+def test_grid_search_over_a_pipeline_with_unknown_labels(animals):
+    Y = np.where(np.random.default_rng(0).random(animals.Y.shape) < 0.2, np.nan, animals.Y)
+    pipeline = make_pipeline(FeatureEncoder(), HexClassifier(animals.graph))
+    grid = {"hexclassifier__regularization": [1000, 0.3]}
+    search = GridSearchCV(pipeline, grid, cv=FOLDS, scoring=metrics.scorer("hamming_loss")).fit(animals.X, Y)
+    assert search.best_params_ == {"hexclassifier__regularization": 0.3}
+    assert -0.05 < search.best_score_ <= 0
+    assert metrics.scorer("average_precision")(search, animals.X, Y) > 0.95
+
+
+def test_cross_val_predict(animals):
+    found = cross_val_predict(HexClassifier(animals.graph), animals.X, animals.Y, cv=FOLDS, method="predict_proba")
+    assert np.mean((found > 0.5) == animals.Y) > 0.95
+
+
+def test_clone_and_pickle(animals, fitted):
+    for twin in (pickle.loads(pickle.dumps(fitted)), clone(fitted).fit(animals.X, animals.Y)):
+        assert_array_equal(twin.predict_proba(animals.X), fitted.predict_proba(animals.X))
+
+
+@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier])
+def test_one_class_a_row_with_no_graph_is_an_ordinary_problem(kind):
+    iris = load_iris()
+    y = iris.target_names[iris.target]
+    clf = kind().fit(iris.data, y)
+    assert clf.score(iris.data, y) > 0.93
+    assert_array_equal(clf.classes_[clf.predict_proba(iris.data).argmax(axis=1)], clf.predict(iris.data))
+    assert clf.predict_labels(iris.data[:1]) == [["setosa"]]
+
+
+def test_feature_names_are_checked(animals):
+    frame = pd.DataFrame(animals.X, columns=["east", "north"])
+    clf = HexClassifier(animals.graph).fit(frame, animals.Y)
+    with pytest.raises(InputError, match="same order"):
+        clf.predict(frame[["north", "east"]])
+
+
+def test_a_failed_fit_leaves_nothing_to_predict_with(animals):
+    clf = HexClassifier(animals.graph).fit(animals.X, animals.Y)
+    with pytest.raises(InputError, match="160 rows and Y has 159"):
+        clf.fit(animals.X, animals.Y[1:])
+    with pytest.raises(NotFittedError):
+        clf.predict(animals.X)
