@@ -12,13 +12,14 @@ from hexembed.estimators.training import Trainer
 from hexmodel.arrays import Floats
 from hexmodel.model import ScoreModel
 from hexmodel.problem import Problem
-from hexmodel.solution import Solution
+from hexmodel.solution import Solution, Status
 
 #: Each step halves the regularization. There are at most this many.
 MAX_STEPS = 14
-#: A step must gain this share of the error. The path ends after so many that do not or, if there are plenty of
-#: rows, after one that loses five times as much.
-GAIN, PATIENCE = 0.01, 3
+#: A step must gain this share of the error, or the clear share if it was hard to solve, as the final solve would be.
+GAIN, CLEAR = 0.01, 0.05
+#: The path ends after this many steps that do not gain or, if there are plenty of rows, after one clear loss.
+PATIENCE = 3
 #: The factors by which `stretched` may spread the embedding. One is taken only if it gains three times `GAIN`.
 STRETCHES = (1.1, 1.2, 1.35, 1.5)
 #: Further folds are used until about this many rows are held out.
@@ -67,11 +68,12 @@ def choose_settings(
     for regularization in (first / 2**step for step in range(MAX_STEPS)):
         Parallel(n_jobs, require="sharedmem")(delayed(fold.advance)(trainer, regularization) for fold in folds)
         step = _judged(folds, regularization)
-        if step.error < (1 - GAIN) * best.error:
+        easy = all(fold.solution and fold.solution.status is Status.OPTIMAL for fold in folds)
+        if step.error < (1 - (GAIN if easy else CLEAR)) * best.error:
             best, idle = step, 0
         elif step.error != best.error or best.regularization < first:  # the model may start out constant for a while
             idle += 1
-        clearly_past = len(folds) == 1 and step.error > (1 + 5 * GAIN) * best.error
+        clearly_past = len(folds) == 1 and step.error > (1 + CLEAR) * best.error
         if idle == PATIENCE or clearly_past or not best.error or trainer.stopped:
             break
     return best
