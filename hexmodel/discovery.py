@@ -46,7 +46,7 @@ def names_along(paths: Any, separator: str | None = None) -> list[list[str]]:
         raise LabelGraphError(f"paths must be a list of paths, such as ['pets > dogs']; got {paths!r}.")
     if separator is not None and not (isinstance(separator, str) and separator.strip()):
         raise LabelGraphError(f"separator must be a string such as '/' or ' > '; got {separator!r}.")
-    paths = paths.to_numpy(dtype=object).tolist() if hasattr(paths, "columns") else list(paths)
+    paths = np.asarray(paths, dtype=object).tolist() if hasattr(paths, "columns") else list(paths)
     joiner = separator or path_joiner({path for path in paths if isinstance(path, str)})
     steps = [_steps(path, joiner, row) for row, path in enumerate(paths)]
     tops = {path[0] for path in steps if path}

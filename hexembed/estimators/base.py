@@ -101,7 +101,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Check the inputs of `fit`, record what they fix, and return the rows that have something to teach."""
-        vars(self).pop("link_", None)  # a fit that fails must not leave half of the last one in use
+        if hasattr(self, "link_"):  # a fit that fails must not leave half of the last one in use
+            del self.link_
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise InputError(f"n_jobs must be None, a number of workers, or -1 for all cores; got {self.n_jobs!r}.")
         with _input_errors():

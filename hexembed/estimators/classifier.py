@@ -154,7 +154,7 @@ class HexClassifier(GraphClassifier):
             slope = 1.0 if self.loss == "logistic" else MARGIN_SLOPE
             self.link_ = fit_link(self.solution_.model, rows, slope, hurry=bool(trainer.stopped))
         else:
-            self.estimator_, link = fit_wrapped(self.estimator, rows, self.n_jobs, rng)
+            self.estimator_, link = fit_wrapped(self.estimator, rows, self.graph_, self.n_jobs, rng)
             scored = replace(rows, X=self.estimator_.scores(rows.X))
             self._trusted = trusted_labels(scored, self.graph_)
             self._fit_balls(imitation_rows(scored, self.graph_, self._trusted), trainer, rng)

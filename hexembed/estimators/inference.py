@@ -63,7 +63,7 @@ class InferenceClassifier(GraphClassifier):
         """Fit the classifier to every label. See `HexClassifier.fit` for the forms of X and y."""
         estimator = LogisticRegression(C=10, max_iter=1000) if self.estimator is None else self.estimator
         rows, rng = self._training_rows(X, y, sample_weight), as_generator(self.random_state)
-        self.estimator_, self.link_ = fit_wrapped(estimator, rows, self.n_jobs, rng)
+        self.estimator_, self.link_ = fit_wrapped(estimator, rows, self.graph_, self.n_jobs, rng)
         return self
 
     def _scores(self, X: Any) -> Floats:

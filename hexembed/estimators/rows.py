@@ -30,7 +30,7 @@ class Rows:
     def __getitem__(self, keep: Bools | Ints) -> "Rows":
         if keep.dtype == bool:
             return self if keep.all() else self[np.flatnonzero(keep)]
-        return Rows(take(self.X, keep), self.signs[keep], self.weights[keep])
+        return Rows(_take(self.X, keep), self.signs[keep], self.weights[keep])
 
     def frequencies(self) -> Floats:
         """Return each label's weighted share of true entries among the known ones, or 0 if none is known."""
@@ -47,7 +47,7 @@ class Rows:
             for features, signs in zip(_row_bytes(self.X), self.signs, strict=True)
         ]
         _, first, group = np.unique(np.array(keys), return_index=True, return_inverse=True)
-        return Rows(self.X[first], self.signs[first], np.bincount(group, self.weights))
+        return Rows(self.X[first], self.signs[first], np.bincount(group, self.weights).astype(np.float64))
 
     def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Rows", "Rows"]]:
         """Return up to `count` pairs of kept and held-out rows. No row is held out twice."""
@@ -55,7 +55,7 @@ class Rows:
         return [(self[part != k], self[part == k]) for k in range(min(count, PARTS))] if len(self) >= PARTS else []
 
 
-def take(X: Any, rows: Any) -> Any:
+def _take(X: Any, rows: Any) -> Any:
     """Return some rows of an array, a CSR matrix, a DataFrame or a list."""
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]

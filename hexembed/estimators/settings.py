@@ -12,7 +12,7 @@ from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.problem import LOSS_NAMES
 
 #: The only classes that a record can name.
-_CLASSES = {kind.__name__: kind for kind in (*LINEAR, *PER_LABEL, PaperConstraints, TangentConstraints)}
+_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*LINEAR, *PER_LABEL, PaperConstraints, TangentConstraints)}
 
 
 def settings_state(estimator: BaseEstimator) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def classifier_state(clf: Classifier) -> tuple[dict[str, Any], Arrays]:
         "n_features": int(clf.n_features_in_),
         "feature_names": list(getattr(clf, "feature_names_in_", [])),
     }
-    arrays = {"implications": rules.implications, "exclusions": rules.exclusions}
+    arrays: Arrays = {"implications": rules.implications, "exclusions": rules.exclusions}
     arrays |= {"frequencies": clf.label_frequencies_, "link_slope": clf.link_.slope}
     arrays |= {"link_intercept": clf.link_.intercept}
     if clf.link_.tilt.any():

@@ -34,7 +34,7 @@ class FitWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
 
 def as_constraints(constraints: Any) -> Constraints | None:
     """Read the estimator's `constraints` setting."""
-    named = {"tangent": TangentConstraints(), "paper": PaperConstraints()}
+    named: dict[str, Constraints] = {"tangent": TangentConstraints(), "paper": PaperConstraints()}
     if isinstance(constraints, Constraints | None):
         return constraints
     if isinstance(constraints, str) and constraints in named:

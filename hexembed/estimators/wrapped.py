@@ -1,6 +1,6 @@
 """Fit any scikit-learn classifier to all the labels, and read one score for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,9 +24,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
 from hexembed.estimators.calibration import Link, fit_slope
-from hexembed.estimators.rows import Rows, take
+from hexembed.estimators.rows import Rows
 from hexmodel.arrays import Floats, Ints, as_features, dense
-from hexmodel.errors import InputError
+from hexmodel.errors import InputError, counted
+from hexmodel.graph import LabelGraph
+from hexmodel.targets import Label
 
 #: These are kept as their coefficients.
 LINEAR = (
@@ -82,39 +84,50 @@ def is_linear(estimator: Any) -> bool:
     return type(_unwrapped(estimator)) in LINEAR
 
 
-def fit_wrapped(estimator: Any, rows: Rows, n_jobs: int | None, rng: np.random.Generator) -> tuple[Scorer, Link]:
+def fit_wrapped(
+    estimator: Any, rows: Rows, graph: LabelGraph, n_jobs: int | None, rng: np.random.Generator
+) -> tuple[Scorer, Link]:
     """Fit a classifier, and the link from its scores to log-odds.
 
     One that has no probabilities of its own is fitted a second time, to find their scale on held-out rows.
     """
     if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
         raise InputError(f"estimator must be a scikit-learn classifier, such as LinearSVC(); got {estimator!r}.")
-    n_jobs = getattr(estimator, "n_jobs", None) if n_jobs is None and type(estimator) in PER_LABEL else n_jobs
-    estimator, n_labels = _unwrapped(estimator), rows.signs.shape[1]
-    scorer = _fit_scorer(estimator, rows, n_jobs)
-    if _gives_log_odds(estimator):
-        return scorer, Link.uniform(n_labels)
+    n_jobs = estimator.n_jobs if n_jobs is None and type(estimator) in PER_LABEL else n_jobs
+    scorer = _fit_scorer(estimator, rows, graph, n_jobs)
+    if _gives_log_odds(_unwrapped(estimator)):
+        return scorer, Link.uniform(len(graph))
     try:
         ((kept, held),) = rows.folds(1, rng)
-        scored = Rows(_fit_scorer(estimator, kept, n_jobs).scores(held.X), held.signs, held.weights)
+        scored = replace(held, X=_fit_scorer(estimator, kept, graph, n_jobs).scores(held.X))
     except ValueError:  # too few rows to hold some out, or too few are left for this classifier
-        scored = Rows(scorer.scores(rows.X), rows.signs, rows.weights)
-    return scorer, Link.uniform(n_labels, fit_slope(scored))
+        scored = replace(rows, X=scorer.scores(rows.X))
+    return scorer, Link.uniform(len(graph), fit_slope(scored))
 
 
 def _unwrapped(estimator: Any) -> Any:
     return estimator.estimator if type(estimator) in PER_LABEL else estimator
 
 
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
 def _gives_log_odds(estimator: Any) -> bool:
+    """The modified Huber loss has probabilities too, but most are exactly 0 and would tie."""
     return hasattr(estimator, "predict_proba") and getattr(estimator, "loss", None) != "modified_huber"
 
 
-def _fit_scorer(estimator: Any, rows: Rows, n_jobs: int | None) -> Scorer:
+def _fit_scorer(estimator: Any, rows: Rows, graph: LabelGraph, n_jobs: int | None) -> Scorer:
     true, false = (rows.signs > 0).any(axis=0), (rows.signs < 0).any(axis=0)
-    groups = _column_groups(estimator, rows, np.flatnonzero(true & false))
-    fitted = Parallel(n_jobs)(delayed(_fit_one)(estimator, rows.X, rows.signs[:, g], rows.weights) for g in groups)
-    constants = np.where(true, SURE, -SURE)
+    constants, varying = np.where(true, SURE, -SURE), np.flatnonzero(true & false)
+    if isinstance(estimator, FrozenEstimator):
+        return FittedScorer([estimator], [np.arange(len(graph))], constants)
+    groups = _column_groups(estimator, rows, varying)
+    fitted = Parallel(n_jobs)(
+        delayed(_fit_one)(_unwrapped(estimator), replace(rows, signs=rows.signs[:, group]), graph.labels[group[0]])
+        for group in groups
+    )
     if not is_linear(estimator):
         return FittedScorer(fitted, groups, constants)
     coef = np.zeros((rows.X.shape[1], len(constants)))
@@ -125,29 +138,36 @@ def _fit_scorer(estimator: Any, rows: Rows, n_jobs: int | None) -> Scorer:
 
 def _column_groups(estimator: Any, rows: Rows, varying: Ints) -> list[Ints]:
     """One group of labels if the classifier can take them together, which it cannot where some are unknown."""
-    tags, every = get_tags(estimator), np.arange(rows.signs.shape[1])
-    if isinstance(estimator, FrozenEstimator):
-        return [every]
-    if not tags.target_tags.single_output:
-        if not rows.signs.all():
-            raise InputError(
-                f"Y has unknown (NaN) entries, which {type(estimator).__name__} cannot leave out. "
-                "Drop those rows, or wrap a classifier that can be fitted to one label at a time."
-            )
-        return [varying]
-    together = tags.classifier_tags.multi_label and rows.signs.all() and len(varying) > 1
-    return [every] if together else list(varying[:, None])
+    last = _last_step(estimator)
+    tags = get_tags(last)
+    if not rows.signs.all() and type(estimator) not in PER_LABEL and not tags.target_tags.single_output:
+        raise InputError(
+            f"Y has unknown (NaN) entries, which {type(last).__name__} cannot leave out. "
+            "Drop those rows, or wrap a classifier that can be fitted to one label at a time."
+        )
+    if type(estimator) not in PER_LABEL and rows.signs.all() and len(varying) > 1:
+        if tags.classifier_tags.multi_label:
+            return [np.arange(rows.signs.shape[1])]
+        if tags.target_tags.multi_output:  # made of binary classifiers, which refuse a constant label
+            return [varying]
+    return list(varying[:, None])
 
 
-def _fit_one(estimator: Any, X: Any, signs: Any, weights: Floats) -> Any:
-    if not signs.all() and not isinstance(estimator, FrozenEstimator):
-        known = np.flatnonzero(signs)
-        X, signs, weights = take(X, known), signs[known], weights[known]
-    y = (signs > 0).astype(np.int64)
-    options = (
-        {} if (weights == 1).all() or isinstance(estimator, FrozenEstimator) else {_weight_name(estimator): weights}
-    )
-    return clone(estimator).fit(X, y.ravel() if y.shape[1] == 1 else y, **options)
+def _fit_one(estimator: Any, rows: Rows, label: Label) -> Any:
+    """Fit a copy of the classifier to one label's known rows, or to several labels that are all known."""
+    rows = rows[np.count_nonzero(rows.signs, axis=1) == rows.signs.shape[1]]
+    y, options = (rows.signs > 0).astype(np.int64), {}
+    if (rows.weights != 1).any():
+        options[_weight_name(estimator)] = rows.weights
+    if y.shape[1] > 1 or not get_tags(_last_step(estimator)).target_tags.single_output:
+        return clone(estimator).fit(rows.X, y, **options)
+    try:
+        return clone(estimator).fit(rows.X, y.ravel(), **options)
+    except ValueError as error:
+        raise InputError(
+            f"{type(estimator).__name__} could not be fitted to label {label!r}, which is true in {y.sum():,} of "
+            f"{counted(len(y), 'row')}: {error}"
+        ) from error
 
 
 def _weight_name(estimator: Any) -> str:

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -29,9 +31,10 @@ MULTILABEL = [
     KNeighborsClassifier(),
     RandomForestClassifier(9, random_state=0),
     OneVsRestClassifier(LinearSVC()),
-    MultiOutputClassifier(GaussianNB()),
+    OneVsRestClassifier(RandomForestClassifier(3, max_depth=2, random_state=0)),
     ClassifierChain(LogisticRegression()),
-    make_pipeline(StandardScaler(), KNeighborsClassifier()),
+    make_pipeline(StandardScaler(), MultiOutputClassifier(GaussianNB())),
+    make_pipeline(StandardScaler(), OneVsRestClassifier(LinearSVC())),
 ]
 
 
@@ -80,7 +83,7 @@ def test_unknown_entries_and_weights_reach_each_label(animals, estimator):
     assert_allclose(clf.decision_function(animals.X)[:, leaf], peer.decision_function(animals.X), atol=1e-6)
 
 
-@pytest.mark.parametrize("estimator", [*BINARY[:3], *MULTILABEL[:4], MULTILABEL[5]])
+@pytest.mark.parametrize("estimator", [*BINARY[:3], *MULTILABEL])
 def test_labels_that_are_always_or_never_true(estimator):
     graph = LabelGraph(["pet", "cat", "dog", "fish"], implies=[("cat", "pet"), ("dog", "pet"), ("fish", "pet")])
     X = np.r_[-5:-2:10j, 2:5:10j][:, None]
@@ -102,7 +105,8 @@ def test_a_frozen_classifier_is_not_fitted_again(animals):
 
 
 def test_labels_in_parallel_give_the_same_model(animals):
-    one, two = (InferenceClassifier(animals.graph, n_jobs=n).fit(animals.X, animals.Y) for n in (1, 2))
+    with parallel_config("threading"):
+        one, two = (InferenceClassifier(animals.graph, n_jobs=n).fit(animals.X, animals.Y) for n in (1, 2))
     assert_allclose(one.predict_proba(animals.X), two.predict_proba(animals.X))
 
 
@@ -114,5 +118,7 @@ def test_what_cannot_be_wrapped_is_refused(animals):
         HexClassifier(graph, estimator=KNeighborsClassifier()).fit(X, Y, sample_weight=np.full(len(Y), 2))
     with pytest.raises(InputError, match="ClassifierChain cannot leave out"):
         HexClassifier(graph, estimator=ClassifierChain(SVC())).fit(X, np.where(np.eye(*Y.shape), np.nan, Y))
+    with pytest.raises(InputError, match="label 'siamese', which is true in 1 of 7 rows"):
+        HexClassifier(PETS, estimator=CalibratedClassifierCV(cv=2)).fit(X[:7], ["siamese"] + 3 * ["cat", "dog"])
     with pytest.raises(InputError, match="must give 8 finite scores"):
         HexClassifier(graph, estimator=FrozenEstimator(RidgeClassifier().fit(X, Y[:, :3]))).fit(X, Y)
