@@ -25,9 +25,9 @@ from benchmarks.timing import best_times, timed
 from hexembed import FeatureEncoder, HexClassifier, LabelGraph, Problem, TangentConstraints, read_dataset, scalable
 from hexmodel import toy_graphs
 from hexmodel.arrays import Matrix
-from hexmodel.blocks import threads_over_blocks
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
+from hexmodel.threads import threads_over_blocks
 from scalable.start import first_lagrangian, first_point
 
 

@@ -59,18 +59,18 @@ def build(problem: Problem) -> SDP:
     check_size(problem)
     program = program_of(problem)
     everything = np.ones(program.n_labels, dtype=bool), np.ones(len(program.rows), dtype=bool)
-    return build_part(problem, *everything, np.ones(side_of(problem)))
+    return build_part(problem, *everything, np.eye(side_of(problem)))
 
 
-def build_part(problem: Problem, labels: Bools, rows: Bools, scale: Floats) -> SDP:
-    """Write the program for some labels' losses and some rows, in the variable θ_ab / (scale_a · scale_b)."""
+def build_part(problem: Problem, labels: Bools, rows: Bools, T: Floats) -> SDP:
+    """Write the program for some labels' losses and some rows, in a variable θ′ with θ = Tθ′Tᵀ."""
     program = program_of(problem)
     X = dense(with_intercept(problem.X, problem.fit_intercept))
     n = X.shape[1]
     psi = np.eye(program.n_labels) if problem.label_features is None else problem.label_features
-    X, psi = X * scale[:n], psi * scale[n:]
+    X, psi = X @ T[:n, :n], psi @ T[n:, n:]
 
-    theta = cp.Variable((len(scale),) * 2, symmetric=True, name="theta")
+    theta = cp.Variable((len(T),) * 2, symmetric=True, name="theta")
     gamma = cp.Variable(program.n_labels, name="gamma")
     scores = cp.Variable((len(X), program.n_labels), name="scores")
     P, A, Q = theta[:n, :n], theta[:n, n:], theta[n:, n:]
@@ -92,7 +92,7 @@ def build_part(problem: Problem, labels: Bools, rows: Bools, scale: Floats) -> S
         loss, more = _structured_hinge(legal_sets(problem.graph), scores, signs, weights)
     else:
         loss, more = _loss(problem.loss, scores, signs, weights)
-    objective = cp.Minimize(loss + program.regularization * (scale**2 @ cp.diag(theta)))
+    objective = cp.Minimize(loss + program.regularization * cp.sum(cp.multiply(T.T @ T, theta)))
     return SDP(
         problem=cp.Problem(objective, constraints + more),
         theta=theta,

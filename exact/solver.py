@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scs
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from exact.limits import MAX_CLARABEL_SIDE, check_size, side_of
 from exact.sdp import SDP, build_part
@@ -128,10 +129,19 @@ def solve(
 
 
 def _scale(problem: Problem) -> Floats:
-    """Shrink the large features, since a conic solver cannot rescale entries within one cone."""
+    """Return a change of basis that shrinks large features, since a conic solver cannot rescale within one cone."""
     X = dense(with_intercept(problem.X, problem.fit_intercept))
     psi = np.eye(len(problem.graph)) if problem.label_features is None else problem.label_features
-    return 1 / np.sqrt(np.maximum(np.concatenate([np.mean(X**2, axis=0), np.mean(psi**2, axis=0)]), 1))
+    return block_diag(_shrinking(X), _shrinking(psi))
+
+
+def _shrinking(rows: Floats) -> Floats:
+    """Scale each column to a mean square of at most 1, or each principal axis if the rows are dense anyway."""
+    moments = rows.T @ rows / len(rows)
+    if np.count_nonzero(rows) < 0.8 * rows.size:
+        return np.diag(np.maximum(moments.diagonal(), 1) ** -0.5)
+    sizes, axes = np.linalg.eigh(moments)
+    return axes / np.sqrt(np.maximum(sizes, 1))
 
 
 def _attempts(problem: Problem, solver: str, tol: float) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -180,7 +190,7 @@ def _best_model(sdp: SDP, reduced: Presolve, scale: Floats, tol: float) -> tuple
     """Factor θ at the lowest rank that costs next to nothing. Return the repaired model and its objective."""
     program = reduced.program
     eigenvalues, vectors = np.linalg.eigh(sdp.theta.value)
-    B = (scale[:, None] * vectors * np.sqrt(np.maximum(eigenvalues, 0)))[:, ::-1]
+    B = (scale @ vectors * np.sqrt(np.maximum(eigenvalues, 0)))[:, ::-1]
     n_features = program.basis.shape[0]
     B = np.vstack([program.basis.T @ B[:n_features], B[n_features:]])
     ranks = sorted({int(np.sum(eigenvalues > floor * max(1, eigenvalues[-1]))) for floor in (1e-4, 1e-6, 1e-8, 0)})

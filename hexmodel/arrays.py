@@ -16,6 +16,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 #: A two-dimensional NumPy array or SciPy sparse array. SciPy ships no types to say so.
 Matrix: TypeAlias = Any
 
+MAX_FEATURE = 1e50
+
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Mark an array read-only and return it."""
@@ -46,27 +48,29 @@ def sums_by(index: Ints, values: Floats, length: int) -> Floats:
 def as_floats(values: Any, name: str) -> Floats:
     """Convert to a float64 array, refusing text, ragged rows and complex numbers."""
     try:
-        array = np.asarray(values)
+        array = np.ma.filled(values.astype(np.float64), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
         if array.dtype.kind == "c":
             raise TypeError("it has complex values")
         return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}.") from None
 
 
 def as_matrix(values: Any, name: str, *, remedy: str = "Replace it with a finite number.") -> Matrix:
     """Check that `values` is a finite matrix. Return it as float64: CSR if sparse, else an array."""
-    if sparse.issparse(values):
-        matrix = sparse.csr_array(values)
-        data = as_floats(matrix.data, name)
-        matrix = sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-    else:
-        matrix = data = as_floats(values, name)
+    matrix = values if sparse.issparse(values) else as_floats(values, name)
     if matrix.ndim != 2:
         raise InputError(
             f"{name} must have two dimensions, but its shape is {matrix.shape}. "
             "Use reshape(1, -1) for a single row, or reshape(-1, 1) for a single column."
         )
+    data = matrix
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix)
+        data = as_floats(matrix.data, name)
+        # SciPy sorts rows in place when it sees fit, so new values must not share their indices with the old.
+        layout = matrix.indices, matrix.indptr
+        matrix = sparse.csr_array((data, *layout), shape=matrix.shape, copy=data is not matrix.data)
     if not np.isfinite(data).all():
         entries = sparse.coo_array(matrix)
         bad = np.argmin(np.isfinite(entries.data))
@@ -74,6 +78,25 @@ def as_matrix(values: Any, name: str, *, remedy: str = "Replace it with a finite
             f"Row {entries.row[bad]}, column {entries.col[bad]} of {name} is {entries.data[bad]}. {remedy}"
         )
     return matrix
+
+
+def own_copy(matrix: Matrix) -> Matrix:
+    """Return a read-only copy of a checked matrix, with its entries sorted and merged if it is sparse."""
+    matrix = matrix.copy()
+    if not sparse.issparse(matrix):
+        return frozen(matrix)
+    matrix.sum_duplicates()
+    frozen(matrix.data)
+    return matrix
+
+
+def check_magnitude(matrix: Matrix, name: str) -> None:
+    """Refuse features whose powers would overflow in training."""
+    if max(matrix.max(), -matrix.min()) > MAX_FEATURE:
+        raise InputError(
+            f"Row {abs(matrix).argmax() // matrix.shape[1]} of {name} has a value beyond ±{MAX_FEATURE:g}, too large "
+            "to train on since scores are quadratic in it. Scale the features (FeatureEncoder does)."
+        )
 
 
 def as_features(X: Any) -> Matrix:

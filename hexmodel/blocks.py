@@ -1,27 +1,20 @@
 """The training rows in blocks. Everything that a solver needs of them is a sum over blocks."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.targets import Signs
+from hexmodel.threads import in_order
 
 #: A block holds about this many targets, which keeps its temporaries in cache.
 BLOCK_ENTRIES = 2**17
 #: From this many targets in all, compiled loops repay the wait for them.
 COMPILED_FROM = 100_000
-
-_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,42 +67,11 @@ class Blocks:
 
     def map(self, function: Callable[..., Block], *arguments: Any) -> "Blocks":
         """Return the blocks ``function(block, *arguments)``."""
-        return Blocks(tuple(self._each(function, arguments)))
+        return Blocks(tuple(in_order(function, self.parts, arguments)))
 
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up ``function(block, *arguments)``: a number, a new array, or a tuple of those."""
-        return add_up(self._each(function, arguments))
-
-    def _each(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
-        """Yield the results in order, whatever the number of threads, with few of them held at once."""
-        if (threads := _pool.get()) is None or len(self.parts) == 1:
-            yield from (function(block, *arguments) for block in self.parts)
-            return
-        (pool, count), running = threads, deque[Future[Any]]()
-        for block in self.parts:
-            running.append(pool.submit(copy_context().run, function, block, *arguments))
-            if len(running) > 2 * count:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-
-
-@contextmanager
-def threads_over_blocks() -> Iterator[None]:
-    """Hand the threads that BLAS would use to the blocks, which keep them busier than our thin matrices do."""
-    blas = _blas()
-    count = min((library.num_threads for library in blas.lib_controllers), default=1)
-    with blas.limit(limits=1), ThreadPoolExecutor(count) as pool:
-        token = _pool.set((pool, count) if count > 1 else None)
-        try:
-            yield
-        finally:
-            _pool.reset(token)
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+        return add_up(in_order(function, self.parts, arguments))
 
 
 def add_up(terms: Iterable[Any]) -> Any:

@@ -53,8 +53,8 @@ class LabelGraph:
     ) -> None:
         self._column = _number_labels(labels)
         self._labels = tuple(self._column)
-        groups = [self._group(group) for group in excludes]
-        implications = as_pairs([self._implication(pair) for pair in implies])
+        groups = [self._group(group) for group in _as_list(excludes, "excludes")]
+        implications = as_pairs([self._implication(pair) for pair in _as_list(implies, "implies")])
         self._rules = Rules(len(self._labels), implications, _pairs_within(groups))
         self._refuse_cycles()
         self._refuse_dead_labels()
@@ -88,6 +88,8 @@ class LabelGraph:
 
     def encode(self, label_lists: Iterable[Iterable[Label] | Label]) -> Ints:
         """Turn each row's label names (or its single name) into a row of 0 and 1. Nothing is added."""
+        if hasattr(label_lists, "columns"):
+            raise LabelGraphError("encode takes names, not a table. Pass one column, or indicators to graph.close.")
         rows = _as_list(label_lists, "label_lists")
         Y = np.zeros((len(rows), len(self)), dtype=np.int64)
         for row, names in enumerate(rows):
@@ -224,7 +226,7 @@ class LabelGraph:
 
     def _implication(self, pair: Iterable[Label]) -> list[int]:
         names = _as_list(pair, "Each entry of implies")
-        if len(names) != 2:
+        if len(names) != 2 or isinstance(pair, set | frozenset):
             raise LabelGraphError(f"Each entry of implies must be a (child, parent) pair; got {pair!r}.")
         return self._columns(names, f"The implication {names[0]!r} => {names[1]!r}")
 

@@ -62,6 +62,10 @@ class ScoreModel:
         object.__setattr__(self, name, frozen(array))
         return array.shape
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # pickling forgets that the arrays are read-only
+
     def __repr__(self) -> str:
         features, labels = counted(len(self.U), "feature"), counted(len(self.gamma), "label")
         return f"<ScoreModel: {features}, {labels}, rank {self.rank}>"

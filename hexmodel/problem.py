@@ -5,14 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import (
-    Floats,
-    Matrix,
-    as_matrix,
-    as_number,
-    dense,
-    is_dask,
-)
+from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen, is_dask
 from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, touching
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, describe, rules_of
@@ -113,20 +106,25 @@ def program_of(problem: Problem) -> Program:
     return problem._program
 
 
-def check_model(problem: Problem, model: ScoreModel) -> None:
-    """Refuse a model that is not a point of this problem's program."""
+def check_shape(problem: Problem, model: ScoreModel) -> None:
+    """Refuse a model of other features or labels."""
     check_labels(model, problem.graph)
     if len(model.U) != problem.X.shape[1]:
         raise InputError(
             f"The model takes {counted(len(model.U), 'feature')} and the problem has {problem.X.shape[1]:,}. "
             "Use a model of the same features."
         )
+
+
+def check_model(problem: Problem, model: ScoreModel) -> None:
+    """Refuse a model that is not a point of this problem's program."""
+    check_shape(problem, model)
     if model.offset is not None and not problem.fit_intercept:
         raise InputError("The model has an offset and the problem has none. Set fit_intercept=True.")
     program = program_of(problem)
     B = program.factor(model)
     if len(B) != program.side or not np.allclose(program.split(B)[1], model.centers):
-        raise InputError("The model's centres are not label_features @ V. Give it a V for this problem.")
+        raise InputError("The model's centres are not label_features @ V. Give it a V for this problem, or none.")
 
 
 def tighten(problem: Problem, solution: Solution) -> Problem:
@@ -135,9 +133,12 @@ def tighten(problem: Problem, solution: Solution) -> Problem:
     The solution stays feasible, so the optimum never rises. Each round is convex, and its lower bound
     speaks of that round alone. The paper's constraints become tangent ones with the same margin.
     """
+    program_of(problem)
+    if not isinstance(solution, Solution):
+        raise InputError(f"Expected the Solution that a solver returned, got {type(solution).__name__}.")
     if problem.constraints is None:
         raise InputError("There is nothing to tighten: the problem has constraints=None.")
-    check_model(problem, solution.model)
+    check_labels(solution.model, problem.graph)
     return replace(problem, constraints=touching(problem.constraints, problem.graph, solution.model))
 
 
@@ -159,4 +160,5 @@ def _as_label_features(label_features: Any, n_labels: int) -> Floats | None:
             f"label_features must have one row for each of the {n_labels} labels and at least one column; "
             f"got shape {psi.shape}."
         )
-    return psi
+    check_magnitude(psi, "label_features")
+    return frozen(psi)

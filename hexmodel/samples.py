@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix, as_features, as_floats
+from hexmodel.arrays import Floats, Matrix, as_features, as_floats, check_magnitude, frozen, own_copy
 from hexmodel.blocks import Blocks, feature_basis, split_rows
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule
 from hexmodel.targets import Signs, as_indicators, as_signs
-
-MAX_FEATURE = 1e50
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +27,15 @@ def samples_in_memory(X: Any, Y: Any, sample_weight: Any, graph: LabelGraph, fit
     """Prepare rows that this process holds."""
     X, signs = checked_rows(X, Y, graph)
     weights, basis = as_weights(sample_weight, len(signs)), feature_basis(X)
-    return Samples(X, as_indicators(signs), weights, basis, split_rows(X, signs, weights, basis, fit_intercept))
+    blocks = split_rows(X, signs, weights, basis, fit_intercept)
+    return Samples(X, frozen(as_indicators(signs)), frozen(weights), basis, blocks)
 
 
 def checked_rows(X: Any, Y: Any, graph: LabelGraph) -> tuple[Matrix, Signs]:
     """Return finite features and the σ of targets that obey the graph."""
-    X, signs = as_features(X), as_signs(Y, graph.labels)
+    X, signs = own_copy(as_features(X)), as_signs(Y, graph.labels)
     check_shapes(X.shape, len(signs))
-    if max(X.max(), -X.min()) > MAX_FEATURE:
-        raise InputError(
-            f"Row {abs(X).argmax() // X.shape[1]} of X has a value beyond ±{MAX_FEATURE:g}, too large to train on "
-            "since scores are quadratic in it. Scale the features (FeatureEncoder does)."
-        )
+    check_magnitude(X, "X")
     broken = np.flatnonzero(broken_rows(graph, signs))
     if len(broken):
         more = f" In all, {len(broken):,} rows break a rule: see graph.violations(Y)." if len(broken) > 1 else ""

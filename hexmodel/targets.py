@@ -45,7 +45,7 @@ def as_indicators(signs: Signs) -> NDArray[Any]:
 
 def _numbers(Y: Any) -> NDArray[Any]:
     try:
-        values = dense(Y)
+        values = as_floats(Y, "Y") if np.ma.isMaskedArray(Y) else dense(Y)
         return values if values.dtype.kind in "biuf" else as_floats(values, "Y")
     except ValueError:
         raise InputError(

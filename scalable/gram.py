@@ -58,7 +58,8 @@ class Gram:
         elsewhere = 0 * curvatures if self.rest is None else 1 / (self.rest * curvatures + ridge)
         along = np.maximum(along, 1e-5 * elsewhere)  # what single precision can still tell from zero
         parts = self.basis, rotation, along - elsewhere, (rotation * elsewhere) @ rotation.T
-        basis, rotation, factors, flat = (_cast(part, dtype) for part in parts)
+        cast: list[Floats] = [part.astype(dtype) for part in parts]
+        basis, rotation, factors, flat = cast
 
         def solve(G: Floats) -> Floats:
             result = basis @ (((basis.T @ G @ rotation) * factors) @ rotation.T)
@@ -82,10 +83,6 @@ class Gram:
             return G @ rotation.T
 
         return solve
-
-
-def _cast(array: Floats, dtype: type[Any]) -> Floats:
-    return array.astype(dtype)
 
 
 def _block_gram(block: Block, vectors: Floats) -> Floats:

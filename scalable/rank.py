@@ -1,11 +1,9 @@
 """Read from the dual matrix Z whether B has too few columns, or some to spare."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import lobpcg
 
 from hexmodel.arrays import Floats
 from hexmodel.dual import DENSE_SIDE, DualPoint
@@ -75,7 +73,10 @@ def survey(dual: DualPoint, B: Floats, hints: Floats, rng: np.random.Generator) 
 
 
 def _search_around(dual: DualPoint, basis: Floats, count: int, hints: Floats, rng: np.random.Generator) -> Floats:
-    """Take a few steps of LOBPCG towards Z's lowest eigenvectors orthogonal to `basis`."""
+    """Take a few steps of LOBPCG towards Z's lowest eigenvectors orthogonal to `basis`.
+
+    SciPy's warns whenever it stops early, and silencing that is not safe among threads.
+    """
     program = dual.program
 
     def deflate(vectors: Floats) -> Floats:
@@ -89,17 +90,28 @@ def _search_around(dual: DualPoint, basis: Floats, count: int, hints: Floats, rn
     reused = min(count - 2, hints.shape[1])
     start[:, :reused] = hints[:, :reused] + 1e-5 * start[:, :reused]
     scale = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it says that it has not converged, and it need not
-        _, vectors = lobpcg(
-            lambda vectors: deflate(dual.apply(vectors)),
-            deflate(start),
-            M=lambda vectors: deflate(scale * vectors),
-            largest=False,
-            maxiter=6 if reused else 10,
-            tol=1e-4 * program.regularization,
-        )
-    return np.linalg.qr(deflate(vectors))[0]
+    space = deflate(start)
+    image = deflate(dual.apply(space))
+    best = _lowest_in(space, image, count)
+    for _ in range(6 if reused else 10):
+        # The best vectors so far, their last step, and their preconditioned residuals.
+        width = best.shape[1]
+        kept = np.hstack([best, np.vstack([0 * best[:width], best[width:]])])
+        space, image = space @ kept, image @ kept
+        residuals = image[:, :width] - space[:, :width] @ (space[:, :width].T @ image[:, :width])
+        fresh = deflate(scale * residuals)
+        space, image = np.hstack([space, fresh]), np.hstack([image, deflate(dual.apply(fresh))])
+        best = _lowest_in(space, image, count)
+    return np.linalg.qr(deflate(space @ best))[0]
+
+
+def _lowest_in(space: Floats, image: Floats, count: int) -> Floats:
+    """Return the combinations of the columns, dependent or not, with the lowest Rayleigh quotients."""
+    gram = space.T @ space
+    unit = np.divide(1, np.sqrt(gram.diagonal()), out=np.zeros(len(gram)), where=gram.diagonal() > 1e-200)
+    sizes, axes = np.linalg.eigh(gram * np.outer(unit, unit))
+    whiten = unit[:, None] * axes[:, sizes > 1e-10] / np.sqrt(sizes[sizes > 1e-10])
+    return whiten @ np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten)[1][:, :count]
 
 
 def narrowed(lagrangian: Lagrangian, found: Survey, bias: Floats) -> Floats:

@@ -8,11 +8,11 @@ import numpy as np
 from tqdm import tqdm
 
 from hexmodel.arrays import as_count, as_generator, as_number
-from hexmodel.blocks import threads_over_blocks
 from hexmodel.errors import InputError
 from hexmodel.model import ScoreModel
-from hexmodel.problem import Problem, check_model, program_of
+from hexmodel.problem import Problem, check_shape, program_of
 from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short
+from hexmodel.threads import threads_over_blocks
 from scalable.bundle import Bundle
 from scalable.rank import at_rank
 from scalable.rounds import Inner, QuasiNewton
@@ -28,7 +28,7 @@ _REMEDIES = {
     Status.TIME_LIMIT: "Raise time_limit, or carry on with warm_start=solution.",
     Status.RANK_LIMIT: "Raise rank, or leave it None so that it adapts.",
     Status.INTERRUPTED: "Carry on with warm_start=solution.",
-    Status.INACCURATE: "Scale the features to about unit length, or raise regularization or tol.",
+    Status.INACCURATE: "Scale rows to about unit length, keep alpha and beta near 1, or raise regularization or tol.",
 }
 
 
@@ -177,5 +177,5 @@ def _resumed(
         (warm_start.model, warm_start._multipliers) if isinstance(warm_start, Solution) else (warm_start, None)
     )
     if model is not None:
-        check_model(problem, model)
+        check_shape(problem, model)
     return model, resume

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hexmodel.arrays import Floats, squared_norms
+from hexmodel.arrays import Floats, Matrix, squared_norms
 from hexmodel.blocks import Block, Blocks
 from hexmodel.losses import Hinge
 from hexmodel.model import ScoreModel
@@ -45,9 +45,9 @@ def first_point(program: Program, model: ScoreModel | None, max_rank: int, rng: 
     """Return the point of a model, cut down to `max_rank`, or a random one."""
     if model is None:
         return _random_point(program, min(FIRST_RANK, max_rank, program.n_labels), rng)
-    B, psi = program.factor(model), program.label_features
-    if psi is not None:  # the part of V that Ψ does not see only adds to the trace
-        B[program.n_inputs :] = np.linalg.lstsq(psi, model.centers)[0]
+    psi = program.label_features
+    V: Matrix = None if psi is None else np.linalg.lstsq(psi, model.centers)[0]
+    B = program.factor(replace(model, V=V))
     if model.rank > max_rank:
         B = B @ np.linalg.svd(B, full_matrices=False)[2][:max_rank].T
     return pack(B, model.gamma - squared_norms(program.split(B)[1]))

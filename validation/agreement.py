@@ -113,7 +113,14 @@ def summary(solution: Solution, proof: Proof | None, seconds: float) -> dict[str
     return solution.to_dict() | {"seconds": seconds, "proved": None if proof is None else bool(proof)}
 
 
-def compare(problem: Problem, *, tol: float = 1e-5, rank: int | None = None, random_state: int = 0) -> Comparison:
+def compare(
+    problem: Problem,
+    *,
+    tol: float = 1e-5,
+    rank: int | None = None,
+    random_state: int = 0,
+    time_limit: float | None = None,
+) -> Comparison:
     """Solve a problem with `exact` and with `scalable`, and prove both models.
 
     Parameters
@@ -123,11 +130,13 @@ def compare(problem: Problem, *, tol: float = 1e-5, rank: int | None = None, ran
         agreement means here.
     rank, random_state
         Passed to `scalable.solve`.
+    time_limit : float, optional
+        Seconds, for each solver.
     """
     started = time.perf_counter()
-    truth = exact.solve(problem, tol=tol)
+    truth = exact.solve(problem, tol=tol, time_limit=time_limit)
     between = time.perf_counter()
-    fast = scalable.solve(problem, tol=tol, rank=rank, random_state=random_state)
+    fast = scalable.solve(problem, tol=tol, rank=rank, random_state=random_state, time_limit=time_limit)
     ended = time.perf_counter()
     determined = determined_scores(problem, truth)
     differences = np.abs(truth.model.scores(problem.X) - fast.model.scores(problem.X))[determined]

@@ -45,6 +45,8 @@ def test_a_group_excludes_every_pair_in_it():
         ),
         ("ab", {"implies": ("ab",)}, "must be a list or tuple"),
         ("abc", {"implies": [("a", "b", "c")]}, r"\(child, parent\) pair"),
+        ("ab", {"implies": [{"a", "b"}]}, r"\(child, parent\) pair"),
+        ("ab", {"excludes": None}, "excludes must be a list"),
         ("ab", {"excludes": [("a",)]}, "two or more"),
         ([1.5], {}, "neither a string nor an integer"),
         ([], {}, "at least one label"),
@@ -68,6 +70,8 @@ def test_encode_and_decode():
     assert PETS.decode(Y) == [["siamese", "cat"], [], ["dog"]]
     with pytest.raises(LabelGraphError, match=r"Row 1 names the unknown label 'Cat'.*'cat'"):
         PETS.encode([["dog"], ["Cat"]])
+    with pytest.raises(LabelGraphError, match="not a table"):
+        PETS.encode(pd.DataFrame(Y, columns=PETS.labels))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from hexembed import InputError, LabelGraphError, Problem, ScoreModel
+from hexembed import InputError, LabelGraphError, Problem, ScoreModel, tighten
 from hexmodel.losses import shortfalls
 from hexmodel.problem import program_of
 from tests.problems import LOSSES, PETS, generators, random_model, small_problem
@@ -61,6 +61,9 @@ def test_each_loss_is_the_maximum_of_its_dual_form(name, rng, scale):
         ({"X": [[0], [np.inf], [1]]}, "Row 1, column 0 of X is inf"),
         ({"X": sparse.csr_array([[0], [0], [np.nan]])}, "Row 2, column 0 of X is nan.*FeatureEncoder"),
         ({"X": [[0], [1e200], [1]]}, "Row 1 of X .* too large"),
+        ({"X": [[0], [10**400], [1]]}, "real numbers"),
+        ({"X": sparse.coo_array(np.ones((3, 1, 1)))}, "two dimensions"),
+        ({"label_features": 1e200 * np.eye(3)}, "Row 0 of label_features .* too large"),
         ({"X": [[0], [1]]}, "X has 2 rows and Y has 3"),
         ({"X": np.zeros((3, 0))}, "at least one row and one feature"),
         ({"Y": np.zeros((3, 2))}, "one column per label"),
@@ -91,6 +94,26 @@ def test_bad_problems_are_refused(change, message):
 def test_a_row_that_breaks_a_rule_is_named_with_the_rule(row, message):
     with pytest.raises(LabelGraphError, match=message):
         Problem(X, [*Y[:2], row], PETS)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float32, np.float64])
+def test_the_callers_matrix_is_neither_changed_nor_followed(dtype):
+    unsorted = sparse.csr_matrix((np.array([3, 1, 2, 4, 5], dtype), [2, 0, 1, 0, 0], [0, 2, 2, 5]), shape=(3, 3))
+    before = unsorted.toarray()
+    problem = Problem(unsorted, Y, PETS)
+    assert unsorted.indices.tolist() == [2, 0, 1, 0, 0]
+    assert_allclose(unsorted.toarray(), before)
+    unsorted.data *= 7
+    assert_allclose(problem.X.toarray(), before)
+
+
+def test_masked_targets_are_unknown():
+    assert np.isnan(Problem(X, np.ma.masked_array(Y, np.eye(3)), PETS).Y).sum() == 3
+
+
+def test_tighten_needs_a_solution():
+    with pytest.raises(InputError, match="Expected the Solution"):
+        tighten(Problem(X, Y, PETS), ScoreModel([[1]], [[0], [1], [2]], [1, 1, 1]))
 
 
 def test_a_model_of_another_problem_is_refused():

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from fractions import Fraction
 
@@ -58,8 +59,9 @@ def test_a_model_cannot_be_changed_under_its_proof():
     model = ScoreModel([[1]], [[0]], gamma)
     gamma[0] = 9
     assert model.gamma[0] == 1
-    with pytest.raises(ValueError, match="read-only"):
-        model.gamma[0] = 9
+    for copy in model, pickle.loads(pickle.dumps(model)):
+        with pytest.raises(ValueError, match="read-only"):
+            copy.gamma[0] = 9
 
 
 @pytest.mark.parametrize(

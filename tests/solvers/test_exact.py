@@ -54,6 +54,11 @@ def test_both_conic_solvers_reach_the_gap():
     assert first.objective == pytest.approx(second.objective, rel=1e-5)
 
 
+def test_features_far_from_the_origin():
+    problem = small_problem(loss="smooth_hinge")
+    assert exact.solve(replace(problem, X=problem.X + 100)).status is Status.OPTIMAL
+
+
 def test_two_hundred_rows_twenty_features_and_twelve_labels():
     graph = toy_graphs.tree(3, 2)
     solution = exact.solve(Problem(*toy_graphs.sample_rows(graph, 200, 20, np.random.default_rng(0)), graph))

@@ -1,4 +1,6 @@
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.optimize import rosen, rosen_der
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from hexembed import (
     ConvergenceWarning,
@@ -99,6 +102,30 @@ def test_a_warm_start_saves_iterations_and_loses_nothing(problem, loss):
     warm = scalable.solve(problem, tol=1e-4, warm_start=cold)
     assert warm.history[-1].iteration < cold.history[-1].iteration / 3
     assert warm.objective <= cold.objective * (1 + 1e-12)
+
+
+def test_a_warm_start_may_differ_in_offset_and_label_features(problem):
+    other = replace(problem, fit_intercept=False, label_features=np.random.default_rng(0).normal(size=(6, 4)))
+    for first, second in (problem, other), (other, problem):
+        warm = scalable.solve(second, warm_start=scalable.solve(first))
+        assert warm.objective == pytest.approx(scalable.solve(second).objective, rel=1e-3)
+
+
+def test_threads_change_nothing_and_are_given_back(problem, monkeypatch):
+    monkeypatch.setattr("hexmodel.blocks.BLOCK_ENTRIES", 50)
+    problem, both_inside = replace(problem), threading.Barrier(2, timeout=60)
+
+    def meet_once(progress):
+        if progress.iteration == alone.history[0].iteration:
+            both_inside.wait()
+
+    with threadpool_limits(1):
+        alone = scalable.solve(problem)
+    with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
+        before = threadpool_info()
+        solves = [pool.submit(scalable.solve, problem, callback=meet_once) for _ in range(2)]
+        assert [solve.result().objective for solve in solves] == [alone.objective] * 2
+        assert threadpool_info() == before
 
 
 @pytest.mark.parametrize(
