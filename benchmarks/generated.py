@@ -24,12 +24,12 @@ def documents(
     """
     rng, n_labels = np.random.default_rng(seed), len(graph)
     Y = rules_of(graph).ancestors[rng.integers(n_labels, size=n_rows)]
-    vocabulary = rng.integers(n_features, size=(n_labels, 30))
+    vocabulary = rng.integers(n_features, size=(n_labels, 30), dtype=np.int32)
     topics = Y.indices[Y.indptr[:-1, None] + rng.integers(np.diff(Y.indptr)[:, None], size=(n_rows, words))]
     common = (n_features ** rng.random(topics.shape)).astype(np.int32) - 1
     drawn = np.where(rng.random(topics.shape) < 0.3, vocabulary[topics, rng.integers(30, size=topics.shape)], common)
     starts = words * np.arange(n_rows + 1, dtype=np.int32)
-    X = sparse.csr_array((np.ones(drawn.size), drawn.ravel().astype(np.int32), starts), shape=(n_rows, n_features))
+    X = sparse.csr_array((np.ones(drawn.size), drawn.ravel(), starts), shape=(n_rows, n_features))
     X.sum_duplicates()
     X.data = (1 + np.log(X.data)) * np.log(1 + n_rows / np.bincount(X.indices)[X.indices])
     return normalize(X), Y.toarray().astype(np.int8)

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Floats, Ints, Matrix, sums_by
+from hexmodel.arrays import Floats, Ints, Matrix, dense, sums_by
 from hexmodel.blocks import Block, Blocks
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Hinge, Loss
@@ -167,16 +167,17 @@ def _rescaled(block: Block, shrink: Floats, grow: Floats) -> Block:
     w = block.duals * np.where(true, *(1 - shrink))
     if grow.any():
         w += (1 - w) * np.where(true, *grow) * (block.signs != 0)
-    return replace(block, duals=w)
+    # The best dual point is kept from round to round, and under the hinges most of w is zero.
+    return replace(block, duals=sparse.csr_array(w) if block.large and np.count_nonzero(w) < w.size / 8 else w)
 
 
 def _block_worth(block: Block, loss: Loss, scale: float) -> float:
-    return float(block.weights @ loss.worth(np.minimum(scale * block.duals, 1), block.signs))
+    return float(block.weights @ loss.worth(np.minimum(scale * dense(block.duals), 1), block.signs))
 
 
 def _with_slopes(block: Block) -> Block:
-    E = block.slopes()
-    return replace(block, duals=(E, E.sum(axis=1, keepdims=True)))
+    E = replace(block, duals=dense(block.duals)).slopes()
+    return replace(block, duals=(sparse.csr_array(E) if sparse.issparse(block.duals) else E, E.sum(axis=1)[:, None]))
 
 
 def _block_column_sums(block: Block) -> Floats:

@@ -9,7 +9,7 @@ from hexmodel.arrays import Floats, Matrix, as_features, as_floats, check_magnit
 from hexmodel.blocks import Blocks, feature_basis, split_rows
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule
-from hexmodel.targets import Signs, as_indicators, as_signs
+from hexmodel.targets import Signs, as_signs
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,9 @@ def samples_in_memory(X: Any, Y: Any, sample_weight: Any, graph: LabelGraph, fit
     """Prepare rows that this process holds."""
     X, signs = checked_rows(X, Y, graph)
     weights, basis = as_weights(sample_weight, len(signs)), feature_basis(X)
+    Y = (signs > 0).astype(np.int8) if signs.all() else np.where(signs == 0, np.float32(np.nan), signs > 0)
     blocks = split_rows(X, signs, weights, basis, fit_intercept)
-    return Samples(X, frozen(as_indicators(signs)), frozen(weights), basis, blocks)
+    return Samples(X, frozen(Y), frozen(weights), basis, blocks)
 
 
 def checked_rows(X: Any, Y: Any, graph: LabelGraph) -> tuple[Matrix, Signs]:

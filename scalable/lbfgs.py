@@ -14,9 +14,9 @@ from hexmodel.arrays import Floats
 
 Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
-MEMORY = 20
-#: The pairs of past steps take no more than this, unless that leaves fewer than five.
-MEMORY_BYTES = 2**25
+#: The pairs of past steps to keep, as (most pairs, most bytes). Small problems can afford many, and ill-conditioned
+#: ones need them. Very large ones keep five, whatever they take.
+MEMORIES = [(100, 2**20), (20, 2**25)]
 SINGLE_FROM = 20_000
 
 
@@ -79,7 +79,7 @@ class _Memory:
     """
 
     def __init__(self, gradient: Floats, scaled: Floats) -> None:
-        self.length = int(np.clip(MEMORY_BYTES // (2 * gradient.nbytes), 5, MEMORY))
+        self.length = max(5, *(min(pairs, room // (2 * gradient.nbytes)) for pairs, room in MEMORIES))
         self.pairs = np.empty((2 * self.length, len(gradient)), dtype=gradient.dtype)
         self.sy, self.yy = np.zeros((2, self.length, self.length))
         self.gradient, self.scaled, self.products, self.count = gradient, scaled, np.zeros((self.length, 2)), 0

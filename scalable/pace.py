@@ -8,7 +8,8 @@ freeze the bound with the objective long converged.
 
 from dataclasses import dataclass
 
-_LONGEST_ROUND = 100
+#: Rounds lengthen quickly up to the first of these, and slowly up to the second.
+_LONG, _LONGEST = 100, 400
 _LOOSEST = 1e-2
 _LEVELS = (0.1, 1e6)
 
@@ -39,8 +40,8 @@ class Pace:
         elif taken < self.length:
             factor, self.accuracy = 2.0 if 0 < taken <= 15 else 1.0, self.accuracy / 4
         elif dual > 3 * primal:
-            factor = 0.5 if self.length == _LONGEST_ROUND or dual > 30 * primal else 1.0
-            self.length = min(_LONGEST_ROUND, self.length * 3 // 2)
+            factor = 0.5 if self.length >= _LONG or dual > 30 * primal else 1.0
+            self.length = max(min(_LONG, self.length * 3 // 2), min(_LONGEST, self.length * 11 // 10))
         if not _LEVELS[0] <= self.level * factor <= _LEVELS[1]:
             return 1.0
         self.level *= factor

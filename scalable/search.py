@@ -82,6 +82,8 @@ class Search:
             self.model, self.objective = model, objective
         middle = self.lagrangian.plain(point)
         dual = balance(program, self.lagrangian.blocks, self._all_z())
+        if program.loss.smooth:  # its slopes follow from the point, so they need not be held
+            self.lagrangian = replace(self.lagrangian, blocks=program.blocks)
         found = survey(dual, unpack(program, point)[0], self._hints, self.rng)
         self._hints = found.directions
         estimate = dual.bound(lam * (found.lowest - 1))
