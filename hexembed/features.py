@@ -183,6 +183,11 @@ class _Terms:
         return _unit_rows(counts)
 
 
+def string_columns(encoder: FeatureEncoder) -> dict[int, list[str] | None]:
+    """Return the columns that a fitted encoder does not take as numbers: each one's categories, or None for text."""
+    return {block.column: None if block.is_text else block.terms for block in encoder._terms}
+
+
 def encoder_state(encoder: FeatureEncoder) -> dict[str, Any]:
     """Return all that a fitted encoder has learnt as lists, strings and finite numbers, ready for JSON."""
     check_is_fitted(encoder)

@@ -1,5 +1,6 @@
 """Which columns of a table are labels and which are features, and the features as an array or a frame."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,8 +12,8 @@ from hexembed.files.label_columns import label_form, read_labels
 from hexembed.files.labels import RowLabels
 from hexembed.files.request import Contents, Request
 from hexembed.files.schema import CATEGORY, NUMBER, TEXT, Schema
-from hexembed.files.source import option
-from hexembed.files.table import Table
+from hexembed.files.source import option, shown
+from hexembed.files.table import Table, folded
 from hexmodel.arrays import Ints, dense
 from hexmodel.errors import counted
 
@@ -83,8 +84,20 @@ def _features_as_trained(table: Table, schema: Schema) -> Any:
     found = table.require(schema.features, "The training file had it as a feature: add or rename it.")
     if schema.kinds and set(schema.kinds) == {NUMBER}:
         return table.numbers(found)
+    for column, known in zip(found, schema.categories, strict=False):
+        _warn_of_respelling(table, column, known)
     kinds = schema.kinds or tuple(map(table.kind, found))
     return _frame(table, found, replace(schema, kinds=kinds, categories=schema.categories or ((),) * len(found)))
+
+
+def _warn_of_respelling(table: Table, column: int, known: Sequence[str]) -> None:
+    """Point out a category that is new only by its case or spacing, since the model ignores a new one."""
+    spelling, cells = {folded(name): name for name in known}, table.cells(column)
+    for cell in _categories(table, column, known)[len(known) :] if known else ():
+        if name := spelling.get(folded(cell)):
+            message = f"{shown(cell)} in column {table.names[column]!r} is read as a new category."
+            table.source.warn(f"{message} If it is {shown(name)}, respell it.", table.lines[cells.index(cell)])
+            return
 
 
 def _own_features(table: Table, request: Request, labels: list[int], group: int | None) -> tuple[Any, Schema]:
@@ -102,6 +115,12 @@ def _own_features(table: Table, request: Request, labels: list[int], group: int 
         raise table.source.error(f"{message} Check the file, or name them with {how}.", table.header)
     names = tuple(table.names[column] for column in columns)
     table.require(names, "")  # Refuses a repeated name.
+    if request.follows and table.header and not request.features and len(names) > 1:
+        table.source.warn(
+            f"Training recorded no column names, so this header is not checked: {shown(names[0])} is taken as the "
+            "first feature, and the others in the file's order. See that this is the order of training.",
+            table.header,
+        )
     kinds = tuple(TEXT if column in text else table.kind(column) for column in columns)
     categories = tuple(
         _categories(table, column, table.categories(column)) if kind == CATEGORY else ()
@@ -113,7 +132,7 @@ def _own_features(table: Table, request: Request, labels: list[int], group: int 
 
 def _is_feature(table: Table, column: int, labels: list[int]) -> bool:
     """Whether a column that was not named is fit to learn from."""
-    if not table.names[column]:
+    if re.fullmatch(r"(Unnamed: [0-9]+)?", table.names[column]):  # As pandas heads a column with no name.
         if any(table.cells(column)):
             table.source.warn(f"Column {column + 1} is left out. Give it a name to use it.", table.header)
         return False

@@ -149,7 +149,8 @@ def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGra
     X, labels, own, groups = _contents(source, replace(request, graph=whole, schema=schema, follows=True))
     true = true_entries(source, labels, whole, lenient=schema.open_labels and not request.graph)
     Y = indicator_matrix(source, labels, true[:, [column[label] for label in graph.labels]], graph)
-    schema = schema if schema.kinds or schema.index_base is not None else own
+    is_recorded = schema.label_columns or schema.index_base is not None
+    schema = schema if is_recorded else own
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines))
 
 

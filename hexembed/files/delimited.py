@@ -146,7 +146,7 @@ def _rows(source: Source, delimiter: str, *, strict: bool, quoted: bool = True) 
 
 def _all_rows(source: Source, delimiter: str) -> list[tuple[int, list[str]]]:
     try:
-        return list(_rows(source, delimiter, strict=True))
+        rows = list(_rows(source, delimiter, strict=True))
     except InputError:
         # Tabs need no quotes, and spaces may follow a closing quote. Neither reading can merge rows.
         if delimiter == "\t":
@@ -154,6 +154,16 @@ def _all_rows(source: Source, delimiter: str) -> list[tuple[int, list[str]]]:
         tidy = re.sub(rf'" ++(?=[{delimiter}\n]|\Z)', '"', source.text)
         list(_rows(Source(source.name, tidy), delimiter, strict=True))
         return list(_rows(source, delimiter, strict=False))
+    if delimiter == "\t" and any(_joins_rows(source, line, cells) for line, cells in rows):
+        return list(_rows(source, delimiter, strict=True, quoted=False))
+    return rows
+
+
+def _joins_rows(source: Source, line: int, cells: list[str]) -> bool:
+    """Whether two stray quotation marks have made one row of lines that each have a whole row's tabs."""
+    breaks = sum(cell.count("\n") for cell in cells)
+    lines = source.lines[line - 1 : line + breaks] if breaks else []
+    return {content.count("\t") for content in lines if content} == {len(cells) - 1} != {0}
 
 
 def _header(source: Source, delimiter: str, known: set[str]) -> Header:

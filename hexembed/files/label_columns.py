@@ -40,6 +40,7 @@ def label_form(table: Table, columns: list[int], request: Request) -> str:
 def read_labels(table: Table, columns: list[int], form: str, request: Request) -> tuple[RowLabels, str | None]:
     """Return each row's labels, and the separator that was found between listed ones."""
     if form == LEVELS:
+        _warn_of_odd_levels(table, columns, request.separator or "|")
         return _levels(table, columns), None
     if form != LISTS:
         return _indicators(table, columns, form, request), None
@@ -85,6 +86,26 @@ def _levels(table: Table, columns: list[int]) -> RowLabels:
             )
         true.append([steps] if steps else [])
     return RowLabels(table.lines, true)
+
+
+def _warn_of_odd_levels(table: Table, columns: list[int], separator: str) -> None:
+    """Point out levels that hold lists, or that seem to run from the bottom up."""
+    for column in columns:
+        cells = table.cells(column)
+        if listed := next((cell for cell in cells if separator in cell), None):
+            table.source.warn(
+                f"{shown(listed)} is read as one name, since several label columns are the levels of one path. "
+                "To give a row several paths, list them in one column, as in 'a > b|a > c'.",
+                table.lines[cells.index(listed)],
+            )
+            break
+    pairs = {pair for pair in zip(*map(table.cells, columns[:2]), strict=True) if {"", "?"}.isdisjoint(pair)}
+    if len(pairs) == len({upper for upper, _ in pairs}) > len({lower for _, lower in pairs}) > 1:
+        upper, lower = (table.names[column] for column in columns[:2])
+        table.source.warn(
+            f"{lower!r} is read as the level under {upper!r}, but looks like the one above it. "
+            f"Name the levels from the top down in {option('labels')}."
+        )
 
 
 def _lists(table: Table, column: int, request: Request) -> tuple[RowLabels, str | None]:

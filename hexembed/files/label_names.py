@@ -6,6 +6,14 @@ from collections.abc import Iterable
 
 from hexembed.files.source import FilePath, Source, option, read_source
 
+_WORD = r"(label|class|category)?[ _]?(id|index|number|name|label|class|category)s?"
+_HEADER = re.compile(rf"{_WORD}(\s*[\t,;]\s*{_WORD})?", re.IGNORECASE)
+#: A space alone does not set a number apart, since "1 star" is a name.
+_NUMBERED = (
+    re.compile(r"(?P<number>[0-9]{1,18})(\t| *[,;]|: )\s*(?P<name>.+)"),
+    re.compile(r"(?P<name>.*\S)(\t| *[,;]) *(?P<number>[0-9]{1,18})"),
+)
+
 
 def read_label_names(given: FilePath | Iterable[str]) -> tuple[tuple[str, ...], int | None]:
     """Return the names, and the number of the first if the lines are numbered as ``0 TAB name``."""
@@ -17,16 +25,33 @@ def read_label_names(given: FilePath | Iterable[str]) -> tuple[tuple[str, ...], 
     source = read_source(given).tidied()
     if source.text.lstrip().startswith(("<?xml", "<labels")):
         raise source.error(f"This is XML, not one name a line. Give Mulan's file as {option('graph')}.")
+    if re.match(r'\s*[\[{]\s*"', source.text):
+        raise source.error("This is JSON. Write one name a line.")
     lines = list(source.statements("# "))
-    numbered = [match for _, content in lines if (match := re.fullmatch(r"([0-9]{1,18})\t\s*(.+)", content))]
-    if not lines or len(numbered) < len(lines):
-        _refuse_gaps(source, lines)
-        return _distinct(source, lines), None
-    base = min(int(numbered[0][1]), 1)
-    for expected, ((line, _), match) in enumerate(zip(lines, numbered, strict=True), start=base):
-        if int(match[1]) != expected:
-            raise source.error(f"Expected number {expected}. Number the names in order, from 0 or 1.", line)
-    return _distinct(source, [(line, match[2]) for (line, _), match in zip(lines, numbered, strict=True)]), base
+    has_header = len(lines) > 1 and bool(_HEADER.fullmatch(lines[0][1]))
+    if numbered := _numbered(lines[has_header:]):
+        base = min(numbered[0][1], 1)
+        for expected, (line, number, _) in enumerate(numbered, start=base):
+            if number != expected:
+                raise source.error(f"Expected number {expected}. Number the names in order, from 0 or 1.", line)
+        return _distinct(source, [(line, name) for line, _, name in numbered]), base
+    if has_header:
+        source.warn(f"{lines[0][1]!r} is read as the first label's name. If it is a header, remove it.", lines[0][0])
+    _refuse_gaps(source, lines)
+    return _distinct(source, lines), None
+
+
+def _numbered(lines: list[tuple[int, str]]) -> list[tuple[int, int, str]]:
+    """The line, number and name of each label, if all lines are numbered in the same way."""
+    for pattern in _NUMBERED:
+        found = [
+            (line, int(match["number"]), re.sub(r'^"(.+)"$', r"\1", match["name"]))
+            for line, content in lines
+            if (match := pattern.fullmatch(content))
+        ]
+        if found and len(found) == len(lines):
+            return found
+    return []
 
 
 def _refuse_gaps(source: Source, lines: list[tuple[int, str]]) -> None:

@@ -91,8 +91,20 @@ def schema_and_graph(like: Any) -> tuple[Schema, LabelGraph]:
     for holder in (like, last):
         if isinstance(getattr(holder, "schema_", None), Schema):
             return holder.schema_, last.graph_
-    names = tuple(map(str, getattr(like, "feature_names_in_", ())))
-    return Schema(width=getattr(like, "n_features_in_", None), features=names), last.graph_
+    return _fitted_schema(like), last.graph_
+
+
+def _fitted_schema(model: Any) -> Schema:
+    """What fitting alone records: the width, the names of a frame's columns, and the kinds that an encoder saw."""
+    from hexembed.features import FeatureEncoder, string_columns  # Reading alone does without scikit-learn.
+
+    names = tuple(map(str, getattr(model, "feature_names_in_", ())))
+    first = model.steps[0][1] if hasattr(model, "steps") else model
+    if not (names and isinstance(first, FeatureEncoder)):
+        return Schema(getattr(model, "n_features_in_", None), names)
+    strings, columns = string_columns(first), range(len(names))
+    kinds = tuple(NUMBER if k not in strings else TEXT if strings[k] is None else CATEGORY for k in columns)
+    return Schema(len(names), names, kinds, tuple(tuple(strings.get(k) or ()) for k in columns))
 
 
 def _converted(value: Any, old: type[Any], new: type[Any]) -> Any:

@@ -37,7 +37,9 @@ def is_svmlight(source: Source) -> bool:
     for _, content in source.statements("#"):
         labels, pairs = _split_row(content)
         if pairs or not re.fullmatch(r"[0-9]+(,\s*[0-9]+)*", labels):
-            return bool(_COUNTS.fullmatch(content) or (pairs and " " not in labels.replace(", ", ",")))
+            return bool(
+                _COUNTS.fullmatch(content) or (pairs and all(" " not in part.strip() for part in labels.split(",")))
+            )
     return False
 
 
@@ -110,6 +112,11 @@ def _features(
     rows = sparse_rows(source, lines, [content.count(":") for content in pairs], indices)
     values = plain_numbers(source, tokens[1::2], lambda k: (lines[rows[k]], f"feature {indices[k]}"))
     base = _index_base(indices, counts) if schema.index_base is None else schema.index_base
+    if schema.index_base is None and schema.width and not np.isin([0, schema.width], indices).any():
+        source.warn(
+            f"Features are numbered from {base} here, and the model does not record where its training file began. "
+            "If that was svmlight too, set the model's schema_ to the schema of the training Dataset."
+        )
     columns = indices - base
     _refuse_stray_columns(source, np.array(lines)[rows], columns, base, counts)
     width = schema.width or (counts.features if counts else int(columns.max(initial=-1)) + 1)

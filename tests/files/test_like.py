@@ -76,7 +76,8 @@ def test_too_many_entries_point_to_pruning(write, monkeypatch):
 
 def test_models_with_and_without_a_schema(write, train):
     classifier = SimpleNamespace(graph_=train.graph, n_features_in_=2)
-    assert read_dataset(write("u,v\n3,4\n"), like=classifier).X.tolist() == [[3, 4]]
+    with pytest.warns(UserWarning, match="line 1: Training recorded no column names.*'u' is taken as the first"):
+        assert read_dataset(write("u,v\n3,4\n"), like=classifier).X.tolist() == [[3, 4]]
     with pytest.raises(InputError, match="3 feature columns, not the 2"):
         read_dataset(write("u,v,w\n3,4,5\n"), like=classifier)
     pipeline = Pipeline([("encode", FeatureEncoder().fit(train.X)), ("classify", classifier)])
@@ -120,3 +121,25 @@ def test_a_damaged_schema_is_refused(train, change):
 def test_bad_options(write, options):
     with pytest.raises(InputError):
         read_dataset(write("x,label\n1,a\n"), **options)
+
+
+def test_a_pipeline_with_no_schema_keeps_the_kinds_that_its_encoder_saw(write):
+    train = read_dataset(write("title,code,x,label\nwar and peace,01,1,a\nmoby dick,A,2,b\n1984,B,3,a\n"))
+    encoder = FeatureEncoder().fit(train.X)
+    pipeline = Pipeline([("encode", encoder), ("classify", SimpleNamespace(graph_=train.graph))])
+    test = read_dataset(write("x,code,title,label\n1,01,007,b\n"), like=pipeline)
+    assert test.X.to_dict("list") == {"title": ["007"], "code": ["01"], "x": [1]}
+    assert (test.schema.kinds, test.schema.label_columns) == (train.schema.kinds, ("label",))
+
+
+def test_a_model_with_no_schema_warns_where_the_first_feature_is_in_doubt(write):
+    model = SimpleNamespace(graph_=ZOO, n_features_in_=3)
+    assert read_dataset(write("cat 0:1\n"), like=model).X.toarray().tolist() == [[1, 0, 0]]
+    assert read_dataset(write("cat 3:1\n"), like=model).X.toarray().tolist() == [[0, 0, 1]]
+    with pytest.warns(UserWarning, match="numbered from 1 here.*schema_"):
+        read_dataset(write("cat 1:1\n"), like=model)
+
+
+def test_a_category_in_another_case_is_pointed_out(write, train):
+    with pytest.warns(UserWarning, match="line 3: 'K' in column 'code' is read as a new category. If it is 'k'"):
+        read_dataset(write("size,code\n1,z\n1,K\n"), like=train)

@@ -183,3 +183,26 @@ def test_doubts_are_voiced(write, text, message):
 def test_mistakes_are_placed(write, text, options, message):
     with pytest.raises(InputError, match=rf"file\.txt.*{message}"):
         read_dataset(write(text), **options)
+
+
+def test_stray_quotes_do_not_merge_the_rows_of_a_tsv_file(write):
+    data = read_dataset(write('text\tlabel\n"hello there\ta\nit is 5"\tb\n'))
+    assert data.X["text"].tolist() == ['"hello there', 'it is 5"']
+    assert read_dataset(write('text\tlabel\n"hello\nthere"\ta\n')).X["text"].tolist() == ["hello\nthere"]
+
+
+def test_the_index_that_pandas_saved_is_not_a_feature(write):
+    with pytest.warns(UserWarning, match="Column 1 is left out"):
+        assert read_dataset(write("Unnamed: 0,x,label\n0,5,a\n1,6,b\n")).X.tolist() == [[5], [6]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,pets,dogs\n2,pets,dogs|cats\n", r"line 3: 'dogs\|cats' is read as one name"),
+        ("1,dogs,pets\n2,cats,pets\n3,pans,home\n", "'b' is read as the level under 'a', but looks like"),
+    ],
+)
+def test_levels_that_look_mistaken_are_pointed_out(write, rows, message):
+    with pytest.warns(UserWarning, match=message):
+        read_dataset(write("x,a,b\n" + rows), labels=["a", "b"])
