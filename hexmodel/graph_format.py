@@ -163,7 +163,7 @@ def _unquoted(token: str) -> str:
             )
         return tidy(token)
     try:
-        return json.loads(token, strict=False)
+        return json.loads(tidy(token), strict=False)
     except ValueError:
         raise LabelGraphError(f"{token} has a bad escape. Write a backslash as two.") from None
 
@@ -172,7 +172,7 @@ def _quoted(name: str) -> str:
     awkward = re.search(r'[",#]|=>', name) or _SUSPECT.search(name) or _KEYWORD.match(name)
     if name and name == tidy(name).strip() and name.isprintable() and not awkward:
         return name
-    return json.dumps(name, ensure_ascii=not name.isprintable())
+    return json.dumps(name, ensure_ascii=not name.isprintable() or name != tidy(name))
 
 
 def _refuse_undeclared(draft: GraphDraft, declared: GraphDraft) -> None:

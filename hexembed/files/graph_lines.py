@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from typing import TypeAlias
 
+from hexembed.files.delimited import parse_delimited
 from hexembed.files.paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
 from hexembed.files.source import Source, option, shown
 from hexmodel.graph_format import GraphDraft
@@ -19,6 +20,27 @@ _PARENT = re.compile(r"(parent|broader|superclass|hypernym)([ _-]?(id|name|label
 _CHILD = re.compile(r"(child|children|narrower|subclass|hyponym)([ _-]?(id|name|label|category|code))?", re.I)
 _NEUTRAL = re.compile(r"id|name|label|category|code|node|source|target|from|to", re.I)
 _ROLES = _PARENT, _CHILD, _NEUTRAL
+_LEVEL = re.compile(r"(?:cat|category|level|lvl|l|tier)[ _-]?([0-9])", re.I)
+_NO_PARENT = "null", "none", "nan", "\\n"
+_RELATION = re.compile(r"\W+|is[ _-]?a|(\w+:)?sub_?class_?of|implies", re.I)
+
+
+def level_rows(source: Source) -> tuple[dict[Steps, int], str] | None:
+    """Like `path_lines`, for a table under a header such as ``Level 1,Level 2``. Other columns are ignored."""
+    lines = (content for _, content in source.statements(_COMMENTS))
+    levels = _levels_named(next(lines, ""))
+    if len(levels) < 2 or any(map(_levels_named, lines)):  # Names that other lines use too are labels.
+        return None
+    table = parse_delimited(source, levels.values())
+    columns = table.require([levels[number] for number in sorted(levels)], "Correct the header.")
+    paths: dict[Steps, int] = {}
+    for line, *names in zip(table.lines, *map(table.cells, columns), strict=True):
+        steps = tuple(filter(None, names))
+        if not all(names[: len(steps)]):
+            raise source.error("A level is missing from this path. Give every row its whole path.", line)
+        if steps:
+            paths.setdefault(steps, line)
+    return paths, ARROW
 
 
 def path_lines(source: Source) -> tuple[dict[Steps, int], str] | None:
@@ -42,6 +64,7 @@ def path_lines(source: Source) -> tuple[dict[Steps, int], str] | None:
 
 def parse_lines(source: Source, order: str | None) -> GraphDraft:
     """Read edges, or lines of a parent and all its children. A name alone on a line is a label too."""
+    _refuse_other_languages(source)
     cells, stated = _below_header(_rows(source))
     rows = {line: names for line, row in cells.items() if (names := list(filter(None, row)))}
     if any(len(names) > 2 for names in rows.values()):
@@ -57,6 +80,26 @@ def parse_lines(source: Source, order: str | None) -> GraphDraft:
             draft.imply(child, parent, line)
     _warn_of_title(source, rows, draft)
     return draft
+
+
+def _levels_named(content: str) -> dict[int, str]:
+    """The cells of a line that could head a level, by its number."""
+    cells = (cell.strip(' "') for cell in re.split(r"[\t,;|]", content))
+    return {int(match[1]): cell for cell in cells if (match := _LEVEL.fullmatch(cell))}
+
+
+def _refuse_other_languages(source: Source) -> None:
+    """Refuse Graphviz, and YAML or lines such as ``animal: cat, dog``, whose signs would pass for names."""
+    lines = dict(source.statements((*_COMMENTS, "---")))
+    line, first = next(iter(lines.items()), (0, ""))
+    if re.match(r"(strict )?(di)?graph\b.*\{", first):
+        raise source.error("Graphviz files are not read. Write one 'parent child' edge a line.", line)
+    if ":" in first and all(re.match(r"[^\t,;|:]+:( |$)[^\t]*$|- ", content) for content in lines.values()):
+        raise source.error(
+            "YAML and lines such as 'parent: child' are not read. Put a tab between a parent and each child, "
+            "or write paths as in 'animal > cat > siamese'.",
+            line,
+        )
 
 
 def _has_arrow_paths(lines: list[str]) -> bool:
@@ -93,7 +136,9 @@ def _cells(source: Source, line: int, delimiter: str) -> list[str]:
     content = source.lines[line - 1].strip(" ")
     if delimiter == "->" and content.count("->") > 1:
         raise source.error("This line has several arrows. Write one edge a line.", line)
-    if '"' not in content or delimiter == "->":
+    if delimiter == "->":
+        cells = content.rstrip(";").split(delimiter)
+    elif '"' not in content:
         cells = content.split(None if delimiter == " " else delimiter)
     else:
         content = content if delimiter == " " else re.sub(rf'" ++(?=[{delimiter}])', '"', content)
@@ -116,6 +161,9 @@ def _below_header(rows: Rows) -> tuple[Rows, str | None]:
         # Words that other lines use are labels. So are two plain words among a parent's children.
         if all(map(words.isdisjoint, below.values())) and (roles[0] or len(words) == sum(map(bool, names))):
             columns, order = _edge_columns(below, *roles)
+            for row in below.values() if roles[0] else ():
+                if row[roles[0][0]].lower() in _NO_PARENT:
+                    row[roles[0][0]] = ""
             return {line: [row[k] for k in columns] + row[len(names) :] for line, row in below.items()}, order
     return rows, None
 
@@ -148,6 +196,10 @@ def _edge_order(source: Source, edges: list[list[str]]) -> str:
 def _refuse_other_tables(source: Source, rows: Rows) -> None:
     """Refuse edges with a third column, or rows of levels, which would pass for taxonomy lines."""
     wide = {line: names for line, names in rows.items() if len(names) > 2}
+    first, (_, middle, *_) = next(iter(wide.items()))
+    if _RELATION.fullmatch(middle) and all(names[1:-1] == [middle] for names in wide.values()):
+        message = f"{shown(middle)} would be read as a label."
+        raise source.error(f"{message} Write 'child => parent', or only the two names.", first)
     heads = Counter(names[0] for names in rows.values() if len(names) > 1)
     repeats = Counter(tuple(names) for names in wide.values())
     weighted = len(wide) == len(rows) > 2 and len({names[-1] for names in wide.values()}) <= len(wide) / 2
@@ -159,6 +211,12 @@ def _refuse_other_tables(source: Source, rows: Rows) -> None:
                 "or write paths as in 'animal > cat > siamese'.",
                 line,
             )
+    is_grid = len(rows) > 2 and len({len(names) for names in rows.values()}) == 1
+    if is_grid and source.suffix == ".csv" and not any(name in heads for _, *rest in wide.values() for name in rest):
+        source.warn(
+            "Each line is read as a parent and all its children. If the columns are the levels of a path, "
+            "head them 'Level 1', 'Level 2' and so on. If they are data, this is not the file of a graph."
+        )
 
 
 def _warn_of_title(source: Source, rows: Rows, draft: GraphDraft) -> None:

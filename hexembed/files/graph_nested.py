@@ -23,6 +23,8 @@ def parse_json(source: Source) -> GraphDraft:
         raise draft.error(f"This is not valid JSON: {error.msg}. Correct it there.", error.lineno) from None
     except RecursionError:
         raise _too_deep(draft) from None
+    if isinstance(document, list) and any(isinstance(node, list) for node in document):
+        raise draft.error('A list of lists could hold edges or paths. Write {"parent": ["child", ...]} instead.')
     if isinstance(document, list) and any("child_ids" in _fields(node) for node in document):
         _add_audioset(draft, [_fields(node) for node in document])
     else:

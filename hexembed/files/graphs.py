@@ -6,7 +6,7 @@ import unicodedata
 import networkx as nx
 
 from hexembed.files import limits
-from hexembed.files.graph_lines import ORDERS, parse_lines, path_lines
+from hexembed.files.graph_lines import ORDERS, level_rows, parse_lines, path_lines
 from hexembed.files.graph_nested import parse_json, parse_xml
 from hexembed.files.graph_obo import parse_obo
 from hexembed.files.output import replacing
@@ -82,10 +82,11 @@ def without_root(draft: GraphDraft, root: str | bool = True) -> GraphDraft:
 
 
 def warn_of_lookalikes(source: Source, draft: GraphDraft) -> None:
-    """Point out labels that differ only in case, spacing, width or a full stop."""
+    """Point out labels that differ only in case, spacing, width or a full stop, or as 1 does from 1.0 and +1."""
     seen: dict[str, str] = {}
     for name, line in draft.labels.items():
         key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        key = re.sub(r"^\+?([0-9]+)(\.0)?$", r"\1", key)
         if (other := seen.setdefault(key, name)) != name:
             source.warn(f"{shown(name)} and {shown(other)} are read as two labels. If they are one, respell it.", line)
             return
@@ -98,7 +99,7 @@ def _parse(source: Source, order: str | None, root: str | bool) -> GraphDraft:
     source = source.tidied()
     if form in _PARSERS:
         draft = without_root(_PARSERS[form](source), named_root if form == ".xml" else root)
-    elif found := path_lines(source):
+    elif found := level_rows(source) or path_lines(source):
         draft = draft_of_paths(source.name, *found, root)
     else:
         draft = without_root(parse_lines(source, order), root)

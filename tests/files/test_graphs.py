@@ -13,6 +13,8 @@ FORMS = {
     "parent first": "animal cat\nanimal dog\ncat siamese\n",
     "child first": "cat\tanimal\ndog\tanimal\nsiamese\tcat\n",
     "arrows": "cat -> animal\ndog -> animal\nsiamese -> cat\n",
+    "arrows with semicolons": "cat -> animal;\ndog -> animal;\nsiamese -> cat;\n",
+    "null parent": "id,parent_id\nanimal,NULL\ncat,animal\ndog,animal\nsiamese,cat\n",
     "header": 'Our pets\n\nChild;Parent\n"cat" ; animal\ndog;animal\n;\nsiamese;cat\n',
     "parent column": "name,parent\nanimal,\ncat,animal\ndog,animal\nsiamese,cat\n",
     "other columns": "id\tname\tparent_id\nanimal\tA\t\ncat\tC\tanimal\ndog\tD\tanimal\nsiamese\tS\tcat\n",
@@ -147,3 +149,46 @@ def test_limit_on_labels(write, monkeypatch):
 def test_bad_options(write, options):
     with pytest.raises(InputError, match="must be"):
         read_graph(write("a b c"), **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Cat1,Cat2,Cat3\npets,dogs,food\nhome,,\n",
+        'note;Level 2;Level 1;Level 3\n"two\nlines";dogs;pets;food\nx;;home;\n',
+    ],
+)
+def test_a_table_of_levels_is_read_as_paths(write, text):
+    assert read_graph(write(text)) == read_graph(write("pets > dogs > food\nhome\n"))
+
+
+def test_labels_may_be_named_like_levels(write):
+    assert set(read_graph(write("cat1,cat2\ncat1,cat3\n")).implies) == {("cat2", "cat1"), ("cat3", "cat1")}
+    assert read_graph(write("root\tL1\tL2\nL1\ta\n")).implies == (("a", "L1"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("L1,L2\npets,dogs\n,cats\n", "line 3: A level is missing"),
+        ("cat is_a animal\nrose is_a plant\n", "line 1: 'is_a' would be read as a label"),
+        ("cat < animal\ndog < animal\n", "line 1: '<' would be read as a label"),
+        ("animal: cat dog\ncat: siamese\n", "line 1: YAML and lines such as"),
+        ("animal:\n  - cat\n  - dog\n", "line 1: YAML and lines such as"),
+        ("digraph {\n a -> b;\n}\n", "line 1: Graphviz"),
+        ('[["animal", "cat"], ["animal", "dog"]]', "list of lists"),
+    ],
+)
+def test_forms_that_would_pass_for_others_are_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_graph(write(text))
+
+
+def test_a_table_that_passes_for_taxonomy_lines_is_pointed_out(write):
+    with pytest.warns(UserWarning, match="Each line is read as a parent and all its children"):
+        read_graph(write("department,aisle,shelf\npets,dogs,food\nhome,kitchen,pans\n", "graph.csv"))
+
+
+def test_quoted_names_of_our_own_form_lose_invisible_differences(write):
+    graph = read_graph(write('labels: pet, "caf\u00e9, tame"\n"cafe\u0301,\u00a0tame" => pet\n'))
+    assert graph.implies == (("caf\u00e9, tame", "pet"),)

@@ -92,3 +92,28 @@ def test_mistakes_are_placed(write, text, message):
 def test_mistakes_in_the_names(write, names, message):
     with pytest.raises(InputError, match=message):
         read_dataset(write("0 1:1"), label_names=write(names, "names.txt"))
+
+
+@pytest.mark.parametrize(
+    "names", ["1,cat\n2,dog\n", 'id;name\n1;"cat"\n2;"dog"\n', "1: cat\n2: dog\n", "cat\t1\ndog\t2\n"]
+)
+def test_numbered_names_as_people_save_them(write, names):
+    data = read_dataset(write("1 1:1\n"), label_names=write(names, "names.txt"))
+    assert (data.graph.labels, data.Y.tolist()) == (("cat", "dog"), [[1, 0]])
+
+
+def test_names_under_a_header_or_in_json_are_not_misread_in_silence(write):
+    with pytest.warns(UserWarning, match="line 1: 'label' is read as the first label's name"):
+        read_dataset(write("0 1:1\n"), label_names=write("label\ncat\ndog\n", "names.txt"))
+    with pytest.raises(InputError, match="This is JSON"):
+        read_dataset(write("0 1:1\n"), label_names=write('["cat", "dog"]', "names.txt"))
+
+
+def test_a_space_may_come_before_a_comma(write):
+    assert read_dataset(write("1 , 2 1:1\n1 ,2 1:1\n")).Y.tolist() == [[1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("other", ["+1", "1.0"])
+def test_two_spellings_of_a_number_are_pointed_out(write, other):
+    with pytest.warns(UserWarning, match="are read as two labels"):
+        read_dataset(write(f"1 1:1\n{other} 1:2\n"))
