@@ -34,6 +34,8 @@ def command(file: str, output: str | None, **form: Any) -> Report:
     if output is not None:
         pictures.check_path(output, file)
     is_data = file.lower().endswith((".arff", ".arff.gz"))
+    if is_data and any(form.values()):
+        raise click.UsageError("An ARFF file declares its own order and root. Leave out --order and the root options.")
     try:
         graph: Any = read_dataset(file).graph if is_data else Reading(graph=file, **form).rules
     except LabelGraphError as error:

@@ -14,7 +14,7 @@ from hexembed.cli.messages import tell
     "--format",
     "form",
     type=click.Choice(["csv", "jsonl"]),
-    help="CSV or JSON Lines. By default CSV, unless the output's name ends in .jsonl, .ndjson or .json.",
+    help="CSV or JSON Lines. By default CSV, unless the output's name ends in .tsv, .jsonl, .ndjson or .json.",
 )
 @click.option("--probabilities", is_flag=True, help="Add the probability of every label.")
 @options.columns("--keep", "Columns of DATA to copy beside the predictions, such as an id.")
@@ -30,17 +30,22 @@ def command(
     """
     from hexembed.cli import findings, predictions
     from hexembed.files.dataset import read_unlabelled
-    from hexembed.files.output import check_writable, replacing
+    from hexembed.files.output import check_writable
+    from hexembed.files.source import Source
 
     output = None if output == "-" else output
     if output is not None:
         check_writable(output, path, data)
+    suffix, gzipped = Source(output or "").suffix, (output or "").lower().endswith(".gz")
+    if suffix in (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".bz2", ".xz"):
+        raise click.UsageError(f"Predictions cannot be written as {suffix}. End the name in .csv, .tsv or .jsonl.")
     model = findings.load_multilabel(path)
     if (caveat := findings.caveat(model)) and caveat.startswith(findings.NO_PROMISE):
         tell(f"Warning: {caveat}")
     rows, kept = read_unlabelled(data, model, keep or ())
-    as_json = form == "jsonl" if form else (output or "").lower().endswith((".jsonl", ".ndjson", ".json"))
+    as_json = form == "jsonl" if form else suffix in (".jsonl", ".ndjson", ".json")
+    delimiter = "\t" if suffix == ".tsv" and not form else ","
     records = predictions.records(model, rows, kept, probabilities)
-    with replacing(output) if output is not None else predictions.standard_output() as stream:
-        for line in predictions.json_lines(records) if as_json else predictions.csv_lines(records):
+    with predictions.destination(output, gzipped) as stream:
+        for line in predictions.json_lines(records) if as_json else predictions.csv_lines(records, delimiter):
             stream.write(line.encode(errors="backslashreplace"))

@@ -6,13 +6,15 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from gzip import GzipFile
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from hexembed.cli.reading import rows_of
 from hexembed.files import Dataset
+from hexembed.files.output import replacing
 
 #: Rows times labels that are scored at once.
 BATCH = 2**20
@@ -42,14 +44,15 @@ def json_lines(records: Iterable[Record]) -> Iterator[str]:
     return (json.dumps(record, allow_nan=False) + "\n" for record in records)
 
 
-def csv_lines(records: Iterable[Record]) -> Iterator[str]:
+def csv_lines(records: Iterable[Record], delimiter: str = ",") -> Iterator[str]:
     """A header, and then a line for each record."""
     for record in records:
         kept, chances = record.get("kept", {}), record.get("probabilities", {})
         if record["row"] == 1:
-            yield _line(["row", *map(as_text, kept), "predicted", *(f"p({name})" for name in chances)], header=True)
+            names = ["row", *map(as_text, kept), "predicted", *(f"p({name})" for name in chances)]
+            yield _line(names, delimiter, header=True)
         cells = (cell if _NUMBER.fullmatch(cell) else as_text(cell) for cell in kept.values())
-        yield _line([record["row"], *cells, as_text(_listed(record["predicted"])), *chances.values()])
+        yield _line([record["row"], *cells, as_text(_listed(record["predicted"])), *chances.values()], delimiter)
 
 
 def as_text(cell: str) -> str:
@@ -57,9 +60,14 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", cell) else cell
 
 
-def standard_output() -> nullcontext[BinaryIO]:
-    """Bytes go out as they are, so that predictions are UTF-8 whatever the locale."""
-    return nullcontext(sys.stdout.buffer)
+@contextmanager
+def destination(path: str | None, gzipped: bool) -> Iterator[BinaryIO | GzipFile]:
+    """Open a file or standard output for bytes, so that predictions are UTF-8 whatever the locale."""
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    with replacing(path) as file, GzipFile("", "wb", fileobj=file, mtime=0) if gzipped else nullcontext(file) as stream:
+        yield stream
 
 
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
@@ -72,7 +80,7 @@ def _listed(labels: list[Any]) -> str:
     return "|".join(names) if plain else json.dumps(names, ensure_ascii=False)
 
 
-def _line(cells: list[Any], *, header: bool = False) -> str:
+def _line(cells: list[Any], delimiter: str, *, header: bool = False) -> str:
     """One line of CSV. In a header, a name that is already taken gets underscores after it."""
     if header:
         seen: set[str] = set()
@@ -84,5 +92,5 @@ def _line(cells: list[Any], *, header: bool = False) -> str:
     # A spreadsheet that expects semicolons or tabs would otherwise start a cell, and perhaps a formula, at one.
     risky = any(isinstance(cell, str) and re.search(r"[;\t]", cell) for cell in cells)
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL).writerow(cells)
+    csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL).writerow(cells)
     return text.getvalue().removesuffix("\r\n") + "\n"

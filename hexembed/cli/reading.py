@@ -110,5 +110,7 @@ def _labelled(data: Dataset, path: str) -> Dataset:
     if np.isnan(data.Y).all():
         columns = ", ".join(map(repr, data.schema.label_columns[:5]))
         where = f" In training they were in {columns}; name other columns with --labels." if columns else ""
+        if data.schema.features and not columns:
+            where = " Name the label columns with --labels."
         raise InputError(f"{path}: No label is known in any row.{where} `hexembed predict` takes such a file.")
     return data

@@ -90,3 +90,7 @@ def test_too_many_balls_are_cut_from_the_bottom(run, monkeypatch):
 def test_bad_input_is_explained(run, line, message):
     Path("g.hex").write_text("a => \n")
     assert message in run(line, code=2).stderr
+
+
+def test_graph_options_are_not_ignored_beside_an_arff_file(run):
+    assert "declares its own order and root" in run("graph data.arff --keep-root", code=2).stderr

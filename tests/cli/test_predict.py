@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 from pathlib import Path
@@ -114,3 +115,21 @@ def test_models_that_only_python_can_train(run):
     assert "by inference" in run("verify inference", code=1).stdout
     assert "--kind graph" in run("plot inference", code=2).stderr
     assert "one class a row" in run("predict binary new.csv", code=2).stderr
+
+
+def test_the_name_of_the_output_gives_its_form(run):
+    plain = run("predict text.model shop.csv").stdout
+    run("predict text.model shop.csv -o out.tsv")
+    assert table(Path("out.tsv").read_text(), delimiter="\t") == table(plain)
+    run("predict text.model shop.csv -o out.jsonl.gz")
+    unpacked = gzip.decompress(Path("out.jsonl.gz").read_bytes()).decode()
+    assert unpacked == run("predict text.model shop.csv --format jsonl").stdout
+    assert "cannot be written as .xlsx" in run("predict text.model shop.csv -o out.xlsx", code=2).stderr
+    assert not Path("out.xlsx").exists()
+
+
+def test_evaluate_asks_for_the_label_columns_that_a_model_did_not_record(run):
+    model = load("text.model")
+    del model.schema_
+    save(model, "bare.model")
+    assert "Name the label columns with --labels" in run("evaluate bare.model shop.csv", code=2).stderr
