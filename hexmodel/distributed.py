@@ -4,7 +4,8 @@ Only this module imports Dask, and it is loaded only when a Dask array is passed
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -74,7 +75,7 @@ def by_rows(array: Any, name: str) -> Any:
 def map_rows(function: Callable[[Any], Any], X: Any, width: int, dtype: Any = np.float64) -> Any:
     """Apply a function lazily to each chunk of rows, giving a dense Dask array with `width` columns."""
     X = by_rows(X, "X")
-    return X.map_blocks(function, chunks=(X.chunks[0], (width,)), meta=np.empty((0, 0), dtype=dtype))
+    return X.map_blocks(_mapped, function, chunks=(X.chunks[0], (width,)), meta=np.empty((0, 0), dtype=dtype))
 
 
 def _total(terms: list[Any]) -> Any:
@@ -91,9 +92,21 @@ def _call(function: Callable[..., Any], block: Block, arguments: _Arguments) -> 
     return function(block, *arguments.values)
 
 
+def _mapped(chunk: Any, function: Callable[[Any], Any], block_info: Any = None) -> Any:
+    with _counting_from(block_info[0]["array-location"][0][0]):
+        return function(chunk)
+
+
 def _checked(X: Any, Y: Any, graph: LabelGraph, first_row: int) -> tuple[Matrix, Signs]:
-    try:
+    with _counting_from(first_row):
         return checked_rows(X, Y, graph)
+
+
+@contextmanager
+def _counting_from(first_row: int) -> Iterator[None]:
+    """Make an error about a row of a chunk name that row by its place in the whole array."""
+    try:
+        yield
     except InputError as error:
         message = re.sub(r"^Row (\d+)", lambda match: f"Row {int(match[1]) + first_row}", str(error))
         raise type(error)(message.replace(" In all, ", " In its chunk, ")) from None

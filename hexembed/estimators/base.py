@@ -1,7 +1,7 @@
 """What the two classifiers share: their inputs, and the forms of their outputs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -19,7 +19,7 @@ from hexembed.estimators.labels import as_table, conflicts, graph_without_rules,
 from hexembed.estimators.probabilities import as_probabilities
 from hexembed.estimators.rows import Rows
 from hexembed.estimators.wrapped import is_linear
-from hexmodel.arrays import Floats, Ints, as_features
+from hexmodel.arrays import Floats, Ints, as_features, is_dask
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
 from hexmodel.samples import as_weights
@@ -51,6 +51,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         After a fit with no graph and one class a row, return each row's class.
         """
+        if is_dask(X):
+            return self._lazily(self.predict, X, np.int64)
         with self._features(X) as X:
             return self._decide(X) if self.multilabel_ else self.classes_[self._log_odds(X).argmax(axis=1)]
 
@@ -65,12 +67,16 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
         It is above ½ exactly where `predict` gives 1 and, unless the model is unconstrained, never higher for a
         child than for its parent. After a fit with no graph and one class a row, each row sums to 1.
         """
+        if is_dask(X):
+            return self._lazily(self.predict_proba, X, np.float64)
         with self._features(X) as X:
             log_odds = self._log_odds(X)
         return as_probabilities(log_odds) if self.multilabel_ else softmax(log_expit(log_odds), axis=1)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, with shape (n_samples, n_labels); for two ordinary classes, (n_samples,)."""
+        if is_dask(X):
+            return self._lazily(self.decision_function, X, np.float64)
         with self._features(X) as X:
             if self.multilabel_:
                 return self._scores(X)
@@ -106,6 +112,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise InputError(f"n_jobs must be None, a number of workers, or -1 for all cores; got {self.n_jobs!r}.")
         with _input_errors():
+            if is_dask(X) or is_dask(y):
+                raise InputError("This fit needs its rows in memory. Call compute() on the Dask array.")
             if y is None:
                 raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
             X = self._validated(X, reset=True, numeric=self.estimator is None or is_linear(self.estimator))
@@ -118,6 +126,15 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
         rows = Rows(X, signs, weights)[counts & ~conflicts(signs, self.graph_, counts, self.on_conflict)]
         self.label_frequencies_ = rows.frequencies()
         return rows
+
+    def _lazily(self, method: Callable[[Any], Any], X: Any, dtype: type) -> Any:
+        """Apply a method of prediction to each chunk of a Dask array, where it lies."""
+        from hexmodel.distributed import map_rows
+
+        check_is_fitted(self)
+        if not self.multilabel_:
+            raise InputError("Only a multilabel model predicts for a Dask array. Pass X.compute().")
+        return map_rows(method, X, len(self.graph_), dtype)
 
     def _read_targets(self, table: Any) -> Signs:
         self.multilabel_ = self.graph is not None or not is_one_class_a_row(table)

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.calibration import MARGIN_SLOPE, fit_link
+from hexembed.estimators.calibration import MARGIN_SLOPE, Link, fit_link
 from hexembed.estimators.imitation import imitation_rows, trusted_labels, votes
 from hexembed.estimators.path import Choice, choose_settings, mean_point, stretched
 from hexembed.estimators.probabilities import below_ancestors, on_side, reconciled
 from hexembed.estimators.rows import Rows
 from hexembed.estimators.training import Trainer, as_constraints, quiet_solvers
 from hexembed.estimators.wrapped import Scorer, fit_wrapped
-from hexmodel.arrays import Floats, Ints, as_generator, as_number
+from hexmodel.arrays import Floats, Ints, as_generator, as_number, is_dask
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
-from hexmodel.model import ball_scores
-from hexmodel.problem import Problem
+from hexmodel.model import ScoreModel, ball_scores
+from hexmodel.problem import Problem, program_of
 from hexmodel.solution import Progress
 from hexmodel.targets import as_indicators
 
@@ -137,7 +137,7 @@ class HexClassifier(GraphClassifier):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-            With `estimator`, whatever that takes.
+            With `estimator`, whatever that takes. Without one, X may be a Dask array, and then so may y.
         y : indicator matrix, lists of label names, or one name a row
             Indicators are 0 and 1, booleans or ±1: dense, sparse, or a DataFrame matched by column name.
             Implied labels are added. NaN means unknown and costs nothing.
@@ -145,14 +145,17 @@ class HexClassifier(GraphClassifier):
         """
         rng = as_generator(self.random_state)
         trainer = self._trainer(seed=int(rng.integers(2**31)))
+        if is_dask(X):
+            self._fit_chunks(X, y, sample_weight, trainer)
+            trainer.warn_if_short(self.solution_)
+            return self
         rows = self._training_rows(X, y, sample_weight)
         self._pose(Rows(np.ones((1, 1)), rows.signs[:1], np.ones(1)), 1.0)  # refuse bad settings before the work
         self.estimator_: Scorer | None = None
         if self.estimator is None:
             rows = rows.merged()
             self._fit_balls(rows, trainer, rng)
-            slope = 1.0 if self.loss == "logistic" else MARGIN_SLOPE
-            self.link_ = fit_link(self.solution_.model, rows, slope, hurry=bool(trainer.stopped))
+            self.link_ = self._fit_link(self.solution_.model, rows, trainer)
         else:
             self.estimator_, link = fit_wrapped(self.estimator, rows, self.graph_, self.n_jobs, rng)
             scored = replace(rows, X=self.estimator_.scores(rows.X))
@@ -181,6 +184,31 @@ class HexClassifier(GraphClassifier):
         self._pivot = mean_point(solution.model, rows)
         self.model_ = stretched(solution.model, self._pivot, self.stretch_)
 
+    def _fit_chunks(self, X: Any, y: Any, sample_weight: Any, trainer: Trainer) -> None:
+        from hexembed.estimators.chunks import closed_targets, embedded_sample
+
+        self.__dict__.pop("link_", None)
+        self.__dict__.pop("feature_names_in_", None)
+        plain = self.estimator is None and self.on_conflict == "raise" and self.graph is not None
+        if not plain or isinstance(self.regularization, str):
+            raise InputError(
+                "A fit on a Dask array needs a graph, a number as regularization, no estimator and "
+                "on_conflict='raise'. Change those settings, or pass X.compute()."
+            )
+        self.graph_ = cast(LabelGraph, self.graph)
+        problem = self._problem(X, closed_targets(y, self.graph_), sample_weight, self.regularization)
+        with quiet_solvers():
+            self.solution_ = replace(trainer.train(problem), _multipliers=None)
+        self.model_, self._pivot = self.solution_.model, np.zeros(self.solution_.rank)
+        self.regularization_, self.stretch_, self.estimator_ = float(self.regularization), 1.0, None
+        self.n_features_in_, self.classes_, self.multilabel_ = X.shape[1], np.arange(len(self.graph_)), True
+        true, false = program_of(problem).counts
+        self.label_frequencies_ = np.divide(true, true + false, out=np.zeros_like(true), where=true > 0)
+        self.link_ = self._fit_link(*embedded_sample(problem, self.model_), trainer)
+
+    def _fit_link(self, model: ScoreModel, rows: Rows, trainer: Trainer) -> Link:
+        return fit_link(model, rows, 1.0 if self.loss == "logistic" else MARGIN_SLOPE, hurry=bool(trainer.stopped))
+
     def _trainer(self, seed: int) -> Trainer:
         if not isinstance(self.regularization, str):
             as_number(self.regularization, "regularization")
@@ -198,15 +226,19 @@ class HexClassifier(GraphClassifier):
         )
 
     def _pose(self, rows: Rows, regularization: float) -> Problem:
+        weights = None if (rows.weights == 1).all() else rows.weights
+        return self._problem(rows.X, as_indicators(rows.signs), weights, regularization)
+
+    def _problem(self, X: Any, Y: Any, sample_weight: Any, regularization: float) -> Problem:
         return Problem(
-            rows.X,
-            as_indicators(rows.signs),
+            X,
+            Y,
             self.graph_,
             loss=self.loss,
             constraints=as_constraints(self.constraints),
             regularization=regularization,
             fit_intercept=self.fit_intercept,
-            sample_weight=None if (rows.weights == 1).all() else rows.weights,
+            sample_weight=sample_weight,
         )
 
     def _needs_inference(self) -> bool:

@@ -7,7 +7,19 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from hexembed import InputError, LabelGraphError, Status, TangentConstraints, exact, scalable, verify
+from hexembed import (
+    HexClassifier,
+    InferenceClassifier,
+    InputError,
+    LabelGraphError,
+    Status,
+    TangentConstraints,
+    exact,
+    load,
+    save,
+    scalable,
+    verify,
+)
 from tests.problems import small_problem
 
 da = pytest.importorskip("dask.array")
@@ -48,6 +60,24 @@ def test_sparse_chunks_weights_and_lazy_predictions():
     predicted = solution.model.predict(X)
     assert isinstance(predicted, da.Array)
     assert_array_equal(predicted.compute(), solution.model.predict(problem.X))
+
+
+def test_the_classifier_takes_chunks_and_predicts_lazily(tmp_path):
+    problem = example("smooth_hinge")
+    X, Y = da.from_array(problem.X, chunks=40), da.from_array(problem.Y, chunks=25)
+    local, remote = (HexClassifier(problem.graph, tighten=1).fit(*data) for data in [(problem.X, problem.Y), (X, Y)])
+    assert remote.solution_.objective == pytest.approx(local.solution_.objective, rel=0.02)
+    assert remote.label_frequencies_ == pytest.approx(local.label_frequencies_)
+    save(remote, tmp_path / "model")
+    for method in "predict", "predict_proba", "decision_function":
+        lazy = getattr(remote, method)(X)
+        np.testing.assert_allclose(lazy.compute(), getattr(load(tmp_path / "model"), method)(problem.X), atol=1e-9)
+    assert np.abs(remote.predict_proba(problem.X) - local.predict_proba(problem.X)).mean() < 0.02
+    with pytest.raises(InputError, match="Row 60 of Y has 2"):
+        remote.fit(X, da.from_array(np.where(np.arange(90)[:, None] == 60, 2, problem.Y), chunks=25))
+    for refused in HexClassifier(problem.graph, regularization="auto"), InferenceClassifier(problem.graph):
+        with pytest.raises(InputError, match="compute"):
+            refused.fit(X, Y)
 
 
 def test_bad_rows_are_named_by_their_place_in_the_whole():
