@@ -39,7 +39,7 @@ class HexClassifier(GraphClassifier):
         None makes no promise. With the structured hinge, such a model predicts by inference.
     regularization : float or "auto", default 1
         λ, against a loss that is summed over rows. "auto" chooses it, and `stretch_`, on held-out training rows.
-        Behind an `estimator` the balls only imitate, so there is nothing to choose and "auto" means 1.
+        Behind an `estimator` the balls only imitate, and "auto" means 1.
     fit_intercept : bool, default True
     solver : {"scalable", "exact"}
     tol : float, default 1e-2
