@@ -50,7 +50,6 @@ def of_training(classifier: Any, kind: str) -> Any:
 
 def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
     """Draw the named balls, or as many as fit, with the rows X as the balls see them."""
-    from hexembed.estimators.imitation import votes
     from hexembed.saving import classifier_of
 
     plots, classifier = _plots(), classifier_of(model)
@@ -58,7 +57,7 @@ def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
     if X is not None:
         for _, encoder in getattr(model, "steps", [])[:-1]:
             X = encoder.transform(X)
-        X = X if classifier.estimator_ is None else votes(classifier.estimator_.scores(X))
+        X = classifier._ball_features(X)
     labels = _named(graph, names) if names else _foremost(graph, balls.gamma, plots.balls.MAX_BALLS)
     return plots.plot_balls(balls, graph, X=X, labels=labels)
 

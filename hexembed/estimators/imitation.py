@@ -13,14 +13,13 @@ CONFLICT_WEIGHT = 0.1
 LEAST_WEIGHT = 1000.0
 
 
-def votes(scores: Floats, graph: LabelGraph | None = None, trusted: Bools | None = None) -> Matrix:
+def votes(scores: Floats, graph: LabelGraph, trusted: Bools) -> Matrix:
     """Return the features of the balls, as sparse 0 and 1: the labels that score above 0.
 
     A vote for a `trusted` label is a vote for its ancestors too.
     """
     cast = sparse.csr_array(scores > 0)
-    if graph is not None and trusted is not None:
-        cast = cast + cast.multiply(trusted) @ rules_of(graph).ancestors
+    cast = cast + cast.multiply(trusted) @ rules_of(graph).ancestors
     return sparse.csr_array(cast, dtype=np.float64).sorted_indices()
 
 

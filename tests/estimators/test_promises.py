@@ -63,7 +63,7 @@ def test_moving_to_one_side_keeps_the_order(values, decision):
     assert (np.diff(probabilities) >= 0).all()
 
 
-def test_the_brier_score_is_near_that_of_logistic_regression():
+def test_the_brier_score_is_near_logistic_regressions_with_both_at_their_defaults():
     digits = load_digits()
     X, Y = FeatureEncoder().fit_transform(digits.X), digits.Y
     ours, peer = HexClassifier(digits.graph), OneVsRestClassifier(LogisticRegression())
