@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hexembed.files.records import has_type
 from hexmodel.arrays import Matrix, dense
 from hexmodel.errors import InputError
 
@@ -203,7 +204,7 @@ def restore_encoder(state: Any) -> FeatureEncoder:
     """Check what `encoder_state` returned, and rebuild an encoder that gives identical output."""
     try:
         numbers, terms = _restored(_Numbers, state["numbers"]), [_restored(_Terms, t) for t in state["terms"]]
-        sound = _has_type(state["sparse"], bool) and _fit_together(state["names"], numbers, terms)
+        sound = has_type(state["sparse"], bool) and _fit_together(state["names"], numbers, terms)
     except (KeyError, TypeError):
         sound = False
     if not sound:
@@ -220,7 +221,7 @@ def _fit_together(names: Any, numbers: _Numbers, terms: list[_Terms]) -> bool:
     width, strings = numbers.count + len(terms), [block.column for block in terms]
     lengths = [(numbers.count,) * 2] if numbers.standardise else [(numbers.count, 0), (0, 0)]
     return (
-        _has_type(names, list[str])
+        has_type(names, list[str])
         and len(names) in (0, width)
         and width >= max(len(terms), 1)
         and (len(numbers.fill), len(numbers.scale)) in lengths
@@ -230,16 +231,9 @@ def _fit_together(names: Any, numbers: _Numbers, terms: list[_Terms]) -> bool:
 
 
 def _restored(kind: Any, values: Any) -> Any:
-    if not all(_has_type(values[field.name], field.type) for field in fields(kind)):
+    if not all(has_type(values[field.name], field.type) for field in fields(kind)):
         raise TypeError(kind)
     return kind(**values)
-
-
-def _has_type(value: Any, annotation: Any) -> bool:
-    if item_type := getattr(annotation, "__args__", None):
-        typed = isinstance(value, list) and all(type(item) is item_type[0] for item in value)
-        return typed and (item_type[0] is not float or bool(np.isfinite(value).all()))
-    return type(value) is annotation
 
 
 def _is_frame(X: Any) -> bool:

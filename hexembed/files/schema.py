@@ -1,9 +1,10 @@
 """What a training file fixes about every file that is read after it."""
 
 from dataclasses import asdict, dataclass, fields
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from hexembed.files import limits
+from hexembed.files.records import has_type
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 
@@ -56,7 +57,7 @@ class Schema:
         types = {field.name: field.type for field in fields(cls)}
         if not isinstance(values, dict) or values.keys() != types.keys():
             raise InputError(f"The record of the training file must have the fields {', '.join(types)}.")
-        wrong = [name for name, value in values.items() if not _has_type(value, types[name])]
+        wrong = [name for name, value in values.items() if not has_type(value, types[name])]
         if not wrong:
             schema = cls(**{name: _converted(value, list, tuple) for name, value in values.items()})
             wrong = [name for name, sound in schema._soundness().items() if not sound]
@@ -109,9 +110,3 @@ def _fitted_schema(model: Any) -> Schema:
 
 def _converted(value: Any, old: type[Any], new: type[Any]) -> Any:
     return new(_converted(item, old, new) for item in value) if isinstance(value, old) else value
-
-
-def _has_type(value: Any, annotation: Any) -> bool:
-    if get_origin(annotation) is tuple:
-        return isinstance(value, list) and all(_has_type(item, get_args(annotation)[0]) for item in value)
-    return type(value) in (get_args(annotation) or (annotation,))
