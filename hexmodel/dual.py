@@ -59,7 +59,7 @@ class DualPoint:
 
     @cached_property
     def _slopes(self) -> Blocks:
-        """The blocks with (E, E1) in place of w."""
+        """The blocks with (E, E1, Eᵀ) in place of w."""
         return self.blocks.map(_with_slopes)
 
     @cached_property
@@ -177,7 +177,8 @@ def _block_worth(block: Block, loss: Loss, scale: float) -> float:
 
 def _with_slopes(block: Block) -> Block:
     E = replace(block, duals=dense(block.duals)).slopes()
-    return replace(block, duals=(sparse.csr_array(E) if sparse.issparse(block.duals) else E, E.sum(axis=1)[:, None]))
+    row_sums, E = E.sum(axis=1)[:, None], sparse.csr_array(E) if sparse.issparse(block.duals) else E
+    return replace(block, duals=(E, row_sums, E.T))
 
 
 def _block_column_sums(block: Block) -> Floats:
@@ -185,8 +186,8 @@ def _block_column_sums(block: Block) -> Floats:
 
 
 def _block_apply(block: Block, U: Floats, centers: Floats) -> tuple[Floats, Floats]:
-    (E, row_sums), mu = block.duals, block.embed(U)
-    return block.gather(E @ centers - row_sums * mu), E.T @ mu
+    (E, row_sums, transposed), mu = block.duals, block.embed(U)
+    return block.gather(E @ centers - row_sums * mu), transposed @ mu
 
 
 def _block_diagonal(block: Block) -> Floats:

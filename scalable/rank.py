@@ -116,8 +116,10 @@ def _lowest_in(space: Floats, image: Floats, count: int) -> Floats:
 
 def narrowed(lagrangian: Lagrangian, found: Survey, bias: Floats) -> Floats:
     """Return B without its shortest columns, as far as they are shrinking and the Lagrangian falls without them."""
-    B, value = found.B, lagrangian(pack(found.B, bias))[0]
-    spare = int(np.cumprod(found.slopes[::-1] > 0).sum())
+    B, spare = found.B, int(np.cumprod(found.slopes[::-1] > 0).sum())
+    if not spare:
+        return B
+    value = lagrangian(pack(B, bias))[0]
     while spare and lagrangian(pack(B[:, :-spare], bias))[0] > value + 1e-14 * abs(value):
         spare //= 2
     return B[:, : B.shape[1] - spare]

@@ -12,9 +12,7 @@ from hexmodel.rules import Rules
 
 def components(rules: Rules) -> Iterator[tuple[Ints, Rules]]:
     """Yield the labels of each component that has a rule, and its rules by position among those labels."""
-    for members in nx.connected_components(
-        nx.Graph(np.vstack([rules.implications, rules.exclusions]).tolist())
-    ):
+    for members in nx.connected_components(nx.Graph(np.vstack([rules.implications, rules.exclusions]).tolist())):
         labels = np.array(sorted(members))
         yield labels, Rules(len(labels), _among(labels, rules.implications), _among(labels, rules.exclusions))
 

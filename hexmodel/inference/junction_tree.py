@@ -93,9 +93,7 @@ class JunctionTree:
 
         cases = {node: _cases(states[node][0], node.labels, node.separator) for node in nodes}
         self._messages, self._n_values = _place_messages(cases, rules.n_labels)
-        self._cliques = {
-            node: self._clique(node, children[node], cases[node], *states[node]) for node in nodes
-        }
+        self._cliques = {node: self._clique(node, children[node], cases[node], *states[node]) for node in nodes}
         self._width = self._n_values + max(map(len, cases.values()))
 
     def __call__(self, scores: Floats) -> Bools:
@@ -122,9 +120,7 @@ class JunctionTree:
             cases.update((child, case_of[state]) for child, case_of in clique.children)
         return true
 
-    def _clique(
-        self, node: Node, children: list[Node], cases: Ints, states: Bools, optional: Bools
-    ) -> Clique:
+    def _clique(self, node: Node, children: list[Node], cases: Ints, states: Bools, optional: Bools) -> Clique:
         labels = np.array(sorted(node.labels))
         own = ~np.isin(labels, node.separator)
         links = [(child, _cases(states, node.labels, child.separator)) for child in children]
