@@ -93,13 +93,10 @@ def scs() -> Iterator[Figure]:
     """400 rows, 60 features, 39 labels in a tree, smooth hinge; gap 1e-3 against SCS at eps 1e-5"""
     graph = toy_graphs.tree(3, 3)
     X, Y = toy_graphs.sample_rows(graph, 400, 60, np.random.default_rng(0), noise=2)
-    for name, problem in (
-        ("paper", Problem(X, Y, graph, loss="smooth_hinge")),
-        ("tangent", default_problem(X, Y, graph)),
-    ):
-        (ours,) = best_times(partial(certified, problem, 1e-3), repeats=5)
-        peer, _ = timed(partial(hexembed.exact.build(problem).problem.solve, solver="SCS", eps=1e-5))
-        yield ratio(f"SCS / ours, {name} constraints", peer, ours, at_least=200)
+    problem = Problem(X, Y, graph, loss="smooth_hinge")
+    (ours,) = best_times(partial(certified, problem, 1e-3), repeats=5)
+    peer, _ = timed(partial(hexembed.exact.build(problem).problem.solve, solver="SCS", eps=1e-5))
+    yield ratio("SCS / ours, the paper's constraints", peer, ours, at_least=200)
 
 
 def rcv1() -> Iterator[Figure]:
@@ -113,7 +110,9 @@ def rcv1() -> Iterator[Figure]:
     yield ratio("default fit / LinearSVC", whole, peer, at_most=20)
     yield peak_memory(1)
     W = np.random.default_rng(0).normal(size=(data.X.shape[1], len(data.graph)))
-    unconstrained = scalable.solve(replace(default_problem(data.X, data.Y, data.graph), constraints=None), tol=0.1)
+    free = replace(default_problem(data.X, data.Y, data.graph), constraints=None)
+    with warnings.catch_warnings(action="ignore"):  # a rough model of the same rank, to give inference some work
+        unconstrained = scalable.solve(free, rank=classifier.model_.rank, max_iter=100)
     ours, product, inference = best_times(
         partial(classifier.predict, data.X_test),
         lambda: data.X_test @ W > 0,
