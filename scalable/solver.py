@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hexmodel.arrays import as_count, as_generator, as_number
+from hexmodel.dual import ROUNDING
 from hexmodel.errors import InputError
 from hexmodel.model import ScoreModel
 from hexmodel.problem import Problem, check_shape, program_of
@@ -148,6 +149,7 @@ def _stop_reason(
 ) -> Status | None:
     gaps = [entry.estimated_gap for entry in history]
     stalled = len(gaps) > PATIENCE and min(gaps[-PATIENCE:]) >= 0.95 * min(gaps[:-PATIENCE])
+    stalled |= search.gap <= 10 * ROUNDING  # nothing but rounding is left
     if search.gap <= limits.tol:
         return Status.OPTIMAL
     if interrupted:
