@@ -35,12 +35,16 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     return rows_of(data, np.flatnonzero(~held)), rows_of(data, np.flatnonzero(held))
 
 
+def _logistic_regression() -> LogisticRegression:
+    """Return the model with C = 10, which scikit-learn 1.10 renamed to alpha = 1 / C."""
+    strength = {"alpha": 0.1} if "alpha" in LogisticRegression().get_params() else {"C": 10}
+    return LogisticRegression(max_iter=1000, **strength)
+
+
 def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **settings: Any) -> tuple[Pipeline, bool]:
     """Train a model and save it. Return it, and whether Ctrl-C cut the training short."""
     if wrap:
-        settings["estimator"] = (
-            LinearSVC(random_state=seed % 2**32) if wrap == "svm" else LogisticRegression(C=10, max_iter=1000)
-        )
+        settings["estimator"] = LinearSVC(random_state=seed % 2**32) if wrap == "svm" else _logistic_regression()
         if on_terminal():
             tell("Fitting the linear classifier...")
     classifier = HexClassifier(data.graph, random_state=seed, **settings)
