@@ -23,11 +23,11 @@ from benchmarks.datasets import default_folder, load
 from benchmarks.generated import documents, hierarchy
 from benchmarks.timing import best_times, timed
 from hexembed import FeatureEncoder, HexClassifier, LabelGraph, Problem, TangentConstraints, read_dataset, scalable
-from hexmodel import toy_graphs
 from hexmodel.arrays import Matrix
+from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
-from hexmodel.threads import threads_over_blocks
+from hexmodel.rows.threads import threads_over_blocks
 from scalable.start import first_lagrangian, first_point
 
 

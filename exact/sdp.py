@@ -11,10 +11,10 @@ from scipy import sparse
 
 from exact.limits import check_size, side_of
 from hexmodel.arrays import Bools, Floats, Matrix, dense
-from hexmodel.blocks import with_intercept
 from hexmodel.inference import legal_sets
 from hexmodel.problem import Problem, program_of
-from hexmodel.targets import Signs, as_signs
+from hexmodel.rows.blocks import with_intercept
+from hexmodel.rows.targets import Signs, as_signs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -15,15 +15,15 @@ from scipy.linalg import block_diag
 from exact.limits import MAX_CLARABEL_SIDE, check_size, side_of
 from exact.sdp import SDP, build_part
 from hexmodel.arrays import Floats, as_count, as_number, dense
-from hexmodel.blocks import Blocks, with_intercept
-from hexmodel.dual import DualPoint, balance, multipliers_of
+from hexmodel.balls.model import ScoreModel
+from hexmodel.certificate.dual import DualPoint, balance, multipliers_of
 from hexmodel.errors import InputError, SolverError
 from hexmodel.inference import legal_sets
-from hexmodel.model import ScoreModel
+from hexmodel.losses.structured_hinge import Mixture, StructuredHinge, with_mixture
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of
+from hexmodel.rows.blocks import Blocks, with_intercept
 from hexmodel.solution import Progress, Solution, Status, relative_gap, warn_if_short
-from hexmodel.structured import Mixture, StructuredHinge, with_mixture
 
 #: Up to this side of θ, "auto" tries Clarabel first. SCS is slow on exponential cones, so they get the larger.
 CLARABEL_FIRST = {"logistic": 70, "separation_ranking": 70}

@@ -6,18 +6,23 @@ Names load on first use, so importing this package costs neither scikit-learn no
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hexmodel.packages import require_ours
+from hexmodel.imports.moved import keep_importable
+from hexmodel.imports.shadowing import require_ours
 
 if TYPE_CHECKING:
     import exact
     import scalable
     from hexembed import metrics
+    from hexembed.data.dataset import Dataset, read_dataset
     from hexembed.datasets import load_animals, load_digits
     from hexembed.estimators import HexClassifier, InferenceClassifier
     from hexembed.features import FeatureEncoder
-    from hexembed.files import Dataset, read_dataset, read_graph, write_graph
     from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
     from hexembed.saving import load, save
+    from hexembed.taxonomies.graph_file import read_graph, write_graph
+    from hexmodel.balls.model import ScoreModel
+    from hexmodel.balls.proof import verify
+    from hexmodel.balls.repair import repair
     from hexmodel.constraints import PaperConstraints, TangentConstraints
     from hexmodel.errors import (
         ConvergenceWarning,
@@ -28,14 +33,22 @@ if TYPE_CHECKING:
     )
     from hexmodel.graph import LabelGraph
     from hexmodel.inference import map_inference
-    from hexmodel.model import ScoreModel
     from hexmodel.problem import Problem, tighten
-    from hexmodel.proof import verify
-    from hexmodel.repair import repair
     from hexmodel.solution import Solution, Status
     from validation import compare
 
 __version__ = "0.1.0"
+
+# The modules that a released pickle may name, and where their classes are now.
+keep_importable(
+    {
+        "hexembed.estimators.calibration": "hexembed.estimators.probabilities.calibration",
+        "hexembed.estimators.wrapped": "hexembed.estimators.wrapping.scorers",
+        "hexembed.files": "hexembed",
+        "hexembed.files.dataset": "hexembed.data.dataset",
+        "hexembed.files.schema": "hexembed.data.schema",
+    }
+)
 
 _EXPORTS = {
     "exact": ["exact"],
@@ -45,7 +58,8 @@ _EXPORTS = {
     "hexembed.metrics": ["metrics"],
     "hexembed.datasets": ["load_animals", "load_digits"],
     "hexembed.features": ["FeatureEncoder"],
-    "hexembed.files": ["Dataset", "read_dataset", "read_graph", "write_graph"],
+    "hexembed.data.dataset": ["Dataset", "read_dataset"],
+    "hexembed.taxonomies.graph_file": ["read_graph", "write_graph"],
     "hexembed.plots": ["plot_balls", "plot_convergence", "plot_graph", "plot_spectrum"],
     "hexembed.saving": ["load", "save"],
     "hexmodel.constraints": ["PaperConstraints", "TangentConstraints"],
@@ -58,10 +72,10 @@ _EXPORTS = {
     ],
     "hexmodel.graph": ["LabelGraph"],
     "hexmodel.inference": ["map_inference"],
-    "hexmodel.model": ["ScoreModel"],
+    "hexmodel.balls.model": ["ScoreModel"],
     "hexmodel.problem": ["Problem", "tighten"],
-    "hexmodel.proof": ["verify"],
-    "hexmodel.repair": ["repair"],
+    "hexmodel.balls.proof": ["verify"],
+    "hexmodel.balls.repair": ["repair"],
     "hexmodel.solution": ["Solution", "Status"],
 }
 

@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn import datasets
 
-from hexembed.files import Dataset
-from hexembed.files.schema import Schema
+from hexembed.data.dataset import Dataset
+from hexembed.data.schema import Schema
 from hexmodel.arrays import as_count, as_generator
 from hexmodel.graph import LabelGraph
-from hexmodel.toy_graphs import animal_graph
+from hexmodel.graph.toy_graphs import animal_graph
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _PROPERTIES = {

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from hexembed.estimators.labels import read_labels
+from hexembed.estimators.targets import read_labels
 from hexmodel.arrays import Bools, Floats, as_floats, as_matrix, dense
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
-from hexmodel.samples import as_weights
+from hexmodel.rows.samples import as_weights
 from hexmodel.tables import format_table
 
 __all__ = [

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints, squared_norms
-from hexmodel.blocks import Block
-from hexmodel.model import ScoreModel
+from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.repair import excess, repaired_gamma
+from hexmodel.losses.structured_hinge import StructuredHinge
 from hexmodel.program import Program
-from hexmodel.repair import excess, repaired_gamma
-from hexmodel.structured import StructuredHinge
+from hexmodel.rows.blocks import Block
 
 #: A score this far on the right side costs less than 1e-16 under every loss.
 SURE_SCORE = 40.0

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen, is_dask
+from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.proof import check_labels
 from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, touching
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import LOSSES
-from hexmodel.model import ScoreModel
+from hexmodel.losses.structured_hinge import StructuredHinge
 from hexmodel.program import Program
-from hexmodel.proof import check_labels
-from hexmodel.samples import samples_in_memory
+from hexmodel.rows.samples import samples_in_memory
 from hexmodel.solution import Solution
-from hexmodel.structured import StructuredHinge
 
 LOSS_NAMES = (*LOSSES, "structured_hinge")
 
@@ -62,7 +62,7 @@ class Problem:
         _check_choices(self.loss, self.constraints, self.fit_intercept)
         prepare = samples_in_memory
         if is_dask(self.X):
-            from hexmodel.distributed import samples_in_chunks as prepare
+            from hexmodel.rows.distributed import samples_in_chunks as prepare
         samples = prepare(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
         program = Program(
             blocks=samples.blocks,

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
-from hexmodel.blocks import Block, Blocks
+from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Loss, shortfalls
-from hexmodel.model import ScoreModel, expanded_scores
+from hexmodel.rows.blocks import Block, Blocks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

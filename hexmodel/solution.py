@@ -7,8 +7,8 @@ from enum import Enum
 from typing import Any
 
 from hexmodel.arrays import Floats, Matrix
+from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import ConvergenceWarning
-from hexmodel.model import ScoreModel
 
 
 class Status(Enum):

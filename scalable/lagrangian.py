@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
-from hexmodel.blocks import COMPILED_FROM, Block, Blocks
+from hexmodel.balls.model import expanded_scores
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import Hinge, Loss, SmoothHinge
-from hexmodel.model import expanded_scores
+from hexmodel.losses.structured_hinge import StructuredHinge
 from hexmodel.program import Program
-from hexmodel.structured import StructuredHinge
+from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
 from scalable.smoothing import smoothed, with_rivals
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
@@ -91,7 +91,7 @@ class Lagrangian:
         rows, gamma = self.rows, bias + squared_norms(centers)
         if len(rows) * centers.shape[1] < COMPILED_FROM:
             return rows.residuals(centers, gamma)
-        from hexmodel.compiled import squared_distances
+        from hexmodel.rows.compiled import squared_distances
 
         return rows.a * squared_distances(centers, rows.i, rows.j) + rows.G @ gamma + rows.h
 
@@ -131,7 +131,7 @@ def _block_gradient(
     mu = block.embed(U)
     scores = expanded_scores(mu, centers, bias)
     if block.large and isinstance(loss, Hinge | SmoothHinge):
-        from hexmodel.compiled import hinge_slopes
+        from hexmodel.rows.compiled import hinge_slopes
 
         last, sharpness = (None, 1.0) if loss.smooth else (block.duals, sharpness)
         return hinge_slopes(scores, block.signs, block.weights, last, sharpness), *pull_back(block, scores, mu, centers)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hexmodel.arrays import Floats
-from hexmodel.dual import DENSE_SIDE, DualPoint
-from hexmodel.model import ScoreModel
+from hexmodel.balls.model import ScoreModel
+from hexmodel.certificate.dual import DENSE_SIDE, DualPoint
 from scalable.lagrangian import Lagrangian, pack
 
 

@@ -7,17 +7,17 @@ from itertools import islice
 import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
-from hexmodel.dual import DENSE_SIDE, DualPoint, balance, multipliers_of
-from hexmodel.model import ScoreModel
+from hexmodel.balls.model import ScoreModel
+from hexmodel.certificate.dual import DENSE_SIDE, DualPoint, balance, multipliers_of
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers, relative_gap
-from scalable.gram import Gram
+from scalable.inner.gram import Gram
+from scalable.inner.preconditioner import Preconditioner
+from scalable.inner.quasi_newton import Inner
 from scalable.lagrangian import pack, unpack
-from scalable.pace import Pace
-from scalable.preconditioner import Preconditioner
 from scalable.rank import Survey, narrowed, survey, widened
-from scalable.rounds import Inner
+from scalable.schedule import Pace
 from scalable.start import first_lagrangian, first_point
 
 

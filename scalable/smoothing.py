@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Floats, squared_norms, sums_by
-from hexmodel.blocks import Block
 from hexmodel.losses import Loss, shortfalls
-from hexmodel.structured import Mixture, StructuredHinge
+from hexmodel.losses.structured_hinge import Mixture, StructuredHinge
+from hexmodel.rows.blocks import Block
 
 
 @dataclass(frozen=True, eq=False)

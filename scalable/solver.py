@@ -8,15 +8,15 @@ import numpy as np
 from tqdm import tqdm
 
 from hexmodel.arrays import as_count, as_generator, as_number
-from hexmodel.dual import ROUNDING
+from hexmodel.balls.model import ScoreModel
+from hexmodel.certificate.dual import ROUNDING
 from hexmodel.errors import InputError
-from hexmodel.model import ScoreModel
 from hexmodel.problem import Problem, check_shape, program_of
+from hexmodel.rows.threads import threads_over_blocks
 from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short
-from hexmodel.threads import threads_over_blocks
-from scalable.bundle import Bundle
+from scalable.inner.bundle import Bundle
+from scalable.inner.quasi_newton import Inner, QuasiNewton
 from scalable.rank import at_rank
-from scalable.rounds import Inner, QuasiNewton
 from scalable.search import Assessment, Search
 
 #: The solve gives up after this many rounds in which the estimated gap has not fallen by a twentieth.

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from hexmodel.arrays import Floats, Matrix, squared_norms
-from hexmodel.blocks import Block, Blocks
+from hexmodel.balls.model import ScoreModel
 from hexmodel.losses import Hinge
-from hexmodel.model import ScoreModel
 from hexmodel.presolve import Presolve
 from hexmodel.program import Program
+from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.solution import Multipliers
 from scalable.lagrangian import Lagrangian, pack
 

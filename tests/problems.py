@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from hexembed import LabelGraph, PaperConstraints, Problem, ScoreModel, TangentConstraints
-from hexmodel import toy_graphs
+from hexmodel.graph import toy_graphs
 
 LOSSES = ["hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge"]
 CONSTRAINTS = {"paper": PaperConstraints(), "tangent": TangentConstraints(), "none": None}

@@ -6,27 +6,27 @@ Names load on first use, so importing this package costs neither NumPy nor CVXPY
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hexmodel.packages import require_ours
+from hexmodel.imports.shadowing import require_ours
 
 require_ours("exact", "scalable")
 
 if TYPE_CHECKING:
     from validation.agreement import Comparison, compare
-    from validation.lemmas import check_lemmas
-    from validation.propositions import check_hinge, check_prediction
+    from validation.checks.lemmas import check_lemmas
+    from validation.checks.propositions import check_hinge, check_prediction
+    from validation.checks.solvers import check_solvers
+    from validation.checks.theorems import check_theorems
     from validation.report import Report
-    from validation.solvers import check_solvers
     from validation.suite import validate
-    from validation.theorems import check_theorems
 
 _HOMES = {
     "Comparison": "agreement",
     "Report": "report",
-    "check_hinge": "propositions",
-    "check_lemmas": "lemmas",
-    "check_prediction": "propositions",
-    "check_solvers": "solvers",
-    "check_theorems": "theorems",
+    "check_hinge": "checks.propositions",
+    "check_lemmas": "checks.lemmas",
+    "check_prediction": "checks.propositions",
+    "check_solvers": "checks.solvers",
+    "check_theorems": "checks.theorems",
     "compare": "agreement",
     "validate": "suite",
 }

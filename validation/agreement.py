@@ -10,14 +10,14 @@ from scipy import sparse
 import exact
 import scalable
 from hexmodel.arrays import Bools
+from hexmodel.balls.proof import Proof, verify
 from hexmodel.errors import counted
 from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of
-from hexmodel.proof import Proof, verify
+from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution
 from hexmodel.tables import format_table
-from hexmodel.targets import as_signs
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

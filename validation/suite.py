@@ -1,12 +1,12 @@
 """Every check in one report."""
 
 from hexmodel.graph import LabelGraph
-from validation.lemmas import lemma_findings
-from validation.material import Material
-from validation.propositions import hinge_findings, prediction_findings
+from validation.cases.testbed import Material
+from validation.checks.lemmas import lemma_findings
+from validation.checks.propositions import hinge_findings, prediction_findings
+from validation.checks.solvers import solver_findings
+from validation.checks.theorems import model_findings, row_findings
 from validation.report import Report
-from validation.solvers import solver_findings
-from validation.theorems import model_findings, row_findings
 
 
 def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool = False) -> Report:

@@ -11,7 +11,7 @@ import click
 
 from hexembed import __version__
 from hexembed.cli.messages import plain_messages
-from hexmodel.packages import require_ours
+from hexmodel.imports.shadowing import require_ours
 
 _COMMANDS = ("fit", "predict", "evaluate", "verify", "graph", "plot", "compare", "validate")
 
@@ -23,7 +23,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        return import_module(f"{__name__}.commands.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with plain_messages():

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.files.labels import subgraph
-from hexembed.files.output import check_writable, replacing
+from hexembed.data.labels import subgraph
+from hexembed.io.output import check_writable, replacing
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hexembed.cli.reading import rows_of
-from hexembed.files import Dataset
-from hexembed.files.output import replacing
+from hexembed.data.dataset import Dataset
+from hexembed.io.output import replacing
 
 #: Rows times labels that are scored at once.
 BATCH = 2**20

@@ -8,11 +8,12 @@ from typing import Any
 import click
 import numpy as np
 
-from hexembed.files import Dataset, read_dataset, read_graph
+from hexembed.data.dataset import Dataset, read_dataset
+from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.arrays import Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of
-from hexmodel.targets import as_signs
+from hexmodel.rows.targets import as_signs
 
 
 @dataclass(frozen=True, kw_only=True)

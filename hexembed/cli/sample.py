@@ -10,11 +10,11 @@ from sklearn.decomposition import PCA
 
 from exact.limits import check_size
 from hexembed.cli.reading import Reading, rows_of
+from hexembed.data.dataset import Dataset
+from hexembed.data.labels import subgraph
 from hexembed.datasets import load_digits
 from hexembed.estimators.training import as_constraints
 from hexembed.features import FeatureEncoder
-from hexembed.files import Dataset
-from hexembed.files.labels import subgraph
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.problem import Problem
 

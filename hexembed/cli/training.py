@@ -13,9 +13,9 @@ from sklearn.svm import LinearSVC
 
 from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.reading import rows_of
+from hexembed.data.dataset import Dataset
 from hexembed.estimators import HexClassifier
 from hexembed.features import FeatureEncoder
-from hexembed.files import Dataset
 from hexembed.saving import save
 from hexmodel.errors import InputError
 

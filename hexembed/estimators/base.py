@@ -15,15 +15,15 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
-from hexembed.estimators.labels import as_table, conflicts, graph_without_rules, is_one_class_a_row, read_labels
-from hexembed.estimators.probabilities import as_probabilities
+from hexembed.estimators.probabilities.coherence import as_probabilities
 from hexembed.estimators.rows import Rows
-from hexembed.estimators.wrapped import is_linear
+from hexembed.estimators.targets import as_table, conflicts, graph_without_rules, is_one_class_a_row, read_labels
+from hexembed.estimators.wrapping.scorers import is_linear
 from hexmodel.arrays import Floats, Ints, as_features, is_dask
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
-from hexmodel.samples import as_weights
-from hexmodel.targets import Label, Signs
+from hexmodel.rows.samples import as_weights
+from hexmodel.rows.targets import Label, Signs
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -129,7 +129,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _lazily(self, method: Callable[[Any], Any], X: Any, dtype: type) -> Any:
         """Apply a method of prediction to each chunk of a Dask array, where it lies."""
-        from hexmodel.distributed import map_rows
+        from hexmodel.rows.distributed import map_rows
 
         check_is_fitted(self)
         if not self.multilabel_:

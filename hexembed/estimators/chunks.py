@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.estimators.labels import read_labels
 from hexembed.estimators.rows import Rows
+from hexembed.estimators.targets import read_labels
 from hexmodel.arrays import is_dask
-from hexmodel.distributed import by_rows, map_rows
+from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph
-from hexmodel.model import ScoreModel
 from hexmodel.problem import Problem
-from hexmodel.targets import as_indicators, as_signs
+from hexmodel.rows.distributed import by_rows, map_rows
+from hexmodel.rows.targets import as_indicators, as_signs
 
 #: The embeddings and labels of about this many rows come to the client, to calibrate the probabilities.
 SAMPLE = 10_000

@@ -6,22 +6,22 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from hexembed.estimators.auto_regularization import Choice, choose_settings, mean_point, stretched
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.calibration import MARGIN_SLOPE, Link, fit_link
-from hexembed.estimators.imitation import imitation_rows, trusted_labels, votes
-from hexembed.estimators.path import Choice, choose_settings, mean_point, stretched
-from hexembed.estimators.probabilities import below_ancestors, on_side, reconciled
+from hexembed.estimators.probabilities.calibration import MARGIN_SLOPE, Link, fit_link
+from hexembed.estimators.probabilities.coherence import below_ancestors, on_side, reconciled
 from hexembed.estimators.rows import Rows
 from hexembed.estimators.training import Trainer, as_constraints, quiet_solvers
-from hexembed.estimators.wrapped import Scorer, fit_wrapped
+from hexembed.estimators.wrapping.imitation import imitation_rows, trusted_labels, votes
+from hexembed.estimators.wrapping.scorers import Scorer, fit_wrapped
 from hexmodel.arrays import Floats, Ints, as_generator, as_number, is_dask
+from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
-from hexmodel.model import ScoreModel, ball_scores
 from hexmodel.problem import Problem, program_of
+from hexmodel.rows.targets import as_indicators
 from hexmodel.solution import Progress
-from hexmodel.targets import as_indicators
 
 
 class HexClassifier(GraphClassifier):

@@ -5,8 +5,8 @@ from typing import Any, Self
 from sklearn.linear_model import LogisticRegression
 
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.probabilities import below_ancestors, on_side, reconciled
-from hexembed.estimators.wrapped import fit_wrapped
+from hexembed.estimators.probabilities.coherence import below_ancestors, on_side, reconciled
+from hexembed.estimators.wrapping.scorers import fit_wrapped
 from hexmodel.arrays import Floats, Ints, as_generator
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
-from hexmodel.targets import Signs
+from hexmodel.rows.targets import Signs
 
 #: Rows are held out one part in this many at a time.
 PARTS = 5

@@ -14,7 +14,7 @@ from hexmodel import errors
 from hexmodel.arrays import as_count, as_number
 from hexmodel.constraints import Constraints, PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError
-from hexmodel.packages import require_ours
+from hexmodel.imports.shadowing import require_ours
 from hexmodel.problem import Problem, program_of, tighten
 from hexmodel.solution import Progress, Solution, Status, relative_gap
 

@@ -11,11 +11,11 @@ from matplotlib.patches import Circle
 from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
 from hexembed.plots.names import place_names
 from hexmodel.arrays import Bools, Floats, Ints
+from hexmodel.balls.model import ScoreModel, ball_scores
+from hexmodel.balls.proof import check_labels
 from hexmodel.errors import InputError, LabelGraphError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph
-from hexmodel.model import ScoreModel, ball_scores
-from hexmodel.proof import check_labels
-from hexmodel.targets import Label
+from hexmodel.rows.targets import Label
 
 MAX_BALLS = 60
 #: A ball is left out of the view if it holds everything else and is this many times as wide.

@@ -7,8 +7,8 @@ from scipy.linalg import svdvals
 
 from hexembed.plots.canvas import COLORS, axes_or_new
 from hexmodel.arrays import Floats
+from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
-from hexmodel.model import ScoreModel
 from hexmodel.solution import Solution
 
 MARKERS = "osD^v"

@@ -15,7 +15,7 @@ from hexembed.plots.layers import Layers, lay_out
 from hexmodel.arrays import Floats, Ints
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.rules import Rules
+from hexmodel.graph.rules import Rules
 
 MAX_LABELS, MAX_RULES = 200, 2_000
 MAX_INCHES = 30

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from hexmodel.arrays import Floats, Ints
-from hexmodel.rules import Rules
+from hexmodel.graph.rules import Rules
 
 SWEEPS = 6
 

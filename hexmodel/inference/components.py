@@ -6,8 +6,8 @@ import networkx as nx
 import numpy as np
 
 from hexmodel.arrays import Bools, Ints
+from hexmodel.graph.rules import Rules
 from hexmodel.inference.blocks import row_blocks
-from hexmodel.rules import Rules
 
 
 def components(rules: Rules) -> Iterator[tuple[Ints, Rules]]:

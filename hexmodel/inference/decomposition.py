@@ -8,8 +8,8 @@ import numpy as np
 from networkx.algorithms.approximation import treewidth_min_degree
 
 from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph.rules import Rules
 from hexmodel.inference.states import legal_states
-from hexmodel.rules import Rules
 
 Bag: TypeAlias = frozenset[int]
 #: Up to this many states for each label, one clique is cheaper than the many that triangulation makes.

@@ -9,11 +9,11 @@ import numpy as np
 from hexmodel.arrays import Bools, Floats, Ints, as_matrix, dense
 from hexmodel.errors import InputError, ProblemTooLargeError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rules import Rules
 from hexmodel.inference.components import components, illegal_rows
 from hexmodel.inference.enumeration import Enumeration
 from hexmodel.inference.junction_tree import JunctionTree
 from hexmodel.inference.milp import IntegerProgram
-from hexmodel.rules import Rules
 
 #: From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets.
 Solver: TypeAlias = Callable[[Floats], Bools]

@@ -5,9 +5,9 @@ from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rules import Rules
 from hexmodel.inference.blocks import row_blocks
 from hexmodel.inference.states import legal_states
-from hexmodel.rules import Rules
 
 
 def legal_sets(graph: LabelGraph) -> Bools:

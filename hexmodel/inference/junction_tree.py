@@ -18,10 +18,10 @@ from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph.rules import Rules
 from hexmodel.inference.blocks import row_blocks
 from hexmodel.inference.decomposition import Bag, Node, decompose
 from hexmodel.inference.states import legal_states
-from hexmodel.rules import Rules
 
 MAX_TOTAL_STATES = 1_000_000
 

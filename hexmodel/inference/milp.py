@@ -7,7 +7,7 @@ from scipy import optimize, sparse
 
 from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.errors import SolverError
-from hexmodel.rules import Rules
+from hexmodel.graph.rules import Rules
 
 #: HiGHS has absolute tolerances, up to 1e-6. The largest score is brought near 2**SCALE, far above them.
 SCALE = 24

@@ -6,7 +6,7 @@ import numpy as np
 
 from hexmodel.arrays import Bools, Ints, dense
 from hexmodel.errors import ProblemTooLargeError
-from hexmodel.rules import Rules
+from hexmodel.graph.rules import Rules
 
 MAX_STATES = 100_000
 MAX_ENTRIES = 100_000_000

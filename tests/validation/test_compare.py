@@ -8,11 +8,11 @@ import pytest
 import scalable
 from hexmodel.constraints import TangentConstraints
 from hexmodel.errors import ConvergenceWarning
-from hexmodel.toy_graphs import chain, exclusive_group
+from hexmodel.graph.toy_graphs import chain, exclusive_group
 from validation import check_solvers, compare
-from validation.material import Material
+from validation.cases.testbed import Material
+from validation.cases.toy_problems import toy_problem
 from validation.report import Verdict
-from validation.training import toy_problem
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import TangentConstraints
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
-from hexmodel.model import ScoreModel
-from hexmodel.toy_graphs import tree
+from hexmodel.graph.toy_graphs import tree
 from validation import check_hinge, check_lemmas, check_prediction, check_theorems
+from validation.cases.random_models import draw_model
 from validation.report import Verdict
-from validation.sampling import draw_model
 
 IMPLIES = LabelGraph(["siamese", "cat"], implies=[("siamese", "cat")])
 EXCLUDES = LabelGraph(["cat", "dog"], excludes=[("cat", "dog")])
@@ -74,9 +74,9 @@ def test_the_lemmas_hold_for_a_wide_model_and_notice_a_wrong_theta(monkeypatch):
 
 
 def test_a_wrong_verify_is_noticed_either_way(monkeypatch):
-    monkeypatch.setattr("hexmodel.proof._in_doubt", lambda model, pairs, *_: pairs)
+    monkeypatch.setattr("hexmodel.balls.proof._in_doubt", lambda model, pairs, *_: pairs)
     for answer, model in [(True, balls(1, [2, 4])), (False, balls(1, [1, 5]))]:
-        monkeypatch.setattr("hexmodel.proof.nested", lambda *_, answer=answer: answer)
+        monkeypatch.setattr("hexmodel.balls.proof.nested", lambda *_, answer=answer: answer)
         assert check_theorems(IMPLIES, model).findings[-1].verdict is Verdict.FAILED
 
 

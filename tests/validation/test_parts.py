@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import PaperConstraints, TangentConstraints, touching
+from hexmodel.graph.toy_graphs import random_graph
 from hexmodel.inference import legal_sets
-from hexmodel.model import ScoreModel
-from hexmodel.toy_graphs import random_graph
-from validation.conditions import breach, worst_points
-from validation.graphs import SMALL, sample_parts, subgraph
+from validation.cases.graphs import SMALL, sample_parts, subgraph
+from validation.cases.random_models import draw_model
+from validation.checks.conditions import breach, worst_points
 from validation.report import Evidence, Verdict, control, judge
-from validation.sampling import draw_model
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

@@ -9,10 +9,10 @@ import pytest
 from hexmodel.constraints import PaperConstraints, RowKind, TangentConstraints
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
-from hexmodel.toy_graphs import chain, exclusive_group
+from hexmodel.graph.toy_graphs import chain, exclusive_group
 from validation import check_solvers, check_theorems, validate
+from validation.checks.theorems import CLAIMS
 from validation.report import Verdict
-from validation.theorems import CLAIMS
 
 FLIPS = [
     (kind, name)

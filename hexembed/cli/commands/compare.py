@@ -1,0 +1,47 @@
+"""``hexembed compare``."""
+
+from typing import Any
+
+import click
+
+from hexembed.cli import options
+from hexembed.cli.messages import Exit, on_terminal, tell
+from hexembed.cli.report import Report, listing, reporting
+from hexmodel.imports.shadowing import require_ours
+
+
+@click.command("compare", short_help="Solve one problem with both solvers, and compare.")
+@click.argument("data", type=options.FILE, required=False, metavar="[DATA]")
+@click.option("--rows", type=click.IntRange(min=2), metavar="N", help="Use a random sample of this many rows.")
+@click.option("--components", type=click.IntRange(min=1), metavar="N", help="Use this many principal components.")
+@options.training_data
+@options.objective
+@click.option("--regularization", type=options.Positive(), default=0.1, help="The weight of the trace (default 0.1).")
+@options.seed
+@reporting
+def command(data: str | None, rows: int | None, components: int | None, seed: int, **settings: Any) -> Report:
+    """Solve one problem with the exact and with the low-rank solver, and compare the answers.
+
+    Without DATA it takes a sample of handwritten digits. The exact solver suits small problems only: --rows,
+    --components and --prune cut a large one down. The exit code is 1 if the solvers do not agree.
+
+    \b
+    Examples:
+      hexembed compare
+      hexembed compare train.arff --rows 150 --components 10 --prune --loss hinge
+    """
+    require_ours("exact", "validation")
+    from hexembed.cli import sample
+    from hexembed.cli.reading import Reading, sizes
+    from validation import compare
+
+    small, steps = sample.reduced(data, Reading.take(settings), rows, components, seed)
+    problem, (size, counts) = sample.exact_problem(small, **settings), sizes(small)
+    if on_terminal():
+        tell("Solving with both solvers...")
+    comparison = compare(problem, random_state=seed)
+    setting = "{loss} loss, {kind} constraints, regularization {regularization:g}"
+    facts = {"Data": steps[0], "Reduced": "; ".join(steps[1:]) or "no", "Problem": size}
+    header = listing({**facts, "Setting": setting.format(kind=settings["constraints"] or "no", **settings)})
+    found = {"data": {"source": steps[0], "reductions": steps[1:], **counts}, "settings": settings}
+    return Report(f"{header}\n\n{comparison}", found | comparison.to_dict(), Exit(not comparison))

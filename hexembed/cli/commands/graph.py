@@ -1,0 +1,66 @@
+"""``hexembed graph``."""
+
+import re
+from typing import Any
+
+import click
+
+from hexembed.cli import options
+from hexembed.cli.messages import Exit
+from hexembed.cli.report import Report, listing, reporting
+from hexmodel.errors import LabelGraphError, counted
+
+
+@click.command("graph", short_help="Describe, check and draw a label graph.")
+@click.argument("file", type=options.FILE)
+@options.output("Draw the graph in this PNG, SVG or PDF file.", metavar="PICTURE")
+@options.graph_form
+@reporting
+def command(file: str, output: str | None, **form: Any) -> Report:
+    """Count the labels and rules of FILE, and look for contradictions.
+
+    FILE is a graph in any form that --graph takes, or an ARFF file that declares one. The exit code is 1 if the
+    rules hold a cycle or a label that can never be true.
+
+    \b
+    Example:
+      hexembed graph taxonomy.txt --order child-parent -o taxonomy.svg
+    """
+    from hexembed.cli import pictures
+    from hexembed.cli.reading import Reading
+    from hexembed.data.dataset import read_dataset
+    from hexmodel.graph import describe
+
+    if output is not None:
+        pictures.check_path(output, file)
+    is_data = file.lower().endswith((".arff", ".arff.gz"))
+    if is_data and any(form.values()):
+        raise click.UsageError("An ARFF file declares its own order and root. Leave out --order and the root options.")
+    try:
+        graph: Any = read_dataset(file).graph if is_data else Reading(graph=file, **form).rules
+    except LabelGraphError as error:
+        if not re.search("form a cycle|never be true", str(error)):
+            raise
+        return Report(f"Contradiction: {error}", {"contradiction": str(error)}, Exit.CHECK_FAILED)
+    if output is not None:
+        pictures.write(pictures.of_graph(graph), output)
+    found = _measures(graph)
+    shape = "{shape}, depth {depth}, {n_top_level:,} at the top level, {n_leaves:,} with no child".format(**found)
+    facts = {"Graph": describe(graph), "Shape": shape, "Redundant": counted(found["n_redundant"], "rule")}
+    return Report(listing({**facts, "Contradictions": "none"}), found | {"contradiction": None})
+
+
+def _measures(graph: Any) -> dict[str, Any]:
+    from hexembed.cli.reading import graph_counts
+    from hexmodel.graph import rules_of
+
+    rules, sparsest = rules_of(graph), rules_of(graph).sparsest
+    children, parents = (len(set(column)) for column in sparsest.implications.T.tolist())
+    n_rules, n_needed = (len(some.implications) + len(some.exclusions) for some in (rules, sparsest))
+    return graph_counts(graph) | {
+        "shape": "flat" if not children else "tree" if children == len(sparsest.implications) else "DAG",
+        "depth": int(rules.depths.max()) + 1,
+        "n_top_level": len(graph) - children,
+        "n_leaves": len(graph) - parents,
+        "n_redundant": n_rules - n_needed,
+    }

@@ -1,0 +1,51 @@
+"""``hexembed predict``."""
+
+import click
+
+from hexembed.cli import options
+from hexembed.cli.messages import tell
+
+
+@click.command("predict", short_help="Write a saved model's predictions.")
+@click.argument("path", type=options.FILE, metavar="MODEL")
+@click.argument("data", type=options.FILE)
+@options.output("Write to this file instead of standard output.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "jsonl"]),
+    help="CSV or JSON Lines. By default CSV, unless the output's name ends in .tsv, .jsonl, .ndjson or .json.",
+)
+@click.option("--probabilities", is_flag=True, help="Add the probability of every label.")
+@options.columns("--keep", "Columns of DATA to copy beside the predictions, such as an id.")
+def command(
+    path: str, data: str, output: str | None, form: str | None, probabilities: bool, keep: list[str] | None
+) -> None:
+    """Predict the labels of each row of DATA, in order. Any labels that DATA has are ignored.
+
+    \b
+    Examples:
+      hexembed predict shop.model new.csv --keep id,review -o labelled.csv
+      hexembed predict shop.model new.csv --probabilities --format jsonl
+    """
+    from hexembed.cli import model_summary, predictions
+    from hexembed.data.dataset import read_unlabelled
+    from hexembed.io.output import check_writable
+    from hexembed.io.source import Source
+
+    output = None if output == "-" else output
+    if output is not None:
+        check_writable(output, path, data)
+    suffix, gzipped = Source(output or "").suffix, (output or "").lower().endswith(".gz")
+    if suffix in (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".bz2", ".xz"):
+        raise click.UsageError(f"Predictions cannot be written as {suffix}. End the name in .csv, .tsv or .jsonl.")
+    model = model_summary.load_multilabel(path)
+    if (caveat := model_summary.caveat(model)) and caveat.startswith(model_summary.NO_PROMISE):
+        tell(f"Warning: {caveat}")
+    rows, kept = read_unlabelled(data, model, keep or ())
+    as_json = form == "jsonl" if form else suffix in (".jsonl", ".ndjson", ".json")
+    delimiter = "\t" if suffix == ".tsv" and not form else ","
+    records = predictions.records(model, rows, kept, probabilities)
+    with predictions.destination(output, gzipped) as stream:
+        for line in predictions.json_lines(records) if as_json else predictions.csv_lines(records, delimiter):
+            stream.write(line.encode(errors="backslashreplace"))

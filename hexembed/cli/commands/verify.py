@@ -1,0 +1,31 @@
+"""``hexembed verify``."""
+
+import click
+
+from hexembed.cli import options
+from hexembed.cli.messages import Exit
+from hexembed.cli.report import Report, listing, reporting
+
+
+@click.command("verify", short_help="Prove that a saved model obeys its rules.")
+@click.argument("path", type=options.FILE, metavar="MODEL")
+@reporting
+def command(path: str) -> Report:
+    """Check the file MODEL, and prove in exact arithmetic that the model obeys its rules for every input.
+
+    The exit code is 0 only if it is proved. It is 1 if a rule is unproved or the model was trained without
+    constraints, and 2 if the file is damaged.
+
+    \b
+    Example:
+      hexembed verify shop.model
+    """
+    from hexembed.cli import model_summary
+    from hexembed.cli.reading import graph_counts
+    from hexembed.saving import classifier_of, load_unproved
+    from hexmodel.graph import describe
+
+    model = load_unproved(path)
+    graph, (facts, found) = classifier_of(model).graph_, model_summary.of_model(model)
+    text = listing({"Graph": describe(graph), **facts})
+    return Report(text, {"graph": graph_counts(graph), **found}, Exit(not found["proof"]["proved"]))

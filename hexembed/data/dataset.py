@@ -1,0 +1,211 @@
+"""Read a data set from a file of any supported form."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hexembed.data.formats.arff import is_arff, parse_arff
+from hexembed.data.formats.delimited import parse_delimited
+from hexembed.data.formats.svmlight import is_svmlight, read_svmlight
+from hexembed.data.label_names import read_label_names
+from hexembed.data.labels import indicator_matrix, own_graph, subgraph, true_entries
+from hexembed.data.request import Contents, Request
+from hexembed.data.schema import Schema, schema_and_graph
+from hexembed.data.tables.columns import LABEL_HEADERS, read_table
+from hexembed.data.tables.table import Table
+from hexembed.io.source import FilePath, Source, option, read_source
+from hexembed.taxonomies.graph_file import read_graph
+from hexmodel.arrays import Ints
+from hexmodel.errors import InputError, counted
+from hexmodel.graph import LabelGraph
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """The features, labels and label graph of a file.
+
+    Attributes
+    ----------
+    X : ndarray, CSR array or DataFrame of shape (n_samples, n_features)
+        The features as in the file, with NaN where one is missing: a DataFrame if there are categories
+        or text, and otherwise sparse if the file is. `FeatureEncoder` takes any of them.
+    Y : ndarray of shape (n_samples, n_labels)
+        0 and 1 with every implied label added, and NaN where a label is unknown. Rows may break exclusions.
+    graph : LabelGraph
+        Its labels name the columns of Y.
+    schema : Schema
+        What ``like=`` needs to read another file in the same way.
+    groups : ndarray of shape (n_samples,) or None
+        If ``group=`` named a column, one number for each of its values, as `GroupShuffleSplit` takes them.
+    lines : ndarray of shape (n_samples,) or None
+        The line of the file on which each row starts, counted from 1.
+    """
+
+    X: Any
+    Y: NDArray[Any]
+    graph: LabelGraph
+    schema: Schema
+    groups: Ints | None = None
+    lines: Ints | None = None
+
+    def __repr__(self) -> str:
+        sizes = {"row": self.X.shape[0], "feature": self.X.shape[1], "label": len(self.graph)}
+        return f"<Dataset: {', '.join(counted(size, noun) for noun, size in sizes.items())}>"
+
+
+def read_dataset(
+    path: FilePath,
+    *,
+    graph: LabelGraph | FilePath | None = None,
+    label_names: FilePath | Iterable[str] | None = None,
+    like: Any = None,
+    labels: str | Iterable[str] | bool | None = None,
+    text: str | Iterable[str] | None = None,
+    features: str | Iterable[str] | None = None,
+    group: str | None = None,
+    separator: str | None = None,
+    prune: bool = False,
+) -> Dataset:
+    """Read features and labels from ARFF (Clus or Mulan), multilabel svmlight, CSV or TSV, perhaps gzipped.
+
+    Parameters
+    ----------
+    path : str or path-like
+    graph : LabelGraph or path, optional
+        The rules, to which the file's labels are matched by name. By default, those that the file declares
+        or that its paths imply.
+    label_names : path or list of str, optional
+        The names behind svmlight's label numbers, in order.
+    like : Dataset or fitted model, optional
+        Gives this file the training file's columns, numbering, categories and graph. The file may then have
+        no labels, and Y is all NaN. `text`, `features` and `prune` have no effect beside it.
+    labels : str, list of str or False, optional
+        A table's label columns: one of names, paths or lists; several levels from the top down; or
+        indicators. ``*`` is a wildcard in any column name. With `like`, False leaves the labels unread.
+    text, features : str or list of str, optional
+        A table's columns of free text, and its other features. Once either is given, no other column is a
+        feature. By default all are, but for the labels and the group.
+    group : str, optional
+        A column whose equal values mark rows that a split must keep together.
+    separator : str, optional
+        What stands between the labels in a cell. By default it is detected.
+    prune : bool, default False
+        Cut the graph down to the labels that some row has, with their ancestors.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, ambiguous or past a limit. It names the file, the line and the remedy.
+
+    Examples
+    --------
+    >>> train = read_dataset("train.csv", text="review", labels=["department", "aisle"])  # doctest: +SKIP
+    >>> test = read_dataset("test.csv", like=train)  # doctest: +SKIP
+    """
+    request = Request(
+        graph=graph if graph is None or isinstance(graph, LabelGraph) else read_graph(graph),
+        labels=() if labels is False else _column_names(labels, "labels"),
+        skip_labels=labels is False,
+        text=_column_names(text, "text"),
+        features=_column_names(features, "features"),
+        group=_word(group, "group"),
+        separator=_word(separator, "separator"),
+    )
+    if label_names is not None:
+        names, base = read_label_names(label_names)
+        request = replace(request, label_names=names, label_base=base)
+    if like is not None:
+        return _read_like(read_source(path), request, *schema_and_graph(like))
+    if request.skip_labels:
+        raise InputError("labels=False needs like=, the training data or model that says what the labels are.")
+    return _read_first(read_source(path), request, prune)
+
+
+def _read_first(source: Source, request: Request, prune: bool) -> Dataset:
+    if not (request.graph or request.labels) and (companion := _mulan_companion(source)):
+        request = replace(request, graph=read_graph(companion))
+    X, labels, schema, groups = _contents(source, request)
+    graph = request.graph or own_graph(source, labels)
+    true = true_entries(source, labels, graph, lenient=False)
+    if prune:
+        if not len(used := np.flatnonzero(true.sum(axis=0))):
+            raise source.error(f"No row has a label, so {option('prune')} would leave none. Add labels.")
+        graph, true = subgraph(graph, used), true[:, used]
+    schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
+    return Dataset(X, indicator_matrix(source, labels, true, graph), graph, schema, groups, np.array(labels.lines))
+
+
+def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGraph) -> Dataset:
+    """Read a later file. A graph given beside `like` is the whole of one that training cut down."""
+    whole = request.graph or graph
+    column = {label: k for k, label in enumerate(whole.labels)}
+    if stray := [label for label in graph.labels if label not in column]:
+        raise InputError(f"The graph lacks the label {stray[0]!r} of training. Leave out {option('graph')}.")
+    X, labels, own, groups = _contents(source, replace(request, graph=whole, schema=schema, follows=True))
+    true = true_entries(source, labels, whole, lenient=schema.open_labels and not request.graph)
+    Y = indicator_matrix(source, labels, true[:, [column[label] for label in graph.labels]], graph)
+    is_recorded = schema.label_columns or schema.index_base is not None
+    schema = schema if is_recorded else own
+    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines))
+
+
+def read_unlabelled(path: FilePath, like: Any, keep: Sequence[str]) -> tuple[Dataset, dict[str, Sequence[str]]]:
+    """Read a file to predict, and the text of the columns `keep`. It is opened once, so it may be a pipe."""
+    source = read_source(path)
+    data = _read_like(source, Request(skip_labels=True), *schema_and_graph(like))
+    if not keep:
+        return data, {}
+    if (table := _table(source.tidied(), Request(schema=data.schema))) is None:
+        raise source.error("An svmlight file has no named columns. Leave out --keep.")
+    return data, {table.names[column]: table.cells(column) for column in table.select(keep, "Correct --keep.")}
+
+
+def _contents(source: Source, request: Request) -> Contents:
+    source = source.tidied()
+    table = _table(source, request)
+    return read_svmlight(source, request) if table is None else read_table(table, request)
+
+
+def _table(source: Source, request: Request) -> Table | None:
+    """Parse ARFF or delimited text, or return None for svmlight."""
+    is_table = source.suffix in (".csv", ".tsv")
+    if source.suffix == ".arff" or is_arff(source):
+        return parse_arff(source, request.schema.index_base)
+    if source.suffix in (".svm", ".svmlight", ".libsvm") or (not is_table and is_svmlight(source)):
+        return None
+    if not is_table and re.match(r'\s*(\{\s*"|\[\s*[{\[]|<\?xml)', source.text):
+        raise source.error("Data is not read from JSON or XML. Save it as CSV, ARFF or svmlight.")
+    named = (*request.labels, *request.text, *request.features, *request.schema.features)
+    labels = request.labels or request.schema.label_columns or LABEL_HEADERS
+    return parse_delimited(source, (*named, *labels))
+
+
+def xml_beside(path: str) -> Path | None:
+    """Find ``name.xml`` beside an ARFF file such as ``name-train.arff``."""
+    match = re.fullmatch(r"(.+?)([-_.](train|test|valid))?\.arff(\.gz)?", path, re.IGNORECASE)
+    return Path(f"{match[1]}.xml") if match and Path(f"{match[1]}.xml").is_file() else None
+
+
+def _mulan_companion(source: Source) -> Path | None:
+    """The XML file beside an ARFF file that has no hierarchy of its own."""
+    xml = xml_beside(source.name)
+    return xml if xml and not re.search(r"(?i)\shierarchical[ \t]", source.text) else None
+
+
+def _column_names(given: Any, name: str) -> tuple[str, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | set)
+    names = () if given is None else tuple(given) if several else (given,)
+    if not all(isinstance(column, str) for column in names):
+        raise InputError(f"{name} must be a column's name or a list of names; got {given!r}.")
+    return names
+
+
+def _word(given: Any, name: str) -> str | None:
+    if given is not None and not (isinstance(given, str) and given):
+        raise InputError(f"{name} must be a string that is not empty; got {given!r}.")
+    return given

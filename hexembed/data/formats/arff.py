@@ -1,0 +1,226 @@
+"""ARFF as Weka, Clus and Mulan write it. SciPy and liac-arff reject Clus's ``hierarchical`` type."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hexembed.data.formats.svmlight import sparse_rows
+from hexembed.data.schema import CATEGORY, NUMBER, TEXT
+from hexembed.data.tables.numbers import plain_numbers
+from hexembed.data.tables.table import Table
+from hexembed.io.source import Source, shown
+from hexmodel.arrays import Ints, Matrix
+from hexmodel.errors import counted, did_you_mean
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
+_CELL = re.compile(rf"""\s*+((?:[0-9]++\s++)?(?:{_QUOTED})|(?!['"])[^,]*+)\s*+(,|$)""")
+_UNTIL_COMMENT = re.compile(rf"(?:{_QUOTED}|\S|\s++(?!%))*+")
+_ENTRY = re.compile(r"([0-9]{1,18})\s+(.+)")
+_KINDS = {
+    "numeric": NUMBER,
+    "real": NUMBER,
+    "integer": NUMBER,
+    "string": TEXT,
+    "date": CATEGORY,
+    "key": CATEGORY,
+}
+_HIERARCHICAL = "hierarchical"
+
+
+class Attribute(NamedTuple):
+    """A declared column. `values` are its categories, or the entries of its hierarchy."""
+
+    name: str
+    kind: str
+    values: list[str]
+    line: int
+
+
+@dataclass
+class ArffTable(Table):
+    """A table whose kinds and categories are declared. A nominal {0, 1} counts as a number."""
+
+    attributes: list[Attribute] = field(default_factory=list)
+
+    def kind(self, column: int) -> str:
+        _, kind, values, _ = self.attributes[column]
+        return NUMBER if kind == CATEGORY and values == ["0", "1"] else kind if kind in (NUMBER, TEXT) else CATEGORY
+
+    def categories(self, column: int) -> Sequence[str]:
+        return self.attributes[column].values if self.attributes[column].kind == CATEGORY else ()
+
+    def refuse_undeclared(self, column: int, cells: Sequence[str], lines: Sequence[int]) -> None:
+        """Check a nominal column's cells against its declaration."""
+        if (values := self.categories(column)) and (strays := set(cells) - {*values, "?"}):
+            row = next(row for row, cell in enumerate(cells) if cell in strays)
+            raise self.source.error(
+                f"{shown(cells[row])} is not a declared value of {self.names[column]!r}"
+                f"{did_you_mean(cells[row], values)}. Correct it, or add it to the @attribute line.",
+                lines[row],
+            )
+
+
+@dataclass
+class SparseArffTable(ArffTable):
+    """`columns` holds the cells that are written, and `rows` the row of each."""
+
+    rows: Sequence[Sequence[int]] = ()
+
+    def cells(self, column: int) -> Sequence[str]:
+        omitted = "0" if self.attributes[column].kind == NUMBER else next(iter(self.categories(column)), "")
+        cells = [omitted] * len(self.lines)
+        for row, cell in zip(self.rows[column], self.columns[column], strict=True):
+            cells[row] = cell
+        return cells
+
+    def numbers(self, columns: Sequence[int]) -> Matrix:
+        if any(self.kind(column) != NUMBER for column in columns):
+            return super().numbers(columns)
+        rows = np.array([row for column in columns for row in self.rows[column]], dtype=np.int32)
+        places = np.repeat(np.arange(len(columns), dtype=np.int32), [len(self.rows[k]) for k in columns])
+        values = plain_numbers(
+            self.source,
+            [cell for column in columns for cell in self.columns[column]],
+            lambda k: (self.lines[rows[k]], f"column {self.names[columns[places[k]]]!r}"),
+        )
+        return sparse.csr_array((values, (rows, places)), shape=(len(self.lines), len(columns)))
+
+
+def is_arff(source: Source) -> bool:
+    """Whether the first statement is one of an ARFF header."""
+    _, content = next(source.statements(("%", "#")), (0, ""))
+    return bool(re.match(r"@(relation|attribute)\b", content, re.IGNORECASE))
+
+
+def parse_arff(source: Source, index_base: int | None) -> ArffTable:
+    """Read the header and the rows. `index_base` is that of sparse rows, if a training file has fixed it."""
+    statements = ((line, _uncommented(content)) for line, content in source.statements("%"))
+    attributes = _header(source, statements)
+    if not (rows := dict(statements)):
+        raise source.error("There are no rows after @data. Check that the file was saved in full.")
+    if any(content.startswith("{") for content in rows.values()):
+        table = _sparse_table(source, attributes, rows, index_base)
+    else:
+        table = _dense_table(source, attributes, rows)
+    table.hierarchies = {k: (a.values, a.line) for k, a in enumerate(attributes) if a.kind == _HIERARCHICAL}
+    return table
+
+
+def _uncommented(content: str) -> str:
+    return match[0] if "%" in content and (match := _UNTIL_COMMENT.match(content)) else content
+
+
+def _header(source: Source, statements: Iterator[tuple[int, str]]) -> list[Attribute]:
+    attributes: dict[str, Attribute] = {}
+    for line, content in statements:
+        if content.lower() == "@data" and attributes:
+            return list(attributes.values())
+        if match := _ATTRIBUTE.fullmatch(content):
+            attribute = _attribute(source, line, _unquoted(match[1]), match[2])
+            if attributes.setdefault(attribute.name, attribute) is not attribute:
+                raise source.error(f"Attribute {attribute.name!r} is declared twice. Rename one.", line)
+        elif attributes or not content.lower().startswith(("@relation", "#")):
+            message = f"Expected '@attribute name type' or '@data', found {shown(content)}."
+            raise source.error(f"{message} Correct it, or start a comment with %.", line)
+    raise source.error("There is no @data line. Check that the file was saved in full.")
+
+
+def _attribute(source: Source, line: int, name: str, declaration: str) -> Attribute:
+    word, rest = [*declaration.split(None, 1), ""][:2]
+    if declaration.startswith("{") and declaration.endswith("}"):
+        values = map(_unquoted, _split(source, line, declaration[1:-1]))
+        return Attribute(name, CATEGORY, list(dict.fromkeys(values)), line)
+    if word.lower() == _HIERARCHICAL:
+        entries = map(_unquoted, _split(source, line, rest.strip("{}")))
+        return Attribute(name, _HIERARCHICAL, [entry for entry in entries if entry], line)
+    if word.lower() not in _KINDS:
+        raise source.error(
+            f"The type {shown(declaration)} of {name!r} cannot be read. Use numeric, string, {{a,b}} or "
+            "hierarchical, and quote a name that holds spaces.",
+            line,
+        )
+    return Attribute(name, _KINDS[word.lower()], [], line)
+
+
+def _split(source: Source, line: int, content: str) -> list[str]:
+    """Split at the commas that lie outside quotes."""
+    if "'" not in content and '"' not in content:
+        cells = content.split("," if "," in content else "\t")
+        return [cell.strip() for cell in cells] if len(content.split(None, 1)) > 1 else cells
+    cells, position = [], 0
+    while match := _CELL.match(content, position):
+        cells.append(match[1].strip())
+        if not match[2]:
+            return cells
+        position = match.end()
+    raise source.error("The quotation marks do not pair up. Close them, or escape one with a backslash.", line)
+
+
+def _unquoted(cell: str) -> str:
+    if len(cell) < 2 or cell[0] not in "'\"" or cell[-1] != cell[0]:
+        return cell.strip()
+    return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t", "r": "\r"}.get(m[1], m[1]), cell[1:-1]).strip()
+
+
+def _dense_cells(source: Source, line: int, content: str, width: int) -> list[str]:
+    cells = _split(source, line, content)
+    if len(cells) == width + 1 and not cells[-1]:
+        cells.pop()
+    if len(cells) != width:
+        message = f"This row has {counted(len(cells), 'value')}, but the header declares {width:,}."
+        raise source.error(f"{message} Write ? for a missing value, and quote one that holds a comma.", line)
+    return list(map(_unquoted, cells)) if "'" in content or '"' in content else cells
+
+
+def _dense_table(source: Source, attributes: list[Attribute], rows: dict[int, str]) -> ArffTable:
+    cells = [_dense_cells(source, line, content, len(attributes)) for line, content in rows.items()]
+    names = [attribute.name for attribute in attributes]
+    table = ArffTable(source, names, 0, list(rows), list(zip(*cells, strict=True)), attributes=attributes)
+    for column, values in enumerate(table.columns):
+        table.refuse_undeclared(column, values, table.lines)
+    return table
+
+
+def _sparse_entries(source: Source, line: int, content: str) -> list[tuple[int, str]]:
+    if not (content.startswith("{") and content.endswith("}")) or re.search(r"\}\s*,\s*\{[^{}]*\}$", content):
+        raise source.error("Expected a sparse row, {index value, ...}, with no weight after it. Correct it.", line)
+    entries = []
+    for cell in filter(None, _split(source, line, content[1:-1].replace("\t", " ").strip())):
+        if not (match := _ENTRY.fullmatch(cell)):
+            raise source.error(f"Expected an index and a value, found {shown(cell)}. Correct it.", line)
+        entries.append((int(match[1]), _unquoted(match[2])))
+    return entries
+
+
+def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, str], base: int | None) -> ArffTable:
+    lines, entries = list(rows), [_sparse_entries(source, line, content) for line, content in rows.items()]
+    indices = np.array([index for row in entries for index, _ in row], dtype=np.int64)
+    sparse_rows(source, lines, [len(row) for row in entries], indices)
+    base = _index_base(attributes, indices, len(lines)) if base is None else base
+    cells: list[list[str]] = [[] for _ in attributes]
+    places: list[list[int]] = [[] for _ in attributes]
+    for row, written in enumerate(entries):
+        for index, cell in written:
+            if not 0 <= index - base < len(attributes):
+                message = f"Index {index} is outside the attributes, {base} to {len(attributes) - 1 + base}."
+                raise source.error(f"{message} Number all rows, in training and test files, alike.", lines[row])
+            cells[index - base].append(cell)
+            places[index - base].append(row)
+    names = [attribute.name for attribute in attributes]
+    table = SparseArffTable(source, names, 0, lines, cells, index_base=base, attributes=attributes, rows=places)
+    for column, values in enumerate(cells):
+        table.refuse_undeclared(column, values, [lines[row] for row in places[column]])
+    return table
+
+
+def _index_base(attributes: list[Attribute], indices: Ints, n_rows: int) -> int:
+    """Weka counts from 0 and Clus from 1. If neither end is used, a label that every row has shows which."""
+    if 0 in indices or len(attributes) in indices:
+        return int(0 not in indices)
+    label = next((k for k, attribute in enumerate(attributes) if attribute.kind == _HIERARCHICAL), None)
+    return int(label is not None and np.sum(indices == label) < np.sum(indices == label + 1) == n_rows)

@@ -1,0 +1,197 @@
+"""From the labels as a file names them to a graph and an indicator matrix."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hexembed.io import limits
+from hexembed.io.source import Source, option, shown
+from hexembed.taxonomies.graph_file import checked_graph, warn_of_lookalikes
+from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root
+from hexmodel.arrays import Bools, Ints, Matrix
+from hexmodel.errors import LabelGraphError, counted, did_you_mean
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.hex_format import GraphDraft, tidy
+
+
+@dataclass(frozen=True)
+class RowLabels:
+    """The labels of each row, as the file names them.
+
+    Attributes
+    ----------
+    lines : sequence of int
+        Where each row starts.
+    true : sequence
+        Each row's true labels, or None if they are unknown.
+    unknown : sequence
+        For indicator columns, each row's labels whose cell is empty.
+    columns : sequence or None
+        For indicator columns, the labels that have one. The file is silent on the others.
+    declared : GraphDraft or None
+        The labels and rules that the file itself declares.
+    numbered : bool
+        Whether the labels are bare numbers, whose names may lie in another file.
+    """
+
+    lines: Sequence[int]
+    true: Sequence[Sequence[Steps] | None]
+    joiner: str = ARROW
+    unknown: Sequence[Sequence[Steps]] = ()
+    columns: Sequence[Steps] | None = None
+    declared: GraphDraft | None = None
+    numbered: bool = False
+
+    @classmethod
+    def absent(cls, lines: Sequence[int]) -> "RowLabels":
+        """Rows whose labels are all unknown."""
+        return cls(lines, [None] * len(lines))
+
+    def first_lines(self) -> dict[Steps, int]:
+        """Each label that is named, with the line that first names it."""
+        first = dict.fromkeys(self.columns or (), 0)
+        for line, labels in zip(self.lines, self.true, strict=True):
+            for steps in labels or ():
+                first.setdefault(steps, line)
+        return first
+
+
+def own_graph(source: Source, labels: RowLabels) -> LabelGraph:
+    """Return the graph that the file declares, or else that of the labels in its rows, sorted by name."""
+    if labels.declared is not None:
+        return checked_graph(labels.declared)
+    first = labels.first_lines()
+    if not first:
+        raise source.error("No row has a label. Add labels, or read the file for a model that is already trained.")
+    paths = {steps: first[steps] for steps in sorted(first, key=lambda steps: list(map(_natural, steps)))}
+    draft = draft_of_paths(source.name, paths, labels.joiner, root=any(len(steps) > 1 for steps in paths))
+    warn_of_lookalikes(source, draft)
+    return checked_graph(draft)
+
+
+def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenient: bool) -> Matrix:
+    """Return sparse booleans: each row's true labels with all that they imply.
+
+    A label that the graph lacks is an error, or if `lenient` is left out with a warning.
+    """
+    index, first = LabelIndex(graph), labels.first_lines()
+    found = {steps: index.find(steps) for steps in first}
+    if missing := [steps for steps, (_, whole) in found.items() if not whole]:
+        name = labels.joiner.join(missing[0])
+        message = f"The graph has no label {shown(name)}{index.hint(name)}."
+        if not lenient:
+            raise source.error(f"{message} {_remedy(labels, name)}", first[missing[0]], LabelGraphError)
+        lost = counted(len(missing), "label")
+        source.warn(f"{message} In all, {lost} that no training row had will be left out.", first[missing[0]])
+    entries = [(row, k) for row, names in enumerate(labels.true) for steps in names or () for k in found[steps][0]]
+    rows, columns = np.array(entries, dtype=np.int64).reshape(-1, 2).T
+    stated = sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), (len(labels.lines), len(graph)))
+    return rules_of(graph).close(stated)
+
+
+def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: LabelGraph) -> NDArray[Any]:
+    """Return 0/1 integers, or floats with NaN if some entry is unknown."""
+    if true.shape[0] * true.shape[1] > limits.MAX_CELLS:
+        raise source.error(
+            f"{true.shape[0]:,} rows by {true.shape[1]:,} labels is past the limit of {limits.MAX_CELLS:,} "
+            f"entries. Keep only the labels in use with {option('prune')}, or use fewer rows."
+        )
+    Y = true.toarray()
+    unknown = _unknown_entries(source, labels, graph) & ~Y
+    return np.where(unknown, np.nan, Y) if unknown.any() else Y.astype(np.int64)
+
+
+def subgraph(graph: LabelGraph, columns: Ints) -> LabelGraph:
+    """Keep some labels, among them all their ancestors, and the rules between them."""
+    rules = rules_of(graph)
+    implies, excludes = (
+        [(graph.labels[i], graph.labels[j]) for i, j in pairs[np.isin(pairs, columns).all(axis=1)]]
+        for pairs in (rules.implications, rules.exclusions)
+    )
+    return LabelGraph([graph.labels[k] for k in columns], implies=implies, excludes=excludes)
+
+
+class LabelIndex:
+    """Finds a file's names among a graph's labels, by name and never by position."""
+
+    def __init__(self, graph: LabelGraph) -> None:
+        self._graph = graph
+        self._column = {str(label): k for k, label in enumerate(graph.labels)}
+        self._loose = {_canonical(name): k for name, k in self._column.items()}
+
+    def find(self, steps: Steps) -> tuple[list[int], bool]:
+        """Return the columns of a label and of the path to it, and whether all of it was found.
+
+        The graph may name a step by its whole path, or by its own name if it lies under the step before.
+        """
+        if (column := self._whole(steps)) is not None:
+            return [column], True
+        if is_root(steps[0]) and steps[0] not in self._column:
+            steps = steps[1:]
+        columns: list[int] = []
+        for end in range(1, min(len(steps), limits.MAX_DEPTH) + 1):
+            column = self._whole(steps[:end])
+            if column is None and columns:
+                column = self._under(steps[end - 1], columns[-1])
+            if column is None:
+                break
+            columns.append(column)
+        return columns, len(columns) == len(steps)
+
+    def hint(self, name: str) -> str:
+        """Suggest the path that ends in this name, or else the nearest name."""
+        ending = next((label for label in self._column if label.endswith(ARROW + name)), None)
+        return f" (did you mean {ending!r}?)" if ending else did_you_mean(name[:200], self._column)
+
+    def _whole(self, steps: Steps) -> int | None:
+        names = [ARROW.join(steps), SLASH.join(steps)]
+        for columns, keys in ((self._column, names), (self._loose, map(_canonical, names))):
+            if found := [columns[key] for key in keys if key in columns]:
+                return found[0]
+        return None
+
+    def _under(self, name: str, above: int) -> int | None:
+        column = self._whole((name,))
+        return column if column is not None and rules_of(self._graph).ancestors[column, above] else None
+
+
+def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Bools:
+    unknown = np.zeros((len(labels.lines), len(graph)), dtype=bool)
+    unknown[[names is None for names in labels.true]] = True
+    if labels.columns is None:
+        return unknown
+    index, rules = LabelIndex(graph), rules_of(graph)
+    column = {steps: found[-1] for steps in labels.columns for found, whole in [index.find(steps)] if whole}
+    for row, names in enumerate(labels.unknown):
+        unknown[row, [column[steps] for steps in names if steps in column]] = True
+    # A parent with no column of its own is true when a child is, and unknown when a child is.
+    given = np.isin(np.arange(len(graph)), list(column.values()))
+    unknown |= rules.close(unknown).toarray() & ~given
+    if len(silent := np.flatnonzero(~rules.close(given[None]).toarray()[0])):
+        source.warn(
+            f"No column speaks of {counted(len(silent), 'label')} of the graph, such as "
+            f"{graph.labels[silent[0]]!r}. They are read as unknown; add their columns if that is not meant."
+        )
+        unknown[:, silent] = True
+    return unknown
+
+
+def _remedy(labels: RowLabels, name: str) -> str:
+    if labels.numbered and name.isdecimal():
+        return f"Numbers are not matched to a graph by position: give their names with {option('label_names')}."
+    return f"Correct it, or add it to the file given as {option('graph')}."
+
+
+def _canonical(name: str) -> str:
+    """A name whatever the spaces round the signs between its steps."""
+    return re.sub(r" ?([/>]) ?", r"\1", " ".join(tidy(name).split()))
+
+
+def _natural(name: str) -> Iterable[tuple[int, str]]:
+    """A key that sorts ``9`` before ``10``."""
+    return [(len(part) * (k % 2), part) for k, part in enumerate(re.split(r"([0-9]+)", name))]

@@ -1,0 +1,112 @@
+"""What a training file fixes about every file that is read after it."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from hexembed.io import limits
+from hexembed.io.records import has_type
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph
+
+KINDS = NUMBER, CATEGORY, TEXT = "number", "category", "text"
+LABEL_FORMS = INDICATORS, MARKS, LEVELS, LISTS = "indicators", "marks", "levels", "lists"
+
+
+@dataclass(frozen=True, repr=False)
+class Schema:
+    """The columns and numbering of a training file. What is empty or None is not known, or does not apply.
+
+    Attributes
+    ----------
+    width : int or None
+        The number of feature columns.
+    features, kinds, categories : tuple
+        Each feature column's name, its kind (number, category or text) and its categories.
+    index_base : int or None
+        The number of the first column in a sparse file.
+    label_columns, label_form, separator
+        The columns of a table that hold the labels, how they do so, and what stands between listed labels.
+    label_names, label_base
+        The names behind svmlight's label numbers, and the number of the first.
+    open_labels : bool
+        Whether the graph holds only labels that the training rows had, so that later rows may bring others.
+    """
+
+    width: int | None = None
+    features: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    categories: tuple[tuple[str, ...], ...] = ()
+    index_base: int | None = None
+    label_columns: tuple[str, ...] = ()
+    label_form: str | None = None
+    separator: str | None = None
+    label_names: tuple[str, ...] = ()
+    label_base: int | None = None
+    open_labels: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Schema: width {self.width}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as lists, strings and numbers, ready for JSON."""
+        return {name: _converted(value, tuple, list) for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, values: Any) -> "Schema":
+        """Check and restore what `to_dict` returned."""
+        types = {field.name: field.type for field in fields(cls)}
+        if not isinstance(values, dict) or values.keys() != types.keys():
+            raise InputError(f"The record of the training file must have the fields {', '.join(types)}.")
+        wrong = [name for name, value in values.items() if not has_type(value, types[name])]
+        if not wrong:
+            schema = cls(**{name: _converted(value, list, tuple) for name, value in values.items()})
+            wrong = [name for name, sound in schema._soundness().items() if not sound]
+        if wrong:
+            raise InputError(f"The record of the training file has an invalid {wrong[0]!r}. Save the model again.")
+        return schema
+
+    def _soundness(self) -> dict[str, bool]:
+        return {
+            "width": self.width is None or 0 <= self.width <= limits.MAX_WIDTH,
+            "features": not self.features or len(set(self.features)) == len(self.features) == self.width,
+            "kinds": len(self.kinds) in (0, len(self.features)) and set(self.kinds) <= set(KINDS),
+            "categories": len(self.categories) == len(self.kinds)
+            and all(len(set(values)) == len(values) for values in self.categories),
+            "index_base": self.index_base in (None, 0, 1),
+            "label_form": self.label_form in (None, *LABEL_FORMS),
+            "separator": self.separator != "",
+            "label_base": self.label_base in (None, 0, 1),
+        }
+
+
+def schema_and_graph(like: Any) -> tuple[Schema, LabelGraph]:
+    """Return what a Dataset, a fitted classifier or a fitted pipeline knows of its training file."""
+    if isinstance(getattr(like, "schema", None), Schema):
+        return like.schema, like.graph
+    last = like.steps[-1][1] if hasattr(like, "steps") else like
+    if not isinstance(getattr(last, "graph_", None), LabelGraph):
+        raise InputError(
+            f"like must be a Dataset or a fitted model; got {type(like).__name__}, which has no graph_. "
+            "Pass what read_dataset or load returned, or fit the model first."
+        )
+    for holder in (like, last):
+        if isinstance(getattr(holder, "schema_", None), Schema):
+            return holder.schema_, last.graph_
+    return _fitted_schema(like), last.graph_
+
+
+def _fitted_schema(model: Any) -> Schema:
+    """What fitting alone records: the width, the names of a frame's columns, and the kinds that an encoder saw."""
+    from hexembed.features import FeatureEncoder, string_columns  # Reading alone does without scikit-learn.
+
+    names = tuple(map(str, getattr(model, "feature_names_in_", ())))
+    first = model.steps[0][1] if hasattr(model, "steps") else model
+    if not (names and isinstance(first, FeatureEncoder)):
+        return Schema(getattr(model, "n_features_in_", None), names)
+    strings, columns = string_columns(first), range(len(names))
+    kinds = tuple(NUMBER if k not in strings else TEXT if strings[k] is None else CATEGORY for k in columns)
+    return Schema(len(names), names, kinds, tuple(tuple(strings.get(k) or ()) for k in columns))
+
+
+def _converted(value: Any, old: type[Any], new: type[Any]) -> Any:
+    return new(_converted(item, old, new) for item in value) if isinstance(value, old) else value

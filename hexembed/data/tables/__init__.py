@@ -1,0 +1,1 @@
+"""Named columns of cells, and which of them are features and labels."""

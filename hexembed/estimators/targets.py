@@ -1,0 +1,123 @@
+"""Read Y in any of its forms: indicators, lists of names, or one deepest label a row."""
+
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hexmodel.arrays import Bools, Ints
+from hexmodel.errors import InputError, LabelGraphError, counted
+from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
+from hexmodel.graph.discovery import column_names, is_missing, names_along
+from hexmodel.rows.targets import Signs, as_signs
+
+
+def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
+    """Return +1, −1 and 0 (unknown) for each row and label, by default with the implied labels added."""
+    rules, y = rules_of(graph), as_table(y)
+    if _holds_names(y, graph):
+        rows = _name_rows(y)
+        signs = as_signs(_encoded([row or [] for row in rows], graph), graph.labels)
+        signs[[row is None for row in rows]] = 0
+    else:
+        signs = as_signs(y, graph.labels)
+    if close:
+        signs[rules.close(signs > 0).nonzero()] = 1
+    return signs
+
+
+def as_table(y: Any) -> Any:
+    """Return a DataFrame or sparse matrix as it is, and anything else as an array, of objects if it holds names."""
+    if sparse.issparse(y) or hasattr(y, "columns"):
+        return y
+    try:
+        table = np.asarray(y)
+    except ValueError:  # rows of different lengths
+        return np.fromiter(y, dtype=object)
+    if table.ndim not in (1, 2):
+        got = repr(y)[:60] if table.ndim == 0 else f"shape {table.shape}"
+        raise InputError(f"Y must have one row per sample, of indicators or of label names; got {got}.")
+    # NumPy would turn the numbers in a list of strings and numbers into strings.
+    return np.array(y, dtype=object) if table.dtype.kind == "U" else table
+
+
+def is_one_class_a_row(table: Any) -> bool:
+    """Whether Y is the target of an ordinary binary or multiclass problem."""
+    if sparse.issparse(table) or table.shape[1:] not in ((), (1,)):
+        return False
+    cells = np.asarray(table).ravel()
+    return cells.dtype != object or not any(map(_is_list, cells))
+
+
+def graph_without_rules(table: Any) -> LabelGraph:
+    """Name the labels of Y: a DataFrame's columns, the names in its lists, or else the column numbers."""
+    if table.ndim == 2 and _is_numeric(table):
+        return LabelGraph(column_names(table))
+    names = {name for row in _name_rows(table) for name in row or ()}
+    return LabelGraph(sorted(names, key=lambda name: (isinstance(name, str), name)))
+
+
+def conflicts(signs: Signs, graph: LabelGraph, counts: Bools, on_conflict: str) -> Bools:
+    """Return the rows that count and break an exclusion, after raising or warning as `on_conflict` says."""
+    if not isinstance(on_conflict, str) or on_conflict not in ("raise", "drop"):
+        raise InputError(f"on_conflict must be 'raise' or 'drop'; got {on_conflict!r}.")
+    broken = broken_rows(graph, signs) & counts
+    if broken.any():
+        first, count = np.argmax(broken), counted(int(broken.sum()), "row")
+        cause = f"Row {first} of Y {broken_rule(graph, signs[first])}"
+        if np.array_equal(broken, counts):
+            raise LabelGraphError(f"{cause} Every row breaks a rule, so none is left to train on.")
+        if on_conflict == "raise":
+            raise LabelGraphError(f"{cause} Or pass on_conflict='drop' to leave out such rows ({count} in all).")
+        warnings.warn(f"Left out {count} for breaking an exclusion. {cause}", stacklevel=4)
+    return broken
+
+
+def _encoded(rows: list[list[Any]], graph: LabelGraph) -> Ints:
+    """Encode each row's names or, if some are no labels, each row's path as `LabelGraph.from_paths` reads it."""
+    try:
+        return graph.encode(rows)
+    except LabelGraphError:
+        with suppress(LabelGraphError):
+            return graph.encode(names_along(row[0] if len(row) == 1 else row for row in rows))
+        raise
+
+
+def _holds_names(table: Any, graph: LabelGraph) -> bool:
+    """Tell names from indicators. A matrix of numbers is indicators unless it makes sense only as names."""
+    if sparse.issparse(table):
+        return False
+    if table.ndim == 1 or table.shape[1] == 0:
+        return True
+    if hasattr(table, "columns") and table.shape[1] > 1 and set(table.columns) & set(graph.labels) - {0, 1}:
+        return not _is_numeric(table) and set(table.columns) != set(graph.labels)
+    if not _is_numeric(table):
+        return True
+    numbers = [label for label in graph.labels if isinstance(label, int)]
+    if not numbers or np.asarray(table).dtype.kind not in "iu" or not np.isin(table, numbers).all():
+        return False
+    return bool(np.abs(np.asarray(table)).max(initial=0) > 1) or (table.shape[1] == 1 and len(graph) > 1)
+
+
+def _is_numeric(table: Any) -> bool:
+    dtypes = table.dtypes if hasattr(table, "columns") else [table.dtype]
+    if all(dtype.kind in "biufc" for dtype in dtypes):
+        return True
+    return all(isinstance(cell, Real | np.bool_) or is_missing(cell) for cell in np.asarray(table).flat)
+
+
+def _name_rows(table: Any) -> list[list[Any] | None]:
+    """Each row's names, or None where the whole row is unknown. Blank cells pad the rows of a matrix."""
+    cells: NDArray[Any] = np.asarray(table)
+    if cells.ndim == 2 and cells.shape[1] != 1:
+        return [[name for name in row if not is_missing(name) and name != ""] for row in cells.tolist()]
+    return [list(row) if _is_list(row) else None if is_missing(row) else [row] for row in cells.ravel().tolist()]
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, Iterable) and not isinstance(cell, str | bytes)

@@ -1,0 +1,1 @@
+"""Another classifier in front of the balls, or of inference."""

@@ -1,0 +1,117 @@
+"""The envelope of a saved model: a version, a checksum, one line of JSON and raw arrays."""
+
+import hashlib
+import json
+import math
+import re
+from typing import Any, BinaryIO, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hexembed.io import limits
+from hexembed.io.output import replacing
+from hexembed.io.source import FilePath, Source, as_path
+
+FORMAT_VERSION = 1
+MAGIC = b"hexembed model "
+#: How each kind of number is stored.
+_DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def write_container(path: FilePath, record: dict[str, Any], arrays: Arrays) -> None:
+    """Write plain values and numeric arrays, whole or not at all."""
+    packed = [_packed(name, array) for name, array in arrays.items()]
+    header = json.dumps({**record, "arrays": [entry for entry, _ in packed]}, allow_nan=False, separators=(",", ":"))
+    body = b"".join([header.encode(), b"\n", *(data for _, data in packed)])
+    if max(len(body), sum(8 * array.size for array in arrays.values())) > limits.MAX_BYTES:
+        raise Source(str(path)).error(f"The model is past the limit of {limits.MAX_BYTES:,} bytes. Use joblib.dump.")
+    with replacing(path) as stream:
+        stream.write(MAGIC + f"{FORMAT_VERSION}\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode())
+        stream.write(body)
+
+
+def read_container(path: FilePath) -> tuple[dict[str, Any], Arrays]:
+    """Return what `write_container` was given. Nothing is allocated on the word of the file alone."""
+    file = Source(str(as_path(path)))
+    try:
+        with open(file.name, "rb") as stream:
+            _check_version(stream.readline(64), file)
+            body = _checked_body(stream, file)
+    except OSError as error:
+        raise file.error(f"Cannot read it: {error.strerror}. Check the path.") from None
+    try:
+        end = body.index(b"\n")
+        record = json.loads(body[:end].decode(), parse_constant=_refuse)
+        return record, _unpacked(record.pop("arrays"), memoryview(body)[end + 1 :])
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        raise file.error("The checksum holds, but the content is not a saved model. Save the model again.") from None
+
+
+def _check_version(line: bytes, file: Source) -> None:
+    match = re.fullmatch(re.escape(MAGIC) + rb"([1-9][0-9]*)\n", line)
+    if match and int(match[1]) > FORMAT_VERSION:
+        raise file.error(
+            f"It has format version {int(match[1])}, and this hexembed reads up to {FORMAT_VERSION}. Upgrade hexembed."
+        )
+    if not match and (line.startswith(MAGIC) or MAGIC.startswith(line)):
+        raise file.error("The file is empty, cut short or altered. Copy it again in binary mode, or save it again.")
+    if not match:
+        raise file.error("This is not a saved model. Give a file written by `hexembed fit -o` or hexembed.save.")
+
+
+def _checked_body(stream: BinaryIO, file: Source) -> bytearray:
+    match = re.fullmatch(rb"([1-9][0-9]*) ([0-9a-f]{64})\n", stream.readline(128))
+    if not match or (size := int(match[1])) > limits.MAX_BYTES:
+        raise file.error("The file is cut short or altered in its second line. Copy or save it again.")
+    body = bytearray()
+    while len(body) <= size and (chunk := stream.read(2**20)):
+        body += chunk
+    if len(body) < size:
+        raise file.error(f"The file is cut short: it has {len(body):,} of {size:,} bytes. Copy or save it again.")
+    if len(body) > size or hashlib.sha256(body).hexdigest() != match[2].decode():
+        raise file.error("The file was altered: its checksum does not match. Copy or save it again.")
+    return body
+
+
+def _packed(name: str, array: NDArray[Any]) -> tuple[dict[str, Any], bytes]:
+    """An array's entry in the index, and its bytes. One that is mostly zero keeps a bit for each zero."""
+    values = np.ravel(array).astype(_DTYPES[array.dtype.kind], copy=False)
+    present = (values != 0) | np.signbit(values)
+    masked = bool(present.sum() < len(values) / 2)
+    entry = {"name": name, "dtype": values.dtype.str, "shape": array.shape, "masked": masked}
+    return entry, np.packbits(present).tobytes() + values[present].tobytes() if masked else values.tobytes()
+
+
+def _unpacked(index: Any, data: memoryview) -> Arrays:
+    arrays, room = {}, limits.MAX_BYTES // 8
+    for entry in index:
+        dtype, shape = entry["dtype"], entry["shape"]
+        if dtype not in _DTYPES.values() or len(shape) > 8 or not all(type(n) is int and n >= 0 for n in shape):
+            _refuse(entry)
+        if (room := room - math.prod(shape)) < 0:
+            _refuse(entry)
+        values, data = (_take_masked if entry["masked"] else _take)(data, dtype, math.prod(shape))
+        arrays[entry["name"]] = values.reshape(shape)
+    if len(data) or len(arrays) < len(index):
+        _refuse(index)
+    return arrays
+
+
+def _take(data: memoryview, dtype: str, count: int) -> tuple[NDArray[Any], memoryview]:
+    """Copy the next values, aligned and in this machine's byte order, and return the bytes that are left."""
+    values = np.frombuffer(data, dtype, count)
+    return values.astype(dtype[1:]), data[values.nbytes :]
+
+
+def _take_masked(data: memoryview, dtype: str, count: int) -> tuple[NDArray[Any], memoryview]:
+    bits, data = _take(data, "|u1", (count + 7) // 8)
+    present, values = np.unpackbits(bits, count=count).view(bool), np.zeros(count, dtype[1:])
+    values[present], data = _take(data, dtype, int(present.sum()))
+    return values, data
+
+
+def _refuse(value: Any) -> NoReturn:
+    raise ValueError(value)

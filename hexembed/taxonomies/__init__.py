@@ -1,0 +1,1 @@
+"""Label graphs in files."""

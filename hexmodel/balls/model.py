@@ -1,0 +1,166 @@
+"""The score model: every label is a ball in a shared embedding space."""
+
+from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from hexmodel.arrays import Floats, Ints, as_features, as_floats, frozen, is_dask, squared_norms
+from hexmodel.errors import InputError, counted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoreModel:
+    """Score label k as s_k(x) = γ_k − ‖μ − ν_k‖², with μ = Uᵀx + offset: equation (9).
+
+    A label is predicted where its score is positive, that is, where μ lies inside its ball.
+
+    Parameters
+    ----------
+    U : array of shape (n_features, rank)
+    centers : array of shape (n_labels, rank)
+        The centres ν of the balls.
+    gamma : array of shape (n_labels,)
+        Their squared radii. A ball with γ ≤ 0 is never predicted.
+    offset : array of shape (rank,), optional
+        The offset u of equation (7).
+    V : array of shape (n_label_features, rank), optional
+        With label features Ψ, the factor for which ``centers = Ψ @ V``. Only `theta` and `trace` read it.
+
+    Examples
+    --------
+    >>> model = ScoreModel(U=[[1.0]], centers=[[0.0], [1.0]], gamma=[1.0, 9.0])
+    >>> model.scores([[2.0]]).tolist(), model.predict([[2.0]]).tolist()
+    ([[-3.0, 8.0]], [[0, 1]])
+    """
+
+    U: Floats
+    centers: Floats
+    gamma: Floats
+    _: KW_ONLY
+    offset: Floats | None = None
+    V: Floats | None = None
+
+    def __post_init__(self) -> None:
+        rank = self._store("U", (None, None), "(n_features, rank)")[1]
+        n_labels = self._store("centers", (None, rank), f"(n_labels, {rank}), with as many columns as U")[0]
+        self._store("gamma", (n_labels,), f"({n_labels},), one value for each centre")
+        if self.offset is not None:
+            self._store("offset", (rank,), f"({rank},), one value for each column of U")
+        if self.V is not None:
+            self._store("V", (None, rank), f"(n_label_features, {rank}), with as many columns as U")
+
+    def _store(self, name: str, shape: tuple[int | None, ...], wanted: str) -> tuple[int, ...]:
+        """Replace a field by a checked, read-only copy, so that a proof about it stays true."""
+        array = np.array(as_floats(getattr(self, name), name), order="C")
+        if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
+            raise InputError(f"{name} must have shape {wanted}; got {array.shape}.")
+        if not np.isfinite(array).all():
+            where = np.argwhere(~np.isfinite(array))[0]
+            raise InputError(f"{name}{where.tolist()} is {array[tuple(where)]}. Every value must be finite.")
+        object.__setattr__(self, name, frozen(array))
+        return array.shape
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # pickling forgets that the arrays are read-only
+
+    def __repr__(self) -> str:
+        features, labels = counted(len(self.U), "feature"), counted(len(self.gamma), "label")
+        return f"<ScoreModel: {features}, {labels}, rank {self.rank}>"
+
+    @property
+    def rank(self) -> int:
+        """The dimension of the embedding."""
+        return self.U.shape[1]
+
+    def theta(self) -> Floats:
+        """Return θ = BBᵀ of equation (8). Its rows are the features, the offset if any, then the labels."""
+        B = np.vstack(self._factors())
+        return B @ B.T
+
+    def trace(self) -> float:
+        """Return tr θ without forming θ."""
+        return float(sum(np.vdot(factor, factor) for factor in self._factors()))
+
+    def _factors(self) -> list[Floats]:
+        offset = [] if self.offset is None else [self.offset]
+        return [self.U, *offset, self.centers if self.V is None else self.V]
+
+    def embed(self, X: Any) -> Floats:
+        """Return μ for each row of X, dense or sparse, with shape (n_samples, rank)."""
+        X = as_features(X)
+        if X.shape[1] != len(self.U):
+            raise InputError(
+                f"X has {counted(X.shape[1], 'feature')}, but the model takes {len(self.U):,}. "
+                "Prepare X as the training data was prepared."
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
+            return X @ self.U if self.offset is None else X @ self.U + self.offset
+
+    def scores(self, X: Any) -> Floats:
+        """Return the scores, with shape (n_samples, n_labels).
+
+        The sign of each is exact for the computed μ, so rounding cannot break a rule that `verify` proves.
+        A Dask array gives a lazy one.
+        """
+        if is_dask(X):
+            from hexmodel.rows.distributed import map_rows
+
+            return map_rows(self.scores, X, len(self.gamma))
+        return ball_scores(self.embed(X), self.centers, self.gamma)
+
+    def predict(self, X: Any) -> Ints:
+        """Return 1 where a score is positive and 0 elsewhere, each label alone: equation (22)."""
+        return (self.scores(X) > 0).astype(np.int64)
+
+
+def rounding_unit(rank: int) -> float:
+    """Bound the rounding error of a score near zero, as a multiple of |γ| + ‖ν‖².
+
+    The terms of the expanded score sum to at most 10 (|γ| + ‖ν‖²) in size there, as ‖μ‖ ≤ ‖ν‖ + √γ, and a
+    dot product of length r is off by at most r · eps / 2 of that.
+    """
+    return 8 * (rank + 4) * float(np.finfo(np.float64).eps)
+
+
+def expanded_scores(mu: Floats, centers: Floats, bias: Floats) -> Floats:
+    """Return b + 2 μ·ν − ‖μ‖², where b = γ − ‖ν‖², as a single matrix product."""
+    points, labels = np.empty((len(mu), mu.shape[1] + 2)), np.empty((len(centers), mu.shape[1] + 2))
+    points[:, :-2], points[:, -2], points[:, -1] = mu, 1, squared_norms(mu)
+    labels[:, :-2], labels[:, -2], labels[:, -1] = 2 * centers, bias, -1
+    return points @ labels.T
+
+
+def ball_scores(mu: Floats, centers: Floats, gamma: Floats) -> Floats:
+    """Return γ − ‖μ − ν‖² with exact signs: the fast formula, redone wherever it leaves the sign in doubt."""
+    unit, sizes = rounding_unit(centers.shape[1]), squared_norms(centers)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = expanded_scores(mu, centers, gamma - sizes)
+        settled = np.abs(scores) > unit * (np.abs(gamma) + sizes)
+        if settled.all() and scores.max(initial=0) < np.inf:
+            return scores
+        unsettled = ~settled | (scores == np.inf)
+        for k in np.flatnonzero(unsettled.any(axis=0)):
+            rows = np.flatnonzero(unsettled[:, k])
+            direct = gamma[k] - squared_norms(mu[rows] - centers[k])
+            scores[rows, k] = np.where(np.isnan(direct), -np.inf, direct)  # an overflowing μ is in no ball
+            for row in rows[np.abs(direct) < unit * abs(gamma[k])]:
+                scores[row, k] = Fraction(gamma[k]) - exact_squared_distance(mu[row], centers[k])
+    return scores
+
+
+def exact_squared_distance(p: Floats, q: Floats) -> Fraction:
+    """Return ‖p − q‖² with no rounding."""
+    differences = (Fraction(a) - Fraction(b) for a, b in zip(p.tolist(), q.tolist(), strict=True))
+    return sum((difference * difference for difference in differences), Fraction(0))
+
+
+def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
+    """Return D = ‖ν_i − ν_j‖² for each pair of labels: equation (10)."""
+    step = 2**18 // max(1, centers.shape[1])
+    if len(first) <= step:
+        return squared_norms(centers[first] - centers[second])
+    chunks = (slice(start, start + step) for start in range(0, len(first), step))
+    return np.concatenate([squared_norms(centers[first[part]] - centers[second[part]]) for part in chunks])

@@ -1,0 +1,1 @@
+"""A lower bound on the optimum from any duals, which rests on neither solver."""

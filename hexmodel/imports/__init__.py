@@ -1,0 +1,1 @@
+"""Guards on the names of our own modules."""

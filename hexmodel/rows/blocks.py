@@ -1,0 +1,142 @@
+"""The training rows in blocks. Everything that a solver needs of them is a sum over blocks."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hexmodel.arrays import Floats, Matrix
+from hexmodel.rows.targets import Signs
+from hexmodel.rows.threads import in_order
+
+#: A block holds about this many targets, which keeps its temporaries in cache.
+BLOCK_ENTRIES = 2**17
+#: From this many targets in all, compiled loops repay the wait for them.
+COMPILED_FROM = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive rows: features, σ, row weights and, once a solver has them, the duals w of the loss."""
+
+    X: Matrix
+    signs: Signs
+    weights: Floats
+    #: Xᵀ, which for sparse features is a copy stored by rows.
+    XT: Matrix
+    #: Whether to use `hexmodel.rows.compiled`.
+    large: bool
+    duals: Any = None
+    #: For the structured hinge, the `Mixture` of legal label sets that the duals come from.
+    mixture: Any = None
+
+    def embed(self, U: Floats) -> Floats:
+        """Return X @ U."""
+        return self._product(self.X, U)
+
+    def gather(self, per_row: Floats) -> Floats:
+        """Return Xᵀ @ per_row."""
+        return self._product(self.XT, per_row)
+
+    def slopes(self) -> Floats:
+        """Return E = −weight·σ·w, the derivatives in the scores that the duals stand for."""
+        E = self.duals * self.signs
+        E *= -self.weights[:, None]
+        return E
+
+    def _product(self, A: Matrix, M: Floats) -> Floats:
+        if self.large and M.shape[1] > 3 and sparse.issparse(A):
+            from hexmodel.rows.compiled import csr_times
+
+            return csr_times(A.indptr, A.indices, A.data, np.ascontiguousarray(M))
+        return A @ M
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """All the rows. Functions passed here must leave their block unchanged."""
+
+    parts: tuple[Block, ...]
+
+    @property
+    def local(self) -> bool:
+        """Whether `parts` are in this process, and may be read directly."""
+        return isinstance(self.parts[0], Block)
+
+    def map(self, function: Callable[..., Block], *arguments: Any) -> "Blocks":
+        """Return the blocks ``function(block, *arguments)``."""
+        return Blocks(tuple(in_order(function, self.parts, arguments)))
+
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add up ``function(block, *arguments)``: a number, a new array, or a tuple of those."""
+        return add_up(in_order(function, self.parts, arguments))
+
+
+def add_up(terms: Iterable[Any]) -> Any:
+    """Sum numbers, arrays or tuples of them, in order and into the first term."""
+    terms = iter(terms)
+    total = next(terms)
+    for term in terms:
+        if isinstance(term, tuple):
+            total = tuple(add_up(pair) for pair in zip(total, term, strict=True))
+        else:
+            total += term
+    return total
+
+
+def feature_basis(X: Matrix) -> Matrix:
+    """Return sparse orthonormal columns whose span holds every row of X, and so holds U at an optimum.
+
+    Features that no row uses are left out. Those that only one row of a sparse X uses, as most words of a
+    vocabulary are, merge into a single feature for that row.
+    """
+    if not sparse.issparse(X):
+        return selection(X.any(axis=0))
+    entries = X.tocoo()
+    uses = np.bincount(entries.col[entries.data != 0], minlength=X.shape[1])
+    # Values whose squares could underflow keep a feature of their own.
+    lone = (uses[entries.col] == 1) & (np.abs(entries.data) > 1e-100)
+    features, values, (rows, merged) = entries.col[lone], entries.data[lone], np.unique_inverse(entries.row[lone])
+    lengths = np.sqrt(np.bincount(merged, values**2, len(rows)))
+    uses[features] = 0
+    directions = sparse.csr_array((values / lengths[merged], (features, merged)), shape=(X.shape[1], len(rows)))
+    return sparse.hstack([selection(uses > 0), directions], format="csr")
+
+
+def selection(used: Any) -> Matrix:
+    """Return the columns of the identity for which `used` is true."""
+    return sparse.eye_array(len(used), format="csc")[:, np.flatnonzero(used)].tocsr()
+
+
+def with_intercept(X: Matrix, fit_intercept: bool) -> Matrix:
+    """Return X, followed by a constant 1 if there is an offset."""
+    ones = np.ones((X.shape[0], int(fit_intercept)))
+    if not sparse.issparse(X):
+        return np.hstack([X, ones])
+    X = sparse.hstack([X, sparse.csr_array(ones)], format="csr")
+    if X.nnz < 2**31:  # one index type, so that the compiled product is compiled once
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X
+
+
+def make_block(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_intercept: bool, large: bool) -> Block:
+    """Return a block with its features in the given basis, and the constant if there is an offset."""
+    X = with_intercept(X @ basis, fit_intercept)
+    if sparse.issparse(X):
+        X.sort_indices()
+        return Block(X, np.ascontiguousarray(signs), weights, X.T.tocsr(), large)
+    X = np.ascontiguousarray(X)
+    return Block(X, np.ascontiguousarray(signs), weights, X.T, large)
+
+
+def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_intercept: bool) -> Blocks:
+    """Cut the rows into blocks of equal size."""
+    n_rows, n_labels = signs.shape
+    # Each block returns a gradient with a row for every feature and label, so wide data wants few blocks.
+    wanted, affordable = signs.size // BLOCK_ENTRIES, max(2, 2 * n_rows // (basis.shape[1] + 2 * n_labels))
+    count = min(wanted, affordable, n_rows)
+    edges = np.linspace(0, n_rows, max(1, count - count % 2) + 1).astype(int)
+    settings = basis, fit_intercept, signs.size >= COMPILED_FROM
+    return Blocks(tuple(make_block(X[p], signs[p], weights[p], *settings) for p in map(slice, edges[:-1], edges[1:])))

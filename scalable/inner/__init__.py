@@ -1,0 +1,1 @@
+"""The inner solvers, which minimise the augmented Lagrangian at fixed multipliers, and their preconditioner."""

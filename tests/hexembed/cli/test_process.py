@@ -1,0 +1,121 @@
+"""What holds for every command: help, imports, streams and failures."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+import hexembed
+from hexembed.cli import main, options
+from hexembed.cli.report import Report, reporting
+from hexmodel.problem import LOSS_NAMES
+
+COMMANDS = main.list_commands(None)
+LIST_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+FIT = "fit shop.csv --labels department,aisle --regularization 1"
+
+
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_help_has_an_example_and_loads_nothing_heavy(start, name):
+    text, modules = start(f"{name} --help", before=LIST_MODULES).communicate()
+    assert not {"numpy", "scipy", "sklearn", "cvxpy", "matplotlib", "pandas"} & set(modules.split())
+    examples = [shlex.split(line) for line in text.splitlines() if line.strip().startswith(f"hexembed {name}")]
+    assert examples
+    for _, command, *arguments in examples:
+        flags = {flag for param in main.get_command(None, command).params for flag in param.opts}
+        assert {word for word in arguments if word.startswith("-")} <= flags
+
+
+@pytest.mark.parametrize("line", [f"{FIT} --test shop.csv -o m", "predict text.model shop.csv"])
+def test_training_and_prediction_need_no_cvxpy(start, line):
+    process = start(line, before=LIST_MODULES)
+    modules = set(process.communicate()[1].split())
+    assert process.returncode == 0
+    assert {"sklearn", "cvxpy", "matplotlib"} & modules == {"sklearn"}
+
+
+def test_the_package_runs_as_a_module():
+    line = [sys.executable, "-m", "hexembed", "--version"]
+    assert subprocess.check_output(line, text=True) == f"hexembed {hexembed.__version__}\n"
+
+
+def test_every_loss_is_offered():
+    assert set(options.LOSSES) == set(LOSS_NAMES)
+
+
+def test_every_flag_is_documented():
+    page = (Path(__file__).parents[3] / "docs" / "command-line.md").read_text(encoding="utf-8")
+    flags = {flag for name in COMMANDS for param in main.get_command(None, name).params for flag in param.opts}
+    assert not [flag for flag in flags if flag.startswith("--") and flag not in page]
+
+
+@pytest.mark.parametrize(("script", "line"), [("exact", "compare"), ("scalable", FIT), ("validation", "validate")])
+def test_a_shadowed_package_is_named(start, script, line):
+    Path(f"{script}.py").touch()
+    process = start(line)
+    message = process.communicate()[1]
+    assert process.returncode == 2
+    assert message.startswith("Error: hexembed needs its own package")
+    assert f"{script}.py" in message
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
+@pytest.mark.parametrize("line", ["predict text.model shop.csv", "--help"])
+def test_a_reader_that_has_gone_is_no_error(start, line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = start(line, stdout=writer)
+    os.close(writer)
+    assert (process.communicate()[1], process.returncode) == ("", 141)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /dev/stdin and /dev/stdout")
+def test_predict_reads_a_pipe_and_appends_to_a_descriptor(start):
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        process = start("predict text.model /dev/stdin --keep brand -o /dev/stdout", stdin=subprocess.PIPE, stdout=log)
+        process.communicate("review,brand,price\npuppy bone,acme,20\n")
+    assert Path("log").read_text() == "earlier\nrow,brand,predicted\n1,acme,pets|pets > dogs\n"
+
+
+def test_names_survive_an_ascii_terminal(start):
+    Path("g.hex").write_text("猫 => 猫\n", encoding="utf-8")
+    process = start("graph g.hex", env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    text, errors = process.communicate()
+    assert "cycle: '\\u732b'" in text
+    assert errors == ""
+
+
+def test_what_a_reader_assumed_is_one_plain_line(run):
+    Path("g.txt").write_text("a b\n")
+    warning, *others = run("graph g.txt --json").stderr.splitlines()
+    assert warning.startswith("Warning: g.txt")
+    assert "order=" not in warning
+    assert not others
+
+
+def test_json_is_strict_and_alone(capsys):
+    @click.command()
+    @reporting
+    def noisy():
+        print("a solver's chatter")
+        return Report("", {"bounds": [float("nan"), -float("inf"), 1.0]})
+
+    noisy(["--json"], standalone_mode=False)
+    assert "".join(capsys.readouterr().out.split()) == '{"bounds":[null,null,1.0]}'
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [(MemoryError(), "Memory ran out"), (hexembed.SolverError("No."), "No."), (KeyError(), "This is a bug")],
+)
+def test_a_failure_that_is_not_the_inputs_fault(run, monkeypatch, error, message):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(hexembed.HexClassifier, "fit", fail)
+    assert run(FIT, code=4).stderr.splitlines()[-1].startswith(f"Error: {message}")

@@ -1,0 +1,48 @@
+import gzip
+
+import pytest
+
+from hexembed.io import limits
+from hexembed.io.source import read_source
+from hexmodel.errors import InputError
+
+TEXT = "café,“thé”\n1,2\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_encodings_line_ends_and_gzip(write, encoding, newline):
+    data = TEXT.replace("\n", newline).encode(encoding)
+    assert read_source(write(data)).text == read_source(write(gzip.compress(data))).text == TEXT
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b" \n", "empty"),
+        (b"PK\x03\x04...", "workbook"),
+        (gzip.compress(b"abc" * 50)[:-6], "cut short"),
+        (b"some text\nand \0 more", "line 2: .*zero byte"),
+        ("é é\n".encode() + "é".encode("cp1252"), "line 2: .*mixed"),
+    ],
+    ids=["empty", "workbook", "gzip", "binary", "mixed"],
+)
+def test_what_is_not_text(write, data, message):
+    with pytest.raises(InputError, match=message):
+        read_source(write(data))
+
+
+def test_what_is_not_a_file(tmp_path):
+    for path, message in [
+        (tmp_path, "Cannot read"),
+        (tmp_path / "absent", "No such file"),
+        (3, "Expected the path"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_source(path)
+
+
+def test_the_size_limit_holds_after_decompression(write, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="limit of 1,000 bytes"):
+        read_source(write(gzip.compress(b"a" * 2000)))

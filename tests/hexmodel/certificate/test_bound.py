@@ -1,0 +1,71 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from hexembed import ScoreModel, exact
+from hexmodel.certificate.dual import balance
+from hexmodel.certificate.spectrum import dense_floor, probable_floor
+from hexmodel.problem import program_of
+from tests.problems import CONSTRAINTS, LOSSES, generators, small_problem
+
+
+@cache
+def example(loss, constraints):
+    rng = np.random.default_rng(0)
+    problem = small_problem(3, n_samples=15, loss=loss, constraints=CONSTRAINTS[constraints], fit_intercept=True)
+    Y = np.where(rng.random(problem.Y.shape) < 0.1, np.nan, problem.Y)
+    return replace(problem, Y=Y, sample_weight=rng.uniform(0, 2, 15), label_features=rng.normal(size=(6, 7)))
+
+
+@cache
+def optimum(problem):
+    return exact.solve(problem).objective
+
+
+def wild_duals(problem, rng):
+    program = program_of(problem)
+    w = rng.choice([0.01, 1, 3]) * rng.normal(size=problem.Y.shape)
+    z = rng.choice([0.01, 1, 100]) * rng.normal(size=len(program.rows))
+    return balance(program, program.blocks.map(lambda block: replace(block, duals=w)), z)
+
+
+problems = st.builds(example, st.sampled_from(LOSSES[:4]), st.sampled_from(list(CONSTRAINTS)))
+
+
+@settings(max_examples=150)
+@given(problems, generators)
+def test_any_duals_balance_into_a_valid_bound(problem, rng):
+    dual, program = wild_duals(problem, rng), program_of(problem)
+    (block,) = dual.blocks.parts
+    assert_allclose(program.loss.project(block.duals, block.signs), block.duals, atol=1e-15)
+    assert (dual.z >= 0).all()
+    assert_allclose(block.weights @ (block.signs * block.duals), program.rows.G.T @ dual.z, atol=1e-11)
+    assert 0 <= dual.certify(rng) <= optimum(problem)
+
+
+@given(problems, generators)
+def test_z_is_the_coefficient_of_theta_in_the_lagrangian(problem, rng):
+    dual, program = wild_duals(problem, rng), program_of(problem)
+    (block,), rows = dual.blocks.parts, program.rows
+    model: ScoreModel = program.model(rng.normal(size=(program.side, 3)), rng.normal(size=6))
+    linear = -block.weights @ (block.signs * block.duals * model.scores(problem.X)).sum(axis=1)
+    linear += dual.z @ (rows.residuals(model.centers, model.gamma) - rows.h)
+    assert np.vdot(dual.matrix, model.theta()) == pytest.approx(linear, abs=1e-8)
+    assert_allclose(dual.diagonal, np.diag(dual.matrix), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("guess", [-1.0, -1.05])
+def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess):
+    rng = np.random.default_rng(seed)
+    basis = np.linalg.qr(rng.normal(size=(300, 300)))[0]
+    Z = (basis * np.concatenate([[-1.05], np.full(100, -1.0), rng.uniform(-1, 500, 199)])) @ basis.T
+    floor, witness = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
+    assert -1.13 < floor <= -1.05
+    assert guess == -1.05 or np.vdot(witness, Z @ witness) < -1
+    assert -1.05 - 1e-10 < dense_floor(Z) <= -1.05

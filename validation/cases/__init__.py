@@ -1,0 +1,1 @@
+"""What the checks are run on: graphs, random feasible models and trained ones."""

@@ -1,0 +1,74 @@
+"""The graphs to test on: built-in ones, or a user's graph and small parts of it."""
+
+import numpy as np
+
+from hexmodel.arrays import Ints, dense
+from hexmodel.graph import LabelGraph, rules_of, toy_graphs
+from hexmodel.graph.rules import Rules
+
+#: Up to this many labels, every pair of legal sets can be tried and the full program is quick to solve.
+SMALL = 10
+#: Models are trained on this many levels at most. Under the paper's rows, γ must grow fourfold with each one,
+#: and on a chain of ten the conic solvers no longer reach the gap that a comparison needs.
+LEVELS = 6
+#: The kinds of rule, in the words of `Proof.unproved`.
+BOTH = ["implies", "excludes"]
+
+
+def built_in_graphs(n_random: int, rng: np.random.Generator) -> list[LabelGraph]:
+    """Return a chain, a tree, a diamond, an exclusive group, the animals and some random graphs."""
+    named = [toy_graphs.chain(4), toy_graphs.tree(2, 2), toy_graphs.diamond(), toy_graphs.exclusive_group(4)]
+    drawn = [toy_graphs.random_graph(int(size), rng) for size in rng.integers(3, 9, size=n_random)]
+    return [*named, toy_graphs.animal_graph(), *drawn]
+
+
+def rules_by_verb(rules: Rules) -> dict[str, Ints]:
+    """Return the pairs of labels under "implies" and "excludes", leaving out a kind of rule that has none."""
+    both = {"implies": rules.implications, "excludes": rules.exclusions}
+    return {verb: pairs for verb, pairs in both.items() if len(pairs)}
+
+
+def single_rule(graph: LabelGraph, verb: str) -> LabelGraph:
+    """Return the graph's first rule of one kind, as a graph of two labels."""
+    names = [graph.labels[k] for k in rules_by_verb(rules_of(graph))[verb][0]]
+    return LabelGraph(names, **{verb: [names]})
+
+
+def separate_rules(verbs: list[str], count: int) -> LabelGraph:
+    """Return `count` rules of each kind with no label in common, so that one model holds many cases."""
+    pairs = {verb: [(f"{verb[0]}{2 * k}", f"{verb[0]}{2 * k + 1}") for k in range(count)] for verb in verbs}
+    return LabelGraph([name for group in pairs.values() for pair in group for name in pair], **pairs)
+
+
+def sample_parts(graph: LabelGraph, count: int, rng: np.random.Generator) -> list[Ints]:
+    """Draw small sets of labels, each grown from one rule. The kinds of rule take turns."""
+    kinds = list(rules_by_verb(rules_of(graph)).values())
+    if not kinds:
+        return [np.arange(min(len(graph), SMALL))]
+    return [grow_part(graph, rng.choice(kinds[k % len(kinds)]), rng) for k in range(count)]
+
+
+def grow_part(graph: LabelGraph, start: Ints, rng: np.random.Generator) -> Ints:
+    """Add neighbours to some labels until there are `SMALL`, by implication and by exclusion equally often."""
+    kinds, inside = rules_by_verb(rules_of(graph)).values(), np.isin(np.arange(len(graph)), start)
+    while inside.sum() < SMALL:
+        leaving = [pairs[inside[pairs[:, 0]] != inside[pairs[:, 1]]] for pairs in kinds]
+        if not (leaving := [pairs for pairs in leaving if len(pairs)]):
+            break
+        inside[rng.choice(leaving[rng.integers(len(leaving))])] = True
+    return np.flatnonzero(inside)
+
+
+def top_levels(graph: LabelGraph) -> LabelGraph:
+    """Return the graph without the labels below its first `LEVELS` levels."""
+    return subgraph(graph, np.flatnonzero(rules_of(graph).depths < LEVELS))
+
+
+def subgraph(graph: LabelGraph, labels: Ints) -> LabelGraph:
+    """Return some labels with every rule between them that follows from the whole graph."""
+    rules, names = rules_of(graph), [graph.labels[k] for k in labels]
+    above = rules.ancestors[labels]
+    implied = dense(above[:, labels]) & ~np.eye(len(labels), dtype=bool)
+    excluded = np.triu(dense(above @ rules.excluded @ above.T))
+    implies, excludes = ([(names[i], names[j]) for i, j in np.argwhere(found)] for found in (implied, excluded))
+    return LabelGraph(names, implies=implies, excludes=excludes)

@@ -1,0 +1,183 @@
+"""The graphs and models that the checks share, each made when it is first needed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from zlib import crc32
+
+import numpy as np
+
+import exact
+import scalable
+from hexmodel.arrays import Floats, as_count
+from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.proof import check_labels
+from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, TangentConstraints
+from hexmodel.errors import InputError, SolverError, counted
+from hexmodel.graph import LabelGraph, describe, rules_of
+from hexmodel.problem import tighten
+from validation.cases.graphs import (
+    BOTH,
+    LEVELS,
+    SMALL,
+    built_in_graphs,
+    rules_by_verb,
+    sample_parts,
+    separate_rules,
+    single_rule,
+    subgraph,
+    top_levels,
+)
+from validation.cases.random_models import draw_model
+from validation.cases.toy_problems import run, toy_problem
+
+#: Up to this many rules, random models of a user's whole graph are drawn too.
+MAX_RULES_DRAWN = 5_000
+#: A control has this many draws in which to be caught, and stops at the first that is.
+CONTROL_DRAWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    """A model, the margin at which it is to obey its graph, the rows it was drawn from and μ of its data."""
+
+    graph: LabelGraph
+    model: ScoreModel
+    margin: float
+    rows: ConstraintRows | None = None
+    points: Floats | None = None
+
+
+class Material:
+    """What one run tests on: the built-in graphs, or a user's."""
+
+    def __init__(self, graph: LabelGraph | None, seed: int, thorough: bool) -> None:
+        if graph is not None:
+            rules_of(graph)
+        if not isinstance(thorough, bool | np.bool_):
+            raise InputError(f"thorough must be True or False; got {thorough!r}.")
+        self.graph, self.seed, self.thorough = graph, as_count(seed, "seed", least=0), thorough
+        #: Where `drawn` found no feasible model. The other draws may still show which row is to blame.
+        self.failed_draws: list[str] = []
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Return a stream for one purpose, so that a check draws the same alone as in the whole suite."""
+        return np.random.default_rng([self.seed, crc32(purpose.encode())])
+
+    @cached_property
+    def graphs(self) -> list[LabelGraph]:
+        """Small graphs, with every rule that follows written out. A user's small graph is repeated."""
+        rng, graph = self.rng("graphs"), self.graph
+        if graph is None:
+            return [small.densest() for small in built_in_graphs(300 if self.thorough else 15, rng)]
+        count = 200 if self.thorough else 20
+        if len(graph) <= SMALL:
+            return [graph.densest()] * count
+        return [subgraph(graph, labels) for labels in sample_parts(graph, count, rng)]
+
+    def to_solve(self, count: int) -> list[LabelGraph]:
+        """The first few graphs, or eight times as many in a thorough run, cut to a depth that can be solved."""
+        return [top_levels(graph) for graph in self.graphs[: 8 * count if self.thorough else count]]
+
+    @cached_property
+    def verbs(self) -> list[str]:
+        """The kinds of rule that occur."""
+        return BOTH if self.graph is None else list(rules_by_verb(rules_of(self.graph)))
+
+    @property
+    def scope(self) -> str:
+        """Say what is tested."""
+        deep = any(rules_of(graph).depths.max() >= LEVELS for graph in self.graphs)
+        return self._source() + (f" Training uses the top {LEVELS} levels of a deeper graph." if deep else "")
+
+    def _source(self) -> str:
+        if self.graph is None:
+            drawn = counted(len(self.graphs) - 5, "random graph")
+            return f"Seed {self.seed}: a chain, a tree, a diamond, an exclusive group, the animals and {drawn}."
+        whole = f"Seed {self.seed}: a graph of {describe(self.graph)}."
+        if len(self.graph) <= SMALL:
+            return whole
+        if not self.verbs:
+            return f"{whole} Training uses its first {SMALL} labels."
+        covered = len({label for part in self.graphs for label in part.labels})
+        return (
+            f"{whole} Legal sets are listed for a sample: {counted(len(self.graphs), 'sub-graph')} of at most "
+            f"{SMALL} labels, {covered:,} labels in all. Training uses the first of these. "
+            "Random feasible models are drawn for "
+            + ("the whole graph too." if self._large else "the sub-graphs, and not for the whole graph.")
+        )
+
+    @cached_property
+    def _large(self) -> list[LabelGraph]:
+        """The user's graph, if it was sampled and yet models of all of it can be drawn."""
+        if self.graph is None or len(self.graph) <= SMALL:
+            return []
+        n_rules = sum(map(len, rules_by_verb(rules_of(self.graph)).values()))
+        return [self.graph] * 2 if n_rules <= MAX_RULES_DRAWN else []
+
+    @cached_property
+    def drawn(self) -> list[Specimen]:
+        """Random feasible models of the small graphs, of a large one, and of many rules that stand alone."""
+        if not self.verbs:
+            return []
+        rng, specimens = self.rng("drawn"), []
+        for k, graph in enumerate([*self.graphs, *self._large, *[separate_rules(self.verbs, 60)] * 6]):
+            for constraints in _settings(graph, k, rng):
+                rows, margin = constraints.rows(graph), constraints.margin
+                try:
+                    model = draw_model(graph, rows, margin, int(rng.integers(1, 6)), rng)
+                except SolverError as error:
+                    self.failed_draws.append(f"On a graph of {describe(graph)}, with {constraints}: {error}")
+                else:
+                    specimens.append(Specimen(graph, model, margin, rows))
+        return specimens
+
+    @cached_property
+    def trained(self) -> list[Specimen]:
+        """Models from both solvers: under the paper's rows, and under tangent rows before and after tightening."""
+        rng, specimens = self.rng("trained"), []
+        for k, graph in enumerate(self.to_solve(6) if self.verbs else []):
+            paper = toy_problem(graph, "hinge", PaperConstraints(), rng, noise=0.2)
+            tangent = toy_problem(graph, "smooth_hinge", TangentConstraints(margin=k % 2), rng, noise=0.2)
+            # Ten iterations are far from the optimum, and the promise holds there too.
+            rough = run(scalable.solve, tangent, tol=1e-2, max_iter=10 if k % 3 == 2 else 300)
+            for problem, solution, margin in [
+                (paper, run(exact.solve, paper), 1),
+                (tangent, rough, k % 2),
+                (tangent, run(exact.solve, tighten(tangent, rough)), k % 2),
+            ]:
+                specimens.append(Specimen(graph, solution.model, margin, points=solution.model.embed(problem.X)))
+        return specimens
+
+    def flawed(
+        self, verbs: list[str], rows_of: Callable[[LabelGraph], ConstraintRows], margin: float
+    ) -> Iterator[Specimen]:
+        """Yield models of one rule, of the first kind in `verbs` that occurs. They have rank 1, to be read easily."""
+        rng = self.rng("flawed")
+        for verb in [verb for verb in verbs if verb in self.verbs][:1]:
+            graph = single_rule(self.graphs[4] if self.graph is None else self.graph, verb)
+            for _ in range(CONTROL_DRAWS):
+                yield Specimen(graph, draw_model(graph, rows_of(graph), margin, 1, rng), margin)
+
+
+def no_rows(graph: LabelGraph) -> ConstraintRows:
+    """Return no constraints at all."""
+    return ConstraintRows.stack(len(graph))
+
+
+def own_graph(graph: LabelGraph | None, model: ScoreModel) -> LabelGraph:
+    """Check that a user's model comes with its graph."""
+    if graph is None:
+        raise InputError("A model is checked against its graph. Pass the graph that it was trained with first.")
+    check_labels(model, graph)
+    return graph
+
+
+def _settings(graph: LabelGraph, turn: int, rng: np.random.Generator) -> list[Constraints]:
+    """Both kinds of constraint, at a margin of 1, of 0 and at random in turn, with random α and β."""
+    margin = (1.0, 0.0, rng.lognormal(0.5))[turn % 3]
+    n_rules = sum(map(len, rules_by_verb(rules_of(graph).sparsest).values()))
+    return [
+        PaperConstraints(margin=margin, alpha=rng.lognormal(0.7, 0.7) if turn % 2 else 2.0),
+        TangentConstraints(margin=margin, beta=tuple(rng.lognormal(size=n_rules)) if turn % 2 else 1.0),
+    ]

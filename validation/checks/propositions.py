@@ -1,0 +1,191 @@
+"""Propositions 5 and 6: neither prediction nor training needs inference.
+
+The maxima are taken over a list of all legal sets. `map_inference` would prove nothing here, since it returns
+a legal thresholded row without searching.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+import exact
+import scalable
+from hexmodel.arrays import Bools, Floats, as_number
+from hexmodel.balls.model import ScoreModel, rounding_unit
+from hexmodel.constraints import PaperConstraints, TangentConstraints
+from hexmodel.graph import LabelGraph, describe, rules_of
+from hexmodel.graph.toy_graphs import tree
+from hexmodel.inference import legal_sets
+from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
+from validation.cases.testbed import Material, Specimen, no_rows, own_graph
+from validation.cases.toy_problems import TOL, run, toy_problem
+from validation.checks.conditions import ball_sizes, find_breaches, numbers, random_points, restricted, worst_points
+from validation.report import Evidence, Finding, Report, control, judge
+
+PREDICTION = "Proposition 5: thresholding is the maximum"
+HINGE = "Proposition 6: the two hinges are equal"
+
+
+def check_prediction(
+    graph: LabelGraph | None = None, model: ScoreModel | None = None, *, seed: int = 0, thorough: bool = False
+) -> Report:
+    """Check Proposition 5: the positive scores sum to the maximum over all legal label sets.
+
+    Parameters
+    ----------
+    graph : LabelGraph, optional
+        By default, the built-in graphs. Past ten labels, sub-graphs are sampled.
+    model : ScoreModel, optional
+        Check this model of `graph`. By default, trained and random feasible models.
+    seed : int, default 0
+    thorough : bool, default False
+        Whether to try many more graphs and models.
+    """
+    material = Material(graph, seed, thorough)
+    if model is None:
+        return Report(tuple(prediction_findings(material)), material.scope)
+    return _check_own(material, model, 0.0, PREDICTION, _prediction)
+
+
+def check_hinge(
+    graph: LabelGraph | None = None,
+    model: ScoreModel | None = None,
+    *,
+    margin: float = 1.0,
+    seed: int = 0,
+    thorough: bool = False,
+) -> Report:
+    """Check Proposition 6: the structured hinge (26) equals the label-wise hinge, for every legal target.
+
+    Without a model, also check that training under the paper's constraints has one optimal value for both.
+
+    Parameters
+    ----------
+    graph, model, seed, thorough
+        As for `check_prediction`.
+    margin : float, default 1
+        The margin of the loss, for `model`. The claim needs constraints with at least this margin.
+    """
+    material, margin = Material(graph, seed, thorough), as_number(margin, "margin")
+    if model is None:
+        return Report(tuple(hinge_findings(material)), material.scope)
+    return _check_own(material, model, margin, HINGE, _hinge)
+
+
+def prediction_findings(material: Material) -> list[Finding]:
+    """Proposition 5 and its control."""
+    rng = material.rng("prediction")
+    return [
+        judge(PREDICTION, _prediction(_feasible(material), rng)),
+        control("thresholding with no constraints", _prediction(material.flawed(BOTH, no_rows, 0.0), rng)),
+    ]
+
+
+def hinge_findings(material: Material) -> list[Finding]:
+    """Proposition 6, what it means for training, and their controls."""
+    rng = material.rng("hinge")
+    narrow = material.flawed(BOTH, TangentConstraints(margin=0.25).rows, 0.25)
+    graphs = material.to_solve(4) if material.verbs else []
+    return [
+        judge(HINGE, _hinge((specimen for specimen in _feasible(material) if specimen.margin > 0), rng)),
+        control("margin 1/4 in the rows, 1 in the loss", _hinge((replace(s, margin=1.0) for s in narrow), rng)),
+        judge("Both hinges train to the same optimum", _optima(graphs, PaperConstraints(), rng)),
+        control("both hinges with no constraints", _optima([tree(2, 2)] * 10, None, rng, noise=2.0)),
+    ]
+
+
+def _feasible(material: Material) -> Iterator[Specimen]:
+    small = (specimen for specimen in material.drawn + material.trained if len(specimen.graph) <= SMALL)
+    yield from (specimen for specimen in small if rules_by_verb(rules_of(specimen.graph)))
+
+
+def _check_own(
+    material: Material,
+    model: ScoreModel,
+    margin: float,
+    claim: str,
+    measure: Callable[[Iterable[Specimen], np.random.Generator], Iterator[Evidence]],
+) -> Report:
+    """Check a user's model: whole if it is small, and else around its worst rules and some random ones."""
+    graph, rng = own_graph(material.graph, model), material.rng("own")
+    kinds, scope = rules_by_verb(rules_of(graph)), f"Seed {material.seed}: {model}, on a graph of {describe(graph)}."
+    parts = [np.arange(len(graph))] if kinds else []
+    if kinds and len(graph) > SMALL:
+        parts = sample_parts(graph, 200 if material.thorough else 20, rng)
+        for verb, pairs in kinds.items():
+            worst = np.argsort(find_breaches(model, verb, pairs, margin, rng).residuals)[-3:]
+            parts += [grow_part(graph, pair, rng) for pair in pairs[worst]]
+        scope += (
+            f" Legal sets are listed for a sample: {len(parts)} sub-graphs of at most {SMALL} labels, "
+            "among them those around the rules that come closest to breaking."
+        )
+    specimens = (Specimen(subgraph(graph, labels), restricted(model, labels), margin) for labels in parts)
+    return Report((judge(claim, measure(specimens, rng), may_be_vacuous=True),), scope)
+
+
+def _scores(specimen: Specimen, margin: float, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
+    """Return points of every sort, their scores, and the size to which rounding in a sum of those is due."""
+    balls = restricted(specimen.model, np.arange(len(specimen.graph)))
+    kinds = rules_by_verb(rules_of(specimen.graph).sparsest)
+    points = [random_points(balls, margin, rng), *(worst_points(balls, *kind, margin) for kind in kinds.items())]
+    if specimen.points is not None and specimen.model.rank:
+        points.append(specimen.points)
+    return np.vstack(points), balls.scores(np.vstack(points)), ball_sizes(balls).sum() + margin * len(balls.gamma)
+
+
+def _engaged(graph: LabelGraph, chosen: Bools) -> int:
+    """Count the rows that choose a child or an excluded label, and so put a demand on some other label."""
+    rules = rules_of(graph)
+    return int(chosen[:, np.concatenate([rules.implications[:, 0], rules.exclusions.ravel()])].any(axis=1).sum())
+
+
+def _prediction(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iterator[Evidence]:
+    for specimen in specimens:
+        graph, (points, scores, size) = specimen.graph, _scores(specimen, 0.0, rng)
+        local, best = np.maximum(scores, 0).sum(axis=1), (scores @ legal_sets(graph).T).max(axis=1)
+        errors = np.abs(local - best) / size
+        k = errors.argmax()
+        example = (
+            f"{list(graph.labels)} score {numbers(scores[k])} at the point {numbers(points[k])}. "
+            f"Thresholding sums to {local[k]:.4g}, and the best legal set to {best[k]:.4g}."
+        )
+        yield Evidence(len(points), _engaged(graph, scores > 0), errors[k], rounding_unit(len(graph)), example)
+
+
+def _hinge(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iterator[Evidence]:
+    """Both sides of (27), with each specimen's margin as that of the loss."""
+    for specimen in specimens:
+        graph, delta, sets = specimen.graph, specimen.margin, legal_sets(specimen.graph).astype(np.float64)
+        points, scores, size = _scores(specimen, delta, rng)
+        local, best, engaged = np.empty((len(sets), len(points))), np.empty((len(sets), len(points))), 0
+        for t, target in enumerate(sets):
+            shortfalls = delta - (2 * target - 1) * scores
+            local[t] = np.maximum(shortfalls, 0).sum(axis=1)
+            best[t] = (scores @ (sets - target).T + delta * np.abs(sets - target).sum(axis=1)).max(axis=1)
+            engaged += _engaged(graph, ((shortfalls > 0) != target)[local[t] > 0])
+        errors = np.abs(local - best) / (size + local)
+        t, k = divmod(int(errors.argmax()), len(points))
+        example = (
+            f"{list(graph.labels)} score {numbers(scores[k])} at the point {numbers(points[k])}. For the target "
+            f"{graph.decode(sets[[t]])[0]} and margin {delta:.4g}, the label-wise hinge is {local[t, k]:.4g} "
+            f"and the structured hinge {best[t, k]:.4g}."
+        )
+        yield Evidence(errors.size, engaged, errors[t, k], rounding_unit(len(graph) + specimen.model.rank), example)
+
+
+def _optima(
+    graphs: list[LabelGraph], constraints: PaperConstraints | None, rng: np.random.Generator, noise: float = 0.5
+) -> Iterator[Evidence]:
+    """Objectives that are each within TOL of one optimum are within TOL of each other."""
+    for graph in graphs:
+        labelwise = toy_problem(graph, "hinge", constraints, rng, noise=noise)
+        structured, truth = replace(labelwise, loss="structured_hinge"), run(exact.solve, labelwise, tol=TOL)
+        for name, solver in [("exact", exact), ("scalable", scalable)]:
+            other = run(solver.solve, structured, tol=TOL)
+            difference = abs(truth.objective - other.objective) / max(1, truth.objective, other.objective)
+            example = (
+                f"On a graph of {describe(graph)}, the label-wise hinge reaches {truth.objective:.7g} and the "
+                f"structured hinge {other.objective:.7g} ({name} solver, {other.status.value})."
+            )
+            yield Evidence(1, truth.rank > 0, difference, TOL, example)

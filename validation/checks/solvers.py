@@ -1,0 +1,176 @@
+"""The low-rank solver against the exact one: objectives, bounds, scores and rank."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import cycle
+
+import numpy as np
+
+import exact
+import scalable
+from hexmodel.arrays import Floats
+from hexmodel.constraints import Constraints, PaperConstraints, TangentConstraints
+from hexmodel.graph import LabelGraph, describe
+from hexmodel.graph.toy_graphs import exclusive_group
+from hexmodel.losses import shortfalls
+from hexmodel.problem import Problem, program_of
+from hexmodel.rows.targets import as_signs
+from hexmodel.solution import Solution, relative_gap
+from validation.agreement import compare, determined_scores
+from validation.cases.testbed import Material
+from validation.cases.toy_problems import TOL, run, toy_problem
+from validation.report import Evidence, Finding, Report, Verdict, control, judge
+
+#: The greatest curvature of each smooth loss.
+CURVATURE = {"smooth_hinge": 1.0, "logistic": 1 / 4, "separation_ranking": 1 / 2}
+LOSSES = ("hinge", *CURVATURE)
+CONSTRAINTS: tuple[Constraints | None, ...] = (
+    PaperConstraints(),
+    TangentConstraints(),
+    PaperConstraints(margin=0.5, alpha=1),
+    TangentConstraints(margin=1, beta=2),
+    None,
+)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    problem: Problem
+    truth: Solution
+    fast: Solution
+
+    def __str__(self) -> str:
+        graph, loss, constraints = self.problem.graph, self.problem.loss, self.problem.constraints
+        return f"On a graph of {describe(graph)}, with {loss} and {constraints or 'no constraints'}"
+
+
+def check_solvers(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool = False) -> Report:
+    """Check that `scalable` and `exact` agree on random data. For data of your own, use `compare`.
+
+    Parameters
+    ----------
+    graph : LabelGraph, optional
+        By default, the built-in graphs. Past ten labels, sub-graphs are sampled.
+    seed : int, default 0
+    thorough : bool, default False
+        Whether to solve many more problems.
+    """
+    material = Material(graph, seed, thorough)
+    return Report(tuple(solver_findings(material)), material.scope)
+
+
+def solver_findings(material: Material) -> list[Finding]:
+    """Solve each problem once, and measure the pairs of solutions in every way."""
+    rng = material.rng("solvers")
+
+    @cache
+    def pairs() -> list[_Pair]:
+        settings = zip(material.to_solve(15), cycle(LOSSES), cycle(CONSTRAINTS))
+        problems = [toy_problem(*setting, rng) for setting in settings]
+        results = (run(compare, problem, tol=TOL, random_state=material.seed) for problem in problems)
+        return [_Pair(problem, both.exact, both.scalable) for problem, both in zip(problems, results, strict=True)]
+
+    @cache
+    def mismatched() -> list[_Pair]:
+        problem = _fixed_problem()
+        other = replace(problem, regularization=2 * problem.regularization)
+        return [_Pair(problem, run(exact.solve, problem, tol=TOL), run(scalable.solve, other, tol=TOL))]
+
+    def measured(measure: Callable[[_Pair], Evidence], source: Callable[[], list[_Pair]]) -> Iterator[Evidence]:
+        yield from map(measure, source())
+
+    findings = []
+    for claim, name, measure in [
+        ("The solvers certify the same objective", "objective", _objectives),
+        ("No lower bound exceeds an objective", "bound", _bounds),
+        ("Scores agree where they are determined", "scores", _scores),
+    ]:
+        findings.append(judge(claim, measured(measure, pairs), may_be_vacuous=not material.verbs))
+        findings.append(control(f"{name} of another problem", measured(measure, mismatched)))
+    return [*findings, _rank_finding(material), control("rank held at 1", _rank_one())]
+
+
+def _fixed_problem() -> Problem:
+    """Four rival labels, whose optimum has rank 3."""
+    return toy_problem(exclusive_group(4), "smooth_hinge", TangentConstraints(), np.random.default_rng(0))
+
+
+def _difference(first: Solution, second: Solution) -> float:
+    return abs(first.objective - second.objective) / max(1, first.objective, second.objective)
+
+
+def _objectives(pair: _Pair) -> Evidence:
+    """Each gap must be within TOL, and then so is the difference."""
+    truth, fast = pair.truth, pair.fast
+    example = (
+        f"{pair}, exact reaches {truth.objective:.7g} (gap {truth.gap:.1e}) "
+        f"and scalable {fast.objective:.7g} (gap {fast.gap:.1e})."
+    )
+    return Evidence(1, truth.rank > 0, max(_difference(truth, fast), truth.gap, fast.gap), TOL, example)
+
+
+def _bounds(pair: _Pair) -> Evidence:
+    both = pair.truth, pair.fast
+    bound, objective = max(s.lower_bound for s in both), min(s.objective for s in both)
+    example = f"{pair}, one solver's bound is {bound:.10g} and a model reaches {objective:.10g}."
+    return Evidence(1, bound > 0, -relative_gap(objective, bound), 0, example)
+
+
+def _scores(pair: _Pair) -> Evidence:
+    """Compare the difference with the most that two models within ε of the optimum can have.
+
+    A loss of curvature at most L keeps the slopes w within √(2Lε) of the optimal ones in the 2-norm, and a slope
+    inside (0, 1) fixes its score. The hinge adds at least |m|/100 to the gap at each determined entry. Measured
+    from the exact solver's bound, the two gaps are at most ε and 2ε.
+    """
+    problem, epsilon = pair.problem, TOL * max(1, pair.truth.objective, pair.fast.objective)
+    first, second = (solution.model.scores(problem.X) for solution in (pair.truth, pair.fast))
+    determined = determined_scores(problem, pair.truth)
+    differences = np.abs(first - second)[determined]
+    if problem.loss == "hinge":
+        share = differences.sum() / (100 * 3 * epsilon)
+    else:
+        distance = np.linalg.norm(_slopes(problem, first) - _slopes(problem, second))
+        share = distance / (2 * np.sqrt(2 * CURVATURE[problem.loss] * epsilon))
+    example = f"{pair}, scores differ by up to {differences.max(initial=0):.3g}: {share:.3g} times what the gaps allow."
+    return Evidence(first.size, len(differences), share, 1, example)
+
+
+def _slopes(problem: Problem, scores: Floats) -> Floats:
+    signs = as_signs(problem.Y, problem.graph.labels)
+    return program_of(problem).loss.evaluate(shortfalls(scores, signs), signs)[1]
+
+
+def _rank_finding(material: Material) -> Finding:
+    """Raise the rank from 1 until the optimum is reached. At θ's own rank a local minimum can intervene."""
+    rng, reached = material.rng("rank"), []
+
+    def sweeps() -> Iterator[Evidence]:
+        for graph, constraints in zip(material.to_solve(6), cycle(CONSTRAINTS[:2])):
+            problem = toy_problem(graph, "smooth_hinge", constraints, rng)
+            truth = run(exact.solve, problem, tol=TOL)
+            for rank in range(1, program_of(problem).side + 1):
+                if (found := _at_rank(problem, truth, rank)).excess <= 0:
+                    break
+            reached.append(f"{rank} ({truth.rank})")
+            yield found
+
+    finding = judge("A fixed low rank reaches the optimum", sweeps(), may_be_vacuous=not material.verbs)
+    ranks = f"The first rank that does, and that of the exact solution: {', '.join(reached)}."
+    return replace(finding, detail=ranks) if finding.verdict is Verdict.PASSED else finding
+
+
+def _at_rank(problem: Problem, truth: Solution, rank: int) -> Evidence:
+    # Below the exact solution's rank the solver is expected to stall, and need not do so for long.
+    fast = run(scalable.solve, problem, tol=TOL, rank=rank, max_iter=300 if rank < truth.rank else 20_000)
+    example = (
+        f"{_Pair(problem, truth, fast)}, rank {rank} reaches {fast.objective:.7g}, "
+        f"and the optimum is {truth.objective:.7g} at rank {truth.rank}."
+    )
+    return Evidence(1, truth.rank > 0 and rank < program_of(problem).side, _difference(truth, fast), TOL, example)
+
+
+def _rank_one() -> Iterator[Evidence]:
+    problem = _fixed_problem()
+    yield _at_rank(problem, run(exact.solve, problem, tol=TOL), 1)
