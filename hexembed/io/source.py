@@ -68,10 +68,7 @@ class Source:
 
     def warn(self, message: str, line: int = 0) -> None:
         """Say what was assumed or left out, in a warning that points at the code that asked for the file."""
-        frame, level = inspect.currentframe(), 1
-        while frame and frame.f_globals.get("__package__") == __package__:
-            frame, level = frame.f_back, level + 1
-        warnings.warn(self._placed(message, line), stacklevel=level)
+        warnings.warn(self._placed(message, line), stacklevel=_level_of_caller())
 
     def _placed(self, message: str, line: int) -> str:
         return f"{self.name}, line {line}: {message}" if line else f"{self.name}: {message}"
@@ -106,6 +103,16 @@ def read_source(path: FilePath) -> Source:
     if not text or text.isspace():
         raise file.error("The file is empty. Check that it was saved in full.")
     return Source(file.name, text)
+
+
+def _level_of_caller() -> int:
+    """The `stacklevel` of the nearest frame outside hexembed, for the function that calls this one."""
+    frame = inspect.currentframe()
+    level = 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "hexembed":
+        frame = frame.f_back
+        level += 1
+    return level
 
 
 def _read_bytes(file: Source) -> bytes:

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from hexembed import read_dataset
 from hexembed.io import limits
 from hexembed.io.source import read_source
 from hexmodel.errors import InputError
@@ -46,3 +47,10 @@ def test_the_size_limit_holds_after_decompression(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="limit of 1,000 bytes"):
         read_source(write(gzip.compress(b"a" * 2000)))
+
+
+def test_a_warning_points_at_the_caller_however_deep_the_reader_is(write):
+    graph = write("a b\nb c\n", "graph.txt")
+    with pytest.warns(UserWarning, match="either way|left out") as caught:
+        read_dataset(write(",x,labels\n0,1,a\n1,2,c\n", "data.csv"), graph=graph)
+    assert [warning.filename for warning in caught] == [__file__, __file__]
