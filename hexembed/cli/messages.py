@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import click
 
+from hexembed.io.wording import options_as_flags
 from hexmodel.errors import ConvergenceWarning, InputError, SolverError
 
 
@@ -48,11 +49,6 @@ def on_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
 
 
-def with_flags(message: object) -> str:
-    """Shorten ``labels= (--labels)``, as the readers name an option, to the flag."""
-    return re.sub(r"\b\w+= \((--[\w-]+)\)", r"\1", str(message))
-
-
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Show warnings without their source lines, and end on a foreseen error with a message and an exit code."""
@@ -61,12 +57,14 @@ def plain_messages() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with options_as_flags(), warnings.catch_warnings():
+            # These warnings are part of a command's output. Without the filter, PYTHONWARNINGS could hide what
+            # a reader assumed, or turn a fit that stopped short into an error that loses the model.
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = partial(_show_warning, set())
             yield
     except (InputError, ImportError) as error:
-        _fail(with_flags(error), Exit.BAD_INPUT)
+        _fail(str(error), Exit.BAD_INPUT)
     except SolverError as error:
         _fail(str(error), Exit.FAILED)
     except MemoryError:
@@ -93,7 +91,7 @@ def _fail(message: str, code: Exit) -> NoReturn:
 
 
 def _show_warning(shown: set[str], message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    text = with_flags(message)
+    text = str(message)
     if issubclass(category, ConvergenceWarning):
         for pattern, advice in _ADVICE.items():
             text = re.sub(pattern, advice, text)

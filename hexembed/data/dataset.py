@@ -18,7 +18,8 @@ from hexembed.data.request import Contents, Request
 from hexembed.data.schema import Schema, schema_and_graph
 from hexembed.data.tables.columns import LABEL_HEADERS, read_table
 from hexembed.data.tables.table import Table
-from hexembed.io.source import FilePath, Source, option, read_source
+from hexembed.io.source import FilePath, Source, read_source
+from hexembed.io.wording import option
 from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.arrays import Ints
 from hexmodel.errors import InputError, counted

@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from hexembed.io.source import FilePath, Source, option, read_source
+from hexembed.io.source import FilePath, Source, read_source
+from hexembed.io.wording import option
 
 _WORD = r"(label|class|category)?[ _]?(id|index|number|name|label|class|category)s?"
 _HEADER = re.compile(rf"{_WORD}(\s*[\t,;]\s*{_WORD})?", re.IGNORECASE)

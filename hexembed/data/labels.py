@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hexembed.io import limits
-from hexembed.io.source import Source, option, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import checked_graph, warn_of_lookalikes
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root
 from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.hex_format import GraphDraft, tidy
+from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.hex_format import tidy
 
 
 @dataclass(frozen=True)

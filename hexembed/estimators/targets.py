@@ -13,7 +13,8 @@ from scipy import sparse
 from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
-from hexmodel.graph.discovery import column_names, is_missing, names_along
+from hexmodel.graph.discovery import column_names
+from hexmodel.graph.paths import is_missing, names_along
 from hexmodel.rows.targets import Signs, as_signs
 
 

@@ -17,6 +17,7 @@ from typing import TypeAlias
 from hexembed.io import limits
 from hexmodel.errors import InputError
 from hexmodel.graph.hex_format import tidy
+from hexmodel.text import placed
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -64,24 +65,11 @@ class Source:
 
     def error(self, message: str, line: int = 0, kind: type[InputError] = InputError) -> InputError:
         """Return an error that starts with its place."""
-        return kind(self._placed(message, line))
+        return kind(placed(message, self.name, line))
 
     def warn(self, message: str, line: int = 0) -> None:
         """Say what was assumed or left out, in a warning that points at the code that asked for the file."""
-        warnings.warn(self._placed(message, line), stacklevel=_level_of_caller())
-
-    def _placed(self, message: str, line: int) -> str:
-        return f"{self.name}, line {line}: {message}" if line else f"{self.name}: {message}"
-
-
-def option(name: str) -> str:
-    """Name an option for readers of both interfaces: ``label_names= (--label-names)``."""
-    return f"{name}= (--{name.replace('_', '-')})"
-
-
-def shown(value: str) -> str:
-    """Quote a value from a file, cut short if it is long."""
-    return repr(value if len(value) <= 80 else value[:77] + "...")
+        warnings.warn(placed(message, self.name, line), stacklevel=_level_of_caller())
 
 
 def as_path(path: FilePath) -> Path:

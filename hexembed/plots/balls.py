@@ -13,8 +13,8 @@ from hexembed.plots.names import place_names
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import check_labels
-from hexmodel.errors import InputError, LabelGraphError, ProblemTooLargeError
-from hexmodel.graph import LabelGraph
+from hexmodel.errors import InputError, ProblemTooLargeError
+from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.rows.targets import Label
 
 MAX_BALLS = 60
@@ -85,10 +85,7 @@ def plot_balls(
 def _chosen_balls(model: ScoreModel, graph: LabelGraph, labels: Iterable[Label] | None) -> tuple[Ints, Ints]:
     """Return the columns of the chosen labels whose balls hold something, and of those that are empty."""
     check_labels(model, graph)
-    try:
-        chosen = np.flatnonzero(graph.encode([graph.labels if labels is None else labels]))
-    except LabelGraphError as error:
-        raise LabelGraphError(str(error).replace("Row 0", "labels", 1)) from None
+    chosen = np.unique(columns_of(graph, graph.labels if labels is None else labels, "labels"))
     if not len(chosen):
         raise InputError("labels is empty. Name some labels, or pass None for all.")
     live, empty = chosen[model.gamma[chosen] > 0], chosen[model.gamma[chosen] <= 0]

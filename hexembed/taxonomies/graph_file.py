@@ -7,14 +7,16 @@ import networkx as nx
 
 from hexembed.io import limits
 from hexembed.io.output import replacing
-from hexembed.io.source import FilePath, Source, read_source, shown
+from hexembed.io.source import FilePath, Source, read_source
+from hexembed.io.wording import shown
 from hexembed.taxonomies.label_paths import artificial_root, draft_of_paths
 from hexembed.taxonomies.lines import ORDERS, level_rows, parse_lines, path_lines
 from hexembed.taxonomies.nested import parse_json, parse_xml
 from hexembed.taxonomies.obo import parse_obo
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.hex_format import GraphDraft, format_graph, is_graph_text, parse_draft
+from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.hex_format import format_graph, is_graph_text, parse_draft
 
 _PARSERS = {".obo": parse_obo, ".json": parse_json, ".xml": parse_xml}
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from hexembed.io import limits
-from hexmodel.graph.discovery import ARROW, SLASH, Steps, is_root, path_joiner, split_path
-from hexmodel.graph.hex_format import GraphDraft
+from hexembed.io.wording import option
+from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
 
 __all__ = ["ARROW", "SLASH", "Steps", "artificial_root", "draft_of_paths", "is_root", "path_joiner", "split_path"]
 
@@ -33,6 +34,6 @@ def artificial_root(draft: GraphDraft, tops: Iterable[str], root: str | bool) ->
         listed = ", ".join(map(repr, tops[:5])) + (", ..." if len(tops) > 5 else "")
         raise draft.error(
             f"{root!r} cannot be the root, which must be the only node at the top. The top holds: {listed}. "
-            "Correct root= (--root), or leave it out."
+            f"Correct {option('root')}, or leave it out."
         )
     return root

@@ -6,9 +6,10 @@ from collections import Counter
 from typing import TypeAlias
 
 from hexembed.data.formats.delimited import parse_delimited
-from hexembed.io.source import Source, option, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import option, shown
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
-from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.draft import GraphDraft
 
 ORDERS = PARENT_FIRST, CHILD_FIRST = "parent-child", "child-parent"
 

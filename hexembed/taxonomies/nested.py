@@ -5,9 +5,10 @@ from typing import Any
 from xml.parsers import expat
 
 from hexembed.io import limits
-from hexembed.io.source import Source, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import shown
 from hexmodel.errors import did_you_mean
-from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.draft import GraphDraft
 
 _NAME_KEYS = ("name", "labelname", "label", "id")
 _CHILDREN_KEYS = ("children", "subcategory", "subcategories")

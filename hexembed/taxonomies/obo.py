@@ -5,8 +5,9 @@ import re
 
 import obonet
 
-from hexembed.io.source import Source, shown
-from hexmodel.graph.hex_format import GraphDraft
+from hexembed.io.source import Source
+from hexembed.io.wording import shown
+from hexmodel.graph.draft import GraphDraft
 
 _TAGS = ("id", "is_a", "disjoint_from", "is_obsolete")
 

@@ -15,57 +15,23 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise, product
 
 from hexmodel.errors import LabelGraphError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.draft import GraphDraft
 
 MAX_IMPLICATIONS = 5_000_000
+#: How many names `format_graph` puts on one ``labels:`` line.
+LABELS_PER_LINE = 8
 
 _KEYWORD = re.compile(r"\s*(labels|exclusive)\s*:", re.IGNORECASE)
-_TOKEN = re.compile(r'\s*+("(?:[^"\\]|\\.)*+"|=>|,|#.*|(?:[^",#=]|=(?!>))++|")')
+_QUOTED_NAME = r'"(?:[^"\\]|\\.)*+"'
+_BARE_NAME = r'(?:[^",#=]|=(?!>))++'
+#: A name, a sign, a comment, or a quotation mark that is never closed.
+_TOKEN = re.compile(rf'\s*+({_QUOTED_NAME}|=>|,|#.*|{_BARE_NAME}|")')
 #: Signs of a mistyped rule. A name that holds one must be quoted.
 _SUSPECT = re.compile(r"->|<-|<=|=\s+>|[;\t⇒→“”]|:\s|:$|^'.*'$")
-
-
-@dataclass
-class GraphDraft:
-    """The labels and rules met so far in a file, each with the line that first gave it (0 if unknown)."""
-
-    source: str
-    labels: dict[str, int] = field(default_factory=dict)
-    implies: dict[tuple[str, str], int] = field(default_factory=dict)
-    excludes: dict[tuple[str, ...], int] = field(default_factory=dict)
-
-    def error(self, message: str, line: int = 0) -> LabelGraphError:
-        """Return an error that starts with its place."""
-        return LabelGraphError(f"{self.source}, line {line}: {message}" if line else f"{self.source}: {message}")
-
-    def add(self, names: Iterable[str], line: int = 0) -> None:
-        """Note some labels."""
-        for name in names:
-            self.labels.setdefault(name, line)
-
-    def imply(self, child: str, parent: str, line: int = 0) -> None:
-        """Note an implication and its labels."""
-        self.add((parent, child), line)
-        self.implies.setdefault((child, parent), line)
-
-    def exclude(self, group: Iterable[str], line: int = 0) -> None:
-        """Note an exclusive group and its labels."""
-        names = tuple(group)
-        self.add(names, line)
-        self.excludes.setdefault(names, line)
-
-    def build(self) -> LabelGraph:
-        """Return the graph. A contradiction is blamed on the last rule between the labels it involves."""
-        try:
-            return LabelGraph(self.labels, implies=self.implies, excludes=self.excludes)
-        except LabelGraphError as error:
-            rules = sorted([*self.implies.items(), *self.excludes.items()], key=lambda rule: -rule[1])
-            blamed = (line for names, line in rules if sum(repr(name) in str(error) for name in names) > 1)
-            raise self.error(str(error), next(blamed, 0)) from None
 
 
 def parse_graph(text: str, source: str = "the graph") -> LabelGraph:
@@ -75,7 +41,8 @@ def parse_graph(text: str, source: str = "the graph") -> LabelGraph:
 
 def parse_draft(text: str, source: str) -> GraphDraft:
     """Read the labels and rules, without yet looking for contradictions."""
-    draft, declared = GraphDraft(source), GraphDraft(source)
+    draft = GraphDraft(source)
+    declared = GraphDraft(source)  # what the ``labels:`` lines list
     for line, content in enumerate(re.split(r"\r\n?|\n", text), start=1):
         keyword = _KEYWORD.match(content)
         try:
@@ -95,8 +62,9 @@ def format_graph(graph: LabelGraph) -> str:
     names = [_quoted(str(label)) for label in graph.labels]
     if len(set(names)) < len(names):
         raise LabelGraphError("Two labels, a number and a string, would be written alike. Rename one of them.")
+    starts = range(0, len(names), LABELS_PER_LINE)
     sections = [
-        [f"labels: {', '.join(names[start : start + 8])}" for start in range(0, len(names), 8)],
+        [f"labels: {', '.join(names[start : start + LABELS_PER_LINE])}" for start in starts],
         [f"{names[child]} => {names[parent]}" for child, parent in rules.implications.tolist()],
         [f"exclusive: {', '.join(names[k] for k in group)}" for group in _cliques(rules.exclusions.tolist())],
     ]
@@ -143,7 +111,12 @@ def _name_lists(content: str) -> list[list[str]]:
     if '"' in tokens:
         raise LabelGraphError("A quotation mark is never closed. Close it on the same line.")
     lists: list[list[str]] = []
-    for before, name in zip(["=>", *tokens[1::2]], [*tokens[::2], ","], strict=False) if tokens else ():
+    if not tokens:
+        return lists
+    # Names and signs alternate. The first name opens a list, and a sign at the very end meets a comma for a name.
+    signs = ["=>", *tokens[1::2]]
+    names = [*tokens[::2], ","]
+    for before, name in zip(signs, names, strict=False):
         if before not in (",", "=>"):
             raise LabelGraphError(f"Expected ',' or '=>' before {before!r}. Put a whole name in double quotes.")
         if name in (",", "=>"):
@@ -189,7 +162,8 @@ def _cliques(pairs: list[list[int]]) -> Iterator[list[int]]:
         later.setdefault(i, set()).add(j)
     for first, partners in later.items():
         while partners:
-            group, candidates = [first], set(partners)
+            group = [first]
+            candidates = set(partners)
             while candidates:
                 group.append(min(candidates))
                 candidates &= later.get(group[-1], set())

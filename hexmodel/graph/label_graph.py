@@ -1,6 +1,7 @@
 """The label graph: named labels, and the implications and exclusions between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -9,13 +10,13 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from hexmodel.arrays import Bools, Ints, as_count, dense
+from hexmodel.arrays import Bools, Ints, as_count
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
-from hexmodel.graph.discovery import column_names, rules_of_data, rules_of_paths
-from hexmodel.graph.rules import Rules, as_pairs
+from hexmodel.graph.contradictions import refuse_contradictions, refuse_self_exclusion
+from hexmodel.graph.discovery import column_names, rules_of_data, sibling_exclusions
+from hexmodel.graph.paths import rules_of_paths
+from hexmodel.graph.rules import Rules, as_pairs, pairs_within
 from hexmodel.rows.targets import Label, Signs, as_indicators, as_signs
-
-MAX_EXCLUSIONS = 5_000_000
 
 
 class LabelGraph:
@@ -55,9 +56,8 @@ class LabelGraph:
         self._labels = tuple(self._column)
         groups = [self._group(group) for group in _as_list(excludes, "excludes")]
         implications = as_pairs([self._implication(pair) for pair in _as_list(implies, "implies")])
-        self._rules = Rules(len(self._labels), implications, _pairs_within(groups))
-        self._refuse_cycles()
-        self._refuse_dead_labels()
+        self._rules = Rules(len(self._labels), implications, pairs_within(groups))
+        refuse_contradictions(self._rules, self._labels)
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -93,8 +93,7 @@ class LabelGraph:
         rows = _as_list(label_lists, "label_lists")
         Y = np.zeros((len(rows), len(self)), dtype=np.int64)
         for row, names in enumerate(rows):
-            several = isinstance(names, Iterable) and not isinstance(names, str)
-            Y[row, self._columns(names if several else [names], f"Row {row}")] = 1
+            Y[row, columns_of(self, names, f"Row {row}")] = 1
         return Y
 
     def decode(self, Y: Any) -> list[list[Label]]:
@@ -117,14 +116,10 @@ class LabelGraph:
         Top-level labels count as siblings. Pairs with a common descendant are left alone, and so are
         labels that are true in fewer than `min_support` rows. Rules found this way can be wrong for new rows.
         """
-        true = self._rules.close(as_signs(Y, self._labels) > 0)
-        supported = true.sum(axis=0) >= as_count(min_support, "min_support", least=0)
-        pairs = _pairs_within([group[supported[group]] for group in self._rules.sibling_groups()])
-        if len(pairs):
-            meet = (true.T @ true).tocsr()[pairs[:, 0], pairs[:, 1]]
-            pairs = pairs[~meet & ~self._rules.share_descendant(pairs)]
-        exclusions = as_pairs(np.vstack([self._rules.exclusions, pairs]))
-        return self._with_rules(Rules(len(self), self._rules.implications, exclusions))
+        signs = as_signs(Y, self._labels)
+        found = sibling_exclusions(self._rules, signs, as_count(min_support, "min_support", least=0))
+        exclusions = as_pairs(np.vstack([self._rules.exclusions, found]))
+        return self._with_rules(replace(self._rules, exclusions=exclusions))
 
     def sparsest(self) -> "LabelGraph":
         """Return the equivalent graph with no rule that follows from the others."""
@@ -235,35 +230,8 @@ class LabelGraph:
         if len(names) < 2:
             raise LabelGraphError(f"Each entry of excludes needs two or more labels; got {group!r}.")
         columns = self._columns(names, f"The exclusion of {names[0]!r} and {names[1]!r}")
-        if len(set(columns)) < len(columns):
-            twice = self._labels[np.argmax(np.bincount(columns))]
-            raise LabelGraphError(
-                f"Label {twice!r} is repeated in an exclusion, so it could never be true. List it once."
-            )
+        refuse_self_exclusion(columns, self._labels)
         return columns
-
-    def _refuse_cycles(self) -> None:
-        digraph = self._rules.digraph()
-        if nx.is_directed_acyclic_graph(digraph):
-            return
-        tangles = (min(part) for part in nx.strongly_connected_components(digraph) if len(part) > 1)
-        start = next(nx.nodes_with_selfloops(digraph), None)
-        cycle = [child for child, _ in nx.find_cycle(digraph, next(tangles) if start is None else start)]
-        path = " => ".join(repr(self._labels[k]) for k in [*cycle, cycle[0]])
-        raise LabelGraphError(f"The implications form a cycle: {path}. Drop one of them, or merge the labels.")
-
-    def _refuse_dead_labels(self) -> None:
-        rules = self._rules
-        if not len(rules.exclusions) or not (shared := rules.share_descendant(rules.exclusions)).any():
-            return
-        pair = rules.exclusions[np.argmax(shared)]
-        below_both = np.flatnonzero(dense(rules.ancestors[:, pair]).all(axis=1))
-        dead, first, second = (self._labels[k] for k in (min(below_both, key=rules.depths.__getitem__), *pair))
-        if dead in (first, second):
-            cause = f"it both implies and excludes {first if dead == second else second!r}"
-        else:
-            cause = f"it implies both {first!r} and {second!r}, which exclude each other"
-        raise LabelGraphError(f"Label {dead!r} can never be true: {cause}. Drop one of these rules.")
 
 
 def rules_of(graph: LabelGraph) -> Rules:
@@ -274,6 +242,13 @@ def rules_of(graph: LabelGraph) -> Rules:
             "LabelGraph(labels, implies=..., excludes=...), LabelGraph.from_networkx or read_graph."
         )
     return graph._rules
+
+
+def columns_of(graph: LabelGraph, names: Iterable[Label] | Label, where: str) -> list[int]:
+    """Return the columns of some names, or of a single one. The error for an unknown name starts with `where`."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    return graph._columns(names, where)
 
 
 def describe(graph: LabelGraph) -> str:
@@ -287,22 +262,26 @@ def broken_rows(graph: LabelGraph, signs: Signs) -> Bools:
     """Whether each row breaks a rule."""
     rules = rules_of(graph)
     closed = rules.close(signs > 0)
-    return (closed.multiply(signs < 0) + closed.multiply(closed @ rules.excluded)).sum(axis=1) > 0
+    implied_but_false = closed.multiply(signs < 0)
+    true_but_excluded = closed.multiply(closed @ rules.excluded)
+    return (implied_but_false + true_but_excluded).sum(axis=1) > 0
 
 
 def broken_rule(graph: LabelGraph, signs: Signs) -> str:
     """Say which rule a single row breaks and what to do, as words that follow "Row 3"."""
-    rules, name = rules_of(graph), graph.labels
+    rules = rules_of(graph)
+    labels = graph.labels
     true = np.flatnonzero(signs > 0)
-    child, parent = rules.ancestors[true].nonzero()
-    for i, j in zip(true[child], parent, strict=True):
-        if signs[j] < 0:
+    positions, implied = rules.ancestors[true].nonzero()
+    for child, ancestor in zip(true[positions], implied, strict=True):
+        if signs[ancestor] < 0:
             return (
-                f"has {name[i]!r} but not {name[j]!r}, which it implies. "
+                f"has {labels[child]!r} but not {labels[ancestor]!r}, which it implies. "
                 "Add the label (graph.close(Y) does) or drop the rule."
             )
-    i, j = rules.exclusions[np.isin(rules.exclusions, parent).all(axis=1)][0]
-    return f"has both {name[i]!r} and {name[j]!r}, which exclude each other. Correct the row or drop the rule."
+    both_true = np.isin(rules.exclusions, implied).all(axis=1)
+    i, j = rules.exclusions[both_true][0]
+    return f"has both {labels[i]!r} and {labels[j]!r}, which exclude each other. Correct the row or drop the rule."
 
 
 def _as_list(items: Any, what: str) -> list[Any]:
@@ -325,17 +304,3 @@ def _number_labels(labels: Iterable[Label]) -> dict[Label, int]:
     if not column:
         raise LabelGraphError("A label graph needs at least one label.")
     return column
-
-
-def _pairs_within(groups: Sequence[Sequence[int] | Ints]) -> Ints:
-    """Every pair (i, j), i < j, that lies in one group."""
-    count = sum(len(group) * (len(group) - 1) // 2 for group in groups)
-    if count > MAX_EXCLUSIONS:
-        raise LabelGraphError(
-            f"The exclusive groups make {count:,} pairs of labels, and the limit is {MAX_EXCLUSIONS:,}. "
-            f"Split the largest group ({max(map(len, groups)):,} labels) under new parents, "
-            "or leave out rare labels."
-        )
-    pairs = [np.array([group for group in groups if len(group) == 2], dtype=np.int64).reshape(-1, 2)]
-    pairs += [np.asarray(g)[np.column_stack(np.triu_indices(len(g), 1))] for g in groups if len(g) > 2]
-    return as_pairs(np.sort(np.vstack(pairs), axis=1))

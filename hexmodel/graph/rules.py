@@ -1,6 +1,7 @@
 """The rules of a label graph by column number, and the graph algorithms on them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -9,16 +10,40 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Ints, Matrix, frozen
+from hexmodel.errors import LabelGraphError
+
+MAX_EXCLUSIONS = 5_000_000
 
 
 def as_pairs(pairs: object) -> Ints:
     """Return index pairs as a sorted, read-only array of shape (n_pairs, 2) with no repeats."""
     array = np.asarray(pairs, dtype=np.int64).reshape(-1, 2)
+    # Each pair as one number, since those sort far faster than rows.
     width = array.max(initial=0) + 1
-    return frozen(np.column_stack(np.divmod(np.unique(array[:, 0] * width + array[:, 1]), width)))
+    codes = np.unique(array[:, 0] * width + array[:, 1])
+    return frozen(np.column_stack(np.divmod(codes, width)))
+
+
+def pairs_within(groups: Sequence[Sequence[int] | Ints]) -> Ints:
+    """Return every pair (i, j), i < j, that lies in one group."""
+    count = sum(len(group) * (len(group) - 1) // 2 for group in groups)
+    if count > MAX_EXCLUSIONS:
+        raise LabelGraphError(
+            f"The exclusive groups make {count:,} pairs of labels, and the limit is {MAX_EXCLUSIONS:,}. "
+            f"Split the largest group ({max(map(len, groups)):,} labels) under new parents, "
+            "or leave out rare labels."
+        )
+    # Groups of two may number millions, so they are converted all at once.
+    pairs = [np.array([group for group in groups if len(group) == 2], dtype=np.int64).reshape(-1, 2)]
+    for group in groups:
+        if len(group) > 2:
+            positions = np.column_stack(np.triu_indices(len(group), 1))
+            pairs.append(np.asarray(group)[positions])
+    return as_pairs(np.sort(np.vstack(pairs), axis=1))
 
 
 def _entries(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
+    """The entries (rows[k], columns[k]) of a sparse boolean matrix."""
     matrix.sort_indices()
     return matrix[rows, columns].astype(bool) if len(rows) else np.zeros(0, dtype=bool)
 
@@ -40,7 +65,9 @@ class Rules:
     exclusions: Ints
 
     def _matrix(self, pairs: Ints) -> Matrix:
-        return sparse.csr_array((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), shape=(self.n_labels,) * 2)
+        """The adjacency matrix of some pairs, as sparse booleans."""
+        ones = np.ones(len(pairs), dtype=bool)
+        return sparse.csr_array((ones, (pairs[:, 0], pairs[:, 1])), shape=(self.n_labels, self.n_labels))
 
     def digraph(self) -> nx.DiGraph:
         """Return the implications as edges from child to parent."""
@@ -83,22 +110,29 @@ class Rules:
     def sparsest(self) -> "Rules":
         """The same legal label sets, with every rule that follows from the others left out."""
         implications = as_pairs(list(nx.transitive_reduction(self.digraph()).edges))
+        inherited = self._inherited_exclusions(implications)
+        return replace(self, implications=implications, exclusions=frozen(self.exclusions[~inherited]))
+
+    def _inherited_exclusions(self, implications: Ints) -> Bools:
+        """Whether, for each exclusion, a proper ancestor of one label excludes the other or an ancestor of it."""
+        inherited = np.zeros(len(self.exclusions), dtype=bool)
         if not len(self.exclusions):
-            return Rules(self.n_labels, implications, self.exclusions)
-        inherited = (self._matrix(implications) @ self.ancestors) @ self.excluded
-        follows = np.zeros(len(self.exclusions), dtype=bool)
-        for own, other in (self.exclusions.T, self.exclusions.T[::-1]):
-            # A proper ancestor of one label already excludes the other, or an ancestor of it.
-            pair, above_other = self.ancestors[other].nonzero()
-            follows[pair[_entries(inherited, own[pair], above_other)]] = True
-        return Rules(self.n_labels, implications, frozen(self.exclusions[~follows]))
+            return inherited
+        proper_ancestors = self._matrix(implications) @ self.ancestors
+        excluded_from_above = proper_ancestors @ self.excluded
+        first, second = self.exclusions.T
+        for own, other in ((first, second), (second, first)):
+            exclusion, ancestor_of_other = self.ancestors[other].nonzero()
+            found = _entries(excluded_from_above, own[exclusion], ancestor_of_other)
+            inherited[exclusion[found]] = True
+        return inherited
 
     def densest(self) -> "Rules":
         """The same legal label sets, with every rule that follows written out."""
         implications = np.column_stack(self.ancestors.nonzero())
-        exclusions = sparse.triu(self.ancestors @ self.excluded @ self.ancestors.T).nonzero()
         proper = implications[:, 0] != implications[:, 1]
-        return Rules(self.n_labels, as_pairs(implications[proper]), as_pairs(np.column_stack(exclusions)))
+        exclusions = np.column_stack(sparse.triu(self.ancestors @ self.excluded @ self.ancestors.T).nonzero())
+        return replace(self, implications=as_pairs(implications[proper]), exclusions=as_pairs(exclusions))
 
     def sibling_groups(self) -> list[Ints]:
         """The top-level labels, and then each label's direct children."""

@@ -6,6 +6,13 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, dense
 from hexmodel.graph import LabelGraph, rules_of
 
+#: The chance of each possible parent in a random graph.
+FOREST_PARENT_RATE = 0.75
+DAG_PARENT_RATE = 0.55
+#: The shares of sampled rows that try for a second label with its ancestors, and that have no label.
+SECOND_LABEL_RATE = 0.3
+EMPTY_ROW_RATE = 0.1
+
 
 def animal_graph() -> LabelGraph:
     """Return eight labels about animals: a DAG (a siamese is a cat and a pet) with exclusions."""
@@ -52,11 +59,12 @@ def random_graph(
     Columns are shuffled, so that a parent may come before or after its child.
     """
     order = rng.permutation(n_labels).tolist()
-    implies = [
-        (child, order[above])
-        for k, child in enumerate(order)
-        for above in rng.permutation(k)[: rng.binomial(max_parents, 0.75 if max_parents == 1 else 0.55)]
-    ]
+    parent_rate = FOREST_PARENT_RATE if max_parents == 1 else DAG_PARENT_RATE
+    implies = []
+    for position, child in enumerate(order):
+        earlier = rng.permutation(position)
+        n_parents = rng.binomial(max_parents, parent_rate)
+        implies += [(child, order[k]) for k in earlier[:n_parents]]
     pairs = np.column_stack(np.triu_indices(n_labels, 1))
     allowed = ~rules_of(LabelGraph(range(n_labels), implies=implies)).share_descendant(pairs)
     excludes = pairs[allowed & (rng.random(len(pairs)) < exclusion_rate)].tolist()
@@ -66,12 +74,13 @@ def random_graph(
 def sample_rows(
     graph: LabelGraph, n_samples: int, n_features: int, rng: np.random.Generator, *, noise: float = 0.5
 ) -> tuple[Floats, Ints]:
-    """Draw (X, Y) with legal label sets. Each label pulls its rows in a random direction of its own."""
+    """Draw (X, Y) with legal label sets. Each label shifts its rows in a random direction of its own."""
     ancestors = dense(rules_of(graph).ancestors)
     Y = ancestors[rng.permutation(n_samples) % len(graph)]
     richer = Y | ancestors[rng.integers(len(graph), size=n_samples)]
-    keep = ~graph.violations(richer) & (rng.random(n_samples) < 0.3)
+    keep = ~graph.violations(richer) & (rng.random(n_samples) < SECOND_LABEL_RATE)
     Y[keep] = richer[keep]
-    Y[rng.random(n_samples) < 0.1] = False
-    X = Y @ rng.normal(size=(len(graph), n_features)) + noise * rng.normal(size=(n_samples, n_features))
+    Y[rng.random(n_samples) < EMPTY_ROW_RATE] = False
+    directions = rng.normal(size=(len(graph), n_features))
+    X = Y @ directions + noise * rng.normal(size=(n_samples, n_features))
     return X / np.sqrt(n_features), Y.astype(np.int64)

@@ -1,6 +1,5 @@
 """``hexembed graph``."""
 
-import re
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from hexembed.cli import options
 from hexembed.cli.messages import Exit
 from hexembed.cli.report import Report, listing, reporting
-from hexmodel.errors import LabelGraphError, counted
+from hexmodel.errors import counted
 
 
 @click.command("graph", short_help="Describe, check and draw a label graph.")
@@ -30,6 +29,7 @@ def command(file: str, output: str | None, **form: Any) -> Report:
     from hexembed.cli.reading import Reading
     from hexembed.data.dataset import read_dataset
     from hexmodel.graph import describe
+    from hexmodel.graph.contradictions import ContradictionError
 
     if output is not None:
         pictures.check_path(output, file)
@@ -38,9 +38,7 @@ def command(file: str, output: str | None, **form: Any) -> Report:
         raise click.UsageError("An ARFF file declares its own order and root. Leave out --order and the root options.")
     try:
         graph: Any = read_dataset(file).graph if is_data else Reading(graph=file, **form).rules
-    except LabelGraphError as error:
-        if not re.search("form a cycle|never be true", str(error)):
-            raise
+    except ContradictionError as error:
         return Report(f"Contradiction: {error}", {"contradiction": str(error)}, Exit.CHECK_FAILED)
     if output is not None:
         pictures.write(pictures.of_graph(graph), output)
@@ -54,13 +52,22 @@ def _measures(graph: Any) -> dict[str, Any]:
     from hexembed.cli.reading import graph_counts
     from hexmodel.graph import rules_of
 
-    rules, sparsest = rules_of(graph), rules_of(graph).sparsest
-    children, parents = (len(set(column)) for column in sparsest.implications.T.tolist())
-    n_rules, n_needed = (len(some.implications) + len(some.exclusions) for some in (rules, sparsest))
+    rules = rules_of(graph)
+    sparsest = rules.sparsest
+    n_children = len(set(sparsest.implications[:, 0].tolist()))
+    n_parents = len(set(sparsest.implications[:, 1].tolist()))
+    n_rules = len(rules.implications) + len(rules.exclusions)
+    n_needed = len(sparsest.implications) + len(sparsest.exclusions)
+    if not n_children:
+        shape = "flat"
+    elif n_children == len(sparsest.implications):  # one parent each
+        shape = "tree"
+    else:
+        shape = "DAG"
     return graph_counts(graph) | {
-        "shape": "flat" if not children else "tree" if children == len(sparsest.implications) else "DAG",
+        "shape": shape,
         "depth": int(rules.depths.max()) + 1,
-        "n_top_level": len(graph) - children,
-        "n_leaves": len(graph) - parents,
+        "n_top_level": len(graph) - n_children,
+        "n_leaves": len(graph) - n_parents,
         "n_redundant": n_rules - n_needed,
     }

@@ -12,7 +12,8 @@ from hexembed.data.formats.svmlight import sparse_rows
 from hexembed.data.schema import CATEGORY, NUMBER, TEXT
 from hexembed.data.tables.numbers import plain_numbers
 from hexembed.data.tables.table import Table
-from hexembed.io.source import Source, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import shown
 from hexmodel.arrays import Ints, Matrix
 from hexmodel.errors import counted, did_you_mean
 

@@ -16,7 +16,8 @@ from hexembed.data.schema import CATEGORY, NUMBER, TEXT
 from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks, with_point
 from hexembed.data.tables.table import Table, folded
 from hexembed.io import limits
-from hexembed.io.source import Source, option, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import option, shown
 from hexmodel.arrays import Matrix
 from hexmodel.errors import InputError, counted
 

@@ -12,11 +12,12 @@ from hexembed.data.request import Contents, Request
 from hexembed.data.schema import NUMBER, Schema
 from hexembed.data.tables.numbers import plain_numbers
 from hexembed.io import limits
-from hexembed.io.source import Source, option, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import option, shown
 from hexembed.taxonomies.label_paths import draft_of_paths, path_joiner, split_path
 from hexmodel.arrays import Ints, Matrix
 from hexmodel.errors import counted
-from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.draft import GraphDraft
 
 _COUNTS = re.compile(r"([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})")
 _FIRST_PAIR = re.compile(r"(?<!\S)(?:[+-]?[0-9]+|qid):")

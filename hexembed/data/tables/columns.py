@@ -13,7 +13,7 @@ from hexembed.data.schema import CATEGORY, NUMBER, TEXT, Schema
 from hexembed.data.tables.label_columns import label_form, read_labels
 from hexembed.data.tables.table import Table, folded
 from hexembed.io import limits
-from hexembed.io.source import option, shown
+from hexembed.io.wording import option, shown
 from hexmodel.arrays import Ints, dense
 from hexmodel.errors import counted
 

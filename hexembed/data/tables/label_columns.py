@@ -10,10 +10,10 @@ from hexembed.data.labels import LabelIndex, RowLabels
 from hexembed.data.request import Request
 from hexembed.data.schema import INDICATORS, LEVELS, LISTS, MARKS
 from hexembed.data.tables.table import Table, folded
-from hexembed.io.source import option, shown
+from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import without_root
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root, path_joiner, split_path
-from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.draft import GraphDraft
 
 _TRUE = {"1", "1.0", "1,0", "1.00", "+1", "true", "yes", "y", "t", "x", "✓"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "-1", "false", "no", "n", "f"}

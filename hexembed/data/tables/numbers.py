@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from hexembed.io.source import Source, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import shown
 from hexmodel.arrays import Floats
 
 #: What stands for a missing number, in lower case.

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from hexembed.data.tables.numbers import plain_numbers
-from hexembed.io.source import Source, shown
+from hexembed.io.source import Source
+from hexembed.io.wording import shown
 from hexmodel.arrays import Matrix
 from hexmodel.errors import did_you_mean
 

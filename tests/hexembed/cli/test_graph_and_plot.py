@@ -94,3 +94,8 @@ def test_bad_input_is_explained(run, line, message):
 
 def test_graph_options_are_not_ignored_beside_an_arff_file(run):
     assert "declares its own order and root" in run("graph data.arff --keep-root", code=2).stderr
+
+
+def test_a_name_cannot_pass_for_a_contradiction(run):
+    Path("g.hex").write_text("labels: a\na => form a cycle\n")
+    assert "Unknown label" in run("graph g.hex", code=2).stderr

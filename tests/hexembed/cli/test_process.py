@@ -94,8 +94,23 @@ def test_what_a_reader_assumed_is_one_plain_line(run):
     Path("g.txt").write_text("a b\n")
     warning, *others = run("graph g.txt --json").stderr.splitlines()
     assert warning.startswith("Warning: g.txt")
-    assert "order=" not in warning
+    assert "Set --order to" in warning
     assert not others
+
+
+@pytest.mark.parametrize("setting", ["ignore", "error::UserWarning"])
+def test_the_environment_neither_hides_a_warning_nor_makes_it_fatal(start, setting):
+    Path("g.txt").write_text("a b\n")
+    process = start("graph g.txt", env=os.environ | {"PYTHONWARNINGS": setting})
+    assert process.communicate()[1].startswith("Warning: g.txt")
+    assert process.returncode == 0
+
+
+def test_options_are_flags_only_while_a_command_runs_and_names_stay_as_written(run):
+    Path("g.txt").write_text("size= (--size)\tb\n")
+    assert "holds: 'size= (--size)'. Correct --root," in run("graph g.txt --root b", code=2).stderr
+    with pytest.raises(hexembed.InputError, match="Correct root=,"):
+        hexembed.read_graph("g.txt", order="parent-child", root="b")
 
 
 def test_json_is_strict_and_alone(capsys):

@@ -77,7 +77,7 @@ def test_two_hierarchies_need_a_choice(write):
         (HEAD + "@attribute x real", "line 5: .*declared twice"),
         (HEAD + "@attribute bag relational", "line 5: The type"),
         (HEAD + "@attribute k {a,b}\n@data\n1,2,c", "line 7: 'c' is not a declared value"),
-        (HEAD + "@data\n1,2", "--labels"),
+        (HEAD + "@data\n1,2", "labels="),
     ],
 )
 def test_mistakes_are_placed(write, text, message):

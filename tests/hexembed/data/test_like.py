@@ -71,7 +71,7 @@ def test_pruning_keeps_the_labels_in_use_and_their_rules(write):
 
 def test_too_many_entries_point_to_pruning(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 4)
-    with pytest.raises(InputError, match="--prune"):
+    with pytest.raises(InputError, match="prune="):
         read_dataset(write("x,label\n1,cat\n"), graph=ZOO)
 
 

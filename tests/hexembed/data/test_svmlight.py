@@ -33,7 +33,7 @@ def test_numbers_get_their_names_and_clashes_are_kept(write, text):
 def test_numbers_are_matched_by_name_and_never_by_position(write):
     assert read_dataset(write("2 1:1"), graph=LabelGraph([2, 0, 1])).Y.tolist() == [[1, 0, 0]]
     assert read_dataset(write("10,9 1:1")).graph.labels == ("9", "10")
-    with pytest.raises(InputError, match=r"line 1: .*position.*--label-names"):
+    with pytest.raises(InputError, match=r"line 1: .*position.*label_names="):
         read_dataset(write("2 1:1"), graph=GRAPH)
 
 

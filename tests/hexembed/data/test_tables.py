@@ -105,7 +105,7 @@ def test_differences_that_cannot_be_seen_are_none(write):
 
 def test_a_comma_in_a_path_needs_a_separator(write):
     path = write('x,label\n1,"Food, dry > Rice"\n')
-    with pytest.raises(InputError, match=r"line 2: .*--separator"):
+    with pytest.raises(InputError, match=r"line 2: .*separator="):
         read_dataset(path)
     graph = read_dataset(path, separator="|").graph
     assert graph.labels == ("Food, dry", "Food, dry > Rice")

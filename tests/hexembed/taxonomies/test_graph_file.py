@@ -67,7 +67,7 @@ def test_slashes_make_paths_only_where_most_lines_have_them(write):
 
 def test_an_unclear_order_is_stated_and_can_be_switched(write):
     path = write("a b\nb c\n")
-    with pytest.warns(UserWarning, match="'b' implies 'a'.*--order") as caught:
+    with pytest.warns(UserWarning, match="'b' implies 'a'.*order=") as caught:
         assert read_graph(path).implies == (("b", "a"), ("c", "b"))
     assert caught[0].filename == __file__
     assert read_graph(path, order="child-parent").implies == (("a", "b"), ("b", "c"))

@@ -1,0 +1,21 @@
+"""Users' text as it is shown: on a terminal, which obeys control characters, or in XML, which forbids them."""
+
+import re
+
+#: The control characters, and the code points that are no characters: lone surrogates, U+FFFE and U+FFFF.
+_UNSHOWABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    r"""Write each control character as Python escapes it, such as ``\x1b`` for ESC. The result is one line."""
+    return _UNSHOWABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def visible_lines(text: str) -> str:
+    """Like `visible`, but keep the line breaks."""
+    return "\n".join(map(visible, text.split("\n")))
+
+
+def placed(message: str, file: object, line: int = 0) -> str:
+    """Start a message with the file that it is about, and with the line unless that is 0."""
+    return visible(f"{file}, line {line}: {message}" if line else f"{file}: {message}")
