@@ -1,14 +1,12 @@
 """The ways in which a table's columns hold labels: indicators, levels, lists and Clus hierarchies."""
 
-import ast
-import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
 from hexembed.data.labels import LabelIndex, RowLabels
 from hexembed.data.request import Request
 from hexembed.data.schema import INDICATORS, LEVELS, LISTS, MARKS
+from hexembed.data.tables.list_literals import listed_names
 from hexembed.data.tables.table import Table, folded
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import without_root
@@ -110,7 +108,7 @@ def _warn_of_odd_levels(table: Table, columns: list[int], separator: str) -> Non
 
 def _lists(table: Table, column: int, request: Request) -> tuple[RowLabels, str | None]:
     cells = table.cells(column)
-    whole = {cell: listed for cell in set(cells) if (listed := _literal(cell)) is not None}
+    whole = {cell: listed for cell in set(cells) if (listed := listed_names(cell)) is not None}
     plain = [cell for cell in dict.fromkeys(cells) if cell not in whole]
     if request.graph:  # A name that the graph knows is never split.
         index = LabelIndex(request.graph)
@@ -138,19 +136,6 @@ def _separator(table: Table, column: int, cells: Sequence[str], request: Request
             table.lines[table.cells(column).index(unclear)],
         )
     return separator
-
-
-def _literal(cell: str) -> list[str] | None:
-    """Read a list as JSON or Python writes it, or return None if the cell is not one."""
-    if cell[:1] + cell[-1:] not in ("[]", "()", "{}"):
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of bad escapes, which are kept as written.
-            # NumPy prints a list with no commas, which Python would read as one string.
-            items = ast.literal_eval("[" + re.sub(r"'\s+'", "','", cell[1:-1]) + "]")
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return cell[1:-1].split(",") if cell[0] == "[" else None
-    return [ARROW.join(map(str, item)) if isinstance(item, list | tuple) else str(item) for item in items]
 
 
 def _hierarchy(table: Table, column: int) -> RowLabels:
