@@ -1,7 +1,8 @@
 """Measures of accuracy and consistency that know the label graph, and leave unknown (NaN) labels out.
 
 `Y_true` may have any form that `HexClassifier.fit` takes, and gets its implied labels. It may break an exclusion.
-`Y_pred` may have the same forms, and is taken as it is.
+`Y_pred` may have the same forms, and is taken as it is. The columns of a DataFrame and the index of a Series of
+frequencies are matched to the labels by name.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from hexembed.estimators.targets import read_labels
 from hexmodel.arrays import Bools, Floats, as_floats, as_matrix, dense
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
+from hexmodel.graph.columns import in_label_order
 from hexmodel.rows.samples import as_weights
 from hexmodel.tables import format_table
 
@@ -123,12 +125,13 @@ def evaluate(
     >>> report.model.exact_match, report.model.inconsistent_rows
     (0.5, 1)
     """
-    truth, constant = _Truth(Y_true, graph, sample_weight), None
+    truth = _Truth(Y_true, graph, sample_weight)
     shape = truth.signs.shape
     if probabilities is not None:
-        probabilities = _in_unit_interval(truth.matrix(probabilities, "probabilities"), shape, "probabilities")
+        probabilities = _in_unit_interval(truth.matrix(probabilities, "probabilities"), "probabilities")
+    constant = None
     if baseline is not None:
-        frequencies = np.broadcast_to(_in_unit_interval(as_floats(baseline, "baseline"), shape[1:], "baseline"), shape)
+        frequencies = np.broadcast_to(_in_unit_interval(truth.vector(baseline, "baseline"), "baseline"), shape)
         constant = truth.figures(frequencies > 0.5, frequencies)
     return Report(
         model=truth.figures(truth.predictions(Y_pred), probabilities),
@@ -202,7 +205,8 @@ class _Truth:
     """The true labels, and their known entries pooled into one binary problem."""
 
     def __init__(self, Y_true: Any, graph: LabelGraph, sample_weight: Any) -> None:
-        self.graph, self.signs = graph, read_labels(Y_true, graph)
+        self.graph = graph
+        self.signs = read_labels(Y_true, graph)
         self.row_weights = as_weights(sample_weight, len(self.signs)) * self.signs.any(axis=1)
         if not self.row_weights.any():
             raise InputError("Y_true has no known label, so there is nothing to measure. Give it labelled rows.")
@@ -211,11 +215,16 @@ class _Truth:
         self.weights = np.repeat(self.row_weights, self.known.sum(axis=1))
 
     def matrix(self, values: Any, name: str) -> Floats:
-        if set(getattr(values, "columns", ())) == set(self.graph.labels):
-            values = values[list(self.graph.labels)]
+        """Check an argument that has a number for each row and label."""
         matrix = dense(as_matrix(values, name))
         _check_shape(matrix, self.signs.shape, name)
-        return matrix
+        return in_label_order(matrix, values, self.graph.labels, name)
+
+    def vector(self, values: Any, name: str) -> Floats:
+        """Check an argument that has a number for each label."""
+        vector = as_floats(values, name)
+        _check_shape(vector, (len(self.graph),), name)
+        return in_label_order(vector, values, self.graph.labels, name)
 
     def predictions(self, Y_pred: Any) -> Bools:
         signs = read_labels(Y_pred, self.graph, close=False)
@@ -241,11 +250,12 @@ class _Truth:
         return float(metrics.mean_squared_error(self.true, probabilities[self.known], sample_weight=self.weights))
 
     def figures(self, predicted: Bools, probabilities: Floats | None) -> Figures:
-        closed, right = self.closed(predicted), ((predicted == (self.signs > 0)) | ~self.known).all(axis=1)
+        closed = self.closed(predicted)
+        wrong = (predicted != (self.signs > 0)) & self.known
         return Figures(
             hamming_loss=self.pooled(metrics.hamming_loss, predicted),
             micro_f1=self.pooled(metrics.f1_score, predicted, zero_division=0),
-            exact_match=float(np.average(right, weights=self.row_weights)),
+            exact_match=float(np.average(~wrong.any(axis=1), weights=self.row_weights)),
             hierarchical_precision=self.pooled(metrics.precision_score, closed, zero_division=0),
             hierarchical_recall=self.pooled(metrics.recall_score, closed, zero_division=0),
             hierarchical_f1=self.pooled(metrics.f1_score, closed, zero_division=0),
@@ -264,8 +274,7 @@ def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> None:
         raise InputError(f"{name} must have shape {shape}, to match Y_true and the graph; got {values.shape}.")
 
 
-def _in_unit_interval(values: Floats, shape: tuple[int, ...], name: str) -> Floats:
-    _check_shape(values, shape, name)
+def _in_unit_interval(values: Floats, name: str) -> Floats:
     if not ((values >= 0) & (values <= 1)).all():
         raise InputError(f"{name} must lie between 0 and 1. For other scores, use pooled_average_precision.")
     return values

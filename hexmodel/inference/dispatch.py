@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hexmodel.arrays import Bools, Floats, Ints, as_matrix, dense
+from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
@@ -14,6 +14,7 @@ from hexmodel.inference.components import components, illegal_rows
 from hexmodel.inference.enumeration import Enumeration
 from hexmodel.inference.junction_tree import JunctionTree
 from hexmodel.inference.milp import IntegerProgram
+from hexmodel.inference.scores import as_scores, summable
 
 #: From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets.
 Solver: TypeAlias = Callable[[Floats], Bools]
@@ -44,7 +45,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     Parameters
     ----------
     scores : array-like of shape (n_rows, n_labels)
-        Finite numbers. Columns follow ``graph.labels``.
+        Finite numbers. Columns follow ``graph.labels``; those of a DataFrame are matched to the labels by name.
     graph : LabelGraph
         What is built for a graph on the first call is kept for later ones.
     method : {"auto", "junction_tree", "milp", "enumeration"}
@@ -54,7 +55,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     Returns
     -------
     ndarray of int64, shape (n_rows, n_labels)
-        Zeros and ones.
+        Zeros and ones. Columns follow ``graph.labels``.
 
     Raises
     ------
@@ -70,7 +71,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     >>> map_inference([[3, -1, 1], [3, -1, 4]], graph).tolist()
     [[1, 1, 0], [0, 0, 1]]
     """
-    matrix = _as_scores(scores, rules_of(graph).n_labels)
+    matrix = as_scores(scores, graph)
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(
             f"Unknown inference method {method!r}{did_you_mean(method, METHODS)}. "
@@ -82,7 +83,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
         if len(rows := illegal_rows(rules, part)):
             # A flat take is twice as quick as np.ix_, and lays out each label's scores side by side.
             own_scores = matrix.take(labels[:, None] + rows * len(graph)).T
-            part[:, rows] = solve(_summable(own_scores)).T
+            part[:, rows] = solve(summable(own_scores)).T
             true[labels] = part
     return true.T.astype(np.int64, order="C")
 
@@ -92,22 +93,3 @@ def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver],
     """Return the labels, rules and solver of each connected component."""
     parts = components(rules_of(graph).sparsest)
     return tuple((labels, rules, _BUILDERS[method](rules)) for labels, rules in parts)
-
-
-def _as_scores(scores: Any, n_labels: int) -> Floats:
-    matrix = dense(as_matrix(scores, "scores", remedy="Scores must be finite: replace it or drop the row."))
-    if matrix.shape[1] != n_labels:
-        raise InputError(
-            f"scores must have one column per label, {n_labels} in all, but its shape is {matrix.shape}. "
-            "The columns follow graph.labels."
-        )
-    return np.ascontiguousarray(matrix)
-
-
-def _summable(scores: Floats) -> Floats:
-    """Divide by a power of two each row whose sums could overflow."""
-    headroom = 2.0 ** (scores.shape[1].bit_length() + 2)
-    largest = np.finfo(np.float64).max / headroom
-    if max(scores.max(), -scores.min()) <= largest:
-        return scores
-    return np.where(np.abs(scores).max(axis=1, keepdims=True) > largest, scores / headroom, scores)

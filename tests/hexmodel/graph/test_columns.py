@@ -1,0 +1,52 @@
+"""Whatever takes a number for each label matches names, where it is given any."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from hexembed import InputError, LabelGraph, map_inference, metrics
+
+GRAPH = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
+Y = np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])
+P = np.array([[0.8, 0.9, 0.1], [0.2, 0.7, 0.6], [0.1, 0.3, 0.9]])
+
+
+def results(P, frequencies):
+    report = metrics.evaluate(Y, Y, GRAPH, probabilities=P, baseline=frequencies)
+    return report, metrics.pooled_average_precision(Y, P, GRAPH), map_inference(P - 0.5, GRAPH).tolist()
+
+
+@given(st.permutations(GRAPH.labels))
+def test_the_order_of_named_columns_changes_nothing(order):
+    frame = pd.DataFrame(P, columns=GRAPH.labels)[order]
+    assert results(frame, frame.iloc[0]) == results(P, P[0])
+
+
+@pytest.mark.parametrize("columns", [None, ["s0", "s1", "s2"], ["siamese", "cat", "hound"]])
+def test_names_that_do_not_contradict_the_positions_go_by_position(columns):
+    frame = pd.DataFrame(P, columns=columns)
+    assert results(frame, frame.iloc[0]) == results(P, P[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("scores", lambda frame: map_inference(frame, GRAPH)),
+        ("scores", lambda frame: metrics.pooled_average_precision(Y, frame, GRAPH)),
+        ("probabilities", lambda frame: metrics.evaluate(Y, Y, GRAPH, probabilities=frame)),
+        ("baseline", lambda frame: metrics.evaluate(Y, Y, GRAPH, baseline=frame.mean())),
+    ],
+)
+def test_a_misspelt_name_among_shuffled_ones_is_refused(name, call):
+    with pytest.raises(InputError, match=f"{name} has no column for label 'dog' .did you mean 'dogs'"):
+        call(pd.DataFrame(P, columns=["dogs", "siamese", "cat"]))
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3], [2, 0, 1]])
+def test_numbered_columns_are_read_as_decode_reads_them(labels):
+    graph = LabelGraph(labels)
+    frame = pd.DataFrame([[1, -1, -1]])
+    assert_array_equal(map_inference(frame, graph), graph.close(frame))
