@@ -3,66 +3,69 @@
 Each has a NumPy twin where it is called, which small problems use, so that they never wait for a compiler.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 
 from hexmodel.arrays import Floats, Ints
+from hexmodel.rows.compiler import compiled
 from hexmodel.rows.targets import Signs
 
 
-def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # there is no folder to keep the machine code in
-        return numba.njit(**options)(function)
-
-
-@_compile
+@compiled
 def csr_times(starts: Ints, columns: Ints, values: Floats, M: Floats) -> Floats:
-    """X @ M."""
-    out = np.zeros((len(starts) - 1, M.shape[1]))
-    for i in range(len(out)):
-        target, p, end = out[i], starts[i], starts[i + 1]
-        while p + 4 <= end:  # four entries at a time, so that the sum is stored a quarter as often
-            a, b, c, d = M[columns[p]], M[columns[p + 1]], M[columns[p + 2]], M[columns[p + 3]]
-            u, v, w, x = values[p], values[p + 1], values[p + 2], values[p + 3]
-            for q in range(len(target)):
-                target[q] += u * a[q] + v * b[q] + w * c[q] + x * d[q]
-            p += 4
-        for rest in range(p, end):
-            a, u = M[columns[rest]], values[rest]
-            for q in range(len(target)):
-                target[q] += u * a[q]
-    return out
+    """X @ M, for the CSR matrix X with these row starts, column indices and values."""
+    product = np.zeros((len(starts) - 1, M.shape[1]))
+    for i in range(len(product)):
+        row = product[i]
+        entry = starts[i]
+        end = starts[i + 1]
+        while entry + 4 <= end:  # four entries at a time, so that the sum is stored a quarter as often
+            x0, x1, x2, x3 = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
+            m0, m1, m2, m3 = M[columns[entry]], M[columns[entry + 1]], M[columns[entry + 2]], M[columns[entry + 3]]
+            for j in range(len(row)):
+                row[j] += x0 * m0[j] + x1 * m1[j] + x2 * m2[j] + x3 * m3[j]
+            entry += 4
+        for rest in range(entry, end):
+            x0 = values[rest]
+            m0 = M[columns[rest]]
+            for j in range(len(row)):
+                row[j] += x0 * m0[j]
+    return product
 
 
-@_compile
+@compiled
 def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | None, sharpness: float) -> float:
-    """Overwrite the scores with −weight·σ·w for w = clip(last + sharpness·m, 0, 1). Return the smoothed loss."""
-    total, half = 0.0, 0.5 / sharpness
+    """Return the smoothed hinge loss, and overwrite the scores with its gradient.
+
+    With the violation m = 1 − σs, an entry's loss is the maximum over the dual w in [0, 1] of
+    w·m − (w − last)² / (2·sharpness). The proximal step w = clip(last + sharpness·m, 0, 1) attains it, and the
+    gradient is −weight·σ·w. `last` is 0 if it is None.
+    """
+    proximal_weight = 0.5 / sharpness
+    total = 0.0
     for i in range(len(scores)):
-        row, weight, loss = scores[i], weights[i], 0.0
+        row = scores[i]
+        weight = weights[i]
+        loss = 0.0
         for k in range(len(row)):
             sign = np.float64(signs[i, k])
-            m, w0 = sign * (sign - row[k]), 0.0 if last is None else last[i, k]
-            w = min(max(w0 + sharpness * m, 0.0), 1.0)
-            loss += w * m - half * (w - w0) ** 2
-            row[k] = -weight * sign * w
+            violation = sign * (sign - row[k])  # 1 − σs, or 0 where the label is unknown
+            last_dual = 0.0 if last is None else last[i, k]
+            dual = min(max(last_dual + sharpness * violation, 0.0), 1.0)
+            loss += dual * violation - proximal_weight * (dual - last_dual) ** 2
+            row[k] = -weight * sign * dual
         total += weight * loss
     return total
 
 
-@_compile
+@compiled
 def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
     """‖ν_i − ν_j‖² for each pair."""
-    out = np.empty(len(first))
-    for e in range(len(out)):
-        a, b, total = centers[first[e]], centers[second[e]], 0.0
-        for q in range(len(a)):
-            total += (a[q] - b[q]) ** 2
-        out[e] = total
-    return out
+    distances = np.empty(len(first))
+    for pair in range(len(distances)):
+        nu_i = centers[first[pair]]
+        nu_j = centers[second[pair]]
+        total = 0.0
+        for axis in range(len(nu_i)):
+            total += (nu_i[axis] - nu_j[axis]) ** 2
+        distances[pair] = total
+    return distances
