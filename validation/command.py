@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hexmodel.errors import InputError
+from hexmodel.text import placed, visible, visible_lines
 
 if TYPE_CHECKING:
     from hexmodel.graph import LabelGraph
@@ -24,7 +25,7 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
     @click.option(
         "--graph",
         "path",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
         help="Test on this label graph instead of the built-in ones.",
     )
     @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the draws (default 0).")
@@ -42,13 +43,15 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
         """
         try:
             graph = None if path is None else read_graph(path)
-        except (InputError, OSError) as error:
-            raise _BadInput(str(error)) from None
+        except InputError as error:
+            raise _BadInput(visible(str(error))) from None
+        except OSError as error:
+            raise _BadInput(placed(f"Cannot read it: {error.strerror}. Check the path.", path)) from None
 
         from validation.suite import validate
 
         report = validate(graph, seed=seed, thorough=thorough)
-        click.echo(json.dumps(report.to_dict(), indent=2) if as_json else report)
+        click.echo(json.dumps(report.to_dict(), indent=2) if as_json else visible_lines(str(report)))
         if not report:
             raise SystemExit(1)
 

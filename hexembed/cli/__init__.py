@@ -19,6 +19,10 @@ _COMMANDS = ("fit", "predict", "evaluate", "verify", "graph", "plot", "compare",
 class _Commands(click.Group):
     """Finds each command in the module of its name, and runs it under `plain_messages`."""
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        # On Windows, click would replace the column pattern in --labels "topic*" by the files that it matches.
+        return super().main(*args, **{"windows_expand_args": False, **options})
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

@@ -16,6 +16,7 @@ import click
 
 from hexembed.io.wording import options_as_flags
 from hexmodel.errors import ConvergenceWarning, InputError, SolverError
+from hexmodel.text import visible_lines
 
 
 class Exit(IntEnum):
@@ -41,7 +42,7 @@ _ADVICE = {
 def tell(message: str) -> None:
     """Print a line on standard error, which never holds results."""
     with suppress(OSError):  # A closed log is no reason to lose a model.
-        click.echo(message, err=True)
+        click.echo(visible_lines(message), err=True)
 
 
 def on_terminal() -> bool:
@@ -78,7 +79,10 @@ def plain_messages() -> Iterator[None]:
     except OSError as error:
         _discard_output()
         _fail(f"{error.filename or 'Cannot write the output'}: {error.strerror}.", Exit.BAD_INPUT)
-    except (click.ClickException, click.Abort, click.exceptions.Exit):
+    except click.ClickException as error:
+        vars(error)["message"] = visible_lines(error.message)  # click repeats a stray argument as it was typed
+        raise
+    except (click.Abort, click.exceptions.Exit):
         raise
     except Exception:  # Python's own exit code, 1, would read as the verdict of a check.
         tell(traceback.format_exc())

@@ -15,27 +15,33 @@ import numpy as np
 from hexembed.cli.reading import rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.io.output import replacing
+from hexmodel.text import visible_lines
 
 #: Rows times labels that are scored at once.
 BATCH = 2**20
+
+_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+#: How a cell starts that a spreadsheet would run.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 Record = dict[str, Any]
 
 
 def records(model: Any, data: Dataset, kept: dict[str, Sequence[str]], probabilities: bool) -> Iterator[Record]:
     """Yield for each row its number, the kept cells, the predicted names and perhaps the probabilities."""
-    names, step = list(map(str, data.graph.labels)), max(1, BATCH // len(data.graph))
+    names = list(map(str, data.graph.labels))
+    step = max(1, BATCH // len(data.graph))
     for rows in np.split(np.arange(len(data.Y)), range(step, len(data.Y), step)):
         X = rows_of(data, rows).X
         labels = data.graph.decode(model.predict(X))
-        chances = model.predict_proba(X) if probabilities else None
+        P = model.predict_proba(X) if probabilities else None
         for k, row in enumerate(rows.tolist()):
             record: Record = {"row": row + 1}
             if kept:
                 record["kept"] = {name: cells[row] for name, cells in kept.items()}
             record["predicted"] = labels[k]
-            if chances is not None:
-                record["probabilities"] = dict(zip(names, chances[k].tolist(), strict=True))
+            if P is not None:
+                record["probabilities"] = dict(zip(names, P[k].tolist(), strict=True))
             yield record
 
 
@@ -47,30 +53,40 @@ def json_lines(records: Iterable[Record]) -> Iterator[str]:
 def csv_lines(records: Iterable[Record], delimiter: str = ",") -> Iterator[str]:
     """A header, and then a line for each record."""
     for record in records:
-        kept, chances = record.get("kept", {}), record.get("probabilities", {})
+        kept = record.get("kept", {})
+        probabilities = record.get("probabilities", {})
         if record["row"] == 1:
-            names = ["row", *map(as_text, kept), "predicted", *(f"p({name})" for name in chances)]
-            yield _line(names, delimiter, header=True)
+            header = ["row", *map(as_text, kept), "predicted", *(f"p({name})" for name in probabilities)]
+            yield _line(_distinct(header), delimiter)
         cells = (cell if _NUMBER.fullmatch(cell) else as_text(cell) for cell in kept.values())
-        yield _line([record["row"], *cells, as_text(_listed(record["predicted"])), *chances.values()], delimiter)
+        predicted = as_text(_listed(record["predicted"]))
+        yield _line([record["row"], *cells, predicted, *probabilities.values()], delimiter)
 
 
 def as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would take for a formula."""
-    return f"'{cell}" if re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]", cell) else cell
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+class _Terminal:
+    """Shows the control characters that a terminal would obey. It takes whole lines of UTF-8."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def write(self, lines: bytes) -> None:
+        self._stream.write(visible_lines(lines.decode()).encode())
 
 
 @contextmanager
-def destination(path: str | None, gzipped: bool) -> Iterator[BinaryIO | GzipFile]:
+def destination(path: str | None, gzipped: bool) -> Iterator[BinaryIO | GzipFile | _Terminal]:
     """Open a file or standard output for bytes, so that predictions are UTF-8 whatever the locale."""
-    if path is None:
-        yield sys.stdout.buffer
-        return
-    with replacing(path) as file, GzipFile("", "wb", fileobj=file, mtime=0) if gzipped else nullcontext(file) as stream:
-        yield stream
-
-
-_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
+    with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as stream:
+        if gzipped:
+            with GzipFile("", "wb", fileobj=stream, mtime=0) as compressed:
+                yield compressed
+        else:
+            yield _Terminal(stream) if stream.isatty() else stream
 
 
 def _listed(labels: list[Any]) -> str:
@@ -80,15 +96,18 @@ def _listed(labels: list[Any]) -> str:
     return "|".join(names) if plain else json.dumps(names, ensure_ascii=False)
 
 
-def _line(cells: list[Any], delimiter: str, *, header: bool = False) -> str:
-    """One line of CSV. In a header, a name that is already taken gets underscores after it."""
-    if header:
-        seen: set[str] = set()
-        for k, name in enumerate(cells):
-            while name in seen:
-                name += "_"
-            seen.add(name)
-            cells[k] = name
+def _distinct(header: list[str]) -> list[str]:
+    """Put underscores after each name that is already taken."""
+    names: dict[str, None] = {}
+    for name in header:
+        while name in names:
+            name += "_"
+        names[name] = None
+    return list(names)
+
+
+def _line(cells: list[Any], delimiter: str) -> str:
+    """One line of CSV."""
     # A spreadsheet that expects semicolons or tabs would otherwise start a cell, and perhaps a formula, at one.
     risky = any(isinstance(cell, str) and re.search(r"[;\t]", cell) for cell in cells)
     text = io.StringIO()

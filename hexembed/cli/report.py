@@ -12,11 +12,12 @@ from typing import Any
 import click
 
 from hexembed.cli.messages import Exit
+from hexmodel.text import visible_lines
 
 
 @dataclass(frozen=True)
 class Report:
-    """The same findings for people and for programs, and the exit code."""
+    """The same result for people and for programs, and the exit code."""
 
     text: str
     data: dict[str, Any]
@@ -31,7 +32,10 @@ def reporting(function: Callable[..., Report]) -> Callable[..., None]:
     def command(*, as_json: bool, **options: Any) -> None:
         with redirect_stdout(sys.stderr):
             report = function(**options)
-        click.echo(json.dumps(_finite(report.data), indent=2, allow_nan=False) if as_json else report.text)
+        if as_json:
+            click.echo(json.dumps(_finite(report.data), indent=2, allow_nan=False))
+        else:
+            click.echo(visible_lines(report.text))
         if report.code:
             sys.exit(report.code)
 

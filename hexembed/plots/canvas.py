@@ -10,6 +10,7 @@ from matplotlib.textpath import text_to_path
 
 from hexmodel.arrays import Floats
 from hexmodel.errors import InputError
+from hexmodel.text import visible
 
 #: Okabe and Ito's colour-blind-safe palette, with a darker yellow that shows on white.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933")
@@ -35,8 +36,9 @@ def size_in_points(ax: Axes) -> Floats:
 
 
 def display_name(label: object) -> str:
-    """Return a label on one line, without its middle if it is long."""
-    name, half = " ".join(str(label).split()), MAX_NAME_LENGTH // 2
+    """Return a label on one line, with its control characters escaped, and without its middle if it is long."""
+    name = visible(" ".join(str(label).split()))
+    half = MAX_NAME_LENGTH // 2
     return name if len(name) <= MAX_NAME_LENGTH else f"{name[: half - 1]}…{name[-half:]}"
 
 

@@ -41,7 +41,7 @@ def test_a_failure_exits_with_1(monkeypatch):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (None, "does not exist"),
+        (None, "graph: Cannot read it: No such file"),
         (b"", "hexembed validate"),
         (b"animal\tcat\n", "hexembed validate"),
         (b"\x1f\x8b\x08\x00", "hexembed validate"),

@@ -2,9 +2,11 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -80,6 +82,26 @@ def test_predict_reads_a_pipe_and_appends_to_a_descriptor(start):
         process = start("predict text.model /dev/stdin --keep brand -o /dev/stdout", stdin=subprocess.PIPE, stdout=log)
         process.communicate("review,brand,price\npuppy bone,acme,20\n")
     assert Path("log").read_text() == "earlier\nrow,brand,predicted\n1,acme,pets|pets > dogs\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("line", [FIT, "predict text.model shop.csv", "plot text.model"])
+def test_sigterm_while_writing_leaves_the_folder_as_it_was(start, folder, line):
+    Path("old.svg").write_text("old")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    ending = "import os, signal; os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)"
+    process = start(f"{line} -o old.svg", before=ending)
+    process.communicate()
+    assert process.returncode == -signal.SIGTERM
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_wildcard_is_for_columns_on_windows_too(monkeypatch, capsys):
+    Path("reviews.txt").touch()
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["hexembed", "predict", "text.model", "shop.csv", "--keep", "review*"])
+    main(standalone_mode=False)
+    assert capsys.readouterr().out.startswith("row,review,predicted\n")
 
 
 def test_names_survive_an_ascii_terminal(start):
