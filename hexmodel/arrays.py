@@ -16,6 +16,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 #: A two-dimensional NumPy array or SciPy sparse array. SciPy ships no types to say so.
 Matrix: TypeAlias = Any
 
+#: Training takes fourth powers of the features, which must not overflow.
 MAX_FEATURE = 1e50
 
 
@@ -74,9 +75,8 @@ def as_matrix(values: Any, name: str, *, remedy: str = "Replace it with a finite
     if not np.isfinite(data).all():
         entries = sparse.coo_array(matrix)
         bad = np.argmin(np.isfinite(entries.data))
-        raise InputError(
-            f"Row {entries.row[bad]}, column {entries.col[bad]} of {name} is {entries.data[bad]}. {remedy}"
-        )
+        value = "NaN" if np.isnan(entries.data[bad]) else entries.data[bad]
+        raise InputError.at_row(entries.row[bad], f", column {entries.col[bad]} of {name} is {value}. {remedy}")
     return matrix
 
 
@@ -90,12 +90,28 @@ def own_copy(matrix: Matrix) -> Matrix:
     return matrix
 
 
+def with_narrow_indices(matrix: Any) -> Any:
+    """Return a CSR matrix with 32-bit indices if they suffice, as many of scikit-learn's classifiers demand."""
+    if not sparse.issparse(matrix) or max(matrix.nnz, *matrix.shape) > np.iinfo(np.int32).max:
+        return matrix
+    if matrix.indices.dtype == matrix.indptr.dtype == np.int32:
+        return matrix
+    layout = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return type(matrix)((matrix.data.copy(), *layout), shape=matrix.shape)
+
+
+def count_rows(X: Any) -> int:
+    """Return the length of an array, a sparse matrix, a DataFrame or a list."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
 def check_magnitude(matrix: Matrix, name: str) -> None:
     """Refuse features whose powers would overflow in training."""
     if max(matrix.max(), -matrix.min()) > MAX_FEATURE:
-        raise InputError(
-            f"Row {abs(matrix).argmax() // matrix.shape[1]} of {name} has a value beyond ±{MAX_FEATURE:g}, too large "
-            "to train on since scores are quadratic in it. Scale the features (FeatureEncoder does)."
+        raise InputError.at_row(
+            abs(matrix).argmax() // matrix.shape[1],
+            f" of {name} has a value beyond ±{MAX_FEATURE:g}, too large to train on since scores are quadratic in it. "
+            "Scale the features (FeatureEncoder does).",
         )
 
 
@@ -106,7 +122,7 @@ def as_features(X: Any) -> Matrix:
 
 def as_number(value: Any, name: str, *, allow_zero: bool = False) -> float:
     """Check a setting that must be a finite positive number."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and _is_finite(value)
     if not is_number or value < 0 or (value == 0 and not allow_zero):
         least = "0 or more" if allow_zero else "above 0"
         raise InputError(f"{name} must be a finite number, {least}; got {value!r}.")
@@ -127,3 +143,10 @@ def as_generator(random_state: Any) -> np.random.Generator:
     if random_state is None or isinstance(random_state, np.random.Generator):
         return np.random.default_rng(random_state)
     return np.random.default_rng(as_count(random_state, "random_state", least=0))
+
+
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # an integer that no float holds
+        return False

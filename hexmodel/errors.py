@@ -2,10 +2,27 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Self
 
 
 class InputError(ValueError):
     """Data, a file or a setting cannot be used. The message names the culprit and the remedy."""
+
+    #: The row of an array that is at fault, counted from 0, if the error was made by `at_row`.
+    row: int | None = None
+    _after_row = ""
+
+    @classmethod
+    def at_row(cls, row: int, rest: str) -> Self:
+        """Return an error whose message is "Row 3" and then `rest`. It keeps both, also through a pickle."""
+        error = cls(f"Row {row}{rest}")
+        error.row = int(row)
+        error._after_row = rest
+        return error
+
+    def counted_from(self, first_row: int) -> Self:
+        """Return this error about a chunk of rows as one about the array in which the chunk starts at `first_row`."""
+        return self if self.row is None else self.at_row(first_row + self.row, self._after_row)
 
 
 class LabelGraphError(InputError):

@@ -175,9 +175,7 @@ def _input_errors() -> Iterator[None]:
     """Raise scikit-learn's complaints about the data as InputError, and ours with the word that its users look for."""
     try:
         yield
-    except InputError as error:
-        if " of X is nan" in str(error):
-            raise InputError(str(error).replace("X is nan", "X is NaN")) from None
+    except InputError:
         raise
     except ValueError as error:
         raise InputError(str(error)) from error

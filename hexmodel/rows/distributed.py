@@ -3,11 +3,12 @@
 Only this module imports Dask, and it is loaded only when a Dask array is passed.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -19,7 +20,7 @@ from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks, add_up, make_block, selection
 from hexmodel.rows.samples import Samples, as_weights, check_shapes, checked_rows
-from hexmodel.rows.targets import Signs, as_indicators, as_signs
+from hexmodel.rows.targets import CheckedSigns, Label, Signs, as_indicators, as_signs, has_zero
 
 #: Sums are taken this many terms at a time.
 _FAN_IN = 8
@@ -48,19 +49,37 @@ class _Arguments:
 def samples_in_chunks(X: Any, Y: Any, sample_weight: Any, graph: LabelGraph, fit_intercept: bool) -> Samples:
     """Prepare rows that Dask holds. Only the weights and one flag for each feature come to this process."""
     X = by_rows(X, "X")
-    Y = by_rows(Y if isinstance(Y, da.Array) else da.from_array(as_indicators(as_signs(Y, graph.labels))), "Y")
-    check_shapes(X.shape, Y.shape[0])
-    weights, edges = as_weights(sample_weight, X.shape[0]), np.cumsum([0, *X.chunks[0]]).tolist()
-    chunks = zip(
-        X.to_delayed().ravel(), Y.rechunk({0: X.chunks[0]}).to_delayed().ravel(), edges, edges[1:], strict=False
-    )
+    signs = signs_in_chunks(Y, graph.labels)
+    check_shapes(X.shape, signs.shape[0])
+    weights = as_weights(sample_weight, X.shape[0])
+
+    feature_chunks = X.to_delayed().ravel()
+    sign_chunks = signs.rechunk({0: X.chunks[0]}).to_delayed().ravel()
+    spans = pairwise(np.cumsum([0, *X.chunks[0]]).tolist())
     shared_graph = dask.delayed(graph, traverse=False)
-    checked = [(dask.delayed(_checked)(x, y, shared_graph, a), weights[a:b]) for x, y, a, b in chunks if a < b]
-    rows = dask.persist(*(task for task, _ in checked), optimize_graph=False)
-    basis = selection(_total([dask.delayed(_used)(part) for part in rows]) > 0)
-    settings = dask.delayed(_Arguments((basis, fit_intercept, Y.size >= COMPILED_FROM)), traverse=False)
-    blocks = [dask.delayed(_block)(part, own, settings) for part, (_, own) in zip(rows, checked, strict=True)]
-    return Samples(X, Y, weights, basis, RemoteBlocks(dask.persist(*blocks, optimize_graph=False)))
+    tasks = []
+    chunk_weights = []
+    for features, targets, (start, stop) in zip(feature_chunks, sign_chunks, spans, strict=True):
+        if start < stop:
+            tasks.append(dask.delayed(_checked)(features, targets, shared_graph, start))
+            chunk_weights.append(weights[start:stop])
+    rows = dask.persist(*tasks, optimize_graph=False)
+
+    basis = selection(_total([dask.delayed(_uses_of_features)(part) for part in rows]) > 0)
+    settings = dask.delayed(_Arguments((basis, fit_intercept, signs.size >= COMPILED_FROM)), traverse=False)
+    blocks = [dask.delayed(_block)(part, own, settings) for part, own in zip(rows, chunk_weights, strict=True)]
+    indicators = map_rows(partial(as_indicators, dtype=np.float32), signs, len(graph), np.float32)
+    return Samples(X, indicators, weights, basis, RemoteBlocks(dask.persist(*blocks, optimize_graph=False)))
+
+
+def signs_in_chunks(Y: Any, labels: Sequence[Label]) -> Any:
+    """Return σ as a Dask array. Whether false is written 0 or −1 is settled for the whole of Y, as in memory."""
+    if not isinstance(Y, da.Array):
+        signs = as_signs(Y, labels)
+        return by_rows(signs if isinstance(signs, da.Array) else da.from_array(signs), "Y")
+    Y = by_rows(Y, "Y")
+    among_zeros = bool(_total([dask.delayed(has_zero)(chunk) for chunk in Y.to_delayed().ravel()]))
+    return map_rows(partial(as_signs, labels=labels, among_zeros=among_zeros), Y, len(labels), np.int8)
 
 
 def by_rows(array: Any, name: str) -> Any:
@@ -93,13 +112,14 @@ def _call(function: Callable[..., Any], block: Block, arguments: _Arguments) -> 
 
 
 def _mapped(chunk: Any, function: Callable[[Any], Any], block_info: Any = None) -> Any:
-    with _counting_from(block_info[0]["array-location"][0][0]):
+    (first_row, _), _ = block_info[0]["array-location"]
+    with _counting_from(first_row):
         return function(chunk)
 
 
-def _checked(X: Any, Y: Any, graph: LabelGraph, first_row: int) -> tuple[Matrix, Signs]:
+def _checked(X: Any, signs: Signs, graph: LabelGraph, first_row: int) -> tuple[Matrix, Signs]:
     with _counting_from(first_row):
-        return checked_rows(X, Y, graph)
+        return checked_rows(X, CheckedSigns(signs), graph, is_chunk=True)
 
 
 @contextmanager
@@ -108,11 +128,10 @@ def _counting_from(first_row: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = re.sub(r"^Row (\d+)", lambda match: f"Row {int(match[1]) + first_row}", str(error))
-        raise type(error)(message.replace(" In all, ", " In its chunk, ")) from None
+        raise error.counted_from(first_row) from None
 
 
-def _used(rows: tuple[Matrix, Signs]) -> Floats:
+def _uses_of_features(rows: tuple[Matrix, Signs]) -> Floats:
     return (rows[0] != 0).sum(axis=0)
 
 

@@ -1,10 +1,11 @@
 """Indicator matrices: one row per sample, one column per label."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from hexmodel.arrays import as_floats, dense
 from hexmodel.errors import InputError, did_you_mean
@@ -14,33 +15,54 @@ Label: TypeAlias = str | int
 Signs: TypeAlias = NDArray[np.int8]
 
 
-def as_signs(Y: Any, labels: Sequence[Label]) -> Signs:
+@dataclass(frozen=True, eq=False)
+class CheckedSigns:
+    """Targets that are already σ, in memory or in a Dask array. It stands for Y, so that they are not read again."""
+
+    signs: Any
+
+
+def as_signs(Y: Any, labels: Sequence[Label], *, among_zeros: bool = False) -> Signs:
     """Read an indicator matrix of 0/1, booleans or ±1, with NaN for unknown.
 
-    `Y` may be dense, sparse or a DataFrame, whose columns are matched to `labels` by name.
+    `Y` may be dense, sparse or a DataFrame, whose columns are matched to `labels` by name. `among_zeros` says that
+    it is a chunk of a larger matrix that has a 0 somewhere.
     """
+    if isinstance(Y, CheckedSigns):
+        return Y.signs
     values = _in_label_order(Y, labels) if hasattr(Y, "columns") else _numbers(Y)
     if values.ndim != 2 or values.shape[1] != len(labels):
         raise InputError(
             f"Y must have one row per sample and one column per label, {len(labels)} in all, but its shape "
             f"is {values.shape}. The columns follow graph.labels; graph.encode builds Y from names."
         )
-    true, zero, minus = values == 1, values == 0, values == -1
-    # Beside zeros, −1 could mean either false or unknown.
-    false = zero if zero.any() else minus
+    true = values == 1
+    false = values == 0
+    if not (among_zeros or false.any()):  # beside zeros, −1 could mean either false or unknown
+        false = values == -1
     invalid = ~(true | false | np.isnan(values))
     if invalid.any():
         row, column = np.argwhere(invalid)[0]
-        raise InputError(
-            f"Row {row} of Y has {values[row, column]:g} for label {labels[column]!r}. "
-            "Use 0 and 1 throughout, or -1 and 1 throughout, and NaN for unknown."
+        raise InputError.at_row(
+            row,
+            f" of Y has {values[row, column]:g} for label {labels[column]!r}. "
+            "Use 0 and 1 throughout, or -1 and 1 throughout, and NaN for unknown.",
         )
     return true.view(np.int8) - false.view(np.int8)
 
 
-def as_indicators(signs: Signs) -> NDArray[Any]:
-    """Return 0/1 integers, or floats with NaN if some entry is unknown."""
-    return (signs > 0).astype(np.int64) if signs.all() else np.where(signs == 0, np.nan, signs > 0)
+def has_zero(Y: Any) -> bool:
+    """Whether an indicator matrix writes false as 0."""
+    return bool((_numbers(Y) == 0).any())
+
+
+def as_indicators(signs: Signs, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+    """Return 0 and 1 as `dtype` or, if some entry is unknown, as the smallest floats that hold it, with NaN there."""
+    if signs.all():
+        return (signs > 0).astype(dtype)
+    indicators = (signs > 0).astype(np.promote_types(dtype, np.float32))
+    indicators[signs == 0] = np.nan
+    return indicators
 
 
 def _numbers(Y: Any) -> NDArray[Any]:

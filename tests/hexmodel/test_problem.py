@@ -59,7 +59,7 @@ def test_each_loss_is_the_maximum_of_its_dual_form(name, rng, scale):
     ("change", "message"),
     [
         ({"X": [[0], [np.inf], [1]]}, "Row 1, column 0 of X is inf"),
-        ({"X": sparse.csr_array([[0], [0], [np.nan]])}, "Row 2, column 0 of X is nan.*FeatureEncoder"),
+        ({"X": sparse.csr_array([[0], [0], [np.nan]])}, "Row 2, column 0 of X is NaN.*FeatureEncoder"),
         ({"X": [[0], [1e200], [1]]}, "Row 1 of X .* too large"),
         ({"X": [[0], [10**400], [1]]}, "real numbers"),
         ({"X": sparse.coo_array(np.ones((3, 1, 1)))}, "two dimensions"),

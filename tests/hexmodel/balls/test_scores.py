@@ -72,7 +72,7 @@ def test_a_model_cannot_be_changed_under_its_proof():
         (lambda model: replace(model, gamma=[np.inf]), r"gamma\[0\] is inf"),
         (lambda model: model.scores([[1, 2]]), "X has 2 features, but the model takes 1"),
         (lambda model: model.scores([1]), "reshape"),
-        (lambda model: model.predict([[0], [np.nan]]), "Row 1, column 0 of X is nan"),
+        (lambda model: model.predict([[0], [np.nan]]), "Row 1, column 0 of X is NaN"),
         (lambda model: model.predict(sparse.csr_array([[0], [np.inf]])), "Row 1, column 0 of X is inf"),
         (lambda model: model.predict([["a"]]), "real numbers"),
     ],

@@ -138,7 +138,7 @@ def test_scores_may_be_empty_or_sparse_and_are_not_changed():
 @pytest.mark.parametrize(
     ("scores", "message"),
     [
-        ([[1, np.nan, 0]], "Row 0, column 1 of scores is nan"),
+        ([[1, np.nan, 0]], "Row 0, column 1 of scores is NaN"),
         ([[1, 0, 0], [0, 0, -np.inf]], "Row 1, column 2 of scores is -inf"),
         ([1, 2, 3], "two dimensions"),
         ([[1, 2]], r"one column per label, 3 in all, but its shape is \(1, 2\)"),

@@ -84,10 +84,37 @@ def test_bad_rows_are_named_by_their_place_in_the_whole():
     problem = example("hinge")
     X, Y = problem.X.copy(), problem.Y.copy()
     X[71, 2], Y[64] = np.nan, 1
-    with pytest.raises(InputError, match="Row 71, column 2 of X is nan"):
+    with pytest.raises(InputError, match="Row 71, column 2 of X is NaN"):
         replace(problem, X=da.from_array(X, chunks=30))
     with pytest.raises(LabelGraphError, match="Row 64 of Y has both"):
         replace(in_chunks(problem), Y=da.from_array(Y))
+
+
+def test_a_row_keeps_its_number_on_the_way_from_a_worker(client):
+    problem = example("hinge")
+    Y = problem.Y.copy()
+    Y[[64, 65]] = 1
+    with client.as_current(), pytest.raises(LabelGraphError, match=r"Row 64 of Y.*In its chunk, 2 rows") as caught:
+        replace(in_chunks(problem), Y=da.from_array(Y))
+    assert caught.value.row == 64
+
+
+@pytest.mark.parametrize("signed", [slice(0, 30), slice(60, 90)])
+def test_zeros_in_one_chunk_and_minus_ones_in_another_are_refused_as_in_memory(signed):
+    problem = example("hinge")
+    Y = problem.Y.copy()
+    Y[signed] = 2 * Y[signed] - 1
+    with pytest.raises(InputError, match="0 and 1 throughout") as in_memory:
+        replace(problem, Y=Y)
+    with pytest.raises(InputError) as chunked:
+        replace(in_chunks(problem), Y=da.from_array(Y, chunks=30))
+    assert str(chunked.value) == str(in_memory.value)
+
+
+def test_minus_ones_in_every_chunk_are_false():
+    problem = example("hinge")
+    chunked = replace(in_chunks(problem), Y=da.from_array(2 * problem.Y - 1, chunks=30))
+    assert_array_equal(chunked.Y.compute(), problem.Y)
 
 
 def test_methods_that_need_the_rows_say_so():
