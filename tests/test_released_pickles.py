@@ -103,7 +103,7 @@ def test_an_estimator_can_be_saved(tmp_path, name):
     hx.save(best(estimator), tmp_path / "model")
     loaded = hx.load(tmp_path / "model")
     assert_gives(loaded, expected)
-    assert repr(loaded) == repr(best(estimator))
+    assert repr(classifier(loaded)) == repr(classifier(estimator))
 
 
 def test_a_pipeline_still_reads_files_as_its_training_file_was_read():

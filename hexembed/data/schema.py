@@ -1,10 +1,10 @@
 """What a training file fixes about every file that is read after it."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from hexembed.io import limits
-from hexembed.io.records import has_type
+from hexembed.io.records import InvalidField, as_record, from_record, require
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 
@@ -49,20 +49,19 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as lists, strings and numbers, ready for JSON."""
-        return {name: _converted(value, tuple, list) for name, value in asdict(self).items()}
+        return as_record(self)
 
     @classmethod
     def from_dict(cls, values: Any) -> "Schema":
         """Check and restore what `to_dict` returned."""
-        types = {field.name: field.type for field in fields(cls)}
-        if not isinstance(values, dict) or values.keys() != types.keys():
-            raise InputError(f"The record of the training file must have the fields {', '.join(types)}.")
-        wrong = [name for name, value in values.items() if not has_type(value, types[name])]
-        if not wrong:
-            schema = cls(**{name: _converted(value, list, tuple) for name, value in values.items()})
-            wrong = [name for name, sound in schema._soundness().items() if not sound]
-        if wrong:
-            raise InputError(f"The record of the training file has an invalid {wrong[0]!r}. Save the model again.")
+        try:
+            schema = from_record(cls, values)
+            for name, sound in schema._soundness().items():
+                require(sound, name)
+        except InvalidField as error:
+            raise InputError(
+                f"The record of the training file has a missing or invalid {error.name!r}. Save the model again."
+            ) from None
         return schema
 
     def _soundness(self) -> dict[str, bool]:
@@ -97,16 +96,15 @@ def schema_and_graph(like: Any) -> tuple[Schema, LabelGraph]:
 
 def _fitted_schema(model: Any) -> Schema:
     """What fitting alone records: the width, the names of a frame's columns, and the kinds that an encoder saw."""
-    from hexembed.features import FeatureEncoder, string_columns  # Reading alone does without scikit-learn.
+    from hexembed.features.encoder import FeatureEncoder, encoding_of  # Reading alone does without scikit-learn.
 
     names = tuple(map(str, getattr(model, "feature_names_in_", ())))
     first = model.steps[0][1] if hasattr(model, "steps") else model
     if not (names and isinstance(first, FeatureEncoder)):
         return Schema(getattr(model, "n_features_in_", None), names)
-    strings, columns = string_columns(first), range(len(names))
-    kinds = tuple(NUMBER if k not in strings else TEXT if strings[k] is None else CATEGORY for k in columns)
-    return Schema(len(names), names, kinds, tuple(tuple(strings.get(k) or ()) for k in columns))
-
-
-def _converted(value: Any, old: type[Any], new: type[Any]) -> Any:
-    return new(_converted(item, old, new) for item in value) if isinstance(value, old) else value
+    kinds = [NUMBER] * len(names)
+    categories: list[tuple[str, ...]] = [()] * len(names)
+    for strings in encoding_of(first).terms:
+        kinds[strings.column] = TEXT if strings.is_text else CATEGORY
+        categories[strings.column] = () if strings.is_text else tuple(strings.terms)
+    return Schema(len(names), names, tuple(kinds), tuple(categories))

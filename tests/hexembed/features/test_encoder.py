@@ -1,4 +1,6 @@
 import json
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -8,11 +10,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
-from hexembed.features import FeatureEncoder, encoder_state, restore_encoder
+from hexembed.features import FeatureEncoder
+from hexembed.saving.encoder import encoder_state, restore_encoder
 from hexmodel.arrays import dense
 from hexmodel.errors import InputError
 
@@ -62,6 +67,36 @@ def test_text_is_tf_idf():
     texts = ["good good dog", "a bad dog", "Bad cat!"]
     expected = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+").fit_transform(texts)
     assert_allclose(dense(FeatureEncoder().fit_transform(pd.DataFrame({"t": texts}))), expected.toarray())
+
+
+def test_categories_are_one_hot():
+    frame = pd.DataFrame({"k": ["b", "a", "B", "b"]})
+    assert_array_equal(FeatureEncoder().fit_transform(frame), OneHotEncoder().fit_transform(frame).toarray())
+
+
+@pytest.mark.parametrize("kind", [Decimal, Fraction])
+def test_decimals_and_fractions_are_numbers(kind):
+    exact = pd.DataFrame({"price": [kind("1.5"), None, kind("2.5"), 9]})
+    floats = pd.DataFrame({"price": [1.5, None, 2.5, 9]})
+    assert_array_equal(FeatureEncoder().fit_transform(exact), FeatureEncoder().fit_transform(floats))
+
+
+def test_a_dict_is_a_row_with_its_keys_in_any_order():
+    frame = FRAME.drop(columns="city")
+    rows = frame.to_dict("records")
+    encoder = FeatureEncoder().fit(frame)
+    expected = dense(encoder.transform(frame))
+    assert_array_equal(dense(FeatureEncoder().fit_transform(rows)), expected)
+    assert_array_equal(dense(encoder.transform([dict(reversed(row.items())) for row in rows])), expected)
+    with pytest.raises(InputError, match=r"(?s)unseen.*Note"):
+        encoder.transform([{"size": 1, "grade": "A+", "Note": "dog"}])
+    with pytest.raises(InputError, match="no names"):
+        FeatureEncoder().fit([[1.0], [2.0]]).transform([{"size": 1}])
+
+
+def test_sparse_output_has_the_indices_that_liblinear_takes():
+    X = sparse.csr_array(([1.0, 2.0], (np.arange(2), np.arange(2))))
+    assert FeatureEncoder().fit_transform(X).indices.dtype == np.int32
 
 
 def test_a_mixed_frame_with_unseen_values():
@@ -117,16 +152,24 @@ def test_a_damaged_state_is_refused(damage):
     ("X", "message"),
     [
         ([["a b"]], "DataFrame"),
+        (np.array([[1, "a"]], dtype=object), "DataFrame"),
         ([[np.inf]], "infinity"),
+        ([[10**400] * 2], "too large"),
+        (pd.DataFrame({"x": [1, 10**400]}, dtype=object), "Column 'x'"),
+        ([{"x": 10**400}], "Column 'x'"),
+        ({"x": 1}, "Put one row in a list"),
         (pd.DataFrame({"x": [np.inf]}), "Column 'x'"),
         (pd.DataFrame({"x": pd.to_datetime(["2020-01-01"])}), "Column 'x'"),
         (pd.DataFrame({"x": pd.Categorical([None])}), "empty in every row"),
         (FRAME[:0], "at least one row"),
     ],
 )
-def test_what_cannot_be_fitted(X, message):
-    with pytest.raises(InputError, match=message):
-        FeatureEncoder().fit(X)
+def test_what_cannot_be_fitted_leaves_the_encoder_unfitted(X, message):
+    for encoder in FeatureEncoder(), FeatureEncoder().fit(FRAME):
+        with pytest.raises(InputError, match=message):
+            encoder.fit(X)
+        with pytest.raises(NotFittedError):
+            check_is_fitted(encoder)
 
 
 def test_what_cannot_be_transformed():

@@ -1,0 +1,124 @@
+"""The scikit-learn transformer that checks its input and applies an `Encoding`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hexembed.features.encoding import Encoding
+from hexembed.features.frames import dicts_as_frame, is_frame
+from hexmodel.arrays import Matrix
+from hexmodel.errors import InputError
+
+
+class FeatureEncoder(TransformerMixin, BaseEstimator):
+    """Impute, encode and scale features, so that one `regularization` suits most data.
+
+    It takes an array, a sparse matrix, a pandas DataFrame, or a list with a dict for each row. Everything is decided
+    in `fit`.
+
+    - Dense numbers are imputed with their mean, standardised and divided by √n, for n such columns.
+      A column that is constant or missing throughout becomes zero.
+    - Numbers that are sparse, or all 0 or 1, keep their zeros. A missing one becomes 0, or the commoner bit.
+    - Categories get one column each. One that is missing, or was not seen in `fit`, sets none.
+    - Text, which is a string column in which some value has several words, becomes TF-IDF weights.
+
+    The last three together are scaled to unit length in each row; a zero row stays zero. The output is a
+    CSR array if the input to `fit` was sparse or came out mostly zero, and otherwise a dense array.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `fit` was given a DataFrame with string column names.
+
+    Examples
+    --------
+    >>> FeatureEncoder().fit_transform([[1.0], [float("nan")], [3.0], [1.0], [3.0]]).round(2).ravel().tolist()
+    [-1.12, 0.0, 1.12, -1.12, 1.12]
+    """
+
+    _encoding: Encoding
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the kind of each column, its imputation and scale, and the categories and vocabulary."""
+        self.__dict__.pop("_encoding", None)  # a fit that fails leaves nothing to transform with
+        self._encoding = Encoding.learn(self._checked(dicts_as_frame(X), reset=True))
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        """Return the encoded rows: the numeric columns, and then the terms of each other column."""
+        return encoding_of(self).encode(self._checked(dicts_as_frame(X, self), reset=False))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the output columns: a number by its column, a category or word as ``column=term``."""
+        encoding = encoding_of(self)
+        fitted = getattr(self, "feature_names_in_", None)
+        names = fitted if input_features is None else input_features
+        names = [f"x{k}" for k in range(self.n_features_in_)] if names is None else list(names)
+        if len(names) != self.n_features_in_:
+            raise InputError(f"input_features should have length equal to the {self.n_features_in_} of fit.")
+        if fitted is not None and names != list(fitted):
+            raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+        numbers = np.delete(np.array(names, dtype=object), encoding.string_columns)
+        terms = [f"{names[column.column]}={term}" for column in encoding.terms for term in column.terms]
+        return np.array([*numbers, *terms], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_encoding")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "_sparse" in state:  # release 0.1.0 kept the encoding's parts apart
+            state["_encoding"] = Encoding(state.pop("_numbers"), state.pop("_terms"), state.pop("_sparse"))
+        super().__setstate__(state)
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        try:
+            if not is_frame(X):
+                return validate_data(
+                    self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan"
+                )
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        except OverflowError:
+            raise InputError("X has a number that is too large for a float. Scale it, or leave it out.") from None
+        except ValueError as error:
+            advice = " Pass text and categories in a pandas DataFrame." if not is_frame(X) and _has_text(X) else ""
+            raise InputError(f"{error}{advice}") from None
+        if 0 in X.shape:
+            raise InputError(f"X needs at least one row and one column, but its shape is {X.shape}.")
+        return X
+
+
+def encoding_of(encoder: FeatureEncoder) -> Encoding:
+    """Return what a fitted encoder has learnt."""
+    check_is_fitted(encoder)
+    return encoder._encoding
+
+
+def fitted_encoder(encoding: Encoding, names: Sequence[str]) -> FeatureEncoder:
+    """Return the encoder that has learnt this, from columns with these names or with none."""
+    encoder = FeatureEncoder()
+    encoder._encoding = encoding
+    encoder.n_features_in_ = encoding.n_inputs
+    if names:
+        encoder.feature_names_in_ = np.array(names, dtype=object)
+    return encoder
+
+
+def _has_text(X: Any) -> bool:
+    """Whether X, or anything in its nested rows, is a string."""
+    if isinstance(X, list | tuple):
+        return any(map(_has_text, X))
+    cells = np.asarray(X)
+    return cells.dtype.kind in "OSU" and any(isinstance(cell, str | bytes) for cell in cells.flat)
