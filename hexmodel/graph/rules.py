@@ -75,6 +75,19 @@ class Rules:
         digraph.add_edges_from(self.implications.tolist())
         return digraph
 
+    def interaction_graph(self) -> nx.Graph:
+        """Return the undirected graph that joins two labels if they share a rule. A label with no rule is left out."""
+        return nx.Graph(np.vstack([self.implications, self.exclusions]).tolist())
+
+    def of_component(self, labels: Ints) -> "Rules":
+        """Return the rules of one connected component, whose sorted `labels` are renumbered from 0."""
+
+        def renumbered(pairs: Ints) -> Ints:
+            inside = np.isin(pairs[:, 0], labels)
+            return np.searchsorted(labels, pairs[inside])
+
+        return Rules(len(labels), renumbered(self.implications), renumbered(self.exclusions))
+
     @cached_property
     def depths(self) -> Ints:
         """The length of each label's longest chain of parents; 0 at the top level."""

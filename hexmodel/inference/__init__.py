@@ -1,6 +1,10 @@
-"""Exact MAP inference: the legal label set with the highest total score."""
+"""Exact MAP inference: the legal label set with the highest total score, equation (1).
 
-from hexmodel.inference.dispatch import METHODS, map_inference
+`best_sets` splits the graph into `components` and gives each to a method: `junction_tree`, `integer_program` or
+`enumeration`. The first stands on `tree_decomposition`, and the first and last on `legal_states`.
+"""
+
+from hexmodel.inference.best_sets import METHODS, map_inference
 from hexmodel.inference.enumeration import legal_sets
 
 __all__ = ["METHODS", "legal_sets", "map_inference"]

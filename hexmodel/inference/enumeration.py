@@ -6,8 +6,8 @@ from scipy import sparse
 from hexmodel.arrays import Bools, Floats
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
-from hexmodel.inference.blocks import row_blocks
-from hexmodel.inference.states import legal_states
+from hexmodel.inference.legal_states import legal_states
+from hexmodel.inference.row_blocks import row_blocks
 
 
 def legal_sets(graph: LabelGraph) -> Bools:
@@ -41,8 +41,11 @@ class Enumeration:
         self._members = sparse.csr_array(self._sets, dtype=np.float64)
 
     def __call__(self, scores: Floats) -> Bools:
-        blocks = row_blocks(len(scores), len(self._sets))
-        return np.vstack([self._sets[(self._members @ scores[rows].T).argmax(axis=0)] for rows in blocks])
+        return np.vstack([self._solve(scores[rows]) for rows in row_blocks(len(scores), len(self._sets))])
+
+    def _solve(self, scores: Floats) -> Bools:
+        totals = self._members @ scores.T
+        return self._sets[totals.argmax(axis=0)]
 
 
 def _smallest_first(rules: Rules) -> Bools:

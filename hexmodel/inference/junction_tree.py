@@ -1,11 +1,15 @@
 """Max-sum message passing over the legal states of each clique (Deng et al., ECCV 2014).
 
+A clique's *separator* is the labels that it shares with its parent, and each legal state of those is a *case*.
+Its message gives, for each case, the highest total that the clique and those below it can add.
+
 Everything is added up from one array of *values*, with a column for each row of scores. It holds the labels'
 scores, and then the messages. A message is kept relative to its separator's empty state, so that a message
 about a single label is one number, which is added to that label's value.
 
-An optional label (see `legal_states`) is worth max(0, value), and is true only if its value is positive. So
-among rival siblings only the maximal compatible sets are scored, and these are far fewer than the legal ones.
+An optional label (see `legal_states`) counts as max(0, value), and is true only if its value is positive. So among
+siblings with exclusions only the maximal compatible sets are scored, and these are far fewer than the legal ones.
+This shortcut holds for maxima only: a sum over states needs all of them.
 """
 
 from collections import defaultdict
@@ -19,16 +23,16 @@ from scipy import sparse
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph.rules import Rules
-from hexmodel.inference.blocks import row_blocks
-from hexmodel.inference.decomposition import Bag, Node, decompose
-from hexmodel.inference.states import legal_states
+from hexmodel.inference.legal_states import States, legal_states
+from hexmodel.inference.row_blocks import row_blocks
+from hexmodel.inference.tree_decomposition import Bag, Node, decompose
 
 MAX_TOTAL_STATES = 1_000_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """The states of a clique for those separator states, or *cases*, that have equally many.
+    """The states of a clique for those cases that have equally many.
 
     `states` has shape (n_cases, n_choices). Each row of `terms` marks the values that one of them adds up.
     """
@@ -43,8 +47,9 @@ class Table:
         if totals.shape[1] == 1:
             return totals[:, 0], self.states
         best = totals.max(axis=1)
-        starts = np.arange(0, self.states.size, self.states.shape[1])
-        return best, self.states.take(starts[:, None] + _first(totals == best[:, None]))
+        choice = _first_true(totals == best[:, None])
+        case_starts = np.arange(0, self.states.size, self.states.shape[1])
+        return best, self.states.take(case_starts[:, None] + choice)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ class Clique:
     own, optional : ndarray
         The labels that it decides, and the optional ones among them.
     truth : ndarray of shape (len(own), n_states)
+        Whether each of those labels is true in each state.
+    tables : list of Table
     message : slice
         The values to which it adds its message, one for each case but the empty one.
     children : list of (Node, ndarray)
@@ -72,8 +79,9 @@ class Clique:
     def send(self, values: Floats) -> Ints:
         """Add the message to `values`. Return the best state of each case and row."""
         values[self.optional] = np.maximum(values[self.optional], 0)
-        shape = (1 + self.message.stop - self.message.start, values.shape[1])
-        best, choices = np.empty(shape), np.empty(shape, dtype=np.int64)
+        n_cases = 1 + self.message.stop - self.message.start
+        best = np.empty((n_cases, values.shape[1]))
+        choices = np.empty(best.shape, dtype=np.int64)
         for table in self.tables:
             best[table.cases], choices[table.cases] = table.maximize(values)
         values[self.message] += best[1:] - best[0]
@@ -85,46 +93,56 @@ class JunctionTree:
 
     def __init__(self, rules: Rules) -> None:
         nodes = decompose(rules)
+        # A child that shares one label sends its message through that label's value, and needs no link.
         children = defaultdict(list)
         for node in nodes:
             if len(node.separator) > 1:
                 children[node.parent].append(node)
         states = _list_states(rules, nodes, children)
 
-        cases = {node: _cases(states[node][0], node.labels, node.separator) for node in nodes}
+        cases = {node: _cases(states[node].truth, node.labels, node.separator) for node in nodes}
         self._messages, self._n_values = _place_messages(cases, rules.n_labels)
-        self._cliques = {node: self._clique(node, children[node], cases[node], *states[node]) for node in nodes}
-        self._width = self._n_values + max(map(len, cases.values()))
+        self._cliques = {node: self._clique(node, children[node], cases[node], states[node]) for node in nodes}
+        self._entries_per_row = self._n_values + max(map(len, cases.values()))
 
     def __call__(self, scores: Floats) -> Bools:
-        return np.hstack([self._solve(scores[rows].T) for rows in row_blocks(len(scores), self._width)]).T
+        blocks = row_blocks(len(scores), self._entries_per_row)
+        return np.hstack([self._solve(scores[rows].T) for rows in blocks]).T
 
     def _solve(self, scores: Floats) -> Bools:
         """Pass messages up, then choices down. Here scores and result have a row for each label."""
         n_labels, n_rows = scores.shape
         values = np.empty((self._n_values, n_rows))
-        values[:n_labels], values[n_labels:] = scores, 0
+        values[:n_labels] = scores
+        values[n_labels:] = 0
         choices = {node: clique.send(values) for node, clique in reversed(self._cliques.items())}
+        return self._backtrack(choices, positive=values[:n_labels] > 0)
 
-        true, worthwhile = np.empty(scores.shape, dtype=bool), values[:n_labels] > 0
+    def _backtrack(self, choices: dict[Node, Ints], positive: Bools) -> Bools:
+        """From the root down, give each clique its best state for the case that its parent's state fixes."""
+        true = np.empty(positive.shape, dtype=bool)
+        n_rows = true.shape[1]
         rows = np.arange(n_rows)
         cases: dict[Node, Ints] = {}
         for node, clique in self._cliques.items():
             if node.parent is None:
                 state = choices[node][0]
             else:
+                # Where the separator is one label, the case is whether that label is true.
                 case = cases[node] if node in cases else true[clique.message.start]
-                state = choices[node].take(case * n_rows + rows)
+                state = choices[node].take(case * n_rows + rows)  # choices[node][case, rows], but quicker
             true[clique.own] = clique.truth.take(state, axis=1)
-            true[clique.optional] &= worthwhile[clique.optional]
+            true[clique.optional] &= positive[clique.optional]
             cases.update((child, case_of[state]) for child, case_of in clique.children)
         return true
 
-    def _clique(self, node: Node, children: list[Node], cases: Ints, states: Bools, optional: Bools) -> Clique:
+    def _clique(self, node: Node, children: list[Node], cases: Ints, listed: States) -> Clique:
+        states = listed.truth
         labels = np.array(sorted(node.labels))
         own = ~np.isin(labels, node.separator)
         links = [(child, _cases(states, node.labels, child.separator)) for child in children]
 
+        # A state's total adds up the values of its own true labels, and each linked child's message for its case.
         state, column = np.nonzero(states & own)
         entries = [(state, labels[column])]
         for child, case in links:
@@ -133,21 +151,22 @@ class JunctionTree:
         state, value = np.hstack(entries)
         terms = sparse.csr_array((np.ones(len(state)), (state, value)), shape=(len(states), self._n_values))
         tables = _tables(cases, terms)
-        return Clique(labels[own], labels[optional], states.T[own], tables, self._messages[node], links)
+        return Clique(labels[own], labels[listed.optional], states.T[own], tables, self._messages[node], links)
 
 
-def _list_states(
-    rules: Rules, nodes: list[Node], children: dict[Node | None, list[Node]]
-) -> dict[Node, tuple[Bools, Bools]]:
-    """Each clique's states and optional labels. The largest go first, to meet a limit early."""
-    listed, total = {}, 0
+def _list_states(rules: Rules, nodes: list[Node], children: dict[Node | None, list[Node]]) -> dict[Node, States]:
+    """List each clique's states. The largest cliques go first, to meet a limit early."""
+    listed = {}
+    total = 0
     for node in sorted(nodes, key=lambda node: -len(node.labels)):
         labels = np.array(sorted(node.labels))
         shared = [label for linked in (node, *children[node]) for label in linked.separator]
         states, optional = legal_states(rules, labels, free=~np.isin(labels, shared))
         # Ties go to the first state, so the small ones come first.
-        listed[node] = states[np.argsort(states[:, ~optional].sum(axis=1), kind="stable")], optional
-        if (total := total + len(states)) > MAX_TOTAL_STATES:
+        sizes = states[:, ~optional].sum(axis=1)
+        listed[node] = States(states[np.argsort(sizes, kind="stable")], optional)
+        total += len(states)
+        if total > MAX_TOTAL_STATES:
             raise ProblemTooLargeError(
                 f"The junction tree of {rules.n_labels:,} connected labels has more than "
                 f'{MAX_TOTAL_STATES:,} states, which is the limit. Use method="auto" or "milp".'
@@ -161,14 +180,17 @@ def _cases(states: Bools, labels: Bag, separator: list[int]) -> Ints:
     Parent and child agree on the numbers, because each has every legal state of the separator.
     """
     packed = np.packbits(states[:, np.isin(sorted(labels), separator)], axis=1)
-    return np.unique(packed, axis=0, return_inverse=True)[1].ravel()
+    _, numbers = np.unique(packed, axis=0, return_inverse=True)
+    return numbers.ravel()
 
 
 def _place_messages(cases: dict[Node, Ints], n_labels: int) -> tuple[dict[Node, slice], int]:
     """Return the place of each clique's message among the values, and the number of values."""
-    messages, end = {}, n_labels
+    messages = {}
+    end = n_labels
     for node, case in cases.items():
-        if len(separator := node.separator) == 1:
+        separator = node.separator
+        if len(separator) == 1:
             messages[node] = slice(separator[0], separator[0] + 1)
         else:
             messages[node] = slice(end, end + int(case.max()))
@@ -178,7 +200,8 @@ def _place_messages(cases: dict[Node, Ints], n_labels: int) -> tuple[dict[Node, 
 
 def _tables(cases: Ints, terms: Matrix) -> list[Table]:
     """Group the cases by their number of states, so that each group is one rectangular array."""
-    counts, by_case = np.bincount(cases), np.argsort(cases, kind="stable")
+    counts = np.bincount(cases)
+    by_case = np.argsort(cases, kind="stable")
     tables = []
     for count in np.unique(counts):
         states = by_case[counts[cases[by_case]] == count]
@@ -186,7 +209,7 @@ def _tables(cases: Ints, terms: Matrix) -> list[Table]:
     return tables
 
 
-def _first(hits: Bools) -> NDArray[Any]:
+def _first_true(hits: Bools) -> NDArray[Any]:
     """``hits.argmax(axis=1)``, which NumPy itself is slow to find on any axis but the last."""
     last = hits.shape[1] - 1
     countdown = np.arange(last, -1, -1, dtype=np.min_scalar_type(last))

@@ -1,4 +1,7 @@
-"""Run blocks of rows on the threads that BLAS would use, which they keep busier than our thin matrices do."""
+"""Run blocks of rows on several threads, while BLAS runs on one.
+
+Our matrices are too thin for BLAS to keep its threads busy, so the blocks get as many threads as it had.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -7,18 +10,31 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
-_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+#: How many blocks for each thread may be under way, or done and waiting for their turn.
+PENDING_PER_THREAD = 2
 
 
-class _Blas:
-    """BLAS's thread count belongs to the process, so the first solve in lowers it and the last one out restores it."""
+class _Pool(NamedTuple):
+    executor: ThreadPoolExecutor
+    n_threads: int
+
+
+_pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+
+
+class _SingleThreadedBlas:
+    """Limits BLAS to one thread, and gives the number that it had.
+
+    The limit belongs to the whole process, so of solves that overlap the first sets it and the last lifts it.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._users = Lock(), 0
+        self._lock = Lock()
+        self._users = 0
 
     @cached_property
     def _libraries(self) -> Any:
@@ -28,10 +44,10 @@ class _Blas:
         with self._lock:
             if not self._users:
                 # The largest, since SCS brings a BLAS of its own that never has more than one thread.
-                self._count = max((library.num_threads for library in self._libraries.lib_controllers), default=1)
+                self._n_threads = max((blas.num_threads for blas in self._libraries.lib_controllers), default=1)
                 self._limit = self._libraries.limit(limits=1)
             self._users += 1
-            return self._count
+            return self._n_threads
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
@@ -40,14 +56,14 @@ class _Blas:
                 self._limit.restore_original_limits()
 
 
-_blas = _Blas()
+_single_threaded_blas = _SingleThreadedBlas()
 
 
 @contextmanager
 def threads_over_blocks() -> Iterator[None]:
     """Give BLAS one thread, and `in_order` as many as BLAS had."""
-    with _blas as count, ThreadPoolExecutor(count) as pool:
-        token = _pool.set((pool, count) if count > 1 else None)
+    with _single_threaded_blas as n_threads, ThreadPoolExecutor(n_threads) as executor:
+        token = _pool.set(_Pool(executor, n_threads) if n_threads > 1 else None)
         try:
             yield
         finally:
@@ -56,13 +72,15 @@ def threads_over_blocks() -> Iterator[None]:
 
 def in_order(function: Callable[..., Any], items: Sequence[Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
     """Yield ``function(item, *arguments)`` in order, whatever the number of threads, with few results held at once."""
-    if (threads := _pool.get()) is None or len(items) == 1:
+    pool = _pool.get()
+    if pool is None or len(items) == 1:
         yield from (function(item, *arguments) for item in items)
         return
-    (pool, count), running = threads, deque[Future[Any]]()
+    pending: deque[Future[Any]] = deque()
     for item in items:
-        running.append(pool.submit(copy_context().run, function, item, *arguments))
-        if len(running) > 2 * count:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+        # The copy carries the caller's context, such as NumPy's error state, to the thread.
+        pending.append(pool.executor.submit(copy_context().run, function, item, *arguments))
+        if len(pending) > PENDING_PER_THREAD * pool.n_threads:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

@@ -10,7 +10,7 @@ from scipy import sparse
 from hexmodel.errors import InputError, LabelGraphError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.toy_graphs import animal_graph, diamond, random_graph
-from hexmodel.inference import METHODS, blocks, map_inference
+from hexmodel.inference import METHODS, map_inference, row_blocks
 
 PETS = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
 each_method = pytest.mark.parametrize("method", METHODS)
@@ -93,7 +93,7 @@ def test_legal_thresholds_are_kept_however_faint(method):
 
 @each_method
 def test_a_row_does_not_depend_on_its_batch(method, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_ENTRIES", 1)
+    monkeypatch.setattr(row_blocks, "BLOCK_ENTRIES", 1)
     rng = np.random.default_rng(0)
     graph = random_graph(12, rng)
     scores = rng.integers(-2, 4, size=(70, 12)) / 10  # ties, which rounding decides

@@ -13,11 +13,11 @@ from scipy import optimize
 from hexmodel.errors import ProblemTooLargeError, SolverError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.toy_graphs import exclusive_group, random_graph, tree
-from hexmodel.inference import decomposition, junction_tree, map_inference
-from hexmodel.inference.dispatch import solvers
+from hexmodel.inference import junction_tree, map_inference, tree_decomposition
+from hexmodel.inference.best_sets import solvers
 from hexmodel.inference.enumeration import Enumeration
+from hexmodel.inference.integer_program import IntegerProgram
 from hexmodel.inference.junction_tree import JunctionTree
-from hexmodel.inference.milp import IntegerProgram
 
 #: Two camps of 20 labels, each at odds with all of the other, and a pair apart from them.
 CAMPS = LabelGraph(range(42), implies=[(41, 40)], excludes=product(range(20), range(20, 40)))
@@ -34,7 +34,7 @@ def test_triangulated_blocks_agree_with_enumeration(n_labels, max_parents, rate,
     rng = np.random.default_rng(seed)
     graph = rooted(random_graph(n_labels, rng, max_parents=max_parents, exclusion_rate=rate))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decomposition, "STATES_PER_LABEL", 0)
+        patch.setattr(tree_decomposition, "STATES_PER_LABEL", 0)
         solve = JunctionTree(rules_of(graph).sparsest)
     scores = rng.normal(loc=0.5, size=(50, len(graph)))
     assert_array_equal(solve(scores), Enumeration(rules_of(graph))(scores))

@@ -12,12 +12,14 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
 from hexmodel.inference.components import components, illegal_rows
 from hexmodel.inference.enumeration import Enumeration
+from hexmodel.inference.integer_program import IntegerProgram
 from hexmodel.inference.junction_tree import JunctionTree
-from hexmodel.inference.milp import IntegerProgram
 from hexmodel.inference.scores import as_scores, summable
 
 #: From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets.
 Solver: TypeAlias = Callable[[Floats], Bools]
+#: For how many pairs of a graph and a method the solvers are kept.
+CACHED_GRAPHS = 16
 
 
 def _tree_or_program(rules: Rules) -> Solver:
@@ -77,10 +79,11 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
             f"Unknown inference method {method!r}{did_you_mean(method, METHODS)}. "
             f"Choose from {', '.join(map(repr, METHODS))}."
         )
-    true = np.ascontiguousarray((matrix > 0).T)
+    true = np.ascontiguousarray((matrix > 0).T)  # a row for each label, so that a component's labels are whole rows
     for labels, rules, solve in solvers(graph, method):
         part = true[labels]
-        if len(rows := illegal_rows(rules, part)):
+        rows = illegal_rows(rules, part)
+        if len(rows):
             # A flat take is twice as quick as np.ix_, and lays out each label's scores side by side.
             own_scores = matrix.take(labels[:, None] + rows * len(graph)).T
             part[:, rows] = solve(summable(own_scores)).T
@@ -88,7 +91,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     return true.T.astype(np.int64, order="C")
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=CACHED_GRAPHS)
 def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver], ...]:
     """Return the labels, rules and solver of each connected component."""
     parts = components(rules_of(graph).sparsest)

@@ -9,7 +9,7 @@ from networkx.algorithms.approximation import treewidth_min_degree
 
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph.rules import Rules
-from hexmodel.inference.states import legal_states
+from hexmodel.inference.legal_states import legal_states
 
 Bag: TypeAlias = frozenset[int]
 #: Up to this many states for each label, one clique is cheaper than the many that triangulation makes.
@@ -31,7 +31,7 @@ class Node:
 
 def decompose(rules: Rules) -> list[Node]:
     """Return the cliques of a junction tree, parents first."""
-    graph = nx.Graph(np.vstack([rules.implications, rules.exclusions]).tolist())
+    graph = rules.interaction_graph()
     tree = nx.Graph()
     for block in nx.biconnected_components(graph):
         bags = _bags(rules, graph, frozenset(block))
@@ -39,14 +39,15 @@ def decompose(rules: Rules) -> list[Node]:
         # Blocks meet in single labels, so a bag of one label joins them up.
         holder = {label: bag for bag in bags for label in bag}
         tree.add_edges_from((frozenset([label]), bag) for label, bag in holder.items())
-    return _hang(tree, root=frozenset([int(np.argmin(rules.depths))]))
+    return _rooted(tree, root=frozenset([int(np.argmin(rules.depths))]))
 
 
 def _bags(rules: Rules, graph: nx.Graph, block: Bag) -> nx.Graph:
-    """A tree decomposition of one biconnected block, such as a parent and its rival children."""
+    """A tree decomposition of one biconnected block, such as a parent and its exclusive children."""
     if len(block) == 2 or _has_few_states(rules, block):
         return nx.empty_graph([block])
-    return treewidth_min_degree(graph.subgraph(block).copy())[1]
+    _, bags = treewidth_min_degree(graph.subgraph(block).copy())
+    return bags
 
 
 def _has_few_states(rules: Rules, block: Bag) -> bool:
@@ -57,15 +58,16 @@ def _has_few_states(rules: Rules, block: Bag) -> bool:
     return len(states) <= STATES_PER_LABEL * len(block)
 
 
-def _hang(tree: nx.Graph, root: Bag) -> list[Node]:
+def _rooted(tree: nx.Graph, root: Bag) -> list[Node]:
     """Root a tree of bags, merging neighbours of which one contains the other."""
     nodes = [Node(root, None)]
-    home = {root: nodes[0]}
+    node_of = {root: nodes[0]}
     for above, bag in nx.bfs_edges(tree, root):
-        node = home[above]
+        node = node_of[above]
         if node.labels <= bag:
             node.labels = bag
         elif not bag <= node.labels:
-            nodes.append(node := Node(bag, node))
-        home[bag] = node
+            node = Node(bag, parent=node)
+            nodes.append(node)
+        node_of[bag] = node
     return nodes
