@@ -20,7 +20,8 @@ class Positive(click.ParamType):
     name = "number"
 
     def __init__(self, *, below: float = math.inf, word: str | None = None) -> None:
-        self.below, self.word = below, word
+        self.below = below
+        self.word = word
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float | str:
         if value == self.word:
@@ -31,7 +32,8 @@ class Positive(click.ParamType):
             number = math.nan
         if not 0 < number < self.below:
             bound = f" and below {self.below:g}" if self.below < math.inf else ""
-            self.fail(f"{value!r} is not {f'{self.word!r} or ' if self.word else ''}a number above 0{bound}.")
+            word = f"{self.word!r} or " if self.word else ""
+            self.fail(f"{value!r} is not {word}a number above 0{bound}.")
         return number
 
 
@@ -50,12 +52,18 @@ def columns(flag: str, text: str) -> Decorator:
     """An option that names columns. It may be repeated, and each value is read as a line of CSV."""
 
     def split(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
-        rows = [next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True), []) for value in values]
+        rows = [_cells(value) for value in values]
         if not all(row and all(map(str.strip, row)) for row in rows):
             raise click.BadParameter("A column's name is empty. Separate the names with single commas.")
         return [name.strip() for row in rows for name in row] or None
 
     return click.option(flag, metavar="COLUMNS", multiple=True, callback=split, help=text)
+
+
+def _cells(value: str) -> list[str]:
+    """Read a value as one line of CSV."""
+    line = " ".join(value.splitlines())
+    return next(csv.reader([line], skipinitialspace=True), [])
 
 
 def output(text: str, *, metavar: str = "FILE", required: bool = False) -> Decorator:

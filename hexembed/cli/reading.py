@@ -10,10 +10,12 @@ import numpy as np
 
 from hexembed.data.dataset import Dataset, read_dataset
 from hexembed.taxonomies.graph_file import read_graph
-from hexmodel.arrays import Ints
+from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of
 from hexmodel.rows.targets import as_signs
+
+MAX_LISTED_COLUMNS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +50,10 @@ class Reading:
     @cached_property
     def rules(self) -> LabelGraph | None:
         """The graph in the file, before any pruning."""
-        root = not self.keep_root if self.root is None else self.root
-        return None if self.graph is None else read_graph(self.graph, order=self.order, root=root)
+        if self.graph is None:
+            return None
+        drop_root = not self.keep_root
+        return read_graph(self.graph, order=self.order, root=drop_root if self.root is None else self.root)
 
     def first(self, path: str) -> Dataset:
         """Read the training file."""
@@ -64,7 +68,7 @@ class Reading:
         """Deal with rows that break an exclusion, and then add the exclusions that the others suggest."""
         broken = data.graph.violations(data.Y)
         if broken.any():
-            data = rows_of(data, self._sound_rows(data, broken, path))
+            data = rows_of(data, self._legal_rows(data, broken, path))
         return replace(data, graph=data.graph.with_sibling_exclusions(data.Y)) if self.exclude_siblings else data
 
     def _labelling(self) -> dict[str, Any]:
@@ -75,10 +79,12 @@ class Reading:
             "separator": self.separator,
         }
 
-    def _sound_rows(self, data: Dataset, broken: Any, path: str) -> Ints:
-        row, rows = int(broken.argmax()), counted(int(broken.sum()), "row")
-        place = path if data.lines is None else f"{path}, line {data.lines[row]}"
-        fault = f"{place}: The row {broken_rule(data.graph, as_signs(data.Y[[row]], data.graph.labels)[0])}"
+    def _legal_rows(self, data: Dataset, broken: Bools, path: str) -> Ints:
+        first = int(broken.argmax())
+        place = path if data.lines is None else f"{path}, line {data.lines[first]}"
+        signs = as_signs(data.Y[[first]], data.graph.labels)[0]
+        fault = f"{place}: The row {broken_rule(data.graph, signs)}"
+        rows = counted(int(broken.sum()), "row")
         if broken.all():
             raise LabelGraphError(f"{fault} Every row breaks a rule.")
         if not self.drop_conflicts:
@@ -108,10 +114,14 @@ def sizes(data: Dataset) -> tuple[str, dict[str, int]]:
 
 
 def _labelled(data: Dataset, path: str) -> Dataset:
-    if np.isnan(data.Y).all():
-        columns = ", ".join(map(repr, data.schema.label_columns[:5]))
-        where = f" In training they were in {columns}; name other columns with --labels." if columns else ""
-        if data.schema.features and not columns:
-            where = " Name the label columns with --labels."
-        raise InputError(f"{path}: No label is known in any row.{where} `hexembed predict` takes such a file.")
-    return data
+    """Refuse a file in which no label is known."""
+    if not np.isnan(data.Y).all():
+        return data
+    if data.schema.label_columns:
+        columns = ", ".join(map(repr, data.schema.label_columns[:MAX_LISTED_COLUMNS]))
+        hint = f" In training they were in {columns}; name other columns with --labels."
+    elif data.schema.features:
+        hint = " Name the label columns with --labels."
+    else:
+        hint = ""
+    raise InputError(f"{path}: No label is known in any row.{hint} `hexembed predict` takes such a file.")

@@ -136,7 +136,8 @@ def _read_first(source: Source, request: Request, prune: bool) -> Dataset:
     if prune:
         if not len(used := np.flatnonzero(true.sum(axis=0))):
             raise source.error(f"No row has a label, so {option('prune')} would leave none. Add labels.")
-        graph, true = subgraph(graph, used), true[:, used]
+        graph = subgraph(graph, used)
+        true = true[:, used]
     schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
     return Dataset(X, indicator_matrix(source, labels, true, graph), graph, schema, groups, np.array(labels.lines))
 

@@ -81,7 +81,8 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
 
     A label that the graph lacks is an error, or if `lenient` is left out with a warning.
     """
-    index, first = LabelIndex(graph), labels.first_lines()
+    index = LabelIndex(graph)
+    first = labels.first_lines()
     found = {steps: index.find(steps) for steps in first}
     if missing := [steps for steps, (_, whole) in found.items() if not whole]:
         name = labels.joiner.join(missing[0])
@@ -167,8 +168,10 @@ def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Bo
     unknown[[names is None for names in labels.true]] = True
     if labels.columns is None:
         return unknown
-    index, rules = LabelIndex(graph), rules_of(graph)
-    column = {steps: found[-1] for steps in labels.columns for found, whole in [index.find(steps)] if whole}
+    index = LabelIndex(graph)
+    rules = rules_of(graph)
+    found = {steps: index.find(steps) for steps in labels.columns}
+    column = {steps: path[-1] for steps, (path, is_whole) in found.items() if is_whole}
     for row, names in enumerate(labels.unknown):
         unknown[row, [column[steps] for steps in names if steps in column]] = True
     # A parent with no column of its own is true when a child is, and unknown when a child is.

@@ -147,7 +147,8 @@ def _wide_or_marked_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding
-    even, odd = data[0:400:2], data[1:400:2]
+    even = data[0:400:2]
+    odd = data[1:400:2]
     if odd.count(0) > len(odd) / 2 > even.count(0):
         return "utf-16-le"
     return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None

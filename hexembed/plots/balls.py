@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
 from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
-from hexembed.plots.names import place_names
+from hexembed.plots.name_placement import place_names
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import check_labels
@@ -60,9 +60,13 @@ def plot_balls(
     live, empty = _chosen_balls(model, graph, labels)
     mu = np.empty((0, model.rank)) if X is None else model.embed(X)
     plane = _plane(model.centers[live], mu)
-    centers, radii, points = model.centers[live] @ plane, np.sqrt(model.gamma[live]), mu @ plane
+    centers = model.centers[live] @ plane
+    radii = np.sqrt(model.gamma[live])
+    points = mu @ plane
     huge = _huge(centers, radii, points)
-    drawn, centers, radii = live[~huge], centers[~huge], radii[~huge]
+    drawn = live[~huge]
+    centers = centers[~huge]
+    radii = radii[~huge]
     names = np.array([display_name(label) for label in graph.labels], dtype=object)
     colors = np.resize(COLORS, len(drawn)).tolist()
 
@@ -88,7 +92,8 @@ def _chosen_balls(model: ScoreModel, graph: LabelGraph, labels: Iterable[Label] 
     chosen = np.unique(columns_of(graph, graph.labels if labels is None else labels, "labels"))
     if not len(chosen):
         raise InputError("labels is empty. Name some labels, or pass None for all.")
-    live, empty = chosen[model.gamma[chosen] > 0], chosen[model.gamma[chosen] <= 0]
+    live = chosen[model.gamma[chosen] > 0]
+    empty = chosen[model.gamma[chosen] <= 0]
     if len(live) > MAX_BALLS:
         raise ProblemTooLargeError(
             f"There are {len(live):,} balls to draw, and the limit is {MAX_BALLS}. Choose some with labels=[...]."
@@ -105,7 +110,8 @@ def _plane(centers: Floats, mu: Floats) -> Floats:
     for cloud, weight in ((centers, 1.0), (mu, 1e-6)):
         if len(cloud) and (spread := cloud - cloud.mean(axis=0)).any():
             scatter += weight * (spread.T @ spread) / np.vdot(spread, spread)
-    return np.linalg.eigh(scatter)[1][:, :-3:-1]
+    _, axes = np.linalg.eigh(scatter)  # from the least spread to the most
+    return axes[:, [-1, -2]]
 
 
 def _view(centers: Floats, radii: Floats, points: Floats) -> tuple[Floats, Floats]:
@@ -113,7 +119,8 @@ def _view(centers: Floats, radii: Floats, points: Floats) -> tuple[Floats, Float
     marks = np.vstack([centers - radii[:, None], centers + radii[:, None], points])
     if not len(marks):
         return -np.ones(2), np.ones(2)
-    middle, spans = (marks.min(axis=0) + marks.max(axis=0)) / 2, np.ptp(marks, axis=0)
+    middle = (marks.min(axis=0) + marks.max(axis=0)) / 2
+    spans = np.ptp(marks, axis=0)
     longest = spans.max() or 1.0
     half = np.maximum(spans, longest / 2) / 2 + longest / 20
     return middle - half, middle + half
@@ -137,7 +144,8 @@ def _smallest_holders(inside: Bools, radii: Floats) -> Ints:
 
 
 def _draw_circles(ax: Axes, centers: Floats, radii: Floats, colors: list[str]) -> None:
-    tint, width = min(0.1, 0.8 / max(1, len(radii))), 1.6 if len(radii) <= 20 else 1.0
+    tint = min(0.1, 0.8 / max(1, len(radii)))
+    width = 1.6 if len(radii) <= 20 else 1.0
     for center, radius, color in zip(centers, radii, colors, strict=True):
         ax.add_patch(Circle(tuple(center), radius, facecolor=(color, tint), edgecolor=color, linewidth=width))
 

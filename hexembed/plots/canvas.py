@@ -14,7 +14,8 @@ from hexmodel.text import visible
 
 #: Okabe and Ito's colour-blind-safe palette, with a darker yellow that shows on white.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933")
-INK, GREY = "#222222", "#777777"
+INK = "#222222"
+GREY = "#777777"
 #: Keeps a dollar sign or an underscore in a label from being read as markup.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAX_NAME_LENGTH = 40

@@ -39,7 +39,8 @@ def plot_convergence(solution: Solution, *, ax: Axes | None = None) -> Axes:
         raise InputError("This solution has no history. Pass one that solve has just returned.")
     iterations = np.array([entry.iteration for entry in solution.history])
     gaps = np.array([(entry.gap, entry.estimated_gap) for entry in solution.history])
-    floor, closed = gaps[gaps > 0].min(initial=1.0) / 10, gaps <= 0
+    floor = gaps[gaps > 0].min(initial=1.0) / 10
+    closed = gaps <= 0
     certified, estimated = np.where(closed, floor, gaps).T
     ax = axes_or_new(ax, (5.5, 3.8))
     ax.plot(iterations, certified, "o-", color=COLORS[0], markersize=4, label="certified")

@@ -17,11 +17,13 @@ from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.rules import Rules
 
-MAX_LABELS, MAX_RULES = 200, 2_000
+MAX_LABELS = 200
+MAX_RULES = 2_000
 MAX_INCHES = 30
 IMPLIES, EXCLUDES = COLORS[:2]
 #: Lengths are multiples of the font size.
-BOX_HEIGHT, ARROW_LENGTH = 1.5, 0.7
+BOX_HEIGHT = 1.5
+ARROW_LENGTH = 0.7
 DASHES = (0, (3, 1.5))
 
 
@@ -46,7 +48,8 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
     ProblemTooLargeError
         Past 200 labels, or 2,000 rules in the sparsest graph.
     """
-    rules, names = _drawable_rules(graph), [display_name(label) for label in graph.labels]
+    rules = _drawable_rules(graph)
+    names = [display_name(label) for label in graph.labels]
     layers = lay_out(rules)
     boxes = _Boxes.of(layers, text_widths(names))
     groups, pairs = _exclusions_within_layers(rules_of(graph), layers)
@@ -102,24 +105,31 @@ class _Boxes:
 
     def around(self, nodes: list[int], pad: float, **style: object) -> FancyBboxPatch:
         """A rounded box that holds some neighbours in one layer."""
-        left, right, y = self.left[nodes[0]], self.right[nodes[0]], self.y[nodes]
-        shape, corner = f"round,pad={pad},rounding_size={0.4 + pad}", (left, y.min() - BOX_HEIGHT / 2)
+        left = self.left[nodes[0]]
+        right = self.right[nodes[0]]
+        y = self.y[nodes]
+        shape = f"round,pad={pad},rounding_size={0.4 + pad}"
+        corner = (left, y.min() - BOX_HEIGHT / 2)
         box = FancyBboxPatch(corner, right - left, np.ptp(y) + BOX_HEIGHT, shape)
         box.update(style)
         return box
 
     def curve(self, route: list[int], *, inset: float = 0, drop: float = 0) -> Path:
         """A smooth line along a route, level wherever it meets a layer. `inset` and `drop` avoid an arrowhead."""
-        points, codes = [(self.right[route[0]] + inset, self.y[route[0]])], [Path.MOVETO]
+        points = [(self.right[route[0]] + inset, self.y[route[0]])]
+        codes = [Path.MOVETO]
         for a, b in pairwise(route):
-            middle, end = (self.right[a] + self.left[b]) / 2, self.left[b] if b == route[-1] else self.right[b]
+            middle = (self.right[a] + self.left[b]) / 2
+            end = self.left[b] if b == route[-1] else self.right[b]
             points += [(middle, self.y[a]), (middle, self.y[b]), (self.left[b], self.y[b]), (end, self.y[b])]
             codes += [Path.CURVE4] * 3 + [Path.LINETO]
         return Path(np.add(points, (0, drop)), codes)
 
     def arc(self, upper: int, lower: int, side: int) -> Path:
         """A bow on the left (−1) or right (1) of two boxes in one layer, clear of any arrowheads."""
-        x, top, bottom = (self.right if side > 0 else self.left)[upper], self.y[upper] + 0.4, self.y[lower] - 0.4
+        x = (self.right if side > 0 else self.left)[upper]
+        top = self.y[upper] + 0.4
+        bottom = self.y[lower] - 0.4
         reach = x + (1.4 if side > 0 else -0.8) * np.sqrt(bottom - top)
         return Path([(x, top), (reach, top), (reach, bottom), (x, bottom)], [Path.MOVETO, *[Path.CURVE4] * 3])
 
@@ -133,7 +143,8 @@ def _quieter_sides(layers: Layers) -> Ints:
 
 def _exclusions_within_layers(rules: Rules, layers: Layers) -> tuple[list[list[int]], list[list[int]]]:
     """Return the runs of three or more neighbours that all exclude each other, and the other pairs, upper first."""
-    depths, rows = layers.depths, layers.rows
+    depths = layers.depths
+    rows = layers.rows
     stated = {frozenset(pair) for pair in rules.exclusions.tolist() if depths[pair[0]] == depths[pair[1]]}
     runs: list[list[int]] = []
     for node in np.lexsort((rows, depths)).tolist():

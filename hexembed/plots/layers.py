@@ -36,7 +36,8 @@ def lay_out(rules: Rules) -> Layers:
     depths = rules.depths.tolist()
     implications = [_route(i, j, depths) for i, j in rules.implications.tolist()]
     exclusions = [_route(i, j, depths) for i, j in rules.exclusions.tolist() if depths[i] != depths[j]]
-    links, hierarchy = _links(len(depths), implications + exclusions), _links(len(depths), implications)
+    links = _links(len(depths), implications + exclusions)
+    hierarchy = _links(len(depths), implications)
     rivals = _links(len(depths), rules.exclusions.tolist())
     group = {node: min(part) for part in nx.connected_components(rivals) for node in part}
     layers: list[list[int]] = [[] for _ in range(max(depths) + 1)]
@@ -61,7 +62,7 @@ def _links(n_nodes: int, routes: list[list[int]]) -> nx.Graph:
     return links
 
 
-def _pull(layer: list[int], other: list[int], links: nx.Graph, rows: Floats) -> Floats:
+def _barycenters(layer: list[int], other: list[int], links: nx.Graph, rows: Floats) -> Floats:
     """Return the mean row of each node's neighbours in the other layer, or NaN if it has none."""
     among = set(other)
     neighbours = ([rows[k] for k in links[node] if k in among] for node in layer)
@@ -77,12 +78,15 @@ def _ranks(layers: list[list[int]]) -> Floats:
 
 def _sweeps(layers: list[list[int]], links: nx.Graph) -> list[list[list[int]]]:
     """Sort each layer by its neighbours in the last, down and up in turn. Return the order after each pass."""
-    layers, ranks, orders = [list(layer) for layer in layers], _ranks(layers), []
+    layers = [list(layer) for layer in layers]
+    ranks = _ranks(layers)
+    orders = []
     for sweep in range(SWEEPS):
         for fixed, layer in pairwise(layers[:: -1 if sweep % 2 else 1]):
-            pull, nodes = _pull(layer, fixed, links, ranks), np.array(layer)
-            linked = np.flatnonzero(~np.isnan(pull))
-            nodes[linked] = nodes[linked[np.argsort(pull[linked], kind="stable")]]
+            barycenters = _barycenters(layer, fixed, links, ranks)
+            nodes = np.array(layer)
+            linked = np.flatnonzero(~np.isnan(barycenters))
+            nodes[linked] = nodes[linked[np.argsort(barycenters[linked], kind="stable")]]
             layer[:] = nodes.tolist()
             ranks[layer] = np.arange(len(layer))
         orders.append([list(layer) for layer in layers])
@@ -90,7 +94,8 @@ def _sweeps(layers: list[list[int]], links: nx.Graph) -> list[list[list[int]]]:
 
 
 def _crossings(layers: list[list[int]], links: nx.Graph) -> int:
-    ranks, count = _ranks(layers), 0
+    ranks = _ranks(layers)
+    count = 0
     for upper, lower in pairwise(layers):
         edges = np.array(list(nx.edge_boundary(links, upper, lower)), dtype=np.int64).reshape(-1, 2)
         a, b = ranks[edges].T
@@ -100,10 +105,11 @@ def _crossings(layers: list[list[int]], links: nx.Graph) -> int:
 
 def _rows(layers: list[list[int]], links: nx.Graph) -> Floats:
     """Keep the order, fill the fullest layer evenly, and move the others as near their neighbours as they fit."""
-    rows, fullest = _ranks(layers), int(np.argmax([len(layer) for layer in layers]))
+    rows = _ranks(layers)
+    fullest = int(np.argmax([len(layer) for layer in layers]))
     for fixed, layer in [*pairwise(layers[fullest:]), *pairwise(layers[fullest::-1])]:
         steps = np.arange(len(layer))
-        shifts = _pull(layer, fixed, links, rows) - steps
+        shifts = _barycenters(layer, fixed, links, rows) - steps
         linked = ~np.isnan(shifts)
         shifts = isotonic_regression(np.interp(steps, steps[linked], shifts[linked])).x
         rows[layer] = steps + np.clip(shifts, 0, len(layers[fullest]) - len(layer))

@@ -95,7 +95,8 @@ def warn_of_lookalikes(source: Source, draft: GraphDraft) -> None:
 
 
 def _parse(source: Source, order: str | None, root: str | bool) -> GraphDraft:
-    form, named_root = _form(source), root if isinstance(root, str) else False
+    form = _form(source)
+    named_root = root if isinstance(root, str) else False
     if form == ".hex":
         return without_root(parse_draft(source.text, source.name), named_root)
     source = source.tidied()

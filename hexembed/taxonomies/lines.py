@@ -130,7 +130,9 @@ def _delimiter(lines: list[str]) -> str:
     counts = {mark: sum(mark in content for content in lines) for mark in ("\t", "->", ";", "|", ",")}
     spaced = sum(" " in content for content in lines)
     best = max(counts, key=counts.__getitem__)
-    return best if counts[best] > spaced / 2 else "\t" if counts["\t"] else " "
+    if counts[best] > spaced / 2:
+        return best
+    return "\t" if counts["\t"] else " "
 
 
 def _cells(source: Source, line: int, delimiter: str) -> list[str]:

@@ -35,11 +35,13 @@ def parse_json(source: Source) -> GraphDraft:
 
 def parse_xml(source: Source) -> GraphDraft:
     """Read Mulan's ``<label name="...">`` elements, each of which implies the one around it."""
-    draft, parser = GraphDraft(source.name), expat.ParserCreate(namespace_separator=" ")
+    draft = GraphDraft(source.name)
+    parser = expat.ParserCreate(namespace_separator=" ")
     around: list[str | None] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        line, tag = parser.CurrentLineNumber, tag.split(" ")[-1].lower()
+        line = parser.CurrentLineNumber
+        tag = tag.split(" ")[-1].lower()
         name = _fields(attributes).get("name", "").strip()
         if len(around) > limits.MAX_DEPTH:
             raise _too_deep(draft, line)
@@ -50,7 +52,8 @@ def parse_xml(source: Source) -> GraphDraft:
     def refuse_entity(*_: object) -> None:
         raise draft.error("XML entities are not read. Write the names out.", parser.CurrentLineNumber)
 
-    parser.StartElementHandler, parser.EntityDeclHandler = start, refuse_entity
+    parser.StartElementHandler = start
+    parser.EntityDeclHandler = refuse_entity
     parser.EndElementHandler = lambda _: around.pop()
     try:
         parser.Parse(source.text, True)
@@ -103,7 +106,8 @@ def _add_nodes(draft: GraphDraft, node: Any, parent: str | None, depth: int) -> 
 
 def _add_object(draft: GraphDraft, node: dict[str, Any], parent: str | None) -> list[tuple[str | None, Any]]:
     """Add an object's labels, and return each with what lies under it."""
-    fields, name = _fields(node), _name_of(node)
+    fields = _fields(node)
+    name = _name_of(node)
     children = [fields[key] for key in _CHILDREN_KEYS if key in fields]
     # "Children" may well be a label, with no records under it.
     is_record = any(isinstance(value, list) and any(map(_name_of, value)) for value in children)

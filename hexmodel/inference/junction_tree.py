@@ -121,7 +121,7 @@ class JunctionTree:
     def _backtrack(self, choices: dict[Node, Ints], positive: Bools) -> Bools:
         """From the root down, give each clique its best state for the case that its parent's state fixes."""
         true = np.empty(positive.shape, dtype=bool)
-        n_rows = true.shape[1]
+        n_rows = positive.shape[1]
         rows = np.arange(n_rows)
         cases: dict[Node, Ints] = {}
         for node, clique in self._cliques.items():

@@ -31,17 +31,24 @@ def command(data: str | None, rows: int | None, components: int | None, seed: in
       hexembed compare train.arff --rows 150 --components 10 --prune --loss hinge
     """
     require_ours("exact", "validation")
-    from hexembed.cli import sample
+    from hexembed.cli import reduction
     from hexembed.cli.reading import Reading, sizes
     from validation import compare
 
-    small, steps = sample.reduced(data, Reading.take(settings), rows, components, seed)
-    problem, (size, counts) = sample.exact_problem(small, **settings), sizes(small)
+    small = reduction.reduced(data, Reading.take(settings), rows, components, seed)
+    problem = reduction.exact_problem(small.data, **settings)
     if on_terminal():
         tell("Solving with both solvers...")
     comparison = compare(problem, random_state=seed)
-    setting = "{loss} loss, {kind} constraints, regularization {regularization:g}"
-    facts = {"Data": steps[0], "Reduced": "; ".join(steps[1:]) or "no", "Problem": size}
-    header = listing({**facts, "Setting": setting.format(kind=settings["constraints"] or "no", **settings)})
-    found = {"data": {"source": steps[0], "reductions": steps[1:], **counts}, "settings": settings}
-    return Report(f"{header}\n\n{comparison}", found | comparison.to_dict(), Exit(not comparison))
+
+    size, counts = sizes(small.data)
+    facts = {
+        "Data": small.source,
+        "Reduced": "; ".join(small.reductions) or "no",
+        "Problem": size,
+        "Setting": f"{settings['loss']} loss, {settings['constraints'] or 'no'} constraints, "
+        f"regularization {settings['regularization']:g}",
+    }
+    found = {"data": {"source": small.source, "reductions": small.reductions, **counts}, "settings": settings}
+    code = Exit.DONE if comparison else Exit.CHECK_FAILED
+    return Report(f"{listing(facts)}\n\n{comparison}", found | comparison.to_dict(), code)

@@ -62,7 +62,8 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     data = reading.for_training(data, train)
     model, interrupted = training.fit(data, output, **settings)
 
-    (size, counts), (facts, found) = sizes(data), model_summary.of_model(model)
+    size, counts = sizes(data)
+    facts, found = model_summary.of_model(model)
     text = listing({"Data": size, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
     found = {"data": counts, **found, "output": output, "test": None}
     if held is not None:

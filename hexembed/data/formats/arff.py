@@ -50,7 +50,9 @@ class ArffTable(Table):
 
     def kind(self, column: int) -> str:
         _, kind, values, _ = self.attributes[column]
-        return NUMBER if kind == CATEGORY and values == ["0", "1"] else kind if kind in (NUMBER, TEXT) else CATEGORY
+        if kind == CATEGORY and values == ["0", "1"]:
+            return NUMBER
+        return CATEGORY if kind == _HIERARCHICAL else kind
 
     def categories(self, column: int) -> Sequence[str]:
         return self.attributes[column].values if self.attributes[column].kind == CATEGORY else ()
@@ -153,7 +155,8 @@ def _split(source: Source, line: int, content: str) -> list[str]:
     if "'" not in content and '"' not in content:
         cells = content.split("," if "," in content else "\t")
         return [cell.strip() for cell in cells] if len(content.split(None, 1)) > 1 else cells
-    cells, position = [], 0
+    cells = []
+    position = 0
     while match := _CELL.match(content, position):
         cells.append(match[1].strip())
         if not match[2]:
@@ -199,7 +202,8 @@ def _sparse_entries(source: Source, line: int, content: str) -> list[tuple[int, 
 
 
 def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, str], base: int | None) -> ArffTable:
-    lines, entries = list(rows), [_sparse_entries(source, line, content) for line, content in rows.items()]
+    lines = list(rows)
+    entries = [_sparse_entries(source, line, content) for line, content in rows.items()]
     indices = np.array([index for row in entries for index, _ in row], dtype=np.int64)
     sparse_rows(source, lines, [len(row) for row in entries], indices)
     base = _index_base(attributes, indices, len(lines)) if base is None else base

@@ -72,7 +72,8 @@ class DelimitedTable(Table):
 
     def _decimal_mark(self, column: int) -> str:
         """The column's own cells decide; where all are like 1,234 or 1.234, the other columns do."""
-        cells, own = self.cells(column), self._proven_marks(column)
+        cells = self.cells(column)
+        own = self._proven_marks(column)
         if len(own) > 1:
             row = max(cells.index(cell) for cell in own.values())
             message = f"Column {self.names[column]!r} has both {own['.']!r} and {own[',']!r}."

@@ -86,7 +86,8 @@ def _split_row(content: str) -> tuple[str, str]:
 
 
 def _pop_counts(source: Source, rows: dict[int, str]) -> Counts | None:
-    line, counts = next(iter(rows), 0), None
+    line = next(iter(rows), 0)
+    counts = None
     if match := _COUNTS.fullmatch(rows.get(line, "")):
         del rows[line]
         counts = Counts(int(match[1]), int(match[2]), int(match[3]), line)

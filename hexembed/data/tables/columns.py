@@ -26,7 +26,8 @@ def read_table(table: Table, request: Request) -> Contents:
     labels = _label_columns(table, request)
     group = table.select([request.group], f"Correct {option('group')}.")[0] if request.group else None
     if request.schema.features:
-        X, schema = _features_as_trained(table, request.schema), request.schema
+        X = _features_as_trained(table, request.schema)
+        schema = request.schema
     else:
         X, schema = _own_features(table, request, labels, group)
     groups = None if group is None else _group_numbers(table.cells(group))
@@ -92,7 +93,8 @@ def _features_as_trained(table: Table, schema: Schema) -> Any:
 
 def _warn_of_respelling(table: Table, column: int, known: Sequence[str]) -> None:
     """Point out a category that is new only by its case or spacing, since the model ignores a new one."""
-    spelling, cells = {folded(name): name for name in known}, table.cells(column)
+    spelling = {folded(name): name for name in known}
+    cells = table.cells(column)
     for cell in _categories(table, column, known)[len(known) :] if known else ():
         if name := spelling.get(folded(cell)):
             message = f"{shown(cell)} in column {table.names[column]!r} is read as a new category."

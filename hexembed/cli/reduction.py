@@ -1,7 +1,7 @@
 """Cut data down to a problem that the exact solver can take."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -19,30 +19,45 @@ from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.problem import Problem
 
 #: With these digits, rows and components, every label's ball holds some images at the optimum.
-DIGITS, ROWS, COMPONENTS = ("three", "four", "five", "six", "seven", "eight"), 150, 20
+DIGITS = ("three", "four", "five", "six", "seven", "eight")
+ROWS = 150
+COMPONENTS = 20
 #: Sparse features with no more entries are made dense, since the sparse method fails where all rows are equal.
 DENSE_CELLS = 10**6
 
 
-def reduced(
-    path: str | None, reading: Reading, rows: int | None, components: int | None, seed: int
-) -> tuple[Dataset, list[str]]:
-    """Return encoded data, and what it is followed by each thing that was done to it, in words."""
+class Reduced(NamedTuple):
+    """Encoded data, where it came from, and each thing that was done to it, in words."""
+
+    data: Dataset
+    source: str
+    reductions: list[str]
+
+
+def reduced(path: str | None, reading: Reading, rows: int | None, components: int | None, seed: int) -> Reduced:
+    """Read a file, or else the digits, and keep at most so many rows and principal components."""
     if path is None:
-        data, steps = _digits(reading), ["scikit-learn's handwritten digits 3 to 8, labelled even, prime and so on"]
-        rows, components = rows or ROWS, components or COMPONENTS
+        data = _digits(reading)
+        source = "scikit-learn's handwritten digits 3 to 8, labelled even, prime and so on"
+        rows = rows or ROWS
+        components = components or COMPONENTS
     else:
-        data, steps = reading.first(path), [path]
+        data = reading.first(path)
+        source = path
+    reductions = []
     if rows and rows < len(data.Y):
-        steps.append(f"{rows:,} random rows of {len(data.Y):,}")
-        data = rows_of(data, np.sort(np.random.default_rng(seed).choice(len(data.Y), rows, replace=False)))
-        data = _pruned(data) if reading.prune else data
-    data = reading.for_training(data, steps[0])
+        reductions.append(f"{rows:,} random rows of {len(data.Y):,}")
+        chosen = np.random.default_rng(seed).choice(len(data.Y), rows, replace=False)
+        data = rows_of(data, np.sort(chosen))
+        if reading.prune:
+            data = _pruned(data)
+    data = reading.for_training(data, source)
     X = FeatureEncoder().fit_transform(data.X)
-    if components and components < X.shape[1]:
-        width, X = X.shape[1], _principal_components(X, components, seed)
-        steps.append(f"{counted(X.shape[1], 'principal component')} of {width:,} features")
-    return replace(data, X=X), steps
+    width = X.shape[1]
+    if components and components < width:
+        X = _principal_components(X, components, seed)
+        reductions.append(f"{counted(X.shape[1], 'principal component')} of {width:,} features")
+    return Reduced(replace(data, X=X), source, reductions)
 
 
 def exact_problem(data: Dataset, *, constraints: str | None, **settings: Any) -> Problem:
@@ -67,14 +82,15 @@ def _digits(reading: Reading) -> Dataset:
 
 
 def _pruned(data: Dataset) -> Dataset:
-    if not len(used := np.flatnonzero((data.Y == 1).any(axis=0))):
+    used = np.flatnonzero((data.Y == 1).any(axis=0))
+    if not len(used):
         raise InputError("No row of the sample has a label, so --prune would leave none. Raise --rows.")
     return replace(data, Y=data.Y[:, used], graph=subgraph(data.graph, used))
 
 
 def _principal_components(X: Any, count: int, seed: int) -> Any:
     if sparse.issparse(X):  # Columns that no row uses change nothing, and would only take memory.
-        X = X[:, np.union1d(X.indices, [0])]
+        X = X[:, np.union1d(X.indices, [0])]  # Column 0 stays, so that there is at least one.
     if sparse.issparse(X) and (count >= min(X.shape) or X.shape[0] * X.shape[1] <= DENSE_CELLS):
         X = X.toarray()
     with np.errstate(invalid="ignore", divide="ignore"):  # Constant features have no variance to share out.

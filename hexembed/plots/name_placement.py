@@ -23,7 +23,8 @@ def place_names(
     points = points[:: len(points) // MAX_POINTS + 1]
     grid = np.stack(np.meshgrid(*np.linspace(low, high, 50).T), axis=-1).reshape(-1, 2)
     for k in np.argsort(radii, kind="stable"):
-        half, height = sizes[k] / 2, sizes[k, 1]
+        half = sizes[k] / 2
+        height = sizes[k, 1]
         rim = centers[k] + radii[k] * _DIRECTIONS
         spots = np.clip(np.vstack([rim, rim + half * _DIRECTIONS, grid]), low + half, high - half)
         away = cdist(spots, rim)
@@ -34,7 +35,8 @@ def place_names(
         cost += 20 * _within(spots, centers[radii < height], half + height / 2)  # a name could hide these circles
         cost += 0.3 * np.minimum(np.delete(cdist(spots, centers) < radii, k, axis=1).sum(axis=1), 3)
         best = np.argmin(cost)
-        places[k], anchors[k] = spots[best], rim[np.argmin(away[best])]
+        places[k] = spots[best]
+        anchors[k] = rim[np.argmin(away[best])]
     return places, anchors
 
 
