@@ -1,20 +1,21 @@
 """The semidefinite program, written out in CVXPY.
 
-The scores and the losses are stated here afresh, with none of the code that evaluates them for `scalable`.
+The scores are stated here afresh, with none of the code that evaluates them for `scalable`.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
 from exact.limits import check_size, side_of
+from exact.losses import form_of
 from hexmodel.arrays import Bools, Floats, Matrix, dense
-from hexmodel.inference import legal_sets
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import with_intercept
-from hexmodel.rows.targets import Signs, as_signs
+from hexmodel.rows.targets import as_signs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,7 +36,7 @@ class SDP:
     rules : cvxpy.Constraint or None
         The constraint rows. The strict inequalities are closed here, which leaves the optimal value as it is.
     epigraph : tuple of cvxpy.Constraint
-        What the separation ranking loss or the structured hinge adds.
+        What the loss adds, if it has variables of its own.
     """
 
     problem: cp.Problem
@@ -58,93 +59,84 @@ def build(problem: Problem) -> SDP:
     """
     check_size(problem)
     program = program_of(problem)
-    everything = np.ones(program.n_labels, dtype=bool), np.ones(len(program.rows), dtype=bool)
-    return build_part(problem, *everything, np.eye(side_of(problem)))
+    every_label = np.ones(program.n_labels, dtype=bool)
+    every_row = np.ones(len(program.rows), dtype=bool)
+    return build_part(problem, every_label, every_row, np.eye(side_of(problem)))
 
 
 def build_part(problem: Problem, labels: Bools, rows: Bools, T: Floats) -> SDP:
-    """Write the program for some labels' losses and some rows, in a variable θ′ with θ = Tθ′Tᵀ."""
+    """Write the program for some labels' losses and some constraint rows, in a variable θ′ with θ = Tθ′Tᵀ."""
     program = program_of(problem)
-    X = dense(with_intercept(problem.X, problem.fit_intercept))
-    n = X.shape[1]
-    psi = np.eye(program.n_labels) if problem.label_features is None else problem.label_features
-    X, psi = X @ T[:n, :n], psi @ T[n:, n:]
+    phi, psi = features_of(problem)
+    n = phi.shape[1]
+    phi = phi @ T[:n, :n]
+    psi = psi @ T[n:, n:]
 
+    # The parameters of equation (8): θ = [[P, A], [Aᵀ, Q]] ⪰ 0, and γ.
     theta = cp.Variable((len(T),) * 2, symmetric=True, name="theta")
     gamma = cp.Variable(program.n_labels, name="gamma")
-    scores = cp.Variable((len(X), program.n_labels), name="scores")
     P, A, Q = theta[:n, :n], theta[:n, n:], theta[n:, n:]
-    # With a variable for each xᵀPx and ψᵀQψ, their coefficients appear once and not in every score.
-    xPx, pQp = cp.Variable((len(X), 1), name="xPx"), cp.Variable((1, len(psi)), name="psiQpsi")
-    thresholds = cp.reshape(gamma, pQp.shape, order="C") - pQp
-    equations = scores == np.ones(xPx.shape) @ thresholds - xPx @ np.ones(pQp.shape) + 2 * _bilinear(X, A, psi)
     psd = theta >> 0
-    constraints = [psd, equations, xPx[:, 0] == _quadratic(X, P), pQp[0] == _quadratic(psi, Q)]
 
-    rules, part = None, program.rows[rows]
-    if len(part):
-        rules = cp.multiply(part.a, _quadratic(psi[part.i] - psi[part.j], Q)) + part.G @ gamma + part.h <= 0
-        constraints.append(rules)
+    # Its quadratic terms are variables too, so that their coefficients appear once and not in every score.
+    phi_P_phi = cp.Variable(len(phi), name="phi_P_phi")
+    psi_Q_psi = cp.Variable(len(psi), name="psi_Q_psi")
+    definitions = [phi_P_phi == _quadratic(phi, P), psi_Q_psi == _quadratic(psi, Q)]
 
-    weights = np.ones(len(X)) if problem.sample_weight is None else problem.sample_weight
+    # Equation (8): s = γ − (ψᵀQψ − 2 φᵀAψ + φᵀPφ), with a row for each sample and a column for each label.
+    scores = cp.Variable((len(phi), len(psi)), name="scores")
+    by_sample = partial(_as_columns, count=len(psi))
+    by_label = partial(_as_rows, count=len(phi))
+    equation_8 = scores == by_label(gamma) - (by_label(psi_Q_psi) - 2 * _bilinear(phi, A, psi) + by_sample(phi_P_phi))
+
+    # The rules, such as (11), (12) and (16), in terms of D = (ψ_i − ψ_j)ᵀQ(ψ_i − ψ_j) of equation (10).
+    rules = None
+    if len(part := program.rows[rows]):
+        D = _quadratic(psi[part.i] - psi[part.j], Q)
+        rules = cp.multiply(part.a, D) + part.G @ gamma + part.h <= 0
+
+    # The objective: Σ weight · loss + λ tr θ.
+    weights = np.ones(len(phi)) if problem.sample_weight is None else problem.sample_weight
     signs = as_signs(problem.Y, problem.graph.labels) * labels * (weights > 0)[:, None]
-    if problem.loss == "structured_hinge":
-        loss, more = _structured_hinge(legal_sets(problem.graph), scores, signs, weights)
-    else:
-        loss, more = _loss(problem.loss, scores, signs, weights)
-    objective = cp.Minimize(loss + program.regularization * cp.sum(cp.multiply(T.T @ T, theta)))
+    loss = form_of(problem).write(scores, signs, weights)
+    trace = cp.sum(cp.multiply(T.T @ T, theta))
+    constraints = [psd, equation_8, *definitions, *([] if rules is None else [rules]), *loss.constraints]
     return SDP(
-        problem=cp.Problem(objective, constraints + more),
+        problem=cp.Problem(cp.Minimize(loss.cost + program.regularization * trace), constraints),
         theta=theta,
         gamma=gamma,
         scores=scores,
         psd=psd,
-        score_equations=equations,
+        score_equations=equation_8,
         rules=rules,
-        epigraph=tuple(more),
+        epigraph=loss.constraints,
     )
+
+
+def features_of(problem: Problem) -> tuple[Floats, Floats]:
+    """Return φ for each sample, with the constant of the offset if there is one, and ψ for each label."""
+    phi = dense(with_intercept(problem.X, problem.fit_intercept))
+    psi = np.eye(len(problem.graph)) if problem.label_features is None else problem.label_features
+    return phi, psi
 
 
 def _quadratic(vectors: Floats, M: cp.Expression) -> cp.Expression:
     """vᵀMv for each row v."""
-    rows, ones = sparse.csr_array(vectors), np.ones((1, vectors.shape[1]))
+    rows = sparse.csr_array(vectors)
+    ones = np.ones((1, vectors.shape[1]))
     outer: Matrix = sparse.kron(rows, ones, format="csr").multiply(sparse.kron(ones, rows, format="csr"))
     return outer @ cp.vec(M, order="C")
 
 
-def _bilinear(X: Floats, A: cp.Expression, psi: Floats) -> cp.Expression:
-    """xᵀAψ for each row x and each label."""
-    products = sparse.kron(sparse.csr_array(X), sparse.csr_array(psi), format="csr") @ cp.vec(A, order="C")
-    return cp.reshape(products, (len(X), len(psi)), order="C")
+def _bilinear(phi: Floats, A: cp.Expression, psi: Floats) -> cp.Expression:
+    """φᵀAψ for each sample and each label."""
+    products = sparse.kron(sparse.csr_array(phi), sparse.csr_array(psi), format="csr") @ cp.vec(A, order="C")
+    return cp.reshape(products, (len(phi), len(psi)), order="C")
 
 
-def _structured_hinge(
-    legal: Bools, scores: cp.Variable, signs: Signs, weights: Floats
-) -> tuple[cp.Expression, list[cp.Constraint]]:
-    """Equation (26) with one inequality for each row and each legal set y′: cost ≥ Δ(y′, y) + (y′ − y)·s."""
-    true, false, sets = (signs > 0).astype(float), (signs < 0).astype(float), legal.T.astype(float)
-    hamming = false @ sets + true @ (1 - sets)
-    gain = cp.multiply(false, scores) @ sparse.csc_array(sets) - cp.multiply(true, scores) @ (1 - sets)
-    cost = cp.Variable((len(signs), 1), name="cost")
-    return weights @ cost[:, 0], [cost @ np.ones((1, len(legal))) >= hamming + gain]
+def _as_rows(vector: cp.Expression, count: int) -> cp.Expression:
+    return np.ones((count, 1)) @ cp.reshape(vector, (1, vector.size), order="C")
 
 
-def _loss(name: str, scores: cp.Variable, signs: Signs, weights: Floats) -> tuple[cp.Expression, list[cp.Constraint]]:
-    """The weighted loss of the known targets, and the constraints that its epigraph needs."""
-    row, label = np.nonzero(signs)
-    if not len(row):
-        return cp.Constant(0), []
-    m = 1 - cp.multiply(signs[row, label], scores[row, label])
-    if name == "hinge":
-        return weights[row] @ cp.pos(m), []
-    if name == "logistic":
-        return weights[row] @ cp.logistic(m - 1), []
-    if name == "smooth_hinge":
-        # The smooth hinge is the least of u²/2 + max(0, m − u).
-        u = cp.Variable(len(row), name="u")
-        return cp.sum_squares(cp.multiply(np.sqrt(weights[row] / 2), u)) + weights[row] @ cp.pos(m - u), []
-    # For each side of each row, cost ≥ log(1 + Σ exp m) says that exp(−cost) + Σ exp(m − cost) ≤ 1.
-    sides, side = np.unique(2 * row + (signs[row, label] > 0), return_inverse=True)
-    cost = cp.Variable(len(sides), name="cost")
-    members = sparse.csr_array((np.ones(len(row)), (side, np.arange(len(row)))))
-    return weights[sides // 2] @ cost, [cp.exp(-cost) + members @ cp.exp(m - cost[side]) <= 1]
+def _as_columns(vector: cp.Expression, count: int) -> cp.Expression:
+    return cp.reshape(vector, (vector.size, 1), order="C") @ np.ones((1, count))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hexmodel.balls.model import ScoreModel
     from hexmodel.balls.proof import verify
     from hexmodel.balls.repair import repair
-    from hexmodel.constraints import PaperConstraints, TangentConstraints
+    from hexmodel.constraints import ConstraintFamily, Inequality, PaperConstraints, TangentConstraints
     from hexmodel.errors import (
         ConvergenceWarning,
         InputError,
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     )
     from hexmodel.graph import LabelGraph
     from hexmodel.inference import map_inference
+    from hexmodel.losses import Loss
     from hexmodel.problem import Problem, tighten
     from hexmodel.solution import Solution, Status
     from validation import compare
@@ -62,7 +63,8 @@ _EXPORTS = {
     "hexembed.taxonomies.graph_file": ["read_graph", "write_graph"],
     "hexembed.plots": ["plot_balls", "plot_convergence", "plot_graph", "plot_spectrum"],
     "hexembed.saving": ["load", "save"],
-    "hexmodel.constraints": ["PaperConstraints", "TangentConstraints"],
+    "hexmodel.constraints": ["ConstraintFamily", "Inequality", "PaperConstraints", "TangentConstraints"],
+    "hexmodel.losses": ["Loss"],
     "hexmodel.errors": [
         "ConvergenceWarning",
         "InputError",
@@ -80,14 +82,17 @@ _EXPORTS = {
 }
 
 __all__ = [
+    "ConstraintFamily",
     "ConvergenceWarning",
     "Dataset",
     "FeatureEncoder",
     "HexClassifier",
+    "Inequality",
     "InferenceClassifier",
     "InputError",
     "LabelGraph",
     "LabelGraphError",
+    "Loss",
     "PaperConstraints",
     "Problem",
     "ProblemTooLargeError",

@@ -13,12 +13,14 @@ import numpy as np
 from hexmodel.arrays import Bools, Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.repair import excess, repaired_gamma
-from hexmodel.losses.structured_hinge import StructuredHinge
+from hexmodel.constraints import ConstraintRows
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block
 
-#: A score this far on the right side costs less than 1e-16 under every loss.
+#: A score this far on the right side costs less than 1e-16 under every built-in loss.
 SURE_SCORE = 40.0
+#: A γ that makes room for a row moves this share further, since the slack that the row needs grows with it.
+_OVERSHOOT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,49 +33,57 @@ class Presolve:
         −1 or +1 where γ runs down or up, and 0 for the labels that are left.
     live : ndarray of shape (n_rows,)
         The constraint rows that are left.
-    rounds : list of (labels, rows)
+    stages : list of (labels, rows)
         What was set aside, in order.
     """
 
     program: Program
     drift: Floats
     live: Bools
-    rounds: list[tuple[Bools, Ints]]
+    stages: list[tuple[Bools, Ints]]
 
     def finish(self, B: Floats, gamma: Floats) -> ScoreModel:
         """Turn a solver's iterate into a model that meets every constraint."""
         program = self.program
-        (U, centers), depths = program.split(B), program.depths
-        gamma = repaired_gamma(program.rows[self.live], depths, centers, np.where(self.drift, 0, gamma))
+        U, centers = program.split(B)
+        gamma = repaired_gamma(program.rows[self.live], program.depths, centers, np.where(self.drift, 0, gamma))
         gamma[self.drift < 0] = -SURE_SCORE
         if (rising := self.drift > 0).any():
-            farthest = program.blocks.sum(_block_reach, U) + np.sqrt(squared_norms(centers[rising]))
+            farthest = program.blocks.sum(_block_radius, U) + np.sqrt(squared_norms(centers[rising]))
             gamma[rising] = SURE_SCORE + (2 * farthest) ** 2  # twice as far as any training row, for new rows
-        for labels, indices in reversed(self.rounds):
-            rows = program.rows[indices]
-            owner = np.where(labels[rows.i], rows.i, rows.j)
-            steps = excess(rows, centers, gamma) / np.abs(np.where(owner == rows.i, rows.g_i, rows.g_j))
-            moves = np.zeros_like(gamma)
-            np.maximum.at(moves, owner, steps * (1 + 1e-6))
-            gamma += self.drift * moves
-        return program.model(B, repaired_gamma(program.rows, depths, centers, gamma))
+        for labels, indices in reversed(self.stages):
+            gamma += self.drift * _moves_needed(program.rows[indices], labels, centers, gamma)
+        return program.model(B, repaired_gamma(program.rows, program.depths, centers, gamma))
 
 
 def presolve(program: Program) -> Presolve:
     """Find the labels that are free to drift, and then those that their going sets free."""
-    rows, (positives, negatives) = program.rows, program.counts
-    drift, live = np.zeros(rows.n_labels), np.ones(len(rows), dtype=bool)
-    if isinstance(program.loss, StructuredHinge):  # it ties labels together, and it attains its optimum
-        return Presolve(program, drift, live, [])
-    held_up, held_down, rounds = (rows.G < 0).T, (rows.G > 0).T, []
-    for direction, constant, held in [(-1, positives == 0, held_up), (1, negatives == 0, held_down)]:
-        while (labels := constant & (drift == 0) & ~(held @ live)).any():
+    rows = program.rows
+    drift = np.zeros(rows.n_labels)
+    live = np.ones(len(rows), dtype=bool)
+    stages: list[tuple[Bools, Ints]] = []
+    if not program.loss.allows_presolve:
+        return Presolve(program, drift, live, stages)
+    never_true, never_false = program.counts == 0
+    for direction, constant in (-1, never_true), (1, never_false):
+        in_the_way = (direction * rows.G > 0).T
+        while (labels := constant & (drift == 0) & ~(in_the_way @ live)).any():
             freed = live & (labels[rows.i] | (labels[rows.j] & (rows.g_j != 0)))
-            drift[labels], live[freed] = direction, False
-            rounds.append((labels, np.flatnonzero(freed)))
-    return Presolve(program, drift, live, rounds)
+            drift[labels] = direction
+            live[freed] = False
+            stages.append((labels, np.flatnonzero(freed)))
+    return Presolve(program, drift, live, stages)
 
 
-def _block_reach(block: Block, U: Floats) -> float:
+def _moves_needed(rows: ConstraintRows, labels: Bools, centers: Floats, gamma: Floats) -> Floats:
+    """How far the γ of each of `labels` must drift for the rows that were set aside with it to hold."""
+    first_drifts = labels[rows.i]
+    steps = excess(rows, centers, gamma) / np.abs(np.where(first_drifts, rows.g_i, rows.g_j))
+    moves = np.zeros_like(gamma)
+    np.maximum.at(moves, np.where(first_drifts, rows.i, rows.j), steps * (1 + _OVERSHOOT))
+    return moves
+
+
+def _block_radius(block: Block, U: Floats) -> float:
     """The largest ‖μ‖ in a block; the sum over blocks bounds them all."""
     return float(np.sqrt(squared_norms(block.embed(U)).max(initial=0)))

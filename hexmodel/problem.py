@@ -7,17 +7,14 @@ import numpy as np
 
 from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen, is_dask
 from hexmodel.balls.model import ScoreModel
-from hexmodel.balls.proof import check_labels
-from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, touching
-from hexmodel.errors import InputError, counted, did_you_mean
+from hexmodel.balls.proof import Proof, check_labels, verify
+from hexmodel.constraints import ConstraintFamily, PaperConstraints, repairable_rows
+from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.losses import LOSSES
-from hexmodel.losses.structured_hinge import StructuredHinge
+from hexmodel.losses import Loss, as_loss
 from hexmodel.program import Program
 from hexmodel.rows.samples import samples_in_memory
 from hexmodel.solution import Solution
-
-LOSS_NAMES = (*LOSSES, "structured_hinge")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,8 +30,8 @@ class Problem:
     Y : array, sparse matrix or DataFrame of shape (n_samples, n_labels)
         0 and 1, booleans, or −1 and 1, with NaN for unknown. Every row must obey the graph.
     graph : LabelGraph
-    loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge"}
-    constraints : PaperConstraints, TangentConstraints or None
+    loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge"} or Loss
+    constraints : PaperConstraints, TangentConstraints, another ConstraintFamily, or None
         None trains the paper's "unconstrained" model, which promises nothing.
     regularization : float
         λ > 0. The loss is a sum over rows, not a mean, and γ is not penalised.
@@ -49,8 +46,8 @@ class Problem:
     Y: Any
     graph: LabelGraph
     _: KW_ONLY
-    loss: str = "hinge"
-    constraints: Constraints | None = field(default_factory=PaperConstraints)
+    loss: str | Loss = "hinge"
+    constraints: ConstraintFamily | None = field(default_factory=PaperConstraints)
     regularization: float = 1.0
     fit_intercept: bool = False
     label_features: Floats | None = None
@@ -58,17 +55,20 @@ class Problem:
     _program: Program = field(init=False)
 
     def __post_init__(self) -> None:
-        graph, depths = self.graph, rules_of(self.graph).depths
-        _check_choices(self.loss, self.constraints, self.fit_intercept)
+        graph = self.graph
+        rows = repairable_rows(self.constraints, graph)
+        loss = as_loss(self.loss, graph)
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         prepare = samples_in_memory
         if is_dask(self.X):
             from hexmodel.rows.distributed import samples_in_chunks as prepare
         samples = prepare(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
         program = Program(
             blocks=samples.blocks,
-            loss=LOSSES.get(self.loss) or StructuredHinge(graph),
-            rows=self.constraints.rows(graph) if self.constraints else ConstraintRows.stack(len(graph)),
-            depths=depths,
+            loss=loss,
+            rows=rows,
+            depths=rules_of(graph).depths,
             regularization=as_number(self.regularization, "regularization"),
             label_features=_as_label_features(self.label_features, len(graph)),
             n_rows=len(samples.weights),
@@ -85,6 +85,14 @@ class Problem:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the statement alone, so that the form that solvers work on is free to change."""
+        return {name: value for name, value in vars(self).items() if name != "_program"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __repr__(self) -> str:
         n_samples, n_features = self.X.shape
@@ -104,6 +112,40 @@ def program_of(problem: Problem) -> Program:
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem(X, Y, graph), got {type(problem).__name__}.")
     return problem._program
+
+
+def restated(
+    problem: Problem, *, constraints: ConstraintFamily | None = None, regularization: float | None = None
+) -> Problem:
+    """Return the problem with other constraints or another λ, on the rows that are already checked and in blocks."""
+    varied = object.__new__(type(problem))
+    vars(varied).update(vars(problem))
+    program = program_of(problem)
+    if constraints is not None:
+        vars(varied)["constraints"] = constraints
+        program = replace(program, rows=repairable_rows(constraints, problem.graph))
+    if regularization is not None:
+        vars(varied)["regularization"] = regularization
+        program = replace(program, regularization=as_number(regularization, "regularization"))
+    vars(varied)["_program"] = program
+    return varied
+
+
+def proof_of(problem: Problem, model: ScoreModel) -> Proof | None:
+    """Verify a model at the margin of the problem's constraints, or return None if it has none."""
+    if problem.constraints is None:
+        return None
+    return verify(model, problem.graph, margin=problem.constraints.margin)
+
+
+def require_proof(problem: Problem, model: ScoreModel) -> None:
+    """Refuse a solver's model that meets the constraints and yet is not proved. Every solver ends with this."""
+    proof = proof_of(problem, model)
+    if proof is not None and not proof:
+        raise InputError(
+            f"The constraints {problem.constraints} are not sufficient: a model that meets them is {proof}. "
+            "validation.check_theorems(constraints=...) finds a counterexample. Strengthen them."
+        )
 
 
 def check_shape(problem: Problem, model: ScoreModel) -> None:
@@ -139,16 +181,7 @@ def tighten(problem: Problem, solution: Solution) -> Problem:
     if problem.constraints is None:
         raise InputError("There is nothing to tighten: the problem has constraints=None.")
     check_labels(solution.model, problem.graph)
-    return replace(problem, constraints=touching(problem.constraints, problem.graph, solution.model))
-
-
-def _check_choices(loss: Any, constraints: Any, fit_intercept: Any) -> None:
-    if not isinstance(loss, str) or loss not in LOSS_NAMES:
-        raise InputError(f"Unknown loss {loss!r}{did_you_mean(loss, LOSS_NAMES)}. Choose from {', '.join(LOSS_NAMES)}.")
-    if not isinstance(constraints, Constraints | None):
-        raise InputError(f"constraints must be PaperConstraints(), TangentConstraints() or None; got {constraints!r}.")
-    if not isinstance(fit_intercept, bool | np.bool_):
-        raise InputError(f"fit_intercept must be True or False; got {fit_intercept!r}.")
+    return restated(problem, constraints=problem.constraints.tightened(problem.graph, solution.model))
 
 
 def _as_label_features(label_features: Any, n_labels: int) -> Floats | None:

@@ -8,7 +8,7 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
 from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows
-from hexmodel.losses import Loss, shortfalls
+from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.rows.blocks import Block, Blocks
 
 
@@ -20,7 +20,7 @@ class Program:
     """
 
     blocks: Blocks
-    loss: Loss
+    loss: RowLoss
     rows: ConstraintRows
     depths: Ints
     regularization: float
@@ -51,8 +51,9 @@ class Program:
 
     def split(self, B: Floats) -> tuple[Floats, Floats]:
         """Return U, with the offset as its last row, and the centres ΨV."""
-        U, V = B[: self.n_inputs], B[self.n_inputs :]
-        return U, V if self.label_features is None else self.label_features @ V
+        V = B[self.n_inputs :]
+        centers = V if self.label_features is None else self.label_features @ V
+        return B[: self.n_inputs], centers
 
     def join(self, for_U: Floats, for_centers: Floats) -> Floats:
         """The adjoint of `split`: turn derivatives in U and the centres into one in B."""
@@ -77,12 +78,13 @@ class Program:
 
     def objective(self, model: ScoreModel) -> float:
         """Return the weighted loss plus λ · tr θ."""
-        U, bias = self.factor(model)[: self.n_inputs], model.gamma - squared_norms(model.centers)
+        U = self.factor(model)[: self.n_inputs]
+        bias = model.gamma - squared_norms(model.centers)
         loss = self.blocks.sum(_block_loss, self.loss, U, model.centers, bias)
         return float(loss + self.regularization * model.trace())
 
 
-def _block_loss(block: Block, loss: Loss, U: Floats, centers: Floats, bias: Floats) -> float:
+def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:
     m = shortfalls(expanded_scores(block.embed(U), centers, bias), block.signs)
     return float(block.weights @ loss.evaluate(m, block.signs)[0])
 

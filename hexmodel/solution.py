@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -69,7 +69,7 @@ class Progress:
 class Multipliers:
     """The duals that a model does not reveal, kept for warm starts.
 
-    They are z for each constraint row and, for the plain hinge, w as one sparse matrix for each block of rows.
+    They are z for each constraint row and, for a label-wise loss with kinks, w as a sparse matrix a block.
     """
 
     z: Floats
@@ -125,13 +125,54 @@ class Solution:
         )
 
 
-def warn_if_short(solution: Solution, tol: float, remedies: Mapping[Status, str]) -> None:
-    """Warn the caller of a `solve` function unless its solution is optimal."""
+def multipliers_of(solution: Solution) -> Multipliers | None:
+    """Return what a solution has kept for warm starts."""
+    return solution._multipliers
+
+
+def with_multipliers(solution: Solution, multipliers: Multipliers) -> Solution:
+    """Return a solution that keeps these for warm starts."""
+    return replace(solution, _multipliers=multipliers)
+
+
+def without_multipliers(solution: Solution) -> Solution:
+    """Return a solution with nothing that grows with the training rows."""
+    return replace(solution, _multipliers=None)
+
+
+class StoppedShortWarning(ConvergenceWarning):
+    """A solve or a fit ended with another status than OPTIMAL."""
+
+    def __init__(self, status: Status, gap: float, tol: float, constrained: bool, remedy: str) -> None:
+        self.status = status
+        self.gap = gap
+        self.tol = tol
+        self.constrained = constrained
+        self.remedy = remedy
+        super().__init__(self.worded(tol_name="tol=", remedy=remedy))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.status, self.gap, self.tol, self.constrained, self.remedy)
+
+    def worded(self, *, tol_name: str, remedy: str) -> str:
+        """Say what happened, in the terms of those who asked for the solve."""
+        promise = "obeys the graph but " if self.constrained else ""
+        return f"{self.outcome(f'{tol_name}{self.tol:g}')} The model {promise}may not be optimal. {remedy}"
+
+    def outcome(self, tol: str) -> str:
+        """Return the first sentence. Users' filters match it, so its opening words stay as they are."""
+        return f"Stopped at a gap of {self.gap:.1e}, above {tol} ({self.status.value})."
+
+
+def warn_if_short(
+    solution: Solution,
+    tol: float,
+    remedies: Mapping[Status, str],
+    *,
+    category: type[StoppedShortWarning] = StoppedShortWarning,
+    stacklevel: int = 2,
+) -> None:
+    """Warn unless a solution is optimal. `stacklevel` counts from the caller, as if that had warned itself."""
     if solution.status is not Status.OPTIMAL:
-        promise = "obeys the graph but " if solution.constrained else ""
-        warnings.warn(
-            f"Stopped at a gap of {solution.gap:.1e}, above tol={tol:g} ({solution.status.value}). "
-            f"The model {promise}may not be optimal. {remedies[solution.status]}",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+        warning = category(solution.status, solution.gap, tol, solution.constrained, remedies[solution.status])
+        warnings.warn(warning, stacklevel=stacklevel + 1)

@@ -1,4 +1,21 @@
-"""The semidefinite program in low-rank form, θ = BBᵀ, with a certified gap."""
+"""The semidefinite program in low-rank form, with a certified gap: the paper's Section 5.
+
+The θ ⪰ 0 of equation (8) is replaced by its factor, θ = BBᵀ, as Burer and Monteiro (2003) proposed for semidefinite
+programs at large. With B = [U; V], Lemma 2 then gives the scores as (9) and the constraints' distances as (10), the
+trace of θ is ‖B‖², and θ ⪰ 0 holds by itself. An augmented Lagrangian takes care of (11), (12) and (16).
+
+The price is convexity. A stationary B is optimal only if the dual matrix Z + λI is positive semidefinite, and if it
+is not, its negative directions are the columns that B lacks (Journée et al., the paper's reference [14]).
+
+    solver      the options and the outer loop
+    search      the steps of one round
+    lagrangian  the function that a round minimises
+    inner       L-BFGS and the bundle method, which minimise it, and their preconditioner
+    rank        the spectrum of Z, and the columns to add or drop
+    lobpcg      the search for its lowest eigenvectors
+    schedule    the penalties, and the length of a round
+    start       the first point and multipliers
+"""
 
 from scalable.solver import solve
 

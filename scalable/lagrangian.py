@@ -1,21 +1,20 @@
-"""The augmented Lagrangian of the factorised program, and its gradient.
+"""The augmented Lagrangian of the Burer–Monteiro form, and its gradient.
 
-The variables are B and b = γ − ‖ν‖², in one flat vector. With b in place of γ a score is b + 2μ·ν − ‖μ‖², which
-is linear in the centres, and moving a centre does not drag its threshold along.
+The variables are B and the bias b = γ − ‖ν‖², in one flat vector. With b in place of γ, the score (9) is
+b + 2μ·ν − ‖μ‖². That is linear in the centres, so moving a centre does not drag its threshold along.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import expanded_scores
 from hexmodel.constraints import ConstraintRows
-from hexmodel.losses import Hinge, Loss, SmoothHinge
-from hexmodel.losses.structured_hinge import StructuredHinge
+from hexmodel.losses import RowLoss
 from hexmodel.program import Program
 from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
-from scalable.smoothing import smoothed, with_rivals
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
 _FAR = 1e30
@@ -31,11 +30,28 @@ def unpack(program: Program, point: Floats) -> tuple[Floats, Floats]:
     return point[: -program.n_labels].reshape(program.side, -1), point[-program.n_labels :]
 
 
+class Balls(NamedTuple):
+    """A point as the loss sees it: U with the offset as its last row, the centres ν, and b."""
+
+    U: Floats
+    centers: Floats
+    bias: Floats
+
+    def embed_and_score(self, block: Block) -> tuple[Floats, Floats]:
+        """Return μ and the scores (9)."""
+        mu = block.embed(self.U)
+        return mu, expanded_scores(mu, self.centers, self.bias)
+
+    def scores(self, block: Block) -> Floats:
+        """Return the scores (9)."""
+        return self.embed_and_score(block)[1]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Lagrangian:
-    """loss + λ‖B‖² + Σ (max(0, z + ρ·c)² − z²) / 2ρ, where c ≤ 0 are the constraint rows.
+    """loss + λ‖B‖² + Σ (max(0, z + ρ·c)² − z²) / 2ρ, where c ≤ 0 are the constraint rows, such as (11), (12), (16).
 
-    The two hinges have multipliers too, their last duals w₀; see `scalable.smoothing`.
+    A loss with kinks has multipliers too, its last duals w₀; see `hexmodel.losses.row_loss`.
 
     Attributes
     ----------
@@ -46,6 +62,9 @@ class Lagrangian:
     drift : ndarray of shape (n_labels,)
         Nonzero for the labels that it has set aside.
     z, penalties : ndarray of shape (n_rows,)
+        The multipliers, and ρ.
+    proximal_step : float
+        The t that smooths a loss with kinks. It is to w₀ what ρ is to z.
     """
 
     program: Program
@@ -54,96 +73,101 @@ class Lagrangian:
     drift: Floats
     z: Floats
     penalties: Floats
-    sharpness: float
+    proximal_step: float
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """Return the value and the gradient."""
-        terms = self.blocks.sum(_block_gradient, self.program.loss, self.sharpness, *self.parts(point))
-        return self.completed(point, *terms)
+        of_loss = self.blocks.sum(_block_gradient, self.program.loss, self.balls(point), self.proximal_step)
+        return self.with_trace_and_constraints(point, *of_loss)
 
-    def completed(
+    def with_trace_and_constraints(
         self, point: Floats, loss: float, for_U: Floats, for_centers: Floats, for_bias: Floats
     ) -> tuple[float, Floats]:
-        """Add the trace and the constraints to a loss and its derivatives."""
-        program, rows, lam = self.program, self.rows, self.program.regularization
+        """Complete a loss and its derivatives to the value and the gradient."""
+        program = self.program
         B, _ = unpack(program, point)
-        z = self.multipliers(point)
+        z = self.next_multipliers(point)
         if z.any():
-            centers, for_gamma = program.split(B)[1], rows.column_sums(z)
-            for_centers += 2 * (rows.laplacian_times(z, centers) + for_gamma[:, None] * centers)
+            # The rows depend on the centres through D of (10), and through γ = b + ‖ν‖².
+            _, centers = program.split(B)
+            for_gamma = self.rows.column_sums(z)
+            for_centers += 2 * (self.rows.laplacian_times(z, centers) + for_gamma[:, None] * centers)
             for_bias += for_gamma
-        gradient = 2 * lam * point
-        for_B, own_bias = unpack(program, gradient)
-        for_B[: program.n_inputs] += for_U
-        for_B[program.n_inputs :] += program.onto_label_features(for_centers)
-        own_bias[:] = for_bias
-        return float(loss + lam * np.vdot(B, B) + ((z - self.z) / self.penalties) @ (z + self.z) / 2), gradient
+        gradient = 2 * program.regularization * point
+        in_B, in_bias = unpack(program, gradient)
+        in_B[: program.n_inputs] += for_U
+        in_B[program.n_inputs :] += program.onto_label_features(for_centers)
+        in_bias[:] = for_bias
+        penalty = ((z - self.z) / self.penalties) @ (z + self.z) / 2
+        return float(loss + program.regularization * np.vdot(B, B) + penalty), gradient
 
-    def parts(self, point: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return U, the centres and b as the loss sees them."""
+    def balls(self, point: Floats) -> Balls:
+        """Return a point as the loss sees it."""
         B, bias = unpack(self.program, point)
-        return *self.program.split(B), bias + _FAR * self.drift
+        return Balls(*self.program.split(B), bias + _FAR * self.drift)
 
     def residuals(self, point: Floats) -> Floats:
         """Return c."""
+        rows = self.rows
         B, bias = unpack(self.program, point)
-        centers = self.program.split(B)[1]
-        rows, gamma = self.rows, bias + squared_norms(centers)
+        _, centers = self.program.split(B)
+        gamma = bias + squared_norms(centers)
         if len(rows) * centers.shape[1] < COMPILED_FROM:
             return rows.residuals(centers, gamma)
         from hexmodel.rows.compiled import squared_distances
 
         return rows.a * squared_distances(centers, rows.i, rows.j) + rows.G @ gamma + rows.h
 
-    def multipliers(self, point: Floats) -> Floats:
-        """Return the next z."""
+    def next_multipliers(self, point: Floats) -> Floats:
+        """Return max(0, z + ρ·c)."""
         return np.maximum(self.z + self.penalties * self.residuals(point), 0)
 
-    def distance_moved(self, point: Floats) -> float:
-        """Return how much the dual function would gain if the multipliers were updated here."""
-        moved = np.sum((self.multipliers(point) - self.z) ** 2 / self.penalties) / 2
-        if not self.program.loss.smooth:
-            moved += self.blocks.sum(_block_moved, self.program.loss, self.sharpness, *self.parts(point))
-        return float(moved)
+    def gain_from_z(self, point: Floats) -> float:
+        """Return ‖next z − z‖² / 2ρ: what the dual function would gain if z were updated here."""
+        return float(np.sum((self.next_multipliers(point) - self.z) ** 2 / self.penalties) / 2)
 
-    def plain(self, point: Floats) -> float:
-        """Return the ordinary Lagrangian, with the multipliers as they are and no penalty."""
+    def gain_from_update(self, point: Floats) -> float:
+        """Return what the dual function would gain if z and w₀ were updated here."""
+        gain = self.gain_from_z(point)
+        if not self.program.loss.smooth:
+            gain += self.blocks.sum(_block_proximal_term, self.program.loss, self.balls(point), self.proximal_step)
+        return gain
+
+    def without_penalty(self, point: Floats) -> float:
+        """Return the ordinary Lagrangian, with the multipliers as they are."""
         B, _ = unpack(self.program, point)
-        loss = self.blocks.sum(_block_plain, self.program.loss, *self.parts(point))
+        loss = self.blocks.sum(_block_minorant, self.program.loss, self.balls(point))
         return float(loss + self.program.regularization * np.vdot(B, B) + self.z @ self.residuals(point))
 
-    def with_rivals(self, point: Floats) -> "Lagrangian":
-        """Return the Lagrangian with the legal sets that attain the structured hinge at `point` taken in."""
-        if not isinstance(self.program.loss, StructuredHinge):
+    def with_working_set(self, point: Floats) -> "Lagrangian":
+        """Return the Lagrangian with the pieces that attain the loss at `point` in its working set, if it has one."""
+        if not self.program.loss.has_working_set:
             return self
-        blocks = self.blocks.map(_block_rivals, self.program.loss, self.sharpness, *self.parts(point))
+        blocks = self.blocks.map(_block_working_set, self.program.loss, self.balls(point), self.proximal_step)
         return replace(self, blocks=blocks)
 
     def updated(self, point: Floats) -> "Lagrangian":
         """Return the Lagrangian with the multipliers that make `point` stationary."""
-        blocks = self.blocks.map(_block_update, self.program.loss, self.sharpness, *self.parts(point))
-        return replace(self, blocks=blocks, z=self.multipliers(point))
+        blocks = self.blocks.map(_block_update, self.program.loss, self.balls(point), self.proximal_step)
+        return replace(self, blocks=blocks, z=self.next_multipliers(point))
 
 
-def _block_gradient(
-    block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats
-) -> tuple[float, Floats, Floats, Floats]:
-    mu = block.embed(U)
-    scores = expanded_scores(mu, centers, bias)
-    if block.large and isinstance(loss, Hinge | SmoothHinge):
-        from hexmodel.rows.compiled import hinge_slopes
+def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
+    """Turn the loss's derivatives E in the scores (9) into those in U, in the centres and in b.
 
-        last, sharpness = (None, 1.0) if loss.smooth else (block.duals, sharpness)
-        return hinge_slopes(scores, block.signs, block.weights, last, sharpness), *pull_back(block, scores, mu, centers)
-    at = smoothed(block, loss, sharpness, scores)
-    return float(block.weights @ at.losses), *pull_back(block, at.block.slopes(), mu, centers)
-
-
-def pull_back(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
-    """Turn the loss's derivatives E in the scores into those in U, in the centres and in b."""
+    They follow from ∂s/∂μ = 2(ν − μ), ∂s/∂ν = 2μ and ∂s/∂b = 1.
+    """
     # A column of ones makes each product yield E's row or column sums as well.
-    by_row, by_label = E @ _with_ones(centers), E.T @ _with_ones(mu)
-    return block.gather(2 * (by_row[:, :-1] - by_row[:, -1:] * mu)), 2 * by_label[:, :-1], by_label[:, -1]
+    by_row = E @ _with_ones(centers)
+    by_label = E.T @ _with_ones(mu)
+    for_mu = 2 * (by_row[:, :-1] - by_row[:, -1:] * mu)
+    return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]
+
+
+def minorant(block: Block, loss: RowLoss, scores: Floats) -> float:
+    """Return Σ weight · (w·m − conjugate(w)) for the block's duals: an affine function below the loss."""
+    of_scores = np.einsum("ik,ik->i", block.duals * block.signs, scores)
+    return float(block.weights @ (loss.dual_objective(block.duals, block.signs) - of_scores))
 
 
 def _with_ones(M: Floats) -> Floats:
@@ -152,23 +176,23 @@ def _with_ones(M: Floats) -> Floats:
     return wider
 
 
-def paired_loss(block: Block, loss: Loss, scores: Floats) -> float:
-    """Return the affine minorant of the weighted loss that the block's duals stand for."""
-    pairing = np.einsum("ik,ik->i", block.duals * block.signs, scores)
-    return float(block.weights @ (loss.worth(block.duals, block.signs) - pairing))
+def _block_gradient(block: Block, loss: RowLoss, balls: Balls, step: float) -> tuple[float, Floats, Floats, Floats]:
+    mu, scores = balls.embed_and_score(block)
+    value, E = loss.value_and_derivatives(block, scores, step)
+    return value, *chain_rule(block, E, mu, balls.centers)
 
 
-def _block_plain(block: Block, loss: Loss, U: Floats, centers: Floats, bias: Floats) -> float:
-    return paired_loss(block, loss, expanded_scores(block.embed(U), centers, bias))
+def _block_minorant(block: Block, loss: RowLoss, balls: Balls) -> float:
+    return minorant(block, loss, balls.scores(block))
 
 
-def _block_update(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
-    return smoothed(block, loss, sharpness, expanded_scores(block.embed(U), centers, bias)).block
+def _block_update(block: Block, loss: RowLoss, balls: Balls, step: float) -> Block:
+    return loss.smoothed(block, balls.scores(block), step).block
 
 
-def _block_moved(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> float:
-    return smoothed(block, loss, sharpness, expanded_scores(block.embed(U), centers, bias)).moved
+def _block_proximal_term(block: Block, loss: RowLoss, balls: Balls, step: float) -> float:
+    return loss.smoothed(block, balls.scores(block), step).proximal_term
 
 
-def _block_rivals(block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats) -> Block:
-    return with_rivals(block, loss, sharpness, expanded_scores(block.embed(U), centers, bias))
+def _block_working_set(block: Block, loss: RowLoss, balls: Balls, step: float) -> Block:
+    return loss.with_working_set(block, balls.scores(block), step)

@@ -3,19 +3,28 @@
 The gap has two parts. The *primal* one, from the repaired objective down to the Lagrangian, is owed to the
 multipliers and closes faster under a higher penalty. The *dual* one, from there down to the bound, is owed to
 an unfinished minimisation, which a higher penalty makes harder. A penalty that only ever rose would therefore
-freeze the bound with the objective long converged.
+freeze the bound with the objective long converged. docs/low-rank.md has the rules as a table.
 """
 
 from dataclasses import dataclass
 
-#: Rounds lengthen quickly up to the first of these, and slowly up to the second.
-_LONG, _LONGEST = 100, 400
-_LOOSEST = 1e-2
-_LEVELS = (0.1, 1e6)
+#: Rounds start at the first of these lengths, grow by half up to the second, and by a tenth up to the third.
+_FIRST_LENGTH = 20
+_LONG = 100
+_LONGEST = 400
+#: A round that ends by itself within this many iterations had an easy minimisation.
+_EASY = 15
+#: The dual part dominates at the first of these multiples of the primal part, and overwhelms it at the second.
+_DOMINATES = 3
+_OVERWHELMS = 30
+_LOOSEST_ACCURACY = 1e-2
+#: The penalties stay within these multiples of the first ones.
+_LOWEST_LEVEL = 0.1
+_HIGHEST_LEVEL = 1e6
 
 
 @dataclass
-class Pace:
+class Schedule:
     """The settings of the next round.
 
     Attributes
@@ -23,26 +32,28 @@ class Pace:
     length : int
         It takes at most this many iterations.
     accuracy : float
-        It ends early once L-BFGS expects less than this share of what a multiplier update would gain.
+        It ends early once the inner solver expects less than this share of what a multiplier update would gain.
     level : float
         The penalties, as a multiple of the first ones.
     """
 
-    length: int = 20
-    accuracy: float = _LOOSEST
+    length: int = _FIRST_LENGTH
+    accuracy: float = _LOOSEST_ACCURACY
     level: float = 1.0
 
-    def adapt(self, primal: float, dual: float, taken: int) -> float:
-        """Learn from a round of `taken` iterations. Return the factor by which to change the penalties."""
+    def adapt(self, primal: float, dual: float, iterations: int) -> float:
+        """Learn from a round's two parts of the gap. Return the factor by which to change the penalties."""
         factor = 1.0
-        if primal > dual:
-            factor, self.accuracy = 2.0, min(_LOOSEST, 2 * self.accuracy)
-        elif taken < self.length:
-            factor, self.accuracy = 2.0 if 0 < taken <= 15 else 1.0, self.accuracy / 4
-        elif dual > 3 * primal:
-            factor = 0.5 if self.length >= _LONG or dual > 30 * primal else 1.0
+        if primal > dual:  # the multipliers lag
+            factor = 2.0
+            self.accuracy = min(_LOOSEST_ACCURACY, 2 * self.accuracy)
+        elif iterations < self.length:  # the minimisation ended too soon
+            factor = 2.0 if 0 < iterations <= _EASY else 1.0
+            self.accuracy /= 4
+        elif dual > _DOMINATES * primal:  # the minimisation ran out of iterations
+            factor = 0.5 if self.length >= _LONG or dual > _OVERWHELMS * primal else 1.0
             self.length = max(min(_LONG, self.length * 3 // 2), min(_LONGEST, self.length * 11 // 10))
-        if not _LEVELS[0] <= self.level * factor <= _LEVELS[1]:
+        if not _LOWEST_LEVEL <= self.level * factor <= _HIGHEST_LEVEL:
             return 1.0
         self.level *= factor
         return factor

@@ -8,26 +8,45 @@ import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.dual import DENSE_SIDE, DualPoint, balance, multipliers_of
+from hexmodel.certificate.dual import DualPoint, balance
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers, relative_gap
-from scalable.inner.gram import Gram
+from scalable.inner import InnerSolver
+from scalable.inner.gram import gram_of
 from scalable.inner.preconditioner import Preconditioner
-from scalable.inner.quasi_newton import Inner
 from scalable.lagrangian import pack, unpack
-from scalable.rank import Survey, narrowed, survey, widened
-from scalable.schedule import Pace
+from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
+from scalable.schedule import Schedule
 from scalable.start import first_lagrangian, first_point
+
+#: A costly certificate is tried once the estimated gap is this share of `tol`. The rest is room for its test.
+_WORTH_CERTIFYING = 0.9
+#: Failing that room, the eigenvalue test may add this share to the estimated gap.
+_LOOSE_TEST = 1 / 20
+#: Leaving short columns out of a model may cost this share of `tol`.
+_TRIM_COST = 1 / 100
+#: They are tried if their part of λ tr θ is within this multiple of that cost.
+_TRIM_CANDIDATES = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Assessment:
-    """What a round achieved. `estimate` is the bound if the survey has found Z's lowest eigenvalue."""
+    """What a round achieved.
+
+    Attributes
+    ----------
+    estimated_bound : float
+        The bound, if `spectrum` has found the lowest eigenvalue of Z.
+    primal_gap, dual_gap : float
+        The two parts of the gap that `scalable.schedule` weighs.
+    violation : float
+        The largest violation of a constraint row, before repair.
+    """
 
     dual: DualPoint
-    found: Survey
-    estimate: float
+    spectrum: Spectrum
+    estimated_bound: float
     primal_gap: float
     dual_gap: float
     violation: float
@@ -39,23 +58,30 @@ class Search:
     def __init__(
         self,
         program: Program,
-        inner: Inner,
+        inner: InnerSolver,
         tol: float,
         max_rank: int,
         rng: np.random.Generator,
         model: ScoreModel | None,
-        resume: Multipliers | None,
+        multipliers: Multipliers | None,
     ) -> None:
-        self.program, self.tol, self.max_rank, self.rng = program, tol, max_rank, rng
+        self.program = program
         self.inner = inner
-        self.reduced, self.gram, self.pace = presolve(program), Gram.of(program, rng), Pace()
-        self.lagrangian = first_lagrangian(self.reduced, resume)
+        self.tol = tol
+        self.max_rank = max_rank
+        self.rng = rng
+        self.reduced = presolve(program)
+        self.gram = gram_of(program, rng)
+        self.schedule = Schedule()
+        self.lagrangian = first_lagrangian(self.reduced, multipliers)
         self.point = first_point(program, model, max_rank, rng)
         self.model, self.objective = self._repaired()
-        self.lower_bound, self.iterations = 0.0, 0
-        self._taken = 0
-        self._hints = np.zeros((program.side, 0))
-        self._promising: Assessment | None = None
+        self.lower_bound = 0.0
+        self.iterations = 0
+        self._round_length = 0
+        self._eigenvector_guesses = np.zeros((program.side, 0))
+        #: The round with the highest estimated bound since the last certificate.
+        self._uncertified: Assessment | None = None
 
     @property
     def gap(self) -> float:
@@ -64,100 +90,122 @@ class Search:
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
         """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
-        lagrangian, inner, before = self.lagrangian.with_rivals(self.point), self.inner, self.iterations
-        steps = inner.run(lagrangian, self.point, Preconditioner(lagrangian, self.point, self.gram), self.pace)
-        for point in islice(steps, inner.stride * self.pace.length):
+        before = self.iterations
+        lagrangian = self.lagrangian.with_working_set(self.point)
+        preconditioner = Preconditioner(lagrangian, self.point, self.gram)
+        points = self.inner.run(lagrangian, self.point, preconditioner, self.schedule.accuracy)
+        for point in islice(points, self.inner.stride * self.schedule.length):
             self.point = point
             self.iterations += 1
             if after_step():
                 break
-        self._taken = (self.iterations - before) // inner.stride
-        self.lagrangian = inner.updated(self.point)
+        self._round_length = (self.iterations - before) // self.inner.stride
+        self.lagrangian = self.inner.updated(self.point)
 
     def assess(self) -> Assessment:
         """Keep the repaired model if it is the best, and estimate the bound."""
-        program, point, lam = self.program, self.point, self.program.regularization
+        program = self.program
         model, objective = self._repaired()
         if objective < self.objective:
             self.model, self.objective = model, objective
-        middle = self.lagrangian.plain(point)
+        lagrangian_value = self.lagrangian.without_penalty(self.point)
         dual = balance(program, self.lagrangian.blocks, self._all_z())
         if program.loss.smooth:  # its slopes follow from the point, so they need not be held
             self.lagrangian = replace(self.lagrangian, blocks=program.blocks)
-        found = survey(dual, unpack(program, point)[0], self._hints, self.rng)
-        self._hints = found.directions
-        estimate = dual.bound(lam * (found.lowest - 1))
-        # Columns that are missing are no fault of the minimisation.
-        reached = dual.bound(lam * (found.inside - 1)) if found.missing(self.tol) else estimate
-        report = Assessment(
+        B, _ = unpack(program, self.point)
+        spectrum = estimate_spectrum(dual, B, self._eigenvector_guesses, self.rng)
+        self._eigenvector_guesses = spectrum.directions
+        estimated_bound = dual.bound(self._of_Z(spectrum.lowest))
+        # The dual part judges the minimisation, so it leaves out what is owed to columns that B lacks.
+        at_this_rank = dual.bound(self._of_Z(spectrum.inside)) if spectrum.missing(self.tol) else estimated_bound
+        assessment = Assessment(
             dual=dual,
-            found=found,
-            estimate=estimate,
-            primal_gap=abs(objective - middle) / max(1, objective),
-            dual_gap=abs(middle - reached) / max(1, objective),
-            violation=float(self.lagrangian.residuals(point).max(initial=0)),
+            spectrum=spectrum,
+            estimated_bound=estimated_bound,
+            primal_gap=abs(objective - lagrangian_value) / max(1, objective),
+            dual_gap=abs(lagrangian_value - at_this_rank) / max(1, objective),
+            violation=float(self.lagrangian.residuals(self.point).max(initial=0)),
         )
-        if self._promising is None or estimate > self._promising.estimate:
-            self._promising = report
-        return report
+        if self._uncertified is None or estimated_bound > self._uncertified.estimated_bound:
+            self._uncertified = assessment
+        return assessment
+
+    @property
+    def needs_eigenvalue_test(self) -> bool:
+        """Whether only the costly test stands between the best estimate and a gap within `tol`."""
+        best = self._uncertified
+        if best is None or best.dual.is_dense:
+            return False
+        return relative_gap(self.objective, best.estimated_bound) <= _WORTH_CERTIFYING * self.tol
 
     def certify(self, *, last_chance: bool = False) -> None:
         """Turn the best estimate into a bound, if that is cheap, may end the solve, or cannot wait."""
-        report = self._promising
-        if report is None or report.estimate <= self.lower_bound:
+        best = self._uncertified
+        if best is None or best.estimated_bound <= self.lower_bound:
             return
-        hoped = relative_gap(self.objective, report.estimate)
-        if last_chance or hoped <= 0.9 * self.tol or self.program.side <= DENSE_SIDE:
-            guess = self.program.regularization * (report.found.lowest - 1)
-            accuracy = max((self.tol - hoped) / 2, hoped / 20)
-            floor = report.dual.floor(self.rng, guess=guess, accuracy=accuracy)
-            self.lower_bound, self._promising = max(self.lower_bound, report.dual.bound(floor.value)), None
-            if floor.witness is not None:  # a direction that the survey has missed
-                self._hints = np.hstack([floor.witness, self._hints])
+        if not (best.dual.is_dense or self.needs_eigenvalue_test or last_chance):
+            return
+        estimated_gap = relative_gap(self.objective, best.estimated_bound)
+        accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
+        floor = best.dual.floor(self.rng, guess=self._of_Z(best.spectrum.lowest), accuracy=accuracy)
+        self.lower_bound = max(self.lower_bound, best.dual.bound(floor.value))
+        self._uncertified = None
+        if floor.witness is not None:  # a direction that the estimate has missed
+            self._eigenvector_guesses = np.hstack([floor.witness, self._eigenvector_guesses])
 
-    def adapt(self, report: Assessment) -> None:
+    def adapt(self, assessment: Assessment) -> None:
         """Drop and add columns of B. If none is added, adjust the penalties."""
-        lagrangian, found, bias = self.lagrangian, report.found, unpack(self.program, self.point)[1]
-        B = narrowed(lagrangian, found, bias)
-        count = min(found.missing(self.tol), self.max_rank - B.shape[1])
-        self.point = pack(widened(lagrangian, B, bias, found, count), bias)
-        if not count:
-            factor = self.pace.adapt(report.primal_gap, report.dual_gap, self._taken)
+        lagrangian = self.lagrangian
+        spectrum = assessment.spectrum
+        _, bias = unpack(self.program, self.point)
+        B = narrowed(lagrangian, spectrum, bias)
+        n_added = min(spectrum.missing(self.tol), self.max_rank - B.shape[1])
+        self.point = pack(widened(lagrangian, B, bias, spectrum, n_added), bias)
+        if not n_added:
+            factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
             self.lagrangian = replace(
-                lagrangian, penalties=factor * lagrangian.penalties, sharpness=factor * lagrangian.sharpness
+                lagrangian, penalties=factor * lagrangian.penalties, proximal_step=factor * lagrangian.proximal_step
             )
 
-    def is_rank_bound(self, report: Assessment, stalled: bool) -> bool:
+    def is_rank_bound(self, assessment: Assessment, stalled: bool) -> bool:
         """Whether the problem is solved at the highest rank allowed, and a higher one would do better."""
-        at_limit = report.found.B.shape[1] >= self.max_rank and report.found.missing(self.tol) > 0
-        return at_limit and (stalled or report.primal_gap + report.dual_gap <= self.tol / 2)
+        spectrum = assessment.spectrum
+        at_limit = spectrum.B.shape[1] >= self.max_rank and spectrum.missing(self.tol) > 0
+        return at_limit and (stalled or assessment.primal_gap + assessment.dual_gap <= self.tol / 2)
 
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
-        return multipliers_of(self.program, self.lagrangian.blocks, self._all_z())
+        return Multipliers(self._all_z(), self.program.loss.duals_to_keep(self.lagrangian.blocks))
 
     def _repaired(self) -> tuple[ScoreModel, float]:
-        """The current point as a feasible model, without the columns that do next to nothing for it."""
+        """The current point as a feasible model and its objective, without the columns that do next to nothing."""
         program = self.program
         B, bias = unpack(program, self.point)
-        sizes, rotation = np.linalg.eigh(B.T @ B)
+        squared_lengths, rotation = np.linalg.eigh(B.T @ B)
         B = B @ rotation[:, ::-1]
 
-        def finished(spare: int) -> tuple[ScoreModel, float]:
-            kept = B[:, : len(sizes) - spare]
-            model = self.reduced.finish(kept, bias + squared_norms(program.split(kept)[1]))
+        def without_shortest(count: int) -> tuple[ScoreModel, float]:
+            kept = B[:, : B.shape[1] - count]
+            _, centers = program.split(kept)
+            model = self.reduced.finish(kept, bias + squared_norms(centers))
             return model, program.objective(model)
 
-        whole = finished(0)
-        allowance = self.tol / 100 * max(1, whole[1])
-        spare = int(np.sum(program.regularization * np.cumsum(sizes) <= 10 * allowance))
+        whole, objective = without_shortest(0)
+        allowance = _TRIM_COST * self.tol * max(1, objective)
+        spare = int(np.sum(program.regularization * np.cumsum(squared_lengths) <= _TRIM_CANDIDATES * allowance))
         while spare:
-            if (trimmed := finished(spare))[1] <= whole[1] + allowance:
-                return trimmed
+            trimmed, trimmed_objective = without_shortest(spare)
+            if trimmed_objective <= objective + allowance:
+                return trimmed, trimmed_objective
             spare //= 2
-        return whole
+        return whole, objective
+
+    def _of_Z(self, shifted: float) -> float:
+        """Turn an eigenvalue of Z/λ + I into one of Z."""
+        return self.program.regularization * (shifted - 1)
 
     def _all_z(self) -> Floats:
+        """The multipliers, with 0 for the rows that presolve has set aside."""
         z = np.zeros(len(self.program.rows))
         z[self.reduced.live] = self.lagrangian.z
         return z

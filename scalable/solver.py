@@ -11,18 +11,32 @@ from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import ROUNDING
 from hexmodel.errors import InputError
-from hexmodel.problem import Problem, check_shape, program_of
+from hexmodel.problem import Problem, check_shape, program_of, require_proof
 from hexmodel.rows.threads import threads_over_blocks
-from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short
+from hexmodel.solution import (
+    Multipliers,
+    Progress,
+    Solution,
+    Status,
+    multipliers_of,
+    relative_gap,
+    warn_if_short,
+    with_multipliers,
+)
+from scalable.inner import InnerSolver
 from scalable.inner.bundle import Bundle
-from scalable.inner.quasi_newton import Inner, QuasiNewton
+from scalable.inner.quasi_newton import QuasiNewton
 from scalable.rank import at_rank
 from scalable.search import Assessment, Search
 
-#: The solve gives up after this many rounds in which the estimated gap has not fallen by a twentieth.
+MAX_ITER = 20_000
+#: The solve gives up after `PATIENCE` rounds in which the estimated gap has not fallen below this share of its best.
 PATIENCE = 60
+_PROGRESS = 0.95
+#: Nothing but rounding is left of a gap this small.
+_SMALLEST_GAP = 10 * ROUNDING
 
-_METHODS: dict[str, Callable[[], Inner]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
+_METHODS: dict[str, Callable[[], InnerSolver]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
 _REMEDIES = {
     Status.MAX_ITER: "Raise max_iter, or carry on with warm_start=solution.",
@@ -40,13 +54,13 @@ def solve(
     rank: int | None = None,
     random_state: int | np.random.Generator | None = 0,
     method: str = "lbfgs",
-    max_iter: int = 20_000,
+    max_iter: int = MAX_ITER,
     time_limit: float | None = None,
     warm_start: Solution | ScoreModel | None = None,
     callback: Callable[[Progress], bool | None] | None = None,
     progress: bool = False,
 ) -> Solution:
-    """Solve the semidefinite program as θ = BBᵀ, until the gap to its optimum is certified.
+    """Solve the semidefinite program in the Burer–Monteiro form θ = BBᵀ, until the gap to its optimum is certified.
 
     θ is never formed, and sparse features stay sparse.
 
@@ -78,22 +92,66 @@ def solve(
     Solution
         The best repaired model found. Its status is OPTIMAL only if the gap is at most `tol`; otherwise a
         ConvergenceWarning says why, and the model obeys the graph all the same.
+
+    Raises
+    ------
+    InputError
+        If the constraints turn out not to give the rules.
     """
-    started, program, tol = time.perf_counter(), program_of(problem), as_number(tol, "tol")
+    solution = solve_quietly(
+        problem,
+        tol=tol,
+        rank=rank,
+        random_state=random_state,
+        method=method,
+        max_iter=max_iter,
+        time_limit=time_limit,
+        warm_start=warm_start,
+        callback=callback,
+        progress=progress,
+    )
+    warn_if_short(solution, tol, _REMEDIES)
+    return solution
+
+
+def solve_quietly(
+    problem: Problem,
+    *,
+    tol: float,
+    rank: int | None = None,
+    random_state: int | np.random.Generator | None = 0,
+    method: str = "lbfgs",
+    max_iter: int = MAX_ITER,
+    time_limit: float | None = None,
+    warm_start: Solution | ScoreModel | None = None,
+    callback: Callable[[Progress], bool | None] | None = None,
+    progress: bool = False,
+    is_provisional: Callable[[float], bool] = lambda objective: False,
+) -> Solution:
+    """`solve` without its warning, for callers that report the status themselves.
+
+    `is_provisional` is asked, with the objective, before each costly eigenvalue test. A caller that would only go on
+    to another solve from there answers true, and this one ends as INTERRUPTED with its gap estimated and not certified.
+    """
+    started = time.perf_counter()
+    program = program_of(problem)
+    tol = as_number(tol, "tol")
     deadline = np.inf if time_limit is None else started + as_number(time_limit, "time_limit")
-    limits = _Limits(tol, as_count(max_iter, "max_iter"), deadline)
     max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)
     if not isinstance(method, str) or method not in _METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
-    if not program.blocks.local and (method == "bundle" or problem.loss == "structured_hinge"):
-        raise InputError("The bundle method and the structured hinge need the rows in memory. Pass X.compute().")
+    if not program.blocks.local and (method == "bundle" or not program.loss.allows_remote_rows):
+        culprit = "bundle method" if method == "bundle" else f"loss {program.loss.name}"
+        raise InputError(f"The {culprit} needs the rows in memory. Pass X.compute().")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-    start, rng = _resumed(problem, warm_start), as_generator(random_state)
+    loop = _Loop(started, as_count(max_iter, "max_iter"), deadline, callback, is_provisional)
+    model, multipliers = _resumed(problem, warm_start)
+    rng = as_generator(random_state)
 
     with threads_over_blocks(), tqdm(desc="Training", bar_format=_BAR, disable=not progress) as bar:
-        search = Search(program, _METHODS[method](), tol, max_rank, rng, *start)
-        status, history = _run(search, limits, started, callback, bar)
+        search = Search(program, _METHODS[method](), tol, max_rank, rng, model, multipliers)
+        status, history = loop.run(search, bar)
 
     solution = Solution(
         model=search.model if rank is None else at_rank(search.model, max_rank),
@@ -102,82 +160,89 @@ def solve(
         lower_bound=search.lower_bound,
         history=tuple(history),
         constrained=problem.constraints is not None,
-        _multipliers=search.multipliers(),
     )
-    warn_if_short(solution, tol, _REMEDIES)
-    return solution
-
-
-def _run(
-    search: Search, limits: "_Limits", started: float, callback: Callable[[Progress], bool | None] | None, bar: tqdm
-) -> tuple[Status, list[Progress]]:
-    def after_step() -> bool:
-        bar.update()
-        return limits.reached(search.iterations) is not None
-
-    history = []
-    while True:
-        search.minimize(after_step)
-        report = search.assess()
-        search.certify()
-        history.append(now := _progress(search, report, started))
-        bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {limits.tol:g}, rank {now.rank}")
-        interrupted = callback is not None and bool(callback(now))
-        if status := _stop_reason(search, report, history, limits, interrupted):
-            break
-        search.adapt(report)
-    if status is not Status.OPTIMAL:
-        search.certify(last_chance=True)
-        history[-1] = _progress(search, report, started)
-    return status, history
+    require_proof(problem, solution.model)
+    return with_multipliers(solution, search.multipliers())
 
 
 @dataclass(frozen=True)
-class _Limits:
-    tol: float
+class _Loop:
+    """The rounds of one solve, and all that may end them."""
+
+    started: float
     max_iter: int
     deadline: float
+    callback: Callable[[Progress], bool | None] | None
+    is_provisional: Callable[[float], bool]
 
-    def reached(self, iterations: int) -> Status | None:
-        if iterations >= self.max_iter:
+    def run(self, search: Search, bar: tqdm) -> tuple[Status, list[Progress]]:
+        def after_step() -> bool:
+            bar.update()
+            return self._limit_reached(search) is not None
+
+        history = []
+        while True:
+            search.minimize(after_step)
+            assessment = search.assess()
+            may_hand_on = search.needs_eigenvalue_test and not self._limit_reached(search)
+            handed_on = may_hand_on and self.is_provisional(search.objective)
+            if not handed_on:
+                search.certify()
+            history.append(now := self._progress(search, assessment))
+            bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {search.tol:g}, rank {now.rank}")
+            interrupted = self.callback is not None and bool(self.callback(now))
+            if handed_on and not interrupted:
+                return Status.INTERRUPTED, history
+            if status := self._stop_reason(search, assessment, history, interrupted):
+                break
+            search.adapt(assessment)
+        if status is not Status.OPTIMAL:
+            search.certify(last_chance=True)
+            history[-1] = self._progress(search, assessment)
+        return status, history
+
+    def _stop_reason(
+        self, search: Search, assessment: Assessment, history: list[Progress], interrupted: bool
+    ) -> Status | None:
+        if search.gap <= search.tol:
+            return Status.OPTIMAL
+        if interrupted:
+            return Status.INTERRUPTED
+        stalled = _has_stalled(history) or search.gap <= _SMALLEST_GAP
+        if search.is_rank_bound(assessment, stalled):
+            return Status.RANK_LIMIT
+        return self._limit_reached(search) or (Status.INACCURATE if stalled else None)
+
+    def _limit_reached(self, search: Search) -> Status | None:
+        if search.iterations >= self.max_iter:
             return Status.MAX_ITER
         return Status.TIME_LIMIT if time.perf_counter() >= self.deadline else None
 
+    def _progress(self, search: Search, assessment: Assessment) -> Progress:
+        return Progress(
+            iteration=search.iterations,
+            seconds=time.perf_counter() - self.started,
+            objective=search.objective,
+            lower_bound=search.lower_bound,
+            estimated_gap=max(0.0, relative_gap(search.objective, assessment.estimated_bound)),
+            violation=assessment.violation,
+            rank=assessment.spectrum.B.shape[1],
+        )
 
-def _stop_reason(
-    search: Search, report: Assessment, history: list[Progress], limits: _Limits, interrupted: bool
-) -> Status | None:
+
+def _has_stalled(history: list[Progress]) -> bool:
     gaps = [entry.estimated_gap for entry in history]
-    stalled = len(gaps) > PATIENCE and min(gaps[-PATIENCE:]) >= 0.95 * min(gaps[:-PATIENCE])
-    stalled |= search.gap <= 10 * ROUNDING  # nothing but rounding is left
-    if search.gap <= limits.tol:
-        return Status.OPTIMAL
-    if interrupted:
-        return Status.INTERRUPTED
-    if search.is_rank_bound(report, stalled):
-        return Status.RANK_LIMIT
-    return limits.reached(search.iterations) or (Status.INACCURATE if stalled else None)
-
-
-def _progress(search: Search, report: Assessment, started: float) -> Progress:
-    return Progress(
-        iteration=search.iterations,
-        seconds=time.perf_counter() - started,
-        objective=search.objective,
-        lower_bound=search.lower_bound,
-        estimated_gap=max(0.0, relative_gap(search.objective, report.estimate)),
-        violation=report.violation,
-        rank=report.found.B.shape[1],
-    )
+    return len(gaps) > PATIENCE and min(gaps[-PATIENCE:]) >= _PROGRESS * min(gaps[:-PATIENCE])
 
 
 def _resumed(
     problem: Problem, warm_start: Solution | ScoreModel | None
 ) -> tuple[ScoreModel | None, Multipliers | None]:
     """Return the model and the multipliers to start from."""
-    model, resume = (
-        (warm_start.model, warm_start._multipliers) if isinstance(warm_start, Solution) else (warm_start, None)
-    )
-    if model is not None:
-        check_shape(problem, model)
-    return model, resume
+    if warm_start is None:
+        return None, None
+    if isinstance(warm_start, Solution):
+        check_shape(problem, warm_start.model)
+        return warm_start.model, multipliers_of(warm_start)
+    check_shape(problem, warm_start)
+    return warm_start, None

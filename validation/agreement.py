@@ -10,14 +10,17 @@ from scipy import sparse
 import exact
 import scalable
 from hexmodel.arrays import Bools
-from hexmodel.balls.proof import Proof, verify
+from hexmodel.balls.proof import Proof
 from hexmodel.errors import counted
 from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
-from hexmodel.problem import Problem, program_of
+from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import as_signs
-from hexmodel.solution import Solution
+from hexmodel.solution import Solution, multipliers_of
 from hexmodel.tables import format_table
+
+#: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
+WELL_INSIDE = 0.01
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -33,7 +36,7 @@ class Comparison:
     score_difference : float
         The largest difference between the models, over the training scores that the optimum determines.
     n_determined : int
-        How many those are: the entries whose dual is well inside (0, 1), where the loss bends. Elsewhere two
+        How many those are: the entries whose dual is well inside its range, where the loss bends. Elsewhere two
         optimal models may differ freely.
     tol : float
     """
@@ -145,8 +148,8 @@ def compare(
         scalable=fast,
         exact_seconds=between - started,
         scalable_seconds=ended - between,
-        exact_proof=_proof(problem, truth),
-        scalable_proof=_proof(problem, fast),
+        exact_proof=proof_of(problem, truth.model),
+        scalable_proof=proof_of(problem, fast.model),
         score_difference=float(differences.max(initial=0)),
         n_determined=len(differences),
         tol=tol,
@@ -156,19 +159,13 @@ def compare(
 def determined_scores(problem: Problem, solution: Solution) -> Bools:
     """Mark the training scores that every optimal model shares.
 
-    Optimal duals w are slopes of the loss at every optimal model, and a slope strictly between 0 and 1 belongs
-    to one score only. The last hundredth at either end is left out, since the loss is all but flat there.
+    Optimal duals w are slopes of the loss at every optimal model, and a slope at which the loss bends belongs to
+    one score only.
     """
-    program, signs = program_of(problem), as_signs(problem.Y, problem.graph.labels)
-    if solution._multipliers is not None and solution._multipliers.w:
-        w = sparse.vstack(solution._multipliers.w).toarray()
-    else:
-        w = program.loss.evaluate(shortfalls(solution.model.scores(problem.X), signs), signs)[1]
+    program = program_of(problem)
+    signs = as_signs(problem.Y, problem.graph.labels)
+    m = shortfalls(solution.model.scores(problem.X), signs)
+    kept = multipliers_of(solution)
+    w = sparse.vstack(kept.w).toarray() if kept is not None and kept.w else program.loss.evaluate(m, signs)[1]
     weighted = True if problem.sample_weight is None else (problem.sample_weight > 0)[:, None]
-    return (np.abs(w - 0.5) < 0.49) & weighted & (presolve(program).drift == 0)
-
-
-def _proof(problem: Problem, solution: Solution) -> Proof | None:
-    if problem.constraints is None:
-        return None
-    return verify(solution.model, problem.graph, margin=problem.constraints.margin)
+    return program.loss.bends_at(w, WELL_INSIDE) & weighted & (presolve(program).drift == 0)

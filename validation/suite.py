@@ -1,11 +1,11 @@
 """Every check in one report."""
 
 from hexmodel.graph import LabelGraph
-from validation.cases.testbed import Material
-from validation.checks.lemmas import lemma_findings
-from validation.checks.propositions import hinge_findings, prediction_findings
-from validation.checks.solvers import solver_findings
-from validation.checks.theorems import model_findings, row_findings
+from validation.cases.catalogue import Catalogue
+from validation.checks.lemmas import judge_lemmas
+from validation.checks.propositions import judge_hinge, judge_prediction
+from validation.checks.solvers import judge_solvers
+from validation.checks.theorems import judge_models, judge_rows
 from validation.report import Report
 
 
@@ -26,12 +26,12 @@ def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool =
     Report
         True if every claim held, in cases where it could have failed, and every negative control was caught.
     """
-    material = Material(graph, seed, thorough)
-    rows = row_findings(material)
-    findings = [*lemma_findings(material.rng("lemmas")), *rows]
+    catalogue = Catalogue(graph, seed, thorough)
+    rows = judge_rows(catalogue)
+    findings = [*judge_lemmas(catalogue.rng("lemmas")), *rows]
     if not all(finding.verdict for finding in rows):
         stopped = "The constraint rows failed, so the checks that rely on them were not run."
-        return Report(tuple(findings), f"{material.scope} {stopped}")
-    for check in (model_findings, prediction_findings, hinge_findings, solver_findings):
-        findings += check(material)
-    return Report(tuple(findings), material.scope)
+        return Report(tuple(findings), f"{catalogue.scope} {stopped}")
+    for check in (judge_models, judge_prediction, judge_hinge, judge_solvers):
+        findings += check(catalogue)
+    return Report(tuple(findings), catalogue.scope)

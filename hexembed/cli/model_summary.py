@@ -3,10 +3,9 @@
 from typing import Any
 
 from hexembed.data.dataset import Dataset
-from hexembed.estimators.training import as_constraints
 from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
-from hexmodel.constraints import PaperConstraints
+from hexmodel.constraints import PaperConstraints, as_constraints
 from hexmodel.errors import InputError
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."

@@ -13,8 +13,8 @@ from hexembed.cli.reading import Reading, rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.data.labels import subgraph
 from hexembed.datasets import load_digits
-from hexembed.estimators.training import as_constraints
 from hexembed.features import FeatureEncoder
+from hexmodel.constraints import as_constraints
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.problem import Problem
 

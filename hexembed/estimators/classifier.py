@@ -11,11 +11,12 @@ from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.probabilities.calibration import MARGIN_SLOPE, Link, fit_link
 from hexembed.estimators.probabilities.coherence import below_ancestors, on_side, reconciled
 from hexembed.estimators.rows import Rows
-from hexembed.estimators.training import Trainer, as_constraints, quiet_solvers
+from hexembed.estimators.training import Trainer
 from hexembed.estimators.wrapping.imitation import imitation_rows, trusted_labels, votes
 from hexembed.estimators.wrapping.scorers import Scorer, fit_wrapped
 from hexmodel.arrays import Floats, Ints, as_generator, as_number, is_dask
 from hexmodel.balls.model import ScoreModel, ball_scores
+from hexmodel.constraints import as_constraints
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
@@ -171,14 +172,13 @@ class HexClassifier(GraphClassifier):
         return self.solution_.history[-1].iteration
 
     def _fit_balls(self, rows: Rows, trainer: Trainer, rng: np.random.Generator) -> None:
-        with quiet_solvers():
-            if not isinstance(self.regularization, str):
-                choice = Choice(float(self.regularization))
-            elif self.estimator is None:
-                choice = choose_settings(rows, self._pose, trainer, self.n_jobs, rng)
-            else:
-                choice = Choice(1.0)
-            solution = trainer.train(self._pose(rows, choice.regularization), choice.start)
+        if not isinstance(self.regularization, str):
+            choice = Choice(float(self.regularization))
+        elif self.estimator is None:
+            choice = choose_settings(rows, self._pose, trainer, self.n_jobs, rng)
+        else:
+            choice = Choice(1.0)
+        solution = trainer.train(self._pose(rows, choice.regularization), choice.start)
         self.solution_ = replace(solution, _multipliers=None)
         self.regularization_, self.stretch_ = choice.regularization, choice.stretch
         self._pivot = mean_point(solution.model, rows)
@@ -197,8 +197,7 @@ class HexClassifier(GraphClassifier):
             )
         self.graph_ = cast(LabelGraph, self.graph)
         problem = self._problem(X, closed_targets(y, self.graph_), sample_weight, self.regularization)
-        with quiet_solvers():
-            self.solution_ = replace(trainer.train(problem), _multipliers=None)
+        self.solution_ = replace(trainer.train(problem), _multipliers=None)
         self.model_, self._pivot = self.solution_.model, np.zeros(self.solution_.rank)
         self.regularization_, self.stretch_, self.estimator_ = float(self.regularization), 1.0, None
         self.n_features_in_, self.classes_, self.multilabel_ = X.shape[1], np.arange(len(self.graph_)), True

@@ -1,48 +1,38 @@
 """The solves of one fit, which share a clock and a way to stop."""
 
 import time
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from sklearn import exceptions
 
-import scalable
-from hexmodel import errors
 from hexmodel.arrays import as_count, as_number
-from hexmodel.constraints import Constraints, PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError
 from hexmodel.imports.shadowing import require_ours
 from hexmodel.problem import Problem, program_of, tighten
-from hexmodel.solution import Progress, Solution, Status, relative_gap
+from hexmodel.solution import Progress, Solution, Status, StoppedShortWarning, relative_gap, warn_if_short
+from scalable import solver as low_rank
 
 #: A rough solve ends at this gap, or after this many iterations. The bound lags far behind the model.
-ROUGH_GAP, ROUGH_ITERATIONS = 0.05, 150
-_REMEDIES = {
+ROUGH_GAP = 0.05
+ROUGH_ITERATIONS = 150
+#: Tightening ends with the first solve that lowers the objective by less than this share of `tol`.
+LEAST_GAIN = 0.1
+
+_REMEDIES = dict.fromkeys(
+    Status, "Scale the features to about unit length (FeatureEncoder does), or raise regularization or tol."
+) | {
     Status.MAX_ITER: "Raise max_iter, or scale the features to about unit length (FeatureEncoder does).",
     Status.TIME_LIMIT: "Raise time_limit.",
     Status.INTERRUPTED: "Fit again, and let it finish.",
 }
-_REMEDY = "Scale the features to about unit length (FeatureEncoder does), or raise regularization or tol."
 
 
-class FitWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+class FitWarning(StoppedShortWarning, exceptions.ConvergenceWarning):
     """A fit stopped short. A filter for our ConvergenceWarning catches it, and so does one for scikit-learn's."""
 
-
-def as_constraints(constraints: Any) -> Constraints | None:
-    """Read the estimator's `constraints` setting."""
-    named: dict[str, Constraints] = {"tangent": TangentConstraints(), "paper": PaperConstraints()}
-    if isinstance(constraints, Constraints | None):
-        return constraints
-    if isinstance(constraints, str) and constraints in named:
-        return named[constraints]
-    raise InputError(
-        f"constraints must be 'tangent', 'paper', None, TangentConstraints(...) or PaperConstraints(...); "
-        f"got {constraints!r}."
-    )
+    def outcome(self, tol: str) -> str:
+        return f"Training stopped short ({self.status.value}), at a gap of {self.gap:.1e} with {tol}."
 
 
 @dataclass(kw_only=True)
@@ -72,40 +62,48 @@ class Trainer:
             as_number(self.time_limit, "time_limit")
 
     def train(self, problem: Problem, start: Solution | None = None) -> Solution:
-        """Solve, then tighten until a round gains next to nothing or stops short."""
-        problem = self.tightened(problem, start)
-        solution = self.solve(problem, start)
+        """Solve, then tighten until a solve gains next to nothing or stops short. Only the last one is certified."""
+        previous = None
         for _ in range(self.rounds if self._can_tighten(problem) else 0):
-            if solution.status is not Status.OPTIMAL:
-                break
+
+            def gains(objective: float, previous: float | None = previous) -> bool:
+                return previous is None or relative_gap(previous, objective) >= LEAST_GAIN * self.tol
+
+            problem = self.tightened(problem, start)
+            start = self.solve(problem, start, is_provisional=gains)
+            # A provisional solve ends as INTERRUPTED, with the fit itself not stopped.
+            if not (start.status is Status.INTERRUPTED or (start.status is Status.OPTIMAL and gains(start.objective))):
+                return start
             if self.stopped:
-                return replace(solution, status=self.stopped)
-            problem, previous = self.tightened(problem, solution), solution
-            solution = self.solve(problem, previous)
-            if relative_gap(previous.objective, solution.objective) < self.tol / 10:
-                break
-        return solution
+                return replace(start, status=self.stopped)
+            previous = start.objective
+        return self.solve(self.tightened(problem, start), start)
 
     def tightened(self, problem: Problem, solution: Solution | None) -> Problem:
         """Return the problem with its constraints moved to fit a solution, if there is one and they may move."""
         return tighten(problem, solution) if solution is not None and self._can_tighten(problem) else problem
 
-    def _can_tighten(self, problem: Problem) -> bool:
-        """Only tangent constraints are tightened, so that the paper's setting stays the paper's."""
-        return bool(self.rounds and isinstance(problem.constraints, TangentConstraints) and program_of(problem).rows)
-
-    def solve(self, problem: Problem, start: Solution | None, *, rough: bool = False) -> Solution:
+    def solve(
+        self,
+        problem: Problem,
+        start: Solution | None,
+        *,
+        rough: bool = False,
+        is_provisional: Callable[[float], bool] = lambda objective: False,
+    ) -> Solution:
         """Solve to `tol`, or just far enough to judge the predictions. After a stop, only repair `start`."""
         if self.stopped:
-            solution = scalable.solve(problem, tol=self.tol, random_state=self.seed, max_iter=1, warm_start=start)
+            solution = low_rank.solve_quietly(
+                problem, tol=self.tol, random_state=self.seed, max_iter=1, warm_start=start
+            )
             return replace(solution, status=self.stopped)
         if self.solver == "exact":
             require_ours("exact")
-            import exact  # CVXPY loads only if it is asked for
+            from exact.solver import solve_quietly  # CVXPY loads only if it is asked for
 
-            solution = exact.solve(problem, tol=self.tol, max_iter=self.max_iter, time_limit=self._time_left())
+            solution = solve_quietly(problem, tol=self.tol, max_iter=self.max_iter, time_limit=self._time_left())
         else:
-            solution = scalable.solve(
+            solution = low_rank.solve_quietly(
                 problem,
                 tol=max(self.tol, ROUGH_GAP) if rough else self.tol,
                 random_state=self.seed,
@@ -114,21 +112,20 @@ class Trainer:
                 warm_start=start,
                 callback=self._report,
                 progress=self.verbose,
+                is_provisional=is_provisional,
             )
         if self._deadline is not None and time.perf_counter() >= self._deadline:
             self.stopped = self.stopped or Status.TIME_LIMIT
         return solution
 
-    def warn_if_short(self, solution: Solution) -> None:
-        """Warn the caller of `fit` unless the training ran to its end."""
-        if solution.status is not Status.OPTIMAL:
-            promise = "obeys the graph but " if solution.constrained else ""
-            warnings.warn(
-                f"Training stopped short ({solution.status.value}), at a gap of {solution.gap:.1e} with "
-                f"tol={self.tol:g}. The model {promise}may not be optimal. {_REMEDIES.get(solution.status, _REMEDY)}",
-                FitWarning,
-                stacklevel=3,
-            )
+    def warn_if_short(self, solution: Solution, *, stacklevel: int = 2) -> None:
+        """Warn unless the training ran to its end. `stacklevel` counts from the caller, as if that had warned."""
+        warn_if_short(solution, self.tol, _REMEDIES, category=FitWarning, stacklevel=stacklevel + 1)
+
+    def _can_tighten(self, problem: Problem) -> bool:
+        """The paper's constraints are not adaptive, so that the paper's setting stays the paper's."""
+        adaptive = problem.constraints is not None and problem.constraints.adaptive
+        return bool(self.rounds and adaptive and program_of(problem).rows)
 
     def _report(self, progress: Progress) -> bool:
         if self.callback is not None and self.callback(progress):
@@ -140,11 +137,3 @@ class Trainer:
             return None
         self._deadline = self._deadline or time.perf_counter() + self.time_limit
         return max(self._deadline - time.perf_counter(), 1e-9)
-
-
-@contextmanager
-def quiet_solvers() -> Iterator[None]:
-    """Hold back the warnings of single solves, since the fit gives one of its own."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Stopped at a gap", errors.ConvergenceWarning)
-        yield

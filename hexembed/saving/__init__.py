@@ -7,13 +7,13 @@ from sklearn.pipeline import Pipeline
 from hexembed import __version__
 from hexembed.data.schema import Schema
 from hexembed.estimators import HexClassifier, InferenceClassifier
-from hexembed.estimators.training import as_constraints
 from hexembed.features import FeatureEncoder
 from hexembed.io.source import FilePath
 from hexembed.saving.classifier import Classifier, classifier_state, restore_classifier
 from hexembed.saving.container import Arrays, read_container, write_container
 from hexembed.saving.encoder import encoder_state, restore_encoder
 from hexmodel.balls.proof import Proof, verify
+from hexmodel.constraints import as_constraints
 from hexmodel.errors import InputError
 
 

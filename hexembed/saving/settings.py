@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from hexembed.estimators.training import as_constraints
 from hexembed.estimators.wrapping.scorers import LINEAR, PER_LABEL, is_linear
-from hexmodel.constraints import PaperConstraints, TangentConstraints
-from hexmodel.problem import LOSS_NAMES
+from hexmodel.constraints import PaperConstraints, TangentConstraints, as_constraints
+from hexmodel.losses import LOSS_NAMES
 
 #: The only classes that a record can name.
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*LINEAR, *PER_LABEL, PaperConstraints, TangentConstraints)}

@@ -9,6 +9,9 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, as_features, as_floats, frozen, is_dask, squared_norms
 from hexmodel.errors import InputError, counted
 
+#: Differences of centres are formed this many entries at a time.
+_CHUNK_ENTRIES = 2**18
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScoreModel:
@@ -127,15 +130,21 @@ def rounding_unit(rank: int) -> float:
 
 def expanded_scores(mu: Floats, centers: Floats, bias: Floats) -> Floats:
     """Return b + 2 μ·ν − ‖μ‖², where b = γ − ‖ν‖², as a single matrix product."""
-    points, labels = np.empty((len(mu), mu.shape[1] + 2)), np.empty((len(centers), mu.shape[1] + 2))
-    points[:, :-2], points[:, -2], points[:, -1] = mu, 1, squared_norms(mu)
-    labels[:, :-2], labels[:, -2], labels[:, -1] = 2 * centers, bias, -1
+    points = np.empty((len(mu), mu.shape[1] + 2))  # (μ, 1, ‖μ‖²)
+    points[:, :-2] = mu
+    points[:, -2] = 1
+    points[:, -1] = squared_norms(mu)
+    labels = np.empty((len(centers), mu.shape[1] + 2))  # (2ν, b, −1)
+    labels[:, :-2] = 2 * centers
+    labels[:, -2] = bias
+    labels[:, -1] = -1
     return points @ labels.T
 
 
 def ball_scores(mu: Floats, centers: Floats, gamma: Floats) -> Floats:
     """Return γ − ‖μ − ν‖² with exact signs: the fast formula, redone wherever it leaves the sign in doubt."""
-    unit, sizes = rounding_unit(centers.shape[1]), squared_norms(centers)
+    unit = rounding_unit(centers.shape[1])
+    sizes = squared_norms(centers)
     with np.errstate(over="ignore", invalid="ignore"):
         scores = expanded_scores(mu, centers, gamma - sizes)
         settled = np.abs(scores) > unit * (np.abs(gamma) + sizes)
@@ -159,7 +168,7 @@ def exact_squared_distance(p: Floats, q: Floats) -> Fraction:
 
 def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
     """Return D = ‖ν_i − ν_j‖² for each pair of labels: equation (10)."""
-    step = 2**18 // max(1, centers.shape[1])
+    step = _CHUNK_ENTRIES // max(1, centers.shape[1])
     if len(first) <= step:
         return squared_norms(centers[first] - centers[second])
     chunks = (slice(start, start + step) for start in range(0, len(first), step))

@@ -12,6 +12,9 @@ from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.targets import Label
 
+#: A length below this may have lost its square to underflow.
+_UNDERFLOW = 1e-140
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Proof:
@@ -62,21 +65,14 @@ def verify(model: ScoreModel, graph: LabelGraph, *, margin: float = 0.0) -> Proo
     not proved for every input at margin 0: 'siamese' implies 'cat', of 1 rule
     """
     check_labels(model, graph)
-    margin, rules = as_number(margin, "margin", allow_zero=True), rules_of(graph).sparsest
-    unproved = [
-        (graph.labels[i], verb, graph.labels[j])
-        for verb, pairs, holds in [
-            ("implies", rules.implications, nested),
-            ("excludes", rules.exclusions, apart),
-        ]
-        for i, j in _in_doubt(model, pairs, margin, verb).tolist()
-        if not holds(
-            Fraction(model.gamma[i]),
-            Fraction(model.gamma[j]),
-            exact_squared_distance(model.centers[i], model.centers[j]),
-            Fraction(margin),
-        )
-    ]
+    margin = as_number(margin, "margin", allow_zero=True)
+    rules = rules_of(graph).sparsest
+    unproved = []
+    for verb, pairs, holds in ("implies", rules.implications, nested), ("excludes", rules.exclusions, apart):
+        for i, j in _in_doubt(model, pairs, margin, verb).tolist():
+            D = exact_squared_distance(model.centers[i], model.centers[j])
+            if not holds(Fraction(model.gamma[i]), Fraction(model.gamma[j]), D, Fraction(margin)):
+                unproved.append((graph.labels[i], verb, graph.labels[j]))
     return Proof(margin=margin, n_rules=len(rules.implications) + len(rules.exclusions), unproved=tuple(unproved))
 
 
@@ -98,20 +94,22 @@ def _in_doubt(model: ScoreModel, pairs: Ints, delta: float, verb: str) -> Ints:
     """Leave out the pairs that hold by more than floating point can be wrong.
 
     A rounded sum of two floats has the sign of the exact one, and nothing cancels after that, so both sides
-    of the comparison have a small relative error. The floor covers underflow.
+    of the comparison have a small relative error.
     """
     i, j = pairs.T
     with np.errstate(over="ignore", invalid="ignore"):
-        reach, D = model.gamma + delta, squared_distances(model.centers, i, j)
+        a = model.gamma[i] + delta
+        D = squared_distances(model.centers, i, j)
         if verb == "implies":
-            empty, left, right = reach[i] < 0, np.sqrt(reach[i]) + np.sqrt(D), np.sqrt(model.gamma[j] - delta)
+            empty = a < 0
+            left = np.sqrt(a) + np.sqrt(D)
+            right = np.sqrt(model.gamma[j] - delta)
         else:
-            empty, left, right = (
-                (reach[i] < 0) | (reach[j] < 0),
-                np.sqrt(reach[i]) + np.sqrt(reach[j]),
-                np.sqrt(D),
-            )
-        clear = (left * (1 + rounding_unit(model.rank)) + 1e-140 < right) & np.isfinite(right)
+            b = model.gamma[j] + delta
+            empty = (a < 0) | (b < 0)
+            left = np.sqrt(a) + np.sqrt(b)
+            right = np.sqrt(D)
+        clear = (left * (1 + rounding_unit(model.rank)) + _UNDERFLOW < right) & np.isfinite(right)
     return pairs[~(empty | clear)]
 
 

@@ -7,17 +7,20 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel, rounding_unit
 from hexmodel.balls.proof import check_labels
-from hexmodel.constraints import ConstraintRows, Constraints
+from hexmodel.constraints import ConstraintFamily, ConstraintRows, repairable_rows
 from hexmodel.graph import LabelGraph, rules_of
 
+#: A row's slack, as a multiple of the rounding error of its terms.
+_SLACK = 4
 
-def repair(model: ScoreModel, graph: LabelGraph, constraints: Constraints) -> ScoreModel:
+
+def repair(model: ScoreModel, graph: LabelGraph, constraints: ConstraintFamily) -> ScoreModel:
     """Return the model with its balls shrunk until every constraint row holds, with room for rounding.
 
     This always succeeds, since lowering γ harms only the rows in which a label is the parent.
     """
     check_labels(model, graph)
-    gamma = repaired_gamma(constraints.rows(graph), rules_of(graph).depths, model.centers, model.gamma)
+    gamma = repaired_gamma(repairable_rows(constraints, graph), rules_of(graph).depths, model.centers, model.gamma)
     return replace(model, gamma=gamma)
 
 
@@ -42,7 +45,7 @@ def repaired_gamma(rows: ConstraintRows, depths: Ints, centers: Floats, gamma: F
 def excess(rows: ConstraintRows, centers: Floats, gamma: Floats) -> Floats:
     """Return how far each row must fall to hold with twice its slack, or 0 if it holds with its slack."""
     sizes = np.abs(gamma) + squared_norms(centers)
-    largest = np.abs([rows.a, rows.g_i, rows.g_j]).max(axis=0)
-    slack = 4 * rounding_unit(centers.shape[1]) * (largest * (1 + sizes[rows.i] + sizes[rows.j]) + np.abs(rows.h))
+    terms = rows.largest_coefficients * (1 + sizes[rows.i] + sizes[rows.j]) + np.abs(rows.h)
+    slack = _SLACK * rounding_unit(centers.shape[1]) * terms
     residuals = rows.residuals(centers, gamma)
     return np.where(residuals + slack <= 0, 0, residuals + 2 * slack)

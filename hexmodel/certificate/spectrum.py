@@ -42,7 +42,9 @@ def probable_floor(
             return Floor(floor, witness)
         vector /= np.linalg.norm(vector)
         quotient = float(np.vdot(vector, apply(vector)))
-        start, witness = (quotient, vector) if quotient <= floor else (floor, witness)
+        if quotient <= floor:
+            witness = vector
+        start = min(floor, quotient)
         accuracy = min(2 * accuracy, 1.0)
     return Floor(-np.inf, witness)
 
@@ -62,7 +64,8 @@ def _refute(
         return np.eye(1, len(diagonal), int(diagonal.argmin())).T
     scale = (diagonal - floor)[:, None] ** -0.5
     residual = rng.standard_normal(scale.shape)
-    direction, size = residual.copy(), np.vdot(residual, residual)
+    direction = residual.copy()
+    size = np.vdot(residual, residual)
     for _ in range(_MAX_STEPS):
         vector = scale * direction
         image = apply(vector) - floor * vector
@@ -70,7 +73,8 @@ def _refute(
         if not curvature > 0:
             break
         residual -= size / curvature * scale * image
-        previous, size = size, np.vdot(residual, residual)
+        previous = size
+        size = np.vdot(residual, residual)
         if size < FAILURE_PROBABILITY**2:
             return None
         direction = residual + size / previous * direction

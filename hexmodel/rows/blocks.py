@@ -15,6 +15,10 @@ from hexmodel.rows.threads import in_order
 BLOCK_ENTRIES = 2**17
 #: From this many targets in all, compiled loops repay the wait for them.
 COMPILED_FROM = 100_000
+#: The compiled sparse product beats SciPy's from this many columns.
+_COMPILED_COLUMNS = 4
+#: The square of a smaller value could underflow.
+_SQUARABLE = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +33,8 @@ class Block:
     #: Whether to use `hexmodel.rows.compiled`.
     large: bool
     duals: Any = None
-    #: For the structured hinge, the `Mixture` of legal label sets that the duals come from.
-    mixture: Any = None
+    #: What the duals are a combination of, if the loss keeps that.
+    working_set: Any = None
 
     def embed(self, U: Floats) -> Floats:
         """Return X @ U."""
@@ -47,7 +51,7 @@ class Block:
         return E
 
     def _product(self, A: Matrix, M: Floats) -> Floats:
-        if self.large and M.shape[1] > 3 and sparse.issparse(A):
+        if self.large and M.shape[1] >= _COMPILED_COLUMNS and sparse.issparse(A):
             from hexmodel.rows.compiled import csr_times
 
             return csr_times(A.indptr, A.indices, A.data, np.ascontiguousarray(M))
@@ -96,9 +100,9 @@ def feature_basis(X: Matrix) -> Matrix:
         return selection(X.any(axis=0))
     entries = X.tocoo()
     uses = np.bincount(entries.col[entries.data != 0], minlength=X.shape[1])
-    # Values whose squares could underflow keep a feature of their own.
-    lone = (uses[entries.col] == 1) & (np.abs(entries.data) > 1e-100)
-    features, values, (rows, merged) = entries.col[lone], entries.data[lone], np.unique_inverse(entries.row[lone])
+    lone = (uses[entries.col] == 1) & (np.abs(entries.data) > _SQUARABLE)
+    features, values = entries.col[lone], entries.data[lone]
+    rows, merged = np.unique_inverse(entries.row[lone])
     lengths = np.sqrt(np.bincount(merged, values**2, len(rows)))
     uses[features] = 0
     directions = sparse.csr_array((values / lengths[merged], (features, merged)), shape=(X.shape[1], len(rows)))
@@ -134,9 +138,12 @@ def make_block(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_inte
 def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_intercept: bool) -> Blocks:
     """Cut the rows into blocks of equal size."""
     n_rows, n_labels = signs.shape
+    wanted = signs.size // BLOCK_ENTRIES
     # Each block returns a gradient with a row for every feature and label, so wide data wants few blocks.
-    wanted, affordable = signs.size // BLOCK_ENTRIES, max(2, 2 * n_rows // (basis.shape[1] + 2 * n_labels))
+    affordable = max(2, 2 * n_rows // (basis.shape[1] + 2 * n_labels))
     count = min(wanted, affordable, n_rows)
-    edges = np.linspace(0, n_rows, max(1, count - count % 2) + 1).astype(int)
-    settings = basis, fit_intercept, signs.size >= COMPILED_FROM
-    return Blocks(tuple(make_block(X[p], signs[p], weights[p], *settings) for p in map(slice, edges[:-1], edges[1:])))
+    count = max(1, count - count % 2)  # an even number shares out evenly over two threads
+    edges = np.linspace(0, n_rows, count + 1).astype(int)
+    large = signs.size >= COMPILED_FROM
+    parts = map(slice, edges[:-1], edges[1:])
+    return Blocks(tuple(make_block(X[part], signs[part], weights[part], basis, fit_intercept, large) for part in parts))

@@ -1,8 +1,8 @@
-"""The proximal bundle method, which the paper uses for its nonsmooth objectives.
+"""The proximal bundle method, which the paper uses for its nonsmooth objectives (its reference [23]).
 
-The Lagrangian, with its loss unsmoothed, is modelled by the maximum of its tangent planes at past points. Each step
-minimises that model plus a proximal term, in the metric of the preconditioner. The weights that this puts on the
-planes also combine their slopes w into the duals that the lower bound needs.
+The Lagrangian, with its loss unsmoothed, is modelled by the maximum of its cutting planes at past points. Each step d
+minimises that model plus the proximal term ‖d‖² / 2t, in the metric of the preconditioner. The weights that this puts
+on the planes also combine their slopes w into the duals that the lower bound needs.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,22 +14,32 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from hexmodel.arrays import Floats, Matrix
-from hexmodel.balls.model import expanded_scores
 from hexmodel.losses import shortfalls
-from hexmodel.losses.structured_hinge import Mixture, with_mixture
 from hexmodel.rows.blocks import Blocks, add_up
-from scalable.lagrangian import Lagrangian, paired_loss, pull_back
-from scalable.schedule import Pace
+from scalable.lagrangian import Lagrangian, chain_rule, minorant
 
 #: The method converges quickly only while the loss has fewer kinks at the optimum than there are planes.
 MAX_PLANES = 100
-#: The planes' gradients take no more memory than this, unless that leaves fewer than ten.
+#: The planes' gradients take no more memory than this, unless that leaves fewer than `MIN_PLANES`.
 PLANE_BYTES = 2**28
+MIN_PLANES = 10
+#: A step is serious if it achieves the first share of the predicted fall, and t doubles if it achieves the second.
+_SERIOUS = 0.1
+_GOOD = 0.5
+#: After a null step, t shrinks by the first factor if the new plane's error is the second times the predicted fall.
+_SHRINK = 1.5
+_FAR_OFF = 10
+#: A round takes at least this many steps, unless only rounding is left.
+_FEWEST_STEPS = 20
+_ROUNDING = 1e-15
+#: The penalty on the sum of the planes' weights, relative to the best single plane's objective.
+_SUM_PENALTY = 100
+_JITTER = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class _Plane:
-    """A tangent plane: its value at the centre, its gradient, and the slopes w behind it, block by block."""
+    """A cutting plane: its value at the centre, its gradient, and the slopes w behind it, block by block."""
 
     value: float
     gradient: Floats
@@ -43,66 +53,78 @@ class Bundle:
 
     def __init__(self) -> None:
         self._slopes: list[list[Matrix]] = []
-        self._weights, self._reach = np.zeros(0), 1.0
+        self._weights = np.zeros(0)
+        self._proximal_step = 1.0
 
     def run(
-        self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], pace: Pace
+        self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float
     ) -> Iterator[Floats]:
         self._lagrangian = lagrangian
         planes = _Planes(len(point), precondition)
         for slopes, weight in zip(self._slopes, self._weights, strict=True):
-            if weight > 0 and len(planes.slopes) < planes.capacity - 2:
-                planes.add(_tangent(lagrangian, point, slopes))
-        centre = _tangent(lagrangian, point)
-        planes.add(centre)
-        value, reach, taken = centre.value, max(self._reach, 1.0), 0
+            if weight > 0 and len(planes.slopes) < planes.capacity - 2:  # room for the centre's and a trial's
+                planes.add(_cutting_plane(lagrangian, point, slopes))
+        at_centre = _cutting_plane(lagrangian, point)
+        planes.add(at_centre)
+        value = at_centre.value
+        t = max(self._proximal_step, 1.0)
+        n_steps = 0
         while True:
-            weights, step, expected = planes.best_step(value, reach)
-            self._slopes, self._weights, self._reach = list(planes.slopes), weights, reach
-            moved = np.sum((lagrangian.multipliers(point) - lagrangian.z) ** 2 / lagrangian.penalties) / 2
-            if expected <= 1e-15 * abs(value) or (taken >= 20 and expected <= 10 * pace.accuracy * moved):
+            weights, step, predicted = planes.best_step(value, t)
+            self._slopes = list(planes.slopes)
+            self._weights = weights
+            self._proximal_step = t
+            if predicted <= _ROUNDING * abs(value):
                 return
-            trial = _tangent(lagrangian, point + step)
+            if n_steps >= _FEWEST_STEPS and predicted <= self.stride * accuracy * lagrangian.gain_from_z(point):
+                return
+            trial = _cutting_plane(lagrangian, point + step)
             planes.make_room(weights)
             fall = value - trial.value
-            if fall >= 0.1 * expected:  # a serious step: the centre moves
-                point, value = point + step, trial.value
+            if fall >= _SERIOUS * predicted:  # a serious step: the centre moves
+                point = point + step
+                value = trial.value
                 planes.recentre(step)
                 planes.add(trial)
-                reach *= 2 if fall >= expected / 2 else 1
-            else:  # a null step: the model learns
+                t *= 2 if fall >= _GOOD * predicted else 1
+            else:  # a null step: the centre stays, and the model gains a plane
                 planes.add(replace(trial, value=trial.value - float(trial.gradient @ step)))
-                reach /= 1.5 if abs(value - planes.values[-1]) > 10 * expected else 1
-            taken += 1
+                t /= _SHRINK if abs(value - planes.values[-1]) > _FAR_OFF * predicted else 1
+            n_steps += 1
             yield point
 
     def updated(self, point: Floats) -> Lagrangian:
         lagrangian = self._lagrangian
-        if lagrangian.program.loss.smooth:
+        loss = lagrangian.program.loss
+        if loss.smooth:
             return lagrangian.updated(point)
-        live, parts = np.flatnonzero(self._weights), []
-        for b, block in enumerate(lagrangian.blocks.parts):
-            flips = sparse.vstack([self._slopes[k][b] for k in live], format="csr")
-            shares = np.repeat(self._weights[live, None], len(block.signs), axis=1)
-            parts.append(with_mixture(block, Mixture(flips, shares)))
-        return replace(lagrangian, blocks=Blocks(tuple(parts)), z=lagrangian.multipliers(point))
+        active = np.flatnonzero(self._weights)
+        parts = (
+            loss.with_mean_slopes(block, [self._slopes[plane][b] for plane in active], self._weights[active])
+            for b, block in enumerate(lagrangian.blocks.parts)
+        )
+        return replace(lagrangian, blocks=Blocks(tuple(parts)), z=lagrangian.next_multipliers(point))
 
 
 class _Planes:
     """The cutting-plane model around a centre."""
 
     def __init__(self, size: int, precondition: Callable[[Floats], Floats]) -> None:
-        self.capacity, self._precondition = int(np.clip(PLANE_BYTES // (16 * size), 10, MAX_PLANES)), precondition
+        bytes_per_plane = 2 * size * np.dtype(np.float64).itemsize
+        self.capacity = int(np.clip(PLANE_BYTES // bytes_per_plane, MIN_PLANES, MAX_PLANES))
         self.slopes: list[list[Matrix]] = []
-        self.values, self._gram = np.zeros(0), np.zeros((0, 0))
-        self._gradients, self._scaled = np.zeros((2, 0, size))
+        self.values = np.zeros(0)
+        self._precondition = precondition
+        self._gradients = np.zeros((0, size))
+        self._preconditioned = np.zeros((0, size))
+        self._gram = np.zeros((0, 0))
 
     def add(self, plane: _Plane) -> None:
         self.slopes.append(plane.slopes)
         self.values = np.append(self.values, plane.value)
         self._gradients = np.vstack([self._gradients, plane.gradient])
-        self._scaled = np.vstack([self._scaled, self._precondition(plane.gradient)])
-        products = self._gradients @ self._scaled[-1]
+        self._preconditioned = np.vstack([self._preconditioned, self._precondition(plane.gradient)])
+        products = self._gradients @ self._preconditioned[-1]
         self._gram = np.block([[self._gram, products[:-1, None]], [products]])
 
     def recentre(self, step: Floats) -> None:
@@ -110,44 +132,51 @@ class _Planes:
 
     def make_room(self, weights: Floats) -> None:
         """If the bundle is full, drop the oldest of the planes that weigh least."""
-        if len(self.values) >= self.capacity:
-            k = int(np.argmin(weights))
-            del self.slopes[k]
-            self.values, self._gradients, self._scaled = (
-                np.delete(array, k, axis=0) for array in (self.values, self._gradients, self._scaled)
-            )
-            self._gram = np.delete(np.delete(self._gram, k, axis=0), k, axis=1)
+        if len(self.values) < self.capacity:
+            return
+        k = int(np.argmin(weights))
+        del self.slopes[k]
+        self.values = np.delete(self.values, k)
+        self._gradients = np.delete(self._gradients, k, axis=0)
+        self._preconditioned = np.delete(self._preconditioned, k, axis=0)
+        self._gram = np.delete(np.delete(self._gram, k, axis=0), k, axis=1)
 
-    def best_step(self, value: float, reach: float) -> tuple[Floats, Floats, float]:
-        """Return the planes' weights, the step, and the fall that the model predicts."""
-        # The Lagrangian is not convex in B, so a plane may lie above it. Such a plane is trusted no more for that.
+    def best_step(self, value: float, t: float) -> tuple[Floats, Floats, float]:
+        """Solve the dual of the proximal problem. Return the planes' weights, the step, and the predicted fall."""
+        # The Lagrangian is not convex in B, so a plane may lie above it. Its linearisation error counts either way.
         errors = np.abs(value - self.values)
-        weights = _on_simplex(reach * self._gram, errors)
-        fall = float(reach * weights @ self._gram @ weights + errors @ weights)
-        return weights, -reach * (weights @ self._scaled), fall
+        weights = _on_simplex(t * self._gram, errors)
+        predicted = float(t * weights @ self._gram @ weights + errors @ weights)
+        return weights, -t * (weights @ self._preconditioned), predicted
 
 
 def _on_simplex(H: Floats, linear: Floats) -> Floats:
-    """Minimise αᵀHα / 2 + linearᵀα over α ≥ 0, Σα = 1, with a multiplier and a penalty for the sum."""
-    penalty = 100 * np.min(np.diag(H) + linear) + np.finfo(np.float64).tiny
+    """Minimise αᵀHα / 2 + linearᵀα over α ≥ 0, Σα = 1, by two steps of the method of multipliers on the sum."""
+    penalty = _SUM_PENALTY * np.min(np.diag(H) + linear) + np.finfo(np.float64).tiny
     H = H + penalty
-    R = cholesky(H + np.diag(1e-12 * np.diag(H)), check_finite=False)
-    pull = penalty
+    R = cholesky(H + np.diag(_JITTER * np.diag(H)), check_finite=False)
+    multiplier = penalty
     for _ in range(2):
-        weights = nnls(R, solve_triangular(R, pull - linear, trans="T", check_finite=False), maxiter=30 * len(R))[0]
-        pull += penalty * (1 - weights.sum())
+        right_side = solve_triangular(R, multiplier - linear, trans="T", check_finite=False)
+        weights, _residual = nnls(R, right_side, maxiter=30 * len(R))
+        multiplier += penalty * (1 - weights.sum())
     return weights / weights.sum()
 
 
-def _tangent(lagrangian: Lagrangian, point: Floats, slopes: list[Matrix] | None = None) -> _Plane:
+def _cutting_plane(lagrangian: Lagrangian, point: Floats, slopes: list[Matrix] | None = None) -> _Plane:
     """Linearise the Lagrangian at a point, with the loss's own slopes there or with given ones."""
-    (U, centers, bias), loss = lagrangian.parts(point), lagrangian.program.loss
-    terms, used = [], []
+    balls = lagrangian.balls(point)
+    loss = lagrangian.program.loss
+    terms = []
+    used = []
     for b, block in enumerate(lagrangian.blocks.parts):
-        mu = block.embed(U)
-        scores = expanded_scores(mu, centers, bias)
-        w = loss.evaluate(shortfalls(scores, block.signs), block.signs)[1] if slopes is None else slopes[b].toarray()
+        mu, scores = balls.embed_and_score(block)
+        if slopes is None:
+            _, w = loss.evaluate(shortfalls(scores, block.signs), block.signs)
+            used.append(sparse.csr_array(w))
+        else:
+            w = slopes[b].toarray()
+            used.append(slopes[b])
         block = replace(block, duals=w)
-        terms.append((paired_loss(block, loss, scores), *pull_back(block, block.slopes(), mu, centers)))
-        used.append(sparse.csr_array(w) if slopes is None else slopes[b])
-    return _Plane(*lagrangian.completed(point, *add_up(terms)), used)
+        terms.append((minorant(block, loss, scores), *chain_rule(block, block.slopes(), mu, balls.centers)))
+    return _Plane(*lagrangian.with_trace_and_constraints(point, *add_up(terms)), used)

@@ -5,7 +5,7 @@ SciPy's takes no preconditioner, and spends longer on its own bookkeeping than o
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
@@ -15,9 +15,23 @@ from hexmodel.arrays import Floats
 Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
 #: The pairs of past steps to keep, as (most pairs, most bytes). Small problems can afford many, and ill-conditioned
-#: ones need them. Very large ones keep five, whatever they take.
+#: ones need them. Very large ones keep `FEWEST_PAIRS`, whatever they take.
 MEMORIES = [(100, 2**20), (20, 2**25)]
+FEWEST_PAIRS = 5
+#: Vectors of this length or more are kept in single precision.
 SINGLE_FROM = 20_000
+
+#: The constants of the Wolfe conditions: sufficient decrease, and curvature.
+_ARMIJO = 1e-4
+_CURVATURE = 0.9
+#: Where two values agree to this, a step is accepted unless its slope has turned up by this share of the first.
+_ROUNDING = 1e-14
+_OVERSHOOT = 0.8
+#: A step that is too long is cut to between these shares, and one that is too short grows by this factor.
+_SHORTEST_CUT = 0.1
+_LONGEST_CUT = 0.5
+_GROWTH = 4
+_MAX_TRIALS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,65 +93,97 @@ class _Memory:
     """
 
     def __init__(self, gradient: Floats, scaled: Floats) -> None:
-        self.length = max(5, *(min(pairs, room // (2 * gradient.nbytes)) for pairs, room in MEMORIES))
+        self.length = max(FEWEST_PAIRS, *(min(pairs, room // (2 * gradient.nbytes)) for pairs, room in MEMORIES))
+        self.count = 0
+        self.gradient = gradient
+        #: H₀ times the gradient.
+        self.scaled = scaled
+        #: A ring of rows s, H₀y, s, H₀y, …, and each pair's products with the gradient.
         self.pairs = np.empty((2 * self.length, len(gradient)), dtype=gradient.dtype)
-        self.sy, self.yy = np.zeros((2, self.length, self.length))
-        self.gradient, self.scaled, self.products, self.count = gradient, scaled, np.zeros((self.length, 2)), 0
+        self.products = np.zeros((self.length, 2))
+        #: SᵀY and YᵀH₀Y.
+        self.sy = np.zeros((self.length, self.length))
+        self.yy = np.zeros((self.length, self.length))
 
     def advance(self, s: Floats | None, gradient: Floats, scaled: Floats) -> None:
         """Move to a new gradient, learning from the step s if the function curved upwards along it."""
-        y, slot = gradient - self.gradient, self.count % self.length
+        y = gradient - self.gradient
         scaled_y = scaled - self.scaled
-        sy, yy = (0.0, 0.0) if s is None else (float(s @ y), float(scaled_y @ y))
+        sy = 0.0 if s is None else float(s @ y)
+        yy = 0.0 if s is None else float(scaled_y @ y)
+        slot = self.count % self.length
         if learn := sy > 0 and yy > 0:
-            self.pairs[2 * slot], self.pairs[2 * slot + 1] = s, scaled_y
+            self.pairs[2 * slot] = s
+            self.pairs[2 * slot + 1] = scaled_y
             self.count += 1
-        used, before = min(self.count, self.length), self.products.copy()
+        used = min(self.count, self.length)
+        before = self.products.copy()
         self.products[:used] = (self.pairs[: 2 * used] @ gradient).reshape(-1, 2)
         if learn:
             with_s, with_y = (self.products - before).T
-            self.sy[:, slot], self.yy[:, slot], self.yy[slot] = with_s, with_y, with_y
-            self.sy[slot, slot], self.yy[slot, slot] = sy, yy
-        self.gradient, self.scaled = gradient, scaled
+            self.sy[:, slot] = with_s
+            self.yy[:, slot] = self.yy[slot] = with_y
+            self.sy[slot, slot] = sy
+            self.yy[slot, slot] = yy
+        self.gradient = gradient
+        self.scaled = scaled
 
     def direction(self) -> tuple[Floats, float]:
         """Return the quasi-Newton direction, and the slope along it."""
         if not self.count:
             return -self.scaled, -float(self.gradient @ self.scaled)
-        order = np.arange(max(0, self.count - self.length), self.count) % self.length
-        R, yy = self.sy[order][:, order], self.yy[order][:, order]  # only R's upper triangle is read
-        size, (with_s, with_y) = float(R[-1, -1] / yy[-1, -1]), self.products[order].T
+        oldest_first = np.arange(max(0, self.count - self.length), self.count) % self.length
+        R = self.sy[oldest_first][:, oldest_first]  # only its upper triangle is read
+        yy = self.yy[oldest_first][:, oldest_first]
+        with_s, with_y = self.products[oldest_first].T
+        scale = float(R[-1, -1] / yy[-1, -1])  # of H₀, from the latest pair
         p = dtrsv(R, with_s)
-        weights = np.empty((len(order), 2), dtype=self.pairs.dtype)
-        weights[order, 0], weights[order, 1] = -dtrsv(R, R.diagonal() * p + size * (yy @ p - with_y), trans=1), size * p
+        weights = np.empty((len(oldest_first), 2), dtype=self.pairs.dtype)
+        weights[oldest_first, 0] = -dtrsv(R, R.diagonal() * p + scale * (yy @ p - with_y), trans=1)
+        weights[oldest_first, 1] = scale * p
         direction = weights.ravel() @ self.pairs[: weights.size]
-        direction -= size * self.scaled
+        direction -= scale * self.scaled
         return direction, float(self.gradient @ direction)
 
 
-def _line_search(
-    function: Function, point: Floats, value: float, slope: float, direction: Floats
-) -> tuple[float, Floats, float, Floats] | None:
+class _Step(NamedTuple):
+    length: float
+    point: Floats
+    value: float
+    gradient: Floats
+
+
+def _line_search(function: Function, point: Floats, value: float, slope: float, direction: Floats) -> _Step | None:
     """Find a step that meets the weak Wolfe conditions, or failing that, any that descends."""
     if not slope < 0:
         return None
-    low, high, length, found = 0.0, np.inf, 1.0, None
-    for _ in range(40):
+    low, high = 0.0, np.inf
+    length = 1.0
+    found = None
+    for _ in range(_MAX_TRIALS):
         trial = point + (direction if length == 1 else length * direction)
         with np.errstate(over="ignore", invalid="ignore"):
             new_value, gradient = function(trial)
             new_slope = float(gradient @ direction)
-        # Close to a minimum the values differ only by rounding, and the slope is the better witness.
-        level = new_value <= value + 1e-14 * abs(value) and new_slope <= -0.8 * slope
-        if not (new_value <= value + 1e-4 * length * slope or level):
+        decreases = new_value <= value + _ARMIJO * length * slope
+        # Close to a minimum the values differ only by rounding, and the slope is the better test.
+        level = new_value <= value + _ROUNDING * abs(value) and new_slope <= -_OVERSHOOT * slope
+        if not (decreases or level):
             high = length
-            rise = new_value - value - slope * length
-            share = np.clip(-slope * length / (2 * rise), 0.1, 0.5) if 0 < rise < np.inf else 0.1
-            length = low + (high - low) * (0.5 if low else float(share))
+            length = low + (high - low) * (_LONGEST_CUT if low else _cut(value, slope, length, new_value))
             continue
-        found = length, trial, new_value, gradient
-        if new_slope >= 0.9 * slope or high < np.inf:
+        found = _Step(length, trial, new_value, gradient)
+        if new_slope >= _CURVATURE * slope or high < np.inf:
             break
-        low, length = length, 4 * length
-    stuck = found is None or (found[2] == value and np.array_equal(found[1], point))
+        low = length
+        length *= _GROWTH
+    stuck = found is None or (found.value == value and np.array_equal(found.point, point))
     return None if stuck else found
+
+
+def _cut(value: float, slope: float, length: float, new_value: float) -> float:
+    """The share of a step at which the parabola through both values, with the first slope, is lowest."""
+    above_tangent = new_value - value - slope * length
+    if not 0 < above_tangent < np.inf:
+        return _SHORTEST_CUT
+    return float(np.clip(-slope * length / (2 * above_tangent), _SHORTEST_CUT, _LONGEST_CUT))

@@ -1,70 +1,100 @@
-"""A cheap stand-in for the Lagrangian's Hessian, renewed each round, from which the inner solver starts.
+"""A cheap approximation of the Lagrangian's Hessian, renewed each round, from which the inner solver starts.
 
-It keeps the Gauss–Newton blocks of U and of the labels, and drops what couples them:
+It keeps the Gauss–Newton blocks of U and of the labels, and drops what couples them. With h the weighted second
+derivative of the loss in each score (9):
 
-- U: XᵀX ⊗ M + 2λI, where M is the mean curvature of a row's loss in μ;
-- the labels: one (rank + 1)² block for each (ν, b), plus the penalty of the active constraint rows. That
-  part is exact, so a large penalty does not slow the inner solver down.
+- U: XᵀWX ⊗ M + 2λI, where M is the mean curvature of a row's loss in μ;
+- the labels: H_k = Σ_rows h·(2μ, 1)(2μ, 1)ᵀ + ridge for each (ν_k, b_k), plus JᵀρJ for the Jacobian J of the active
+  constraint rows. That part is exact, so a large penalty does not slow the inner solver down.
+
+docs/low-rank.md has the formulas in full.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from hexmodel.arrays import Floats, Ints, squared_norms, sums_by
-from hexmodel.balls.model import expanded_scores
 from hexmodel.constraints import ConstraintRows
-from hexmodel.losses import Loss, SmoothHinge
+from hexmodel.losses import RowLoss
 from hexmodel.rows.blocks import Block
 from scalable.inner.gram import Gram, Solve
 from scalable.inner.lbfgs import precision
-from scalable.lagrangian import Lagrangian, unpack
-from scalable.smoothing import smoothed
+from scalable.lagrangian import Balls, Lagrangian, unpack
 
 #: At most this many constraint rows are treated exactly.
 MAX_ACTIVE = 4000
 #: If the labels' blocks would have more entries than this, they share one shape and differ in size only.
 MAX_BLOCK_ENTRIES = 2**22
+#: A label's block leaves out the rows whose h is below this share of its largest.
+_SIGNIFICANT = 1e-3
+#: Shares of a diagonal that are added to it, to keep rounding from making the matrix singular.
+_BLOCK_JITTER = 1e-12
+_COUPLING_JITTER = 1e-10
+_LEAST_RIDGE = 1e-8
+
+
+class _Curvature(NamedTuple):
+    """Sums over rows, with f = (2μ, 1) the gradient of a score in (ν, b)."""
+
+    #: The curvature of the loss in μ.
+    in_mu: Floats
+    #: Σ weight·ffᵀ.
+    moments: Floats
+    #: Σ h for each label.
+    in_bias: Floats
+    #: Σ h·ffᵀ for each label or, if they share a shape, for all together.
+    in_labels: Floats
 
 
 class Preconditioner:
-    """The inverse of the stand-in at one point."""
+    """The inverse of the approximate Hessian at one point."""
 
     def __init__(self, lagrangian: Lagrangian, point: Floats, gram: Gram) -> None:
         program = self._program = lagrangian.program
-        U, centers, bias = lagrangian.parts(point)
-        shared = len(centers) * (U.shape[1] + 1) ** 2 > MAX_BLOCK_ENTRIES
-        M, moments, sizes, blocks = lagrangian.blocks.sum(
-            _block_curvature, program.loss, lagrangian.sharpness, U, centers, bias, shared
-        )
-        ridge, psi = 2 * program.regularization, program.label_features
-        self._solve_inputs = gram.solver(M / (program.mean_weight * program.n_rows), ridge, precision(len(point)))
-        # A label that no row is pressing on just now will meet one as soon as it moves.
-        one_row = moments * (1 if program.loss.smooth else lagrangian.sharpness) / program.n_rows
-        sizes += one_row[-1, -1]
-        ridges = np.full(len(centers), ridge)
-        # With label features, steps are found for the centres and then fitted by V, stiff labels first.
-        self._fit = None
-        if psi is not None:
-            self._fit = np.linalg.pinv(np.sqrt(sizes)[:, None] * psi) * np.sqrt(sizes)
-            ridges = ridge * squared_norms(self._fit.T) + 1e-8 * sizes
-        rows, z = lagrangian.rows, lagrangian.multipliers(point)
-        # Each row is a quadratic in its two centres, which bends them in proportion to its multiplier.
+        balls = lagrangian.balls(point)
+        n_labels, rank = balls.centers.shape
+        shared = n_labels * (rank + 1) ** 2 > MAX_BLOCK_ENTRIES
+        step = lagrangian.proximal_step
+        curvature = _Curvature(*lagrangian.blocks.sum(_block_curvature, program.loss, balls, step, shared))
+        ridge = 2 * program.regularization
+
+        M = curvature.in_mu / (program.mean_weight * program.n_rows)
+        self._solve_inputs = gram.solver(M, ridge, precision(len(point)))
+
+        # Where the loss is flat in a label just now, it will curve once that label moves. So each gets a mean row.
+        mean_row = curvature.moments * (1 if program.loss.smooth else step) / program.n_rows
+        in_bias = curvature.in_bias + mean_row[-1, -1]
+        ridges = np.full(n_labels, ridge)
+
+        # With label features, steps are found for the centres and then fitted by V, in weighted least squares.
+        self._fit_V = None
+        if (psi := program.label_features) is not None:
+            self._fit_V = np.linalg.pinv(np.sqrt(in_bias)[:, None] * psi) * np.sqrt(in_bias)
+            ridges = ridge * squared_norms(self._fit_V.T) + _LEAST_RIDGE * in_bias
+
+        # Each row is a quadratic in its two centres, whose second derivative enters times its multiplier.
+        rows = lagrangian.rows
+        z = lagrangian.next_multipliers(point)
         for labels, g in (rows.i, rows.g_i), (rows.j, rows.g_j):
-            ridges += 2 * sums_by(labels, z * np.maximum(rows.a + g, 0), len(centers))
-        self._blocks = (
-            _SharedBlocks(blocks + one_row, sizes, ridges) if shared else _OwnBlocks(blocks + one_row, ridges)
-        )
-        pressing = np.maximum(z, lagrangian.z)
-        active = np.argsort(-pressing, kind="stable")[: min(MAX_ACTIVE, np.count_nonzero(pressing))]
-        self._correct = _penalty_correction(rows[active], lagrangian.penalties[active], centers, self._blocks)
+            ridges += 2 * sums_by(labels, z * np.maximum(rows.a + g, 0), n_labels)
+        blocks = curvature.in_labels + mean_row
+        self._blocks = _SharedBlocks(blocks, in_bias, ridges) if shared else _OwnBlocks(blocks, ridges)
+
+        activity = np.maximum(z, lagrangian.z)
+        active = np.argsort(-activity, kind="stable")[: min(MAX_ACTIVE, np.count_nonzero(activity))]
+        self._add_penalty = _penalty_correction(rows[active], lagrangian.penalties[active], balls.centers, self._blocks)
 
     def __call__(self, gradient: Floats) -> Floats:
-        (B, bias), n = unpack(self._program, gradient), self._program.n_inputs
-        labels = np.column_stack([B[n:] if self._fit is None else self._fit.T @ B[n:], bias])
-        labels = self._correct(self._blocks.solve(labels.astype(np.float64, copy=False), slice(None)))
-        V = labels[:, :-1] if self._fit is None else self._fit @ labels[:, :-1]
-        return np.concatenate([self._solve_inputs(B[:n]).ravel(), V.ravel(), labels[:, -1]], dtype=gradient.dtype)
+        in_B, in_bias = unpack(self._program, gradient)
+        in_U, in_V = np.split(in_B, [self._program.n_inputs])
+        in_centers = in_V if self._fit_V is None else self._fit_V.T @ in_V
+        in_labels = np.column_stack([in_centers, in_bias]).astype(np.float64, copy=False)
+        labels = self._add_penalty(self._blocks.solve(in_labels, slice(None)))
+        V = labels[:, :-1] if self._fit_V is None else self._fit_V @ labels[:, :-1]
+        return np.concatenate([self._solve_inputs(in_U).ravel(), V.ravel(), labels[:, -1]], dtype=gradient.dtype)
 
 
 class _OwnBlocks:
@@ -72,78 +102,81 @@ class _OwnBlocks:
 
     def __init__(self, blocks: Floats, ridge: Floats) -> None:
         diagonal = np.arange(blocks.shape[1] - 1)
-        blocks[:, diagonal, diagonal] += ridge[:, None] + 1e-12 * blocks[:, diagonal, diagonal]
+        blocks[:, diagonal, diagonal] += ridge[:, None] + _BLOCK_JITTER * blocks[:, diagonal, diagonal]
         self._inverses = np.linalg.inv(blocks)
 
     def solve(self, vectors: Floats, labels: Ints | slice) -> Floats:
         if isinstance(labels, slice):
             return (self._inverses @ vectors[:, :, None])[:, :, 0]
         solved = np.empty_like(vectors)
+        # Indexing copies the inverses, so take no more at a time than there are.
         for part in np.array_split(np.arange(len(labels)), 1 + len(labels) // len(self._inverses)):
             solved[part] = (self._inverses[labels[part]] @ vectors[part, :, None])[:, :, 0]
         return solved
 
 
 class _SharedBlocks:
-    """One matrix, scaled for each label so that its entry for b is that label's size."""
+    """One matrix, scaled for each label to that label's curvature in b, and solved by its Schur complement."""
 
-    def __init__(self, pooled: Floats, sizes: Floats, ridge: Floats) -> None:
+    def __init__(self, pooled: Floats, in_bias: Floats, ridge: Floats) -> None:
         pooled = pooled / pooled[-1, -1]
-        self._mean, self._sizes = pooled[-1, :-1], sizes
-        spread, self._rotation = np.linalg.eigh(pooled[:-1, :-1] - np.outer(self._mean, self._mean))
-        self._factors = 1 / (np.outer(sizes, np.maximum(spread, 0)) + ridge[:, None])
+        self._mean = pooled[-1, :-1]
+        self._in_bias = in_bias
+        variances, self._rotation = np.linalg.eigh(pooled[:-1, :-1] - np.outer(self._mean, self._mean))
+        self._factors = 1 / (np.outer(in_bias, np.maximum(variances, 0)) + ridge[:, None])
 
     def solve(self, vectors: Floats, labels: Ints | slice) -> Floats:
         centred = vectors[:, :-1] - vectors[:, -1:] * self._mean
         centers = ((centred @ self._rotation) * self._factors[labels]) @ self._rotation.T
-        return np.column_stack([centers, vectors[:, -1] / self._sizes[labels] - centers @ self._mean])
+        return np.column_stack([centers, vectors[:, -1] / self._in_bias[labels] - centers @ self._mean])
 
 
 def _penalty_correction(
     rows: ConstraintRows, penalties: Floats, centers: Floats, blocks: _OwnBlocks | _SharedBlocks
 ) -> Solve:
-    """Return the map from H⁻¹g to (H + JᵀρJ)⁻¹g, by Woodbury's identity, for the rows' Jacobian J."""
+    """Return the map from H⁻¹g to (H + JᵀρJ)⁻¹g = H⁻¹g − H⁻¹Jᵀ(1/ρ + JH⁻¹Jᵀ)⁻¹JH⁻¹g: Woodbury's identity."""
     if not len(rows):
         return lambda step: step
-    width, apart = centers.shape[1] + 1, rows.a[:, None] * (centers[rows.i] - centers[rows.j])
-    ends = np.hstack(
-        [
-            np.column_stack([2 * (g[:, None] * centers[labels] + sign * apart), g])
-            for labels, g, sign in [(rows.i, rows.g_i, 1), (rows.j, rows.g_j, -1)]
-        ]
-    ).reshape(-1, width)
+    # A row of J has two pieces: its gradients in (ν_i, b_i) and in (ν_j, b_j).
+    of_D = rows.a[:, None] * (centers[rows.i] - centers[rows.j])
+    in_i = np.column_stack([2 * (rows.g_i[:, None] * centers[rows.i] + of_D), rows.g_i])
+    in_j = np.column_stack([2 * (rows.g_j[:, None] * centers[rows.j] - of_D), rows.g_j])
+    width = centers.shape[1] + 1
+    pieces = np.hstack([in_i, in_j]).reshape(-1, width)
     labels = np.column_stack([rows.i, rows.j]).ravel()
-    layout = (labels[:, None] * width + np.arange(width)).ravel(), 2 * width * np.arange(len(rows) + 1)
-    J, scaled = (
-        sparse.csr_array((entries.ravel(), *layout), shape=(len(rows), len(centers) * width))
-        for entries in (ends, blocks.solve(ends, labels))
-    )
-    scaled = scaled.T
-    coupling = (J @ scaled).T
-    coupling.setdiag(coupling.diagonal() * (1 + 1e-10) + 1 / penalties)
+
+    columns = (labels[:, None] * width + np.arange(width)).ravel()
+    starts = 2 * width * np.arange(len(rows) + 1)
+    shape = len(rows), len(centers) * width
+    J = sparse.csr_array((pieces.ravel(), columns, starts), shape=shape)
+    solved_JT = sparse.csr_array((blocks.solve(pieces, labels).ravel(), columns, starts), shape=shape).T
+    coupling = (J @ solved_JT).T
+    coupling.setdiag(coupling.diagonal() * (1 + _COUPLING_JITTER) + 1 / penalties)
     factor = splu(coupling, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return lambda step: step - (scaled @ factor.solve(J @ step.ravel())).reshape(step.shape)
+    return lambda step: step - (solved_JT @ factor.solve(J @ step.ravel())).reshape(step.shape)
 
 
-def _block_curvature(
-    block: Block, loss: Loss, sharpness: float, U: Floats, centers: Floats, bias: Floats, shared: bool
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return M; the moments of (2μ, 1); each label's total curvature; and the labels' blocks, or their sum."""
-    mu = block.embed(U)
-    w = smoothed(block, loss, sharpness, expanded_scores(mu, centers, bias)).block.duals
-    h = w * (1 - w)
-    if isinstance(loss, SmoothHinge) or not loss.smooth:
-        h = (h > 1e-12) * (1.0 if loss.smooth else sharpness)
+def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, shared: bool) -> _Curvature:
+    centers = balls.centers
+    mu, scores = balls.embed_and_score(block)
+    w = loss.smoothed(block, scores, step).block.duals
+    h = loss.curvature(block, scores, step, w)
     h *= block.weights[:, None]
-    by_label, by_row, cross = h.sum(axis=0), h.sum(axis=1), mu.T @ (h @ centers)
-    M = 4 * ((centers.T * by_label) @ centers + (mu.T * by_row) @ mu - cross - cross.T)
-    M += 2 * (block.weights @ np.maximum(np.einsum("ik,ik->i", w, block.signs), 0)) * np.eye(len(M))
-    features = np.column_stack([2 * mu, np.ones(len(mu))])
-    moments = (features.T * block.weights) @ features
+    by_label = h.sum(axis=0)
+    by_row = h.sum(axis=1)
+
+    # 4 Σ h·(ν − μ)(ν − μ)ᵀ, multiplied out. The score's own second derivative is added where it is convex.
+    cross = mu.T @ (h @ centers)
+    in_mu = 4 * ((centers.T * by_label) @ centers + (mu.T * by_row) @ mu - cross - cross.T)
+    in_mu += 2 * (block.weights @ np.maximum(np.einsum("ik,ik->i", w, block.signs), 0)) * np.eye(len(in_mu))
+
+    f = np.column_stack([2 * mu, np.ones(len(mu))])
+    moments = (f.T * block.weights) @ f
     if shared:
-        return M, moments, by_label, (features.T * by_row) @ features
-    blocks = np.empty((len(centers), len(M) + 1, len(M) + 1))
-    for k, (column, telling) in enumerate(zip(h.T, (h > 1e-3 * h.max(axis=0, initial=0)).T.copy(), strict=True)):
-        part = features[telling]
-        blocks[k] = (part.T * column[telling]) @ part
-    return M, moments, by_label, blocks
+        return _Curvature(in_mu, moments, by_label, (f.T * by_row) @ f)
+    significant = (h > _SIGNIFICANT * h.max(axis=0, initial=0)).T.copy()
+    in_labels = np.empty((len(centers), f.shape[1], f.shape[1]))
+    for k, rows in enumerate(significant):
+        part = f[rows]
+        in_labels[k] = (part.T * h[:, k][rows]) @ part
+    return _Curvature(in_mu, moments, by_label, in_labels)

@@ -1,55 +1,45 @@
-"""One round of minimising the Lagrangian by L-BFGS."""
+"""One round of minimising the Lagrangian by L-BFGS, which the paper uses for its smooth objectives."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol
 
 from hexmodel.arrays import Floats
-from hexmodel.losses.structured_hinge import StructuredHinge
 from scalable.inner.lbfgs import descend
 from scalable.lagrangian import Lagrangian
-from scalable.schedule import Pace
 
-#: The structured hinge runs inference once in this many steps.
-INFERENCE_EVERY = 4
-
-
-class Inner(Protocol):
-    """A way to minimise the Lagrangian."""
-
-    #: How many of its iterations count as one of `Pace.length`.
-    stride: int
-
-    def run(
-        self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], pace: Pace
-    ) -> Iterator[Floats]:
-        """Yield the point after each iteration, until more accuracy would be wasted on these multipliers."""
-
-    def updated(self, point: Floats) -> Lagrangian:
-        """Return the Lagrangian with the multipliers that the last run has found."""
+#: A loss's working set is extended once in this many steps, since that takes inference.
+WORKING_SET_EVERY = 4
+#: Whether to end the round is asked after the first of these many steps, and then at intervals of the second.
+_FIRST_CHECK = 10
+_CHECK_EVERY = 5
+#: A round also ends once it expects this share of what its first step expected.
+_CONVERGED = 1e-6
 
 
 class QuasiNewton:
-    """L-BFGS, with the hinges smoothed by multipliers of their own."""
+    """L-BFGS. It can take a loss with kinks too, since the Lagrangian smooths that by a proximal step."""
 
     stride = 1
 
     def run(
-        self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], pace: Pace
+        self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float
     ) -> Iterator[Floats]:
-        self._lagrangian, self._taken, floor = lagrangian, 0, None
-        for step in descend(lagrangian, point, precondition, self._revise):
-            self._taken += 1
-            yield step.point
-            floor = floor or 1e-6 * step.expected
-            due = self._taken >= 10 and self._taken % 5 == 0
-            if due and step.expected <= max(floor, pace.accuracy * self._lagrangian.distance_moved(step.point)):
+        self._lagrangian = lagrangian
+        self._steps = 0
+        negligible = None
+        for iterate in descend(lagrangian, point, precondition, self._revised):
+            self._steps += 1
+            yield iterate.point
+            negligible = negligible or _CONVERGED * iterate.expected
+            if self._steps < _FIRST_CHECK or self._steps % _CHECK_EVERY:
+                continue
+            if iterate.expected <= max(negligible, accuracy * self._lagrangian.gain_from_update(iterate.point)):
                 return
 
     def updated(self, point: Floats) -> Lagrangian:
         return self._lagrangian.updated(point)
 
-    def _revise(self, point: Floats) -> Lagrangian | None:
-        if not isinstance(self._lagrangian.program.loss, StructuredHinge) or (self._taken + 1) % INFERENCE_EVERY:
+    def _revised(self, point: Floats) -> Lagrangian | None:
+        if not self._lagrangian.program.loss.has_working_set or (self._steps + 1) % WORKING_SET_EVERY:
             return None
-        self._lagrangian = self._lagrangian.with_rivals(point)
+        self._lagrangian = self._lagrangian.with_working_set(point)
         return self._lagrangian

@@ -85,7 +85,7 @@ def test_a_solver_that_fails_raises(monkeypatch):
     def fail(*arguments, **options):
         raise cp.SolverError
 
-    monkeypatch.setattr(cp.Problem, "unpack_results", fail)
+    monkeypatch.setattr("cvxpy.reductions.solvers.solving_chain.SolvingChain.solve_via_data", fail)
     with pytest.raises(SolverError, match="no point"):
         exact.solve(small_problem())
 

@@ -14,8 +14,6 @@ import scalable.inner.gram
 import scalable.inner.lbfgs
 import scalable.inner.preconditioner
 import scalable.lagrangian
-import scalable.rank
-import scalable.search
 from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, compare, exact, tighten, verify
 from tests.problems import CONSTRAINTS, LOSSES, small_problem, with_constant_labels
 
@@ -83,8 +81,7 @@ def test_the_bound_and_the_proof_survive_a_low_rank_or_an_early_stop(loss, const
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Take the paths of a large problem: blocks, compiled loops, a rough preconditioner, and Z by products only."""
-    for module in hexmodel.certificate.dual, scalable.rank, scalable.search:
-        monkeypatch.setattr(module, "DENSE_SIDE", 0)
+    monkeypatch.setattr(hexmodel.certificate.dual, "DENSE_SIDE", 0)
     monkeypatch.setattr(scalable.inner.gram, "FULL_SPECTRUM", 0)
     monkeypatch.setattr(hexmodel.rows.blocks, "BLOCK_ENTRIES", 100)
     for module in hexmodel.rows.blocks, scalable.lagrangian:

@@ -42,7 +42,8 @@ def test_the_gradient_of_the_lagrangian(loss, constraints):
     Y = np.where(rng.random((40, 6)) < 0.1, np.nan, problem.Y)
     program = program_of(replace(problem, Y=Y, sample_weight=rng.random(40), label_features=rng.normal(size=(6, 4))))
     earlier, point, direction = 0.4 * rng.normal(size=(3, program.side * 3 + 6))
-    lagrangian = first_lagrangian(presolve(program), None).with_rivals(earlier).updated(earlier).with_rivals(point)
+    lagrangian = first_lagrangian(presolve(program), None).with_working_set(earlier)
+    lagrangian = lagrangian.updated(earlier).with_working_set(point)
     numeric = (lagrangian(point + 1e-6 * direction)[0] - lagrangian(point - 1e-6 * direction)[0]) / 2e-6
     assert lagrangian(point)[1] @ direction == pytest.approx(numeric, rel=1e-6)
 
@@ -69,12 +70,12 @@ def test_the_rank_grows_from_nothing_and_shrinks_from_too_much(problem):
         assert 1 < solution.rank == cold.rank < 7
 
 
-def test_a_direction_that_the_survey_misses_is_found_by_the_certificate(problem, monkeypatch):
-    def only_the_hints(dual, basis, count, hints, rng):
-        vectors = np.hstack([hints, np.eye(len(basis))[:, :count]])[:, :count]
+def test_a_direction_that_the_estimate_misses_is_found_by_the_certificate(problem, monkeypatch):
+    def only_the_guesses(dual, basis, count, guesses, rng):
+        vectors = np.hstack([guesses, np.eye(len(basis))[:, :count]])[:, :count]
         return np.linalg.qr(vectors - basis @ (basis.T @ vectors))[0]
 
-    monkeypatch.setattr("scalable.rank._search_around", only_the_hints)
+    monkeypatch.setattr("scalable.rank.lowest_directions", only_the_guesses)
     monkeypatch.setattr("scalable.start.FIRST_RANK", 1)
     wide = replace(problem, X=np.hstack([1e-3 * np.random.default_rng(0).normal(size=(40, 400)), problem.X]))
     solution = scalable.solve(wide, tol=1e-2, max_iter=2000)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexmodel.balls.model import ScoreModel
-from hexmodel.constraints import PaperConstraints, TangentConstraints, touching
+from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.graph.toy_graphs import random_graph
 from hexmodel.inference import legal_sets
 from validation.cases.graphs import SMALL, sample_parts, subgraph
@@ -58,5 +58,5 @@ def test_models_drawn_from_the_papers_rows_meet_the_tangent_rows_before_and_afte
     graph, paper = random_graph(7, rng).sparsest(), PaperConstraints(margin=margin, alpha=alpha)
     model = draw_model(graph, paper.rows(graph), margin, 2, rng)
     tangent = TangentConstraints(margin=margin, beta=(2 / alpha,) * len(graph.implies) + (1,) * len(graph.excludes))
-    for constraints in (paper, tangent, touching(paper, graph, model)):
+    for constraints in (paper, tangent, paper.tightened(graph, model)):
         assert (constraints.rows(graph).residuals(model.centers, model.gamma) < 0).all()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hexmodel.constraints import PaperConstraints, RowKind, TangentConstraints
+from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.toy_graphs import chain, exclusive_group
@@ -16,9 +16,9 @@ from validation.report import Verdict
 
 FLIPS = [
     (kind, name)
-    for kind in RowKind
+    for kind in CLAIMS
     for name in ("a", "g_i", "g_j", "h")
-    if (kind, name) != (RowKind.PAPER_12, "g_j")  # (12) has no γ_j
+    if (kind, name) != ("row (12)", "g_j")  # (12) has no γ_j
 ]
 
 
@@ -28,7 +28,7 @@ def mutate(monkeypatch, change):
 
 
 def scaled(kind, name, factor):
-    return lambda rows: replace(rows, **{name: getattr(rows, name) * np.where(rows.kind == kind, factor, 1)})
+    return lambda rows: replace(rows, **{name: getattr(rows, name) * np.where(rows.named(kind), factor, 1)})
 
 
 def verdicts(report):
@@ -46,7 +46,7 @@ def test_every_claim_passes_and_every_control_is_caught():
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["passed"] is True
 
 
-@pytest.mark.parametrize(("kind", "name"), FLIPS, ids=[f"{kind.name}-{name}" for kind, name in FLIPS])
+@pytest.mark.parametrize(("kind", "name"), FLIPS, ids=[f"{kind}-{name}" for kind, name in FLIPS])
 def test_a_flipped_sign_fails_as_unsound_or_vacuous(monkeypatch, kind, name):
     mutate(monkeypatch, scaled(kind, name, -1))
     report = validate()
@@ -55,9 +55,9 @@ def test_a_flipped_sign_fails_as_unsound_or_vacuous(monkeypatch, kind, name):
     assert finding.verdict is Verdict.VACUOUS or (finding.residual > 1e-4 and "the point" in finding.detail)
 
 
-@pytest.mark.parametrize("kind", RowKind)
+@pytest.mark.parametrize("kind", CLAIMS)
 def test_a_missing_kind_of_row_fails(monkeypatch, kind):
-    mutate(monkeypatch, lambda rows: rows[rows.kind != kind])
+    mutate(monkeypatch, lambda rows: rows[~rows.named(kind)])
     assert verdicts(validate())[CLAIMS[kind][0]] is Verdict.FAILED
 
 
@@ -67,7 +67,7 @@ def test_rows_that_no_model_meets_fail(monkeypatch):
 
 
 def test_a_row_that_is_a_tenth_too_weak_fails(monkeypatch):
-    mutate(monkeypatch, scaled(RowKind.TANGENT_IMPLICATION, "a", 0.9))
+    mutate(monkeypatch, scaled("nesting", "a", 0.9))
     assert not validate()
 
 
@@ -75,7 +75,7 @@ def test_rows_that_repair_could_not_end_on_are_reported(monkeypatch):
     mutate(monkeypatch, lambda rows: replace(rows, g_i=-rows.g_i))
     for report in (check_theorems(chain(2)), check_solvers(chain(2))):
         assert not report
-        assert any("no model was trained" in finding.detail for finding in report.findings)
+        assert any("gamma_i must be above 0" in finding.detail for finding in report.findings)
 
 
 @pytest.mark.parametrize(("graph", "absent"), [(chain(3), "excludes"), (exclusive_group(3), "implies")])

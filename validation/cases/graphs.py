@@ -28,9 +28,14 @@ def rules_by_verb(rules: Rules) -> dict[str, Ints]:
     return {verb: pairs for verb, pairs in both.items() if len(pairs)}
 
 
-def single_rule(graph: LabelGraph, verb: str) -> LabelGraph:
-    """Return the graph's first rule of one kind, as a graph of two labels."""
-    names = [graph.labels[k] for k in rules_by_verb(rules_of(graph))[verb][0]]
+def count_rules(rules: Rules) -> int:
+    """Count the implications and exclusions."""
+    return sum(map(len, rules_by_verb(rules).values()))
+
+
+def one_rule(graph: LabelGraph, verb: str, pair: Ints) -> LabelGraph:
+    """Return one of a graph's rules as a graph of two labels."""
+    names = [graph.labels[k] for k in pair]
     return LabelGraph(names, **{verb: [names]})
 
 
@@ -50,7 +55,8 @@ def sample_parts(graph: LabelGraph, count: int, rng: np.random.Generator) -> lis
 
 def grow_part(graph: LabelGraph, start: Ints, rng: np.random.Generator) -> Ints:
     """Add neighbours to some labels until there are `SMALL`, by implication and by exclusion equally often."""
-    kinds, inside = rules_by_verb(rules_of(graph)).values(), np.isin(np.arange(len(graph)), start)
+    kinds = rules_by_verb(rules_of(graph)).values()
+    inside = np.isin(np.arange(len(graph)), start)
     while inside.sum() < SMALL:
         leaving = [pairs[inside[pairs[:, 0]] != inside[pairs[:, 1]]] for pairs in kinds]
         if not (leaving := [pairs for pairs in leaving if len(pairs)]):
@@ -66,7 +72,8 @@ def top_levels(graph: LabelGraph) -> LabelGraph:
 
 def subgraph(graph: LabelGraph, labels: Ints) -> LabelGraph:
     """Return some labels with every rule between them that follows from the whole graph."""
-    rules, names = rules_of(graph), [graph.labels[k] for k in labels]
+    rules = rules_of(graph)
+    names = [graph.labels[k] for k in labels]
     above = rules.ancestors[labels]
     implied = dense(above[:, labels]) & ~np.eye(len(labels), dtype=bool)
     excluded = np.triu(dense(above @ rules.excluded @ above.T))

@@ -1,12 +1,16 @@
 """Conditions (5) and (6), evaluated on scores. Neither the constraint rows nor `verify` is consulted."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from hexmodel.arrays import Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel, rounding_unit
-from hexmodel.graph import LabelGraph
+from hexmodel.graph import LabelGraph, rules_of
+from validation.cases.catalogue import Case
+from validation.cases.graphs import rules_by_verb
+from validation.report import Evidence
 
 #: Far points lie this many times the model's extent from the origin.
 FAR = (1e1, 1e3, 1e6, 1e12)
@@ -44,6 +48,19 @@ class Breaches:
         )
 
 
+def obeyed(cases: Iterable[Case], verbs: list[str], rng: np.random.Generator) -> Iterator[Evidence]:
+    """Try each model's rules of these kinds. A rule is non-trivial if the balls that could break it are not empty."""
+    for case in cases:
+        graph, model, margin = case.graph, case.model, case.margin
+        for verb, pairs in rules_by_verb(rules_of(graph)).items():
+            if verb in verbs:
+                found = find_breaches(model, verb, pairs, margin, rng)
+                filled = (model.gamma + margin > 0)[pairs]
+                nontrivial = filled[:, 0] if verb == "implies" else filled.all(axis=1)
+                example = found.describe(graph, int(found.residuals.argmax()))
+                yield Evidence(len(pairs), nontrivial.sum(), found.residuals.max(), found.tolerance, example)
+
+
 def breach(scores: Floats, verb: str, pairs: Ints, margin: float) -> Floats:
     """Return, for each point and rule, a number that is positive only where (5) or (6) fails."""
     first, second = scores[:, pairs[:, 0]], scores[:, pairs[:, 1]]
@@ -55,7 +72,8 @@ def find_breaches(model: ScoreModel, verb: str, pairs: Ints, margin: float, rng:
     residuals, worst = [], []
     for start in range(0, len(pairs), _RULES_AT_ONCE):
         labels, local = np.unique(pairs[start : start + _RULES_AT_ONCE], return_inverse=True)
-        part, local = restricted(model, labels), local.reshape(-1, 2)
+        local = local.reshape(-1, 2)
+        part = restricted(model, labels)
         points = np.vstack([worst_points(part, verb, local, margin), random_points(part, margin, rng)])
         amounts = breach(part.scores(points), verb, local, margin)
         residuals.append(amounts.max(axis=0) / (margin + ball_sizes(part)[local].sum(axis=1)))
@@ -69,7 +87,8 @@ def worst_points(model: ScoreModel, verb: str, pairs: Ints, margin: float) -> Fl
     Two are where the balls' surfaces come closest. The third has the largest `breach` of any point: there
     the two terms of the minimum are equal, unless a centre comes first.
     """
-    (i, j), nu = pairs.T, model.centers
+    i, j = pairs.T
+    nu = model.centers
     d = np.sqrt(squared_norms(nu[j] - nu[i]))
     towards = np.where(d[:, None] > 0, (nu[j] - nu[i]) / np.where(d > 0, d, 1)[:, None], np.eye(1, model.rank))
     a = model.gamma[i] + margin
@@ -84,7 +103,8 @@ def worst_points(model: ScoreModel, verb: str, pairs: Ints, margin: float) -> Fl
 
 def random_points(model: ScoreModel, margin: float, rng: np.random.Generator) -> Floats:
     """Return points inside, on and around each ball s ≥ −δ, and some far from them all."""
-    radii, extent = _root(model.gamma + margin), np.sqrt(ball_sizes(model).max())
+    radii = _root(model.gamma + margin)
+    extent = np.sqrt(ball_sizes(model).max())
     lengths = [radii * rng.random(len(radii)), radii, (1 + radii) * rng.lognormal(size=len(radii))]
     near = [model.centers + length[:, None] * _directions(len(length), model.rank, rng) for length in lengths]
     return np.vstack([*near, extent * np.array(FAR)[:, None] * _directions(len(FAR), model.rank, rng)])

@@ -27,7 +27,7 @@ def check_lemmas(model: ScoreModel | None = None, *, seed: int = 0) -> Report:
     """
     rng = np.random.default_rng(as_count(seed, "seed", least=0))
     if model is None:
-        return Report(tuple(lemma_findings(rng)), f"Seed {seed}: random matrices theta of every rank.")
+        return Report(tuple(judge_lemmas(rng)), f"Seed {seed}: random matrices theta of every rank.")
     if not isinstance(model, ScoreModel):
         raise InputError(f"Expected a ScoreModel, got {type(model).__name__}. Pass solution.model, or nothing.")
     features, labels = (rng.permutation(len(part))[:MAX_SIDE] for part in (model.U, model.gamma))
@@ -36,7 +36,7 @@ def check_lemmas(model: ScoreModel | None = None, *, seed: int = 0) -> Report:
     return Report(tuple(_findings([(part.theta(), part, np.eye(len(labels)))], rng)), scope)
 
 
-def lemma_findings(rng: np.random.Generator) -> list[Finding]:
+def judge_lemmas(rng: np.random.Generator) -> list[Finding]:
     """Try the lemmas on random θ ⪰ 0, and on an indefinite one."""
     return [*_findings([_random_case(rng) for _ in range(100)], rng), control("an indefinite theta", _indefinite(rng))]
 

@@ -9,17 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-import exact
-import scalable
 from hexmodel.arrays import Bools, Floats, as_number
 from hexmodel.balls.model import ScoreModel, rounding_unit
 from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.toy_graphs import tree
 from hexmodel.inference import legal_sets
+from validation.cases.catalogue import Case, Catalogue, no_rows, own_graph
 from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
-from validation.cases.testbed import Material, Specimen, no_rows, own_graph
-from validation.cases.toy_problems import TOL, run, toy_problem
+from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
 from validation.checks.conditions import ball_sizes, find_breaches, numbers, random_points, restricted, worst_points
 from validation.report import Evidence, Finding, Report, control, judge
 
@@ -42,10 +40,10 @@ def check_prediction(
     thorough : bool, default False
         Whether to try many more graphs and models.
     """
-    material = Material(graph, seed, thorough)
+    catalogue = Catalogue(graph, seed, thorough)
     if model is None:
-        return Report(tuple(prediction_findings(material)), material.scope)
-    return _check_own(material, model, 0.0, PREDICTION, _prediction)
+        return Report(tuple(judge_prediction(catalogue)), catalogue.scope)
+    return _check_own(catalogue, model, 0.0, PREDICTION, _prediction)
 
 
 def check_hinge(
@@ -67,52 +65,52 @@ def check_hinge(
     margin : float, default 1
         The margin of the loss, for `model`. The claim needs constraints with at least this margin.
     """
-    material, margin = Material(graph, seed, thorough), as_number(margin, "margin")
+    catalogue, margin = Catalogue(graph, seed, thorough), as_number(margin, "margin")
     if model is None:
-        return Report(tuple(hinge_findings(material)), material.scope)
-    return _check_own(material, model, margin, HINGE, _hinge)
+        return Report(tuple(judge_hinge(catalogue)), catalogue.scope)
+    return _check_own(catalogue, model, margin, HINGE, _hinge)
 
 
-def prediction_findings(material: Material) -> list[Finding]:
+def judge_prediction(catalogue: Catalogue) -> list[Finding]:
     """Proposition 5 and its control."""
-    rng = material.rng("prediction")
+    rng = catalogue.rng("prediction")
     return [
-        judge(PREDICTION, _prediction(_feasible(material), rng)),
-        control("thresholding with no constraints", _prediction(material.flawed(BOTH, no_rows, 0.0), rng)),
+        judge(PREDICTION, _prediction(_feasible(catalogue), rng)),
+        control("thresholding with no constraints", _prediction(catalogue.flawed(BOTH, no_rows, 0.0), rng)),
     ]
 
 
-def hinge_findings(material: Material) -> list[Finding]:
+def judge_hinge(catalogue: Catalogue) -> list[Finding]:
     """Proposition 6, what it means for training, and their controls."""
-    rng = material.rng("hinge")
-    narrow = material.flawed(BOTH, TangentConstraints(margin=0.25).rows, 0.25)
-    graphs = material.to_solve(4) if material.verbs else []
+    rng = catalogue.rng("hinge")
+    narrow = catalogue.flawed(BOTH, TangentConstraints(margin=0.25).rows, 0.25)
+    graphs = catalogue.to_solve(4) if catalogue.verbs else []
     return [
-        judge(HINGE, _hinge((specimen for specimen in _feasible(material) if specimen.margin > 0), rng)),
+        judge(HINGE, _hinge((case for case in _feasible(catalogue) if case.margin > 0), rng)),
         control("margin 1/4 in the rows, 1 in the loss", _hinge((replace(s, margin=1.0) for s in narrow), rng)),
         judge("Both hinges train to the same optimum", _optima(graphs, PaperConstraints(), rng)),
         control("both hinges with no constraints", _optima([tree(2, 2)] * 10, None, rng, noise=2.0)),
     ]
 
 
-def _feasible(material: Material) -> Iterator[Specimen]:
-    small = (specimen for specimen in material.drawn + material.trained if len(specimen.graph) <= SMALL)
-    yield from (specimen for specimen in small if rules_by_verb(rules_of(specimen.graph)))
+def _feasible(catalogue: Catalogue) -> Iterator[Case]:
+    small = (case for case in catalogue.drawn + catalogue.trained if len(case.graph) <= SMALL)
+    yield from (case for case in small if rules_by_verb(rules_of(case.graph)))
 
 
 def _check_own(
-    material: Material,
+    catalogue: Catalogue,
     model: ScoreModel,
     margin: float,
     claim: str,
-    measure: Callable[[Iterable[Specimen], np.random.Generator], Iterator[Evidence]],
+    measure: Callable[[Iterable[Case], np.random.Generator], Iterator[Evidence]],
 ) -> Report:
     """Check a user's model: whole if it is small, and else around its worst rules and some random ones."""
-    graph, rng = own_graph(material.graph, model), material.rng("own")
-    kinds, scope = rules_by_verb(rules_of(graph)), f"Seed {material.seed}: {model}, on a graph of {describe(graph)}."
+    graph, rng = own_graph(catalogue.graph, model), catalogue.rng("own")
+    kinds, scope = rules_by_verb(rules_of(graph)), f"Seed {catalogue.seed}: {model}, on a graph of {describe(graph)}."
     parts = [np.arange(len(graph))] if kinds else []
     if kinds and len(graph) > SMALL:
-        parts = sample_parts(graph, 200 if material.thorough else 20, rng)
+        parts = sample_parts(graph, 200 if catalogue.thorough else 20, rng)
         for verb, pairs in kinds.items():
             worst = np.argsort(find_breaches(model, verb, pairs, margin, rng).residuals)[-3:]
             parts += [grow_part(graph, pair, rng) for pair in pairs[worst]]
@@ -120,17 +118,17 @@ def _check_own(
             f" Legal sets are listed for a sample: {len(parts)} sub-graphs of at most {SMALL} labels, "
             "among them those around the rules that come closest to breaking."
         )
-    specimens = (Specimen(subgraph(graph, labels), restricted(model, labels), margin) for labels in parts)
-    return Report((judge(claim, measure(specimens, rng), may_be_vacuous=True),), scope)
+    cases = (Case(subgraph(graph, labels), restricted(model, labels), margin) for labels in parts)
+    return Report((judge(claim, measure(cases, rng), may_be_vacuous=True),), scope)
 
 
-def _scores(specimen: Specimen, margin: float, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
+def _scores(case: Case, margin: float, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
     """Return points of every sort, their scores, and the size to which rounding in a sum of those is due."""
-    balls = restricted(specimen.model, np.arange(len(specimen.graph)))
-    kinds = rules_by_verb(rules_of(specimen.graph).sparsest)
+    balls = restricted(case.model, np.arange(len(case.graph)))
+    kinds = rules_by_verb(rules_of(case.graph).sparsest)
     points = [random_points(balls, margin, rng), *(worst_points(balls, *kind, margin) for kind in kinds.items())]
-    if specimen.points is not None and specimen.model.rank:
-        points.append(specimen.points)
+    if case.points is not None and case.model.rank:
+        points.append(case.points)
     return np.vstack(points), balls.scores(np.vstack(points)), ball_sizes(balls).sum() + margin * len(balls.gamma)
 
 
@@ -140,9 +138,9 @@ def _engaged(graph: LabelGraph, chosen: Bools) -> int:
     return int(chosen[:, np.concatenate([rules.implications[:, 0], rules.exclusions.ravel()])].any(axis=1).sum())
 
 
-def _prediction(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iterator[Evidence]:
-    for specimen in specimens:
-        graph, (points, scores, size) = specimen.graph, _scores(specimen, 0.0, rng)
+def _prediction(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
+    for case in cases:
+        graph, (points, scores, size) = case.graph, _scores(case, 0.0, rng)
         local, best = np.maximum(scores, 0).sum(axis=1), (scores @ legal_sets(graph).T).max(axis=1)
         errors = np.abs(local - best) / size
         k = errors.argmax()
@@ -153,11 +151,11 @@ def _prediction(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iter
         yield Evidence(len(points), _engaged(graph, scores > 0), errors[k], rounding_unit(len(graph)), example)
 
 
-def _hinge(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iterator[Evidence]:
-    """Both sides of (27), with each specimen's margin as that of the loss."""
-    for specimen in specimens:
-        graph, delta, sets = specimen.graph, specimen.margin, legal_sets(specimen.graph).astype(np.float64)
-        points, scores, size = _scores(specimen, delta, rng)
+def _hinge(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
+    """Both sides of (27), with each case's margin as that of the loss."""
+    for case in cases:
+        graph, delta, sets = case.graph, case.margin, legal_sets(case.graph).astype(np.float64)
+        points, scores, size = _scores(case, delta, rng)
         local, best, engaged = np.empty((len(sets), len(points))), np.empty((len(sets), len(points))), 0
         for t, target in enumerate(sets):
             shortfalls = delta - (2 * target - 1) * scores
@@ -171,7 +169,7 @@ def _hinge(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iterator[
             f"{graph.decode(sets[[t]])[0]} and margin {delta:.4g}, the label-wise hinge is {local[t, k]:.4g} "
             f"and the structured hinge {best[t, k]:.4g}."
         )
-        yield Evidence(errors.size, engaged, errors[t, k], rounding_unit(len(graph) + specimen.model.rank), example)
+        yield Evidence(errors.size, engaged, errors[t, k], rounding_unit(len(graph) + case.model.rank), example)
 
 
 def _optima(
@@ -180,9 +178,9 @@ def _optima(
     """Objectives that are each within TOL of one optimum are within TOL of each other."""
     for graph in graphs:
         labelwise = toy_problem(graph, "hinge", constraints, rng, noise=noise)
-        structured, truth = replace(labelwise, loss="structured_hinge"), run(exact.solve, labelwise, tol=TOL)
-        for name, solver in [("exact", exact), ("scalable", scalable)]:
-            other = run(solver.solve, structured, tol=TOL)
+        structured = replace(labelwise, loss="structured_hinge")
+        truth = solve_exactly(labelwise)
+        for name, other in ("exact", solve_exactly(structured)), ("scalable", solve_low_rank(structured)):
             difference = abs(truth.objective - other.objective) / max(1, truth.objective, other.objective)
             example = (
                 f"On a graph of {describe(graph)}, the label-wise hinge reaches {truth.objective:.7g} and the "

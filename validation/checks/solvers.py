@@ -7,25 +7,22 @@ from itertools import cycle
 
 import numpy as np
 
-import exact
-import scalable
 from hexmodel.arrays import Floats
-from hexmodel.constraints import Constraints, PaperConstraints, TangentConstraints
+from hexmodel.constraints import ConstraintFamily, PaperConstraints, TangentConstraints
 from hexmodel.graph import LabelGraph, describe
 from hexmodel.graph.toy_graphs import exclusive_group
 from hexmodel.losses import shortfalls
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution, relative_gap
-from validation.agreement import compare, determined_scores
-from validation.cases.testbed import Material
-from validation.cases.toy_problems import TOL, run, toy_problem
+from validation.agreement import WELL_INSIDE, determined_scores
+from validation.cases.catalogue import Catalogue
+from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
-#: The greatest curvature of each smooth loss.
-CURVATURE = {"smooth_hinge": 1.0, "logistic": 1 / 4, "separation_ranking": 1 / 2}
-LOSSES = ("hinge", *CURVATURE)
-CONSTRAINTS: tuple[Constraints | None, ...] = (
+#: The structured hinge is compared where Proposition 6 is checked.
+LOSSES = ("hinge", "smooth_hinge", "logistic", "separation_ranking")
+CONSTRAINTS: tuple[ConstraintFamily | None, ...] = (
     PaperConstraints(),
     TangentConstraints(),
     PaperConstraints(margin=0.5, alpha=1),
@@ -56,26 +53,27 @@ def check_solvers(graph: LabelGraph | None = None, *, seed: int = 0, thorough: b
     thorough : bool, default False
         Whether to solve many more problems.
     """
-    material = Material(graph, seed, thorough)
-    return Report(tuple(solver_findings(material)), material.scope)
+    catalogue = Catalogue(graph, seed, thorough)
+    return Report(tuple(judge_solvers(catalogue)), catalogue.scope)
 
 
-def solver_findings(material: Material) -> list[Finding]:
+def judge_solvers(catalogue: Catalogue) -> list[Finding]:
     """Solve each problem once, and measure the pairs of solutions in every way."""
-    rng = material.rng("solvers")
+    rng = catalogue.rng("solvers")
 
     @cache
     def pairs() -> list[_Pair]:
-        settings = zip(material.to_solve(15), cycle(LOSSES), cycle(CONSTRAINTS))
+        settings = zip(catalogue.to_solve(15), cycle(LOSSES), cycle(CONSTRAINTS))
         problems = [toy_problem(*setting, rng) for setting in settings]
-        results = (run(compare, problem, tol=TOL, random_state=material.seed) for problem in problems)
-        return [_Pair(problem, both.exact, both.scalable) for problem, both in zip(problems, results, strict=True)]
+        return [
+            _Pair(each, solve_exactly(each), solve_low_rank(each, random_state=catalogue.seed)) for each in problems
+        ]
 
     @cache
     def mismatched() -> list[_Pair]:
         problem = _fixed_problem()
         other = replace(problem, regularization=2 * problem.regularization)
-        return [_Pair(problem, run(exact.solve, problem, tol=TOL), run(scalable.solve, other, tol=TOL))]
+        return [_Pair(problem, solve_exactly(problem), solve_low_rank(other))]
 
     def measured(measure: Callable[[_Pair], Evidence], source: Callable[[], list[_Pair]]) -> Iterator[Evidence]:
         yield from map(measure, source())
@@ -86,9 +84,9 @@ def solver_findings(material: Material) -> list[Finding]:
         ("No lower bound exceeds an objective", "bound", _bounds),
         ("Scores agree where they are determined", "scores", _scores),
     ]:
-        findings.append(judge(claim, measured(measure, pairs), may_be_vacuous=not material.verbs))
+        findings.append(judge(claim, measured(measure, pairs), may_be_vacuous=not catalogue.verbs))
         findings.append(control(f"{name} of another problem", measured(measure, mismatched)))
-    return [*findings, _rank_finding(material), control("rank held at 1", _rank_one())]
+    return [*findings, _rank_finding(catalogue), control("rank held at 1", _rank_one())]
 
 
 def _fixed_problem() -> Problem:
@@ -112,7 +110,8 @@ def _objectives(pair: _Pair) -> Evidence:
 
 def _bounds(pair: _Pair) -> Evidence:
     both = pair.truth, pair.fast
-    bound, objective = max(s.lower_bound for s in both), min(s.objective for s in both)
+    bound = max(solution.lower_bound for solution in both)
+    objective = min(solution.objective for solution in both)
     example = f"{pair}, one solver's bound is {bound:.10g} and a model reaches {objective:.10g}."
     return Evidence(1, bound > 0, -relative_gap(objective, bound), 0, example)
 
@@ -124,15 +123,17 @@ def _scores(pair: _Pair) -> Evidence:
     inside (0, 1) fixes its score. The hinge adds at least |m|/100 to the gap at each determined entry. Measured
     from the exact solver's bound, the two gaps are at most ε and 2ε.
     """
-    problem, epsilon = pair.problem, TOL * max(1, pair.truth.objective, pair.fast.objective)
+    problem = pair.problem
+    loss = program_of(problem).loss
+    epsilon = TOL * max(1, pair.truth.objective, pair.fast.objective)
     first, second = (solution.model.scores(problem.X) for solution in (pair.truth, pair.fast))
     determined = determined_scores(problem, pair.truth)
     differences = np.abs(first - second)[determined]
-    if problem.loss == "hinge":
-        share = differences.sum() / (100 * 3 * epsilon)
+    if not loss.smooth:
+        share = differences.sum() / (3 * epsilon / WELL_INSIDE)
     else:
         distance = np.linalg.norm(_slopes(problem, first) - _slopes(problem, second))
-        share = distance / (2 * np.sqrt(2 * CURVATURE[problem.loss] * epsilon))
+        share = distance / (2 * np.sqrt(2 * loss.max_curvature * epsilon))
     example = f"{pair}, scores differ by up to {differences.max(initial=0):.3g}: {share:.3g} times what the gaps allow."
     return Evidence(first.size, len(differences), share, 1, example)
 
@@ -142,28 +143,29 @@ def _slopes(problem: Problem, scores: Floats) -> Floats:
     return program_of(problem).loss.evaluate(shortfalls(scores, signs), signs)[1]
 
 
-def _rank_finding(material: Material) -> Finding:
+def _rank_finding(catalogue: Catalogue) -> Finding:
     """Raise the rank from 1 until the optimum is reached. At θ's own rank a local minimum can intervene."""
-    rng, reached = material.rng("rank"), []
+    rng = catalogue.rng("rank")
+    reached = []
 
     def sweeps() -> Iterator[Evidence]:
-        for graph, constraints in zip(material.to_solve(6), cycle(CONSTRAINTS[:2])):
+        for graph, constraints in zip(catalogue.to_solve(6), cycle(CONSTRAINTS[:2])):
             problem = toy_problem(graph, "smooth_hinge", constraints, rng)
-            truth = run(exact.solve, problem, tol=TOL)
+            truth = solve_exactly(problem)
             for rank in range(1, program_of(problem).side + 1):
                 if (found := _at_rank(problem, truth, rank)).excess <= 0:
                     break
             reached.append(f"{rank} ({truth.rank})")
             yield found
 
-    finding = judge("A fixed low rank reaches the optimum", sweeps(), may_be_vacuous=not material.verbs)
+    finding = judge("A fixed low rank reaches the optimum", sweeps(), may_be_vacuous=not catalogue.verbs)
     ranks = f"The first rank that does, and that of the exact solution: {', '.join(reached)}."
     return replace(finding, detail=ranks) if finding.verdict is Verdict.PASSED else finding
 
 
 def _at_rank(problem: Problem, truth: Solution, rank: int) -> Evidence:
     # Below the exact solution's rank the solver is expected to stall, and need not do so for long.
-    fast = run(scalable.solve, problem, tol=TOL, rank=rank, max_iter=300 if rank < truth.rank else 20_000)
+    fast = solve_low_rank(problem, rank=rank, max_iter=300 if rank < truth.rank else 20_000)
     example = (
         f"{_Pair(problem, truth, fast)}, rank {rank} reaches {fast.objective:.7g}, "
         f"and the optimum is {truth.objective:.7g} at rank {truth.rank}."
@@ -173,4 +175,4 @@ def _at_rank(problem: Problem, truth: Solution, rank: int) -> Evidence:
 
 def _rank_one() -> Iterator[Evidence]:
     problem = _fixed_problem()
-    yield _at_rank(problem, run(exact.solve, problem, tol=TOL), 1)
+    yield _at_rank(problem, solve_exactly(problem), 1)

@@ -8,21 +8,24 @@ import numpy as np
 from hexmodel.arrays import as_number
 from hexmodel.balls.model import ScoreModel, rounding_unit
 from hexmodel.balls.proof import verify
-from hexmodel.constraints import ConstraintRows, PaperConstraints, RowKind
+from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, describe, rules_of
+from validation.cases.catalogue import Case, Catalogue, no_rows, own_graph
 from validation.cases.graphs import BOTH, rules_by_verb
 from validation.cases.random_models import draw_model, tight_rows
-from validation.cases.testbed import Material, Specimen, no_rows, own_graph
-from validation.checks.conditions import ball_sizes, breach, find_breaches, numbers, rule_name
+from validation.checks.conditions import ball_sizes, breach, find_breaches, numbers, obeyed, rule_name
+from validation.checks.families import check_family
 from validation.checks.lemmas import quadratic_scores
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
+#: For each built-in inequality by name, the claim about it and the kind of rule that it serves.
 CLAIMS = {
-    RowKind.PAPER_11: ("Theorem 3, with row (11) tight", "implies"),
-    RowKind.PAPER_12: ("Theorem 3, with row (12) tight", "implies"),
-    RowKind.PAPER_16: ("Theorem 4, with row (16) tight", "excludes"),
-    RowKind.TANGENT_IMPLICATION: ("Tangent row of an implication, tight", "implies"),
-    RowKind.TANGENT_EXCLUSION: ("Tangent row of an exclusion, tight", "excludes"),
+    "row (11)": ("Theorem 3, with row (11) tight", "implies"),
+    "row (12)": ("Theorem 3, with row (12) tight", "implies"),
+    "row (16)": ("Theorem 4, with row (16) tight", "excludes"),
+    "nesting": ("Tangent row of an implication, tight", "implies"),
+    "separation": ("Tangent row of an exclusion, tight", "excludes"),
 }
 VERIFY = "verify agrees with the scores"
 
@@ -31,6 +34,7 @@ def check_theorems(
     graph: LabelGraph | None = None,
     model: ScoreModel | None = None,
     *,
+    constraints: ConstraintFamily | None = None,
     margin: float = 0.0,
     seed: int = 0,
     thorough: bool = False,
@@ -45,96 +49,95 @@ def check_theorems(
         By default, the built-in graphs.
     model : ScoreModel, optional
         Check this model of `graph`. By default, models are trained, and drawn with the constraint rows tight.
+    constraints : ConstraintFamily, optional
+        Check that these are sufficient for (5) and (6) at their own margin, in place of the built-in ones.
     margin : float, default 0
         The δ at which `model` is checked. Other models have their own.
     seed : int, default 0
     thorough : bool, default False
         Whether to try many more graphs and models.
     """
-    material, margin = Material(graph, seed, thorough), as_number(margin, "margin", allow_zero=True)
+    catalogue = Catalogue(graph, seed, thorough)
+    margin = as_number(margin, "margin", allow_zero=True)
+    if constraints is not None:
+        if model is not None or margin:
+            raise InputError("Constraints are checked at their own margin, and with no model. Leave those two out.")
+        return check_family(catalogue, constraints)
     if model is None:
-        return Report((*row_findings(material), *model_findings(material)), material.scope)
-    graph, rng = own_graph(graph, model), material.rng("own")
-    own = [Specimen(graph, model, margin)]
+        return Report((*judge_rows(catalogue), *judge_models(catalogue)), catalogue.scope)
+    graph = own_graph(graph, model)
+    rng = catalogue.rng("own")
+    own = [Case(graph, model, margin)]
     findings = (
-        judge("Implications (5)", _obeyed(own, ["implies"], rng), may_be_vacuous=True),
-        judge("Exclusions (6)", _obeyed(own, ["excludes"], rng), may_be_vacuous=True),
+        judge("Implications (5)", obeyed(own, ["implies"], rng), may_be_vacuous=True),
+        judge("Exclusions (6)", obeyed(own, ["excludes"], rng), may_be_vacuous=True),
         judge(VERIFY, _verified(own, rng), may_be_vacuous=True),
     )
     return Report(findings, f"Seed {seed}: {model} at margin {margin:g}, on all of a graph of {describe(graph)}.")
 
 
-def row_findings(material: Material) -> list[Finding]:
+def judge_rows(catalogue: Catalogue) -> list[Finding]:
     """Test each kind of row on random feasible models. No solver runs, and neither does `repair`."""
-    findings = [judge(claim, _sound(material, kind, verb)) for kind, (claim, verb) in CLAIMS.items()]
-    if failed := material.failed_draws:
+    findings = [judge(claim, _sound(catalogue, name, verb)) for name, (claim, verb) in CLAIMS.items()]
+    if failed := catalogue.failed_draws:
         findings.append(Finding("The rows can be met", Verdict.FAILED, len(failed), len(failed), detail=failed[0]))
     return findings
 
 
-def model_findings(material: Material) -> list[Finding]:
+def judge_models(catalogue: Catalogue) -> list[Finding]:
     """The controls of the rows, the trained models, and `verify`."""
-    rng, paper = material.rng("theorems"), PaperConstraints()
+    rng = catalogue.rng("theorems")
+    paper = PaperConstraints()
 
     def flawed(verb: str, rows_of: Callable[[LabelGraph], ConstraintRows]) -> Iterator[Evidence]:
-        return _obeyed(material.flawed([verb], rows_of, paper.margin), BOTH, rng)
+        return obeyed(catalogue.flawed([verb], rows_of, paper.margin), BOTH, rng)
 
     def without_12(graph: LabelGraph) -> ConstraintRows:
-        return (rows := paper.rows(graph))[rows.kind != RowKind.PAPER_12]
+        rows = paper.rows(graph)
+        return rows[~rows.named("row (12)")]
 
     def without_half(graph: LabelGraph) -> ConstraintRows:
-        return replace(rows := paper.rows(graph), a=2 * rows.a)
+        rows = paper.rows(graph)
+        return replace(rows, a=2 * rows.a)
 
-    def trained() -> Iterator[Specimen]:
-        yield from material.trained
+    def trained() -> Iterator[Case]:
+        yield from catalogue.trained
 
-    def of_all_sorts() -> Iterator[Specimen]:
-        yield from material.drawn + material.trained
-        for graph in material.graphs:
-            yield Specimen(graph, draw_model(graph, no_rows(graph), 0.5, 2, rng), 0.5)
+    def of_all_sorts() -> Iterator[Case]:
+        yield from catalogue.drawn + catalogue.trained
+        for graph in catalogue.graphs:
+            yield Case(graph, draw_model(graph, no_rows(graph), 0.5, 2, rng), 0.5)
 
     return [
-        judge("Trained models obey (5) and (6)", _obeyed(trained(), BOTH, rng)),
+        judge("Trained models obey (5) and (6)", obeyed(trained(), BOTH, rng)),
         control("no constraints, implication", flawed("implies", no_rows)),
         control("no constraints, exclusion", flawed("excludes", no_rows)),
         control("(11) without (12)", flawed("implies", without_12)),
         control("(16) with D for D/2", flawed("excludes", without_half)),
-        control("the rows hold, theta is indefinite", _indefinite(material.flawed(BOTH, paper.rows, 1.0), rng)),
+        control("the rows hold, theta is indefinite", _indefinite(catalogue.flawed(BOTH, paper.rows, 1.0), rng)),
         judge(VERIFY, _verified(of_all_sorts(), rng)),
-        control("verify at too small a margin", _verified(material.flawed(BOTH, no_rows, 1.0), rng, at_margin=0.0)),
+        control("verify at too small a margin", _verified(catalogue.flawed(BOTH, no_rows, 1.0), rng, at_margin=0.0)),
     ]
 
 
-def _obeyed(specimens: Iterable[Specimen], verbs: list[str], rng: np.random.Generator) -> Iterator[Evidence]:
-    """A rule is non-trivial if the balls that could break it are not empty."""
-    for specimen in specimens:
-        graph, model, margin = specimen.graph, specimen.model, specimen.margin
-        for verb, pairs in rules_by_verb(rules_of(graph)).items():
-            if verb in verbs:
-                found, filled = find_breaches(model, verb, pairs, margin, rng), (model.gamma + margin > 0)[pairs]
-                nontrivial = filled[:, 0] if verb == "implies" else filled.all(axis=1)
-                example = found.describe(graph, int(found.residuals.argmax()))
-                yield Evidence(len(pairs), nontrivial.sum(), found.residuals.max(), found.tolerance, example)
-
-
-def _sound(material: Material, kind: RowKind, verb: str) -> Iterator[Evidence]:
+def _sound(catalogue: Catalogue, name: str, verb: str) -> Iterator[Evidence]:
     """Here a case is non-trivial only if the row is tight, and its labels are predicted somewhere."""
-    rng, tried = material.rng(kind.name), False
-    for specimen in material.drawn:
-        if specimen.rows is not None and len(rows := specimen.rows[specimen.rows.kind == kind]):
-            predicted, tried = specimen.model.gamma > 0, True
-            telling = tight_rows(rows, specimen.model) & predicted[rows.i] & (predicted[rows.j] | (verb == "implies"))
-            yield from (replace(found, nontrivial=telling.sum()) for found in _obeyed([specimen], [verb], rng))
-    if verb in material.verbs and not tried:
+    rng = catalogue.rng(name)
+    tried = False
+    for case in catalogue.drawn:
+        if case.rows is not None and len(rows := case.rows[case.rows.named(name)]):
+            tried = True
+            predicted = case.model.gamma > 0
+            could_fail = tight_rows(rows, case.model) & predicted[rows.i] & (predicted[rows.j] | (verb == "implies"))
+            yield from (replace(found, nontrivial=could_fail.sum()) for found in obeyed([case], [verb], rng))
+    if verb in catalogue.verbs and not tried:
         yield Evidence(0, 0, np.inf, 0, "The constraints have no row of this kind.")
 
 
-def _verified(
-    specimens: Iterable[Specimen], rng: np.random.Generator, at_margin: float | None = None
-) -> Iterator[Evidence]:
+def _verified(cases: Iterable[Case], rng: np.random.Generator, at_margin: float | None = None) -> Iterator[Evidence]:
     """No proved rule may be broken at a point, and no other may hold with room at its worst point."""
-    for specimen in specimens:
-        graph, model, margin = specimen.graph, specimen.model, specimen.margin
+    for case in cases:
+        graph, model, margin = case.graph, case.model, case.margin
         unproved = set(verify(model, graph, margin=margin if at_margin is None else at_margin).unproved)
         for verb, pairs in rules_by_verb(rules_of(graph).sparsest).items():
             found = find_breaches(model, verb, pairs, margin, rng)
@@ -146,12 +149,13 @@ def _verified(
             yield Evidence(len(pairs), nontrivial, errors[k], found.tolerance, example)
 
 
-def _indefinite(specimens: Iterable[Specimen], rng: np.random.Generator) -> Iterator[Evidence]:
+def _indefinite(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
     """Set P to 0 in feasible models. The rows read only Q and γ, so they still hold."""
-    for specimen in specimens:
-        graph, model, margin = specimen.graph, specimen.model, specimen.margin
+    for case in cases:
+        graph, model, margin = case.graph, case.model, case.margin
         ((verb, pairs),) = rules_by_verb(rules_of(graph)).items()
-        theta, X = model.theta(), rng.standard_cauchy((500, 1)) * np.sqrt(ball_sizes(model).sum())
+        X = rng.standard_cauchy((500, 1)) * np.sqrt(ball_sizes(model).sum())
+        theta = model.theta()
         theta[0, 0] = 0
         scores = quadratic_scores(theta, model.gamma, X, np.eye(2))
         residuals = breach(scores, verb, pairs, margin)[:, 0] / (margin + ball_sizes(model).sum() + X[:, 0] ** 2)

@@ -102,14 +102,14 @@ def test_stopping_short_warns_and_keeps_a_proved_model(run):
 
 def press_ctrl_c(monkeypatch, times):
     """Send the signals as the first solve begins."""
-    solve, presses = scalable.solve, [signal.SIGINT] * times
+    solve, presses = scalable.solver.solve_quietly, [signal.SIGINT] * times
 
     def disturbed(*problem, **options):
         while presses:
             signal.raise_signal(presses.pop())
         return solve(*problem, **options)
 
-    monkeypatch.setattr(scalable, "solve", disturbed)
+    monkeypatch.setattr(scalable.solver, "solve_quietly", disturbed)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import pytest
 import hexembed
 from hexembed.cli import main, options
 from hexembed.cli.report import Report, reporting
-from hexmodel.problem import LOSS_NAMES
+from hexmodel.losses import LOSS_NAMES
 
 COMMANDS = main.list_commands(None)
 LIST_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hexembed import InputError, LabelGraph, PaperConstraints, ScoreModel, TangentConstraints, repair, verify
 from hexmodel.balls.proof import apart, nested
-from hexmodel.constraints import touching
 from tests.problems import PETS, constraint_sets, generators, graphs, random_model
 
 NESTED = LabelGraph(["in", "out"], implies=[("in", "out")])
@@ -73,12 +72,12 @@ def test_repair_takes_no_more_than_it_must():
 @given(graphs(), constraint_sets, generators)
 def test_tightening_leaves_a_feasible_model_feasible(graph, constraints, rng):
     model = repair(random_model(graph, rng), graph, constraints)
-    assert (residuals(touching(constraints, graph, model), graph, model) <= 0).all()
+    assert (residuals(constraints.tightened(graph, model), graph, model) <= 0).all()
 
 
 def test_the_tightened_plane_is_exact():
     model = on_a_line([1, 0, 8], [4, 9, 25])  # both pairs of balls touch
-    tight = touching(TangentConstraints(), PETS, model)
+    tight = TangentConstraints().tightened(PETS, model)
     assert tight.beta == pytest.approx((1 / 2, 5 / 3))
     assert_allclose(residuals(tight, PETS, model), 0, atol=1e-12)
 
@@ -126,7 +125,7 @@ def test_rounding_breaks_no_rule_where_distant_balls_touch(shift):
 def test_the_slack_of_repair_covers_even_the_plain_formula(rng, shift):
     model = replace(random_model(NESTED, rng, spread=1, shift=shift), gamma=[50, 100])
     for _ in range(8):
-        tight = touching(TangentConstraints(), NESTED, model)
+        tight = TangentConstraints().tightened(NESTED, model)
         model = repair(replace(model, gamma=[100, 100]), NESTED, tight)
     inner, outer = model.centers
     points = near(inner + np.sqrt(model.gamma[0]) * (inner - outer) / np.linalg.norm(inner - outer), rng)

@@ -42,7 +42,9 @@ problems = st.builds(example, st.sampled_from(LOSSES[:4]), st.sampled_from(list(
 def test_any_duals_balance_into_a_valid_bound(problem, rng):
     dual, program = wild_duals(problem, rng), program_of(problem)
     (block,) = dual.blocks.parts
-    assert_allclose(program.loss.project(block.duals, block.signs), block.duals, atol=1e-15)
+    assert ((block.duals >= 0) & (block.duals <= program.loss.max_slope * np.abs(block.signs))).all()
+    if problem.loss == "separation_ranking":
+        assert all((block.duals * (block.signs == sign)).sum(axis=1).max() <= 1 + 1e-15 for sign in (1, -1))
     assert (dual.z >= 0).all()
     assert_allclose(block.weights @ (block.signs * block.duals), program.rows.G.T @ dual.z, atol=1e-11)
     assert 0 <= dual.certify(rng) <= optimum(problem)

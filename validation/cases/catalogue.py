@@ -7,29 +7,29 @@ from zlib import crc32
 
 import numpy as np
 
-import exact
-import scalable
 from hexmodel.arrays import Floats, as_count
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import check_labels
-from hexmodel.constraints import ConstraintRows, Constraints, PaperConstraints, TangentConstraints
+from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
+from hexmodel.graph.toy_graphs import animal_graph
 from hexmodel.problem import tighten
 from validation.cases.graphs import (
     BOTH,
     LEVELS,
     SMALL,
     built_in_graphs,
+    count_rules,
+    one_rule,
     rules_by_verb,
     sample_parts,
     separate_rules,
-    single_rule,
     subgraph,
     top_levels,
 )
 from validation.cases.random_models import draw_model
-from validation.cases.toy_problems import run, toy_problem
+from validation.cases.toy_problems import solve_exactly, solve_low_rank, toy_problem
 
 #: Up to this many rules, random models of a user's whole graph are drawn too.
 MAX_RULES_DRAWN = 5_000
@@ -38,7 +38,7 @@ CONTROL_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class Case:
     """A model, the margin at which it is to obey its graph, the rows it was drawn from and μ of its data."""
 
     graph: LabelGraph
@@ -48,7 +48,7 @@ class Specimen:
     points: Floats | None = None
 
 
-class Material:
+class Catalogue:
     """What one run tests on: the built-in graphs, or a user's."""
 
     def __init__(self, graph: LabelGraph | None, seed: int, thorough: bool) -> None:
@@ -56,7 +56,9 @@ class Material:
             rules_of(graph)
         if not isinstance(thorough, bool | np.bool_):
             raise InputError(f"thorough must be True or False; got {thorough!r}.")
-        self.graph, self.seed, self.thorough = graph, as_count(seed, "seed", least=0), thorough
+        self.graph = graph
+        self.seed = as_count(seed, "seed", least=0)
+        self.thorough = thorough
         #: Where `drawn` found no feasible model. The other draws may still show which row is to blame.
         self.failed_draws: list[str] = []
 
@@ -67,7 +69,8 @@ class Material:
     @cached_property
     def graphs(self) -> list[LabelGraph]:
         """Small graphs, with every rule that follows written out. A user's small graph is repeated."""
-        rng, graph = self.rng("graphs"), self.graph
+        rng = self.rng("graphs")
+        graph = self.graph
         if graph is None:
             return [small.densest() for small in built_in_graphs(300 if self.thorough else 15, rng)]
         count = 200 if self.thorough else 20
@@ -112,57 +115,61 @@ class Material:
         """The user's graph, if it was sampled and yet models of all of it can be drawn."""
         if self.graph is None or len(self.graph) <= SMALL:
             return []
-        n_rules = sum(map(len, rules_by_verb(rules_of(self.graph)).values()))
+        n_rules = count_rules(rules_of(self.graph))
         return [self.graph] * 2 if n_rules <= MAX_RULES_DRAWN else []
 
     @cached_property
-    def drawn(self) -> list[Specimen]:
+    def drawn(self) -> list[Case]:
         """Random feasible models of the small graphs, of a large one, and of many rules that stand alone."""
         if not self.verbs:
             return []
-        rng, specimens = self.rng("drawn"), []
+        rng = self.rng("drawn")
+        cases = []
         for k, graph in enumerate([*self.graphs, *self._large, *[separate_rules(self.verbs, 60)] * 6]):
             for constraints in _settings(graph, k, rng):
-                rows, margin = constraints.rows(graph), constraints.margin
+                rows = constraints.rows(graph)
+                margin = constraints.margin
                 try:
                     model = draw_model(graph, rows, margin, int(rng.integers(1, 6)), rng)
                 except SolverError as error:
                     self.failed_draws.append(f"On a graph of {describe(graph)}, with {constraints}: {error}")
                 else:
-                    specimens.append(Specimen(graph, model, margin, rows))
-        return specimens
+                    cases.append(Case(graph, model, margin, rows))
+        return cases
 
     @cached_property
-    def trained(self) -> list[Specimen]:
+    def trained(self) -> list[Case]:
         """Models from both solvers: under the paper's rows, and under tangent rows before and after tightening."""
-        rng, specimens = self.rng("trained"), []
+        rng = self.rng("trained")
+        cases = []
         for k, graph in enumerate(self.to_solve(6) if self.verbs else []):
             paper = toy_problem(graph, "hinge", PaperConstraints(), rng, noise=0.2)
             tangent = toy_problem(graph, "smooth_hinge", TangentConstraints(margin=k % 2), rng, noise=0.2)
             # Ten iterations are far from the optimum, and the promise holds there too.
-            rough = run(scalable.solve, tangent, tol=1e-2, max_iter=10 if k % 3 == 2 else 300)
+            rough = solve_low_rank(tangent, tol=1e-2, max_iter=10 if k % 3 == 2 else 300)
             for problem, solution, margin in [
-                (paper, run(exact.solve, paper), 1),
+                (paper, solve_exactly(paper), 1),
                 (tangent, rough, k % 2),
-                (tangent, run(exact.solve, tighten(tangent, rough)), k % 2),
+                (tangent, solve_exactly(tighten(tangent, rough)), k % 2),
             ]:
-                specimens.append(Specimen(graph, solution.model, margin, points=solution.model.embed(problem.X)))
-        return specimens
+                cases.append(Case(graph, solution.model, margin, points=solution.model.embed(problem.X)))
+        return cases
 
     def flawed(
         self, verbs: list[str], rows_of: Callable[[LabelGraph], ConstraintRows], margin: float
-    ) -> Iterator[Specimen]:
+    ) -> Iterator[Case]:
         """Yield models of one rule, of the first kind in `verbs` that occurs. They have rank 1, to be read easily."""
         rng = self.rng("flawed")
         for verb in [verb for verb in verbs if verb in self.verbs][:1]:
-            graph = single_rule(self.graphs[4] if self.graph is None else self.graph, verb)
+            source = animal_graph().densest() if self.graph is None else self.graph
+            graph = one_rule(source, verb, rules_by_verb(rules_of(source))[verb][0])
             for _ in range(CONTROL_DRAWS):
-                yield Specimen(graph, draw_model(graph, rows_of(graph), margin, 1, rng), margin)
+                yield Case(graph, draw_model(graph, rows_of(graph), margin, 1, rng), margin)
 
 
 def no_rows(graph: LabelGraph) -> ConstraintRows:
     """Return no constraints at all."""
-    return ConstraintRows.stack(len(graph))
+    return ConstraintRows.of(rules_of(graph))
 
 
 def own_graph(graph: LabelGraph | None, model: ScoreModel) -> LabelGraph:
@@ -173,10 +180,10 @@ def own_graph(graph: LabelGraph | None, model: ScoreModel) -> LabelGraph:
     return graph
 
 
-def _settings(graph: LabelGraph, turn: int, rng: np.random.Generator) -> list[Constraints]:
+def _settings(graph: LabelGraph, turn: int, rng: np.random.Generator) -> list[ConstraintFamily]:
     """Both kinds of constraint, at a margin of 1, of 0 and at random in turn, with random α and β."""
     margin = (1.0, 0.0, rng.lognormal(0.5))[turn % 3]
-    n_rules = sum(map(len, rules_by_verb(rules_of(graph).sparsest).values()))
+    n_rules = count_rules(rules_of(graph).sparsest)
     return [
         PaperConstraints(margin=margin, alpha=rng.lognormal(0.7, 0.7) if turn % 2 else 2.0),
         TangentConstraints(margin=margin, beta=tuple(rng.lognormal(size=n_rules)) if turn % 2 else 1.0),

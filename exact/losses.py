@@ -1,0 +1,175 @@
+"""Each loss in CVXPY, written afresh with none of the code that evaluates it for `scalable`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from hexmodel.arrays import Bools, Floats, Ints
+from hexmodel.errors import InputError, ProblemTooLargeError
+from hexmodel.graph import LabelGraph
+from hexmodel.inference import legal_sets
+from hexmodel.losses import Loss
+from hexmodel.losses.structured_hinge import Mixture
+from hexmodel.problem import Problem
+from hexmodel.rows.blocks import Block
+from hexmodel.rows.targets import Signs
+
+#: A user's CVXPY form must give the loss's values at these shortfalls, to this relative error.
+_TRIAL_SHORTFALLS = np.linspace(-5, 5, 41)
+_AGREEMENT = 1e-7
+
+
+class Epigraph(NamedTuple):
+    """A loss as an expression, with the constraints on any variables that it brings."""
+
+    cost: cp.Expression
+    constraints: tuple[cp.Constraint, ...] = ()
+
+
+class Form(ABC):
+    """How to write a loss, and how to read its duals from a conic solver's."""
+
+    def pieces_per_row(self) -> dict[str, int]:
+        """Count, by name, anything besides the labels of which every row needs one each."""
+        return {}
+
+    @abstractmethod
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+        """Return the weighted loss of the known targets."""
+
+    @abstractmethod
+    def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
+        """Return the dual values that `with_duals` reads, one row a sample."""
+
+    @abstractmethod
+    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
+        """Return the block with its duals w, given its rows of `conic_duals` for a weight of 1."""
+
+
+def form_of(problem: Problem) -> Form:
+    """Return the CVXPY form of a problem's loss."""
+    if isinstance(problem.loss, Loss):
+        return _OverEntries(partial(_users_own, problem.loss))
+    if problem.loss not in _FORMS:
+        raise InputError(f"The exact solver has no form of the loss {problem.loss!r}. Use the scalable solver.")
+    return _FORMS[problem.loss](problem.graph)
+
+
+class _Entries(NamedTuple):
+    """The known targets as vectors: each one's shortfall m = 1 − σ·s, its row, its σ and its row's weight."""
+
+    m: cp.Expression
+    row: Ints
+    sign: Signs
+    weight: Floats
+
+
+class _OverEntries(Form):
+    """A loss of the known targets' shortfalls. The duals of equation (8) are then minus its slopes in the scores."""
+
+    def __init__(self, of_entries: Callable[[_Entries], Epigraph]) -> None:
+        self._of_entries = of_entries
+
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+        row, label = np.nonzero(signs)
+        if not len(row):
+            return Epigraph(cp.Constant(0))
+        sign = signs[row, label]
+        return self._of_entries(_Entries(1 - cp.multiply(sign, scores[row, label]), row, sign, weights[row]))
+
+    def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
+        return score_equations.dual_value
+
+    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
+        return replace(block, duals=block.signs * values * labels)
+
+
+def _hinge(entries: _Entries) -> Epigraph:
+    """The right side of (27)."""
+    return Epigraph(entries.weight @ cp.pos(entries.m))
+
+
+def _smooth_hinge(entries: _Entries) -> Epigraph:
+    """The least of u²/2 + max(0, m − u)."""
+    u = cp.Variable(len(entries.row), name="u")
+    quadratic = cp.sum_squares(cp.multiply(np.sqrt(entries.weight / 2), u))
+    return Epigraph(quadratic + entries.weight @ cp.pos(entries.m - u))
+
+
+def _logistic(entries: _Entries) -> Epigraph:
+    return Epigraph(entries.weight @ cp.logistic(entries.m - 1))
+
+
+def _separation_ranking(entries: _Entries) -> Epigraph:
+    """For each side of each row, cost ≥ log(1 + Σ exp m) says that exp(−cost) + Σ exp(m − cost) ≤ 1."""
+    _, first, side = np.unique(2 * entries.row + (entries.sign > 0), return_index=True, return_inverse=True)
+    cost = cp.Variable(len(first), name="cost")
+    members = sparse.csr_array((np.ones(len(side)), (side, np.arange(len(side)))))
+    at_most_one = cp.exp(-cost) + members @ cp.exp(entries.m - cost[side]) <= 1
+    return Epigraph(entries.weight[first] @ cost, (at_most_one,))
+
+
+def _users_own(loss: Loss, entries: _Entries) -> Epigraph:
+    name = f"{type(loss).__name__}.cvxpy_form"
+    losses: Any = loss.cvxpy_form(entries.m)
+    if not isinstance(losses, cp.Expression) or losses.shape != entries.m.shape or not losses.is_convex():
+        raise InputError(f"{name} must return a CVXPY expression with the shape of m that is convex by CVXPY's rules.")
+    found = loss.cvxpy_form(cp.Constant(_TRIAL_SHORTFALLS)).value  # None if the form has variables of its own
+    expected = loss.value(_TRIAL_SHORTFALLS)
+    if found is not None and not (agree := np.isclose(found, expected, rtol=_AGREEMENT)).all():
+        k = np.argmin(agree)
+        raise InputError(
+            f"{name} is {found[k]:.10g} at m = {_TRIAL_SHORTFALLS[k]:g}, where value is {expected[k]:.10g}. "
+            "They must be the same function."
+        )
+    return Epigraph(entries.weight @ losses)
+
+
+class _StructuredHinge(Form):
+    """Equation (26), with one inequality for each row and each legal set y′: cost ≥ Δ(y′, y) + (y′ − y)·s."""
+
+    def __init__(self, graph: LabelGraph) -> None:
+        self._graph = graph
+
+    @cached_property
+    def _legal(self) -> Bools:
+        try:
+            return legal_sets(self._graph)
+        except ProblemTooLargeError as error:
+            advice = "scalable.solve trains with the structured hinge by inference."
+            raise ProblemTooLargeError(f"{error} {advice}") from None
+
+    def pieces_per_row(self) -> dict[str, int]:
+        return {"legal label sets": len(self._legal)}
+
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+        true = (signs > 0).astype(float)
+        false = (signs < 0).astype(float)
+        sets = self._legal.T.astype(float)
+        hamming = false @ sets + true @ (1 - sets)
+        gain = cp.multiply(false, scores) @ sparse.csc_array(sets) - cp.multiply(true, scores) @ (1 - sets)
+        cost = cp.Variable((len(signs), 1), name="cost")
+        return Epigraph(weights @ cost[:, 0], (cost @ np.ones((1, len(self._legal))) >= hamming + gain,))
+
+    def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
+        return epigraph[0].dual_value
+
+    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
+        """The dual of each inequality is the share of its legal set."""
+        flips = np.where(self._legal[:, None], block.signs < 0, block.signs > 0)
+        return Mixture(sparse.csr_array(flips.reshape(-1, len(labels)), dtype=float), values.T).as_duals_of(block)
+
+
+_FORMS: dict[str, Callable[[LabelGraph], Form]] = {
+    "hinge": lambda graph: _OverEntries(_hinge),
+    "smooth_hinge": lambda graph: _OverEntries(_smooth_hinge),
+    "logistic": lambda graph: _OverEntries(_logistic),
+    "separation_ranking": lambda graph: _OverEntries(_separation_ranking),
+    "structured_hinge": _StructuredHinge,
+}

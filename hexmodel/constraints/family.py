@@ -1,0 +1,112 @@
+"""What every family of constraints provides, and what training needs of its rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hexmodel.arrays import Floats, as_number
+from hexmodel.balls.model import ScoreModel
+from hexmodel.constraints.inequalities import ConstraintRows, Inequality
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph, rules_of
+
+#: α and β may be set within these limits.
+SLOPE_LIMITS = (1e-4, 2e4)
+#: The most that a row's coefficients may exceed those that `repair` works with. It is (α/2)² at the largest α.
+MAX_SPREAD = 1e8
+
+
+class ConstraintFamily(ABC):
+    """Linear inequalities that are sufficient for conditions (5) and (6). Subclass it to try your own.
+
+    A subclass defines `inequalities`. ``validation.check_theorems(constraints=...)`` tests whether they are
+    sufficient, and a solver refuses to return a model for which they were not.
+
+    Attributes
+    ----------
+    margin : float, default 0
+        The δ at which the inequalities are meant to give (5) and (6).
+
+    Examples
+    --------
+    >>> class Halves(ConstraintFamily):
+    ...     def inequalities(self, graph):
+    ...         yield Inequality("implies", D=2, gamma_i=2, gamma_j=-1)
+    ...         yield Inequality("excludes", D=-1, gamma_i=2, gamma_j=2)
+    """
+
+    margin: float = 0.0
+    #: What reports call the family: by default, its class.
+    name: ClassVar[str]
+    #: Whether a classifier's fit moves it from solve to solve, by `tightened`.
+    adaptive: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.name = vars(cls).get("name", cls.__name__)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    @abstractmethod
+    def inequalities(self, graph: LabelGraph) -> Iterable[Inequality]:
+        """Return what must hold for each rule of ``graph.sparsest()``."""
+
+    def rows(self, graph: LabelGraph) -> ConstraintRows:
+        """Write out the inequalities for the sparsest graph equivalent to `graph`."""
+        rules = rules_of(graph).sparsest
+        given = self.inequalities(graph)
+        listed = list(given) if isinstance(given, Iterable) else [given]
+        for item in listed:
+            if not isinstance(item, Inequality):
+                raise InputError(f"{type(self).__name__}.inequalities must yield Inequality objects; got {item!r}.")
+        return ConstraintRows.of(rules, listed)
+
+    def tightened(self, graph: LabelGraph, model: ScoreModel) -> "ConstraintFamily":
+        """Return constraints that leave `model` more room, and that it meets if it met these."""
+        raise InputError(f"{self} cannot be tightened. Only PaperConstraints and TangentConstraints can.")
+
+
+def repairable_rows(constraints: ConstraintFamily | None, graph: LabelGraph) -> ConstraintRows:
+    """Return a family's rows, if any model can be made to meet them by lowering γ from the top of the graph down."""
+    rules = rules_of(graph)
+    if constraints is None:
+        return ConstraintRows.of(rules)
+    if not isinstance(constraints, ConstraintFamily):
+        raise InputError(
+            "constraints must be PaperConstraints(), TangentConstraints(), an instance of your own ConstraintFamily, "
+            f"or None; got {constraints!r}."
+        )
+    as_number(constraints.margin, f"The margin of {constraints}", allow_zero=True)
+    rows = constraints.rows(graph)
+    j_is_above_i = rules.depths[rows.j] < rules.depths[rows.i]
+    requirements = {
+        "Every coefficient must be finite.": np.isfinite([rows.a, rows.g_i, rows.g_j, rows.h]).all(axis=0),
+        "gamma_i must be above 0, so that a smaller ball meets it.": rows.g_i > 0,
+        "gamma_j may be below 0 only for a parent.": (rows.g_j >= 0) | j_is_above_i,
+        f"No coefficient may exceed {MAX_SPREAD:g} times the positive ones of γ, or rounding swamps them.": (
+            rows.largest_coefficients <= MAX_SPREAD * (rows.g_i + np.maximum(rows.g_j, 0))
+        ),
+    }
+    for requirement, met in requirements.items():
+        if not met.all():
+            row = int(np.argmin(met))
+            first, second = graph.labels[rows.i[row]], graph.labels[rows.j[row]]
+            raise InputError(
+                f"In {constraints}, {rows.names[rows.kind[row]]} cannot be used for {first!r} and {second!r}. "
+                f"{requirement}"
+            )
+    return rows
+
+
+def check_slope(values: Floats, name: str) -> None:
+    """Refuse an α or β beyond `SLOPE_LIMITS`."""
+    low, high = SLOPE_LIMITS
+    usable = (low <= values) & (values <= high)
+    if not usable.all():
+        raise InputError(
+            f"{name} must lie between {low:g} and {high:g}, beyond which rounding swamps the constraint; "
+            f"got {values[~usable][0]:g}."
+        )

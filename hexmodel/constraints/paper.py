@@ -1,0 +1,52 @@
+"""The constraints of the paper's Theorems 3 and 4."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from hexmodel.arrays import as_number
+from hexmodel.balls.model import ScoreModel
+from hexmodel.constraints.family import ConstraintFamily, check_slope
+from hexmodel.constraints.inequalities import Inequality
+from hexmodel.constraints.tangent import TangentConstraints
+from hexmodel.graph import LabelGraph, rules_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperConstraints(ConstraintFamily):
+    """The constraints of Theorems 3 and 4, with D the squared distance between two centres.
+
+    For i ⇒ j: (11) γ_i + δ + (1 + α) D ≤ γ_j − δ, and (12) (α/2)² D ≥ γ_i + δ.
+    For i excludes j: (16) D/2 > γ_i + γ_j + 2δ.
+
+    Parameters
+    ----------
+    margin : float, default 1
+        δ ≥ 0 of conditions (5) and (6).
+    alpha : float, default 2
+        α of Theorem 3, from 1e-4 to 2e4. It has nothing to do with regularization.
+    """
+
+    margin: float = 1.0
+    alpha: float = 2.0
+    name: ClassVar[str] = "paper"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
+        object.__setattr__(self, "alpha", as_number(self.alpha, "alpha"))
+        check_slope(np.array(self.alpha), "alpha")
+
+    def inequalities(self, graph: LabelGraph) -> Iterator[Inequality]:
+        """Yield (11), (12) and (16)."""
+        alpha, delta = self.alpha, self.margin
+        yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=2 * delta, name="row (11)")
+        yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=delta, name="row (12)")
+        yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=2 * delta, name="row (16)")
+
+    def tightened(self, graph: LabelGraph, model: ScoreModel) -> TangentConstraints:
+        """Tighten the tangent constraints that follow from these: β = 2/α for an implication, and 1 otherwise."""
+        rules = rules_of(graph).sparsest
+        beta = (2 / self.alpha,) * len(rules.implications) + (1.0,) * len(rules.exclusions)
+        return TangentConstraints(margin=self.margin, beta=beta).tightened(graph, model)

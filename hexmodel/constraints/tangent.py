@@ -1,0 +1,96 @@
+"""Tangent planes to the exact conditions on the balls. docs/theory.md proves them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from hexmodel.arrays import Floats, as_floats, as_number
+from hexmodel.balls.model import ScoreModel, squared_distances
+from hexmodel.constraints.family import ConstraintFamily, check_slope
+from hexmodel.constraints.inequalities import Inequality
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rules import Rules
+
+#: Tightening keeps β in this range, so that no row becomes badly scaled.
+BETA_RANGE = (0.05, 20.0)
+#: A longer sequence of β is printed as its length.
+_MAX_SHOWN = 6
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TangentConstraints(ConstraintFamily):
+    """One tangent plane to each rule's exact condition on the balls. They are ours, not the paper's.
+
+    For i ⇒ j: (1 + β)(γ_i + δ) + (1 + 1/β) D ≤ γ_j − δ.
+    For i excludes j, i first in ``graph.labels``: (1 + β)(γ_i + δ) + (1 + 1/β)(γ_j + δ) < D.
+
+    Parameters
+    ----------
+    margin : float, default 0
+        δ ≥ 0 of conditions (5) and (6). Consistent predictions need none.
+    beta : float or sequence of float, default 1
+        Where the plane touches; any β from 1e-4 to 2e4 is sound. A sequence has one value for each rule of
+        ``graph.sparsest()``: its `implies`, then its `excludes`. `tighten` chooses them.
+    """
+
+    margin: float = 0.0
+    beta: float | tuple[float, ...] = 1.0
+    name: ClassVar[str] = "tangent"
+    adaptive: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
+        beta = as_floats(self.beta, "beta")
+        if beta.ndim > 1:
+            raise InputError(f"beta must be a number, or a sequence with one for each rule; got shape {beta.shape}.")
+        check_slope(beta, "beta")
+        object.__setattr__(self, "beta", tuple(beta.tolist()) if beta.ndim else float(beta))
+
+    def __repr__(self) -> str:
+        beta = f"<{np.size(self.beta):,} values>" if np.size(self.beta) > _MAX_SHOWN else self.beta
+        return f"{type(self).__name__}(margin={self.margin}, beta={beta})"
+
+    def inequalities(self, graph: LabelGraph) -> Iterator[Inequality]:
+        """Yield the plane of each implication, and that of each exclusion."""
+        rules = rules_of(graph).sparsest
+        for_implications, for_exclusions = np.split(self._beta_of_each(rules), [len(rules.implications)])
+        yield _implication(for_implications, self.margin)
+        yield _exclusion(for_exclusions, self.margin)
+
+    def tightened(self, graph: LabelGraph, model: ScoreModel) -> "TangentConstraints":
+        """Move each plane towards where it is exact for `model`: β = √(D/a) in an implication, else √(b/a)."""
+        rules = rules_of(graph).sparsest
+        previous = self._beta_of_each(rules)
+        i, j = np.vstack([rules.implications, rules.exclusions]).T
+        is_implication = np.arange(len(i)) < len(rules.implications)
+        a = model.gamma[i] + self.margin
+        b = model.gamma[j] + self.margin
+        D = squared_distances(model.centers, i, j)
+        defined = (a > 0) & (is_implication | (b > 0))
+        exact = np.sqrt(np.divide(np.where(is_implication, D, b), a, out=previous**2, where=defined))
+        beta = np.clip(exact, np.minimum(previous, BETA_RANGE[0]), np.maximum(previous, BETA_RANGE[1]))
+        return replace(self, beta=tuple(np.where(defined, beta, previous)))
+
+    def _beta_of_each(self, rules: Rules) -> Floats:
+        n_rules = len(rules.implications) + len(rules.exclusions)
+        if isinstance(self.beta, tuple) and len(self.beta) != n_rules:
+            raise InputError(
+                f"beta has {len(self.beta)} values, but graph.sparsest() has {n_rules} rules. "
+                "Give one value for each, implications first, or a single number."
+            )
+        return np.broadcast_to(self.beta, n_rules)
+
+
+def _implication(beta: Floats, delta: float) -> Inequality:
+    """(1 + β)(γ_i + δ) + (1 + 1/β) D ≤ γ_j − δ."""
+    constant = (2 + beta) * delta
+    return Inequality("implies", D=1 + 1 / beta, gamma_i=1 + beta, gamma_j=-1, constant=constant, name="nesting")
+
+
+def _exclusion(beta: Floats, delta: float) -> Inequality:
+    """(1 + β)(γ_i + δ) + (1 + 1/β)(γ_j + δ) < D."""
+    constant = (2 + beta + 1 / beta) * delta
+    return Inequality("excludes", D=-1, gamma_i=1 + beta, gamma_j=1 + 1 / beta, constant=constant, name="separation")

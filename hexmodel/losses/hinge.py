@@ -1,0 +1,34 @@
+"""The label-wise hinge, to which Proposition 6 reduces the structured one."""
+
+import numpy as np
+
+from hexmodel.arrays import Floats
+from hexmodel.losses.labelwise import KinkedLoss
+from hexmodel.losses.row_loss import strictly_inside
+from hexmodel.rows.blocks import Block
+from hexmodel.rows.targets import Signs
+
+
+class Hinge(KinkedLoss):
+    """Σ max(0, m): the right side of (27) with δ = 1. Its conjugate is 0 on [0, 1]."""
+
+    name = "hinge"
+
+    def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
+        return np.maximum(m, 0).sum(axis=1), (m > 0).astype(np.float64)
+
+    def conjugate(self, w: Floats, signs: Signs) -> Floats:
+        return np.zeros(len(w))
+
+    def proximal_step(self, m: Floats, signs: Signs, last: Floats | float, step: float) -> Floats:
+        return np.clip(last + step * m, 0, 1)
+
+    def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
+        if not block.large:
+            return super().value_and_derivatives(block, scores, step)
+        from hexmodel.rows.compiled import hinge_slopes
+
+        return hinge_slopes(scores, block.signs, block.weights, block.duals, step), scores
+
+    def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
+        return step * strictly_inside(w)

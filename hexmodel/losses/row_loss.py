@@ -1,0 +1,150 @@
+"""All that the solvers and the lower bound ask of a loss.
+
+With m = 1 − σ·s the shortfall of each entry from its margin, the loss of a row is convex in m, and so
+
+    loss(m) = max_w  w·m − conjugate(w).
+
+The duals w lie in a convex set that holds 0, are never negative, and are 0 for unknown targets. The best w is the
+slope of the loss in m.
+
+A loss with kinks is smoothed by a proximal step on its duals: w pays ‖w − w₀‖² / 2t for leaving its last value w₀.
+Updating w₀ each round is the method of multipliers, so this leads to the optimum of the loss itself, with no need
+for the step t to grow without limit.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from hexmodel.arrays import Bools, Floats, Matrix, squared_norms
+from hexmodel.graph import LabelGraph
+from hexmodel.rows.blocks import Block, Blocks
+from hexmodel.rows.targets import Signs
+
+if TYPE_CHECKING:
+    from hexmodel.program import Program
+
+#: A dual within this of 0 or 1 counts as being there.
+AT_BOUND = 1e-12
+
+
+def shortfalls(scores: Floats, signs: Signs) -> Floats:
+    """Return m = 1 − σ·s, and −∞ for unknown targets, which then cost nothing under any loss."""
+    m = 1 - signs * scores
+    if not signs.all():
+        m[signs == 0] = -np.inf
+    return m
+
+
+def finite_shortfalls(scores: Floats, signs: Signs) -> Floats:
+    """Return m = 1 − σ·s, and 0 for unknown targets, whose duals a proximal step then leaves at 0."""
+    return (1 - signs * scores) * (signs != 0)
+
+
+def strictly_inside(w: Floats) -> Floats:
+    """Return 1 where 0 < w < 1, which is where a clipped slope still moves with m, and 0 elsewhere."""
+    return (w * (1 - w) > AT_BOUND).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed:
+    """Each row's smoothed loss, and the block with the duals that attain it.
+
+    `proximal_term` is the weighted sum of ‖w − w₀‖² / 2t, which is what updating the duals gains.
+    """
+
+    losses: Floats
+    block: Block
+    proximal_term: float = 0.0
+
+    @classmethod
+    def after_step(cls, block: Block, unpenalized: Floats, change: Floats, step: float) -> "Smoothed":
+        """Take the proximal term of each row's `change` off its w·m − conjugate(w). The block holds the new w."""
+        proximal_terms = squared_norms(change) / (2 * step)
+        return cls(unpenalized - proximal_terms, block, float(block.weights @ proximal_terms))
+
+
+class RowLoss(ABC):
+    """A convex loss of one row's scores. Arrays have shape (n_samples, n_labels), and `step` is the t above."""
+
+    name: str
+    #: Whether the slopes are continuous. If not, the loss overrides `smoothed`.
+    smooth = True
+    #: No valid dual is above this.
+    max_slope = 1.0
+    #: No second derivative is above this.
+    max_curvature = np.inf
+    #: What a unit of score is taken to be worth before probabilities are calibrated. This suits a margin of 1.
+    log_odds_per_score = 3.0
+    #: Whether a model trained with no constraints needs inference to predict.
+    predicts_by_inference = False
+    #: Whether `hexmodel.presolve` may set aside the labels that are always or never true.
+    allows_presolve = True
+    #: Whether the rows may stay on Dask workers.
+    allows_remote_rows = True
+    #: Whether `smoothed` sees only a working set of the loss's pieces, which `with_working_set` extends.
+    has_working_set = False
+
+    @classmethod
+    def over(cls, graph: LabelGraph) -> Self:
+        """Return this loss for the labels of a graph."""
+        return cls()
+
+    # The value and the conjugate.
+
+    @abstractmethod
+    def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
+        """Return each row's loss, and the slopes w."""
+
+    @abstractmethod
+    def conjugate(self, w: Floats, signs: Signs) -> Floats:
+        """Return each row's conjugate at valid duals."""
+
+    def dual_objective(self, w: Floats, signs: Signs) -> Floats:
+        """Return each row's term of the lower bound: the part of w·m − conjugate(w) that is free of the scores."""
+        return w.sum(axis=1) - self.conjugate(w, signs)
+
+    def bends_at(self, w: Floats, clearance: float) -> Bools:
+        """Mark the duals that are at least `clearance` from every slope of a straight part of the loss."""
+        return (clearance < w) & (w < self.max_slope - clearance)
+
+    # Smoothing and curvature, for the low-rank solver.
+
+    def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
+        """Evaluate the loss after a proximal step from the block's duals. A smooth loss needs none."""
+        losses, w = self.evaluate(shortfalls(scores, block.signs), block.signs)
+        return Smoothed(losses, replace(block, duals=w))
+
+    def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
+        """Return the weighted sum of `smoothed`, and its derivatives E in the scores, which it may overwrite."""
+        smoothed = self.smoothed(block, scores, step)
+        return float(block.weights @ smoothed.losses), smoothed.block.slopes()
+
+    @abstractmethod
+    def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
+        """Estimate the second derivative of `smoothed` in each score, where its duals are w. Only speed rests on it."""
+
+    def with_working_set(self, block: Block, scores: Floats, step: float) -> Block:
+        """Return the block with the pieces that attain the loss at these scores in its working set."""
+        return block
+
+    def with_mean_slopes(self, block: Block, slopes: Sequence[Matrix], shares: Floats) -> Block:
+        """Return the block with a convex combination of slopes from `evaluate`, each sparse, as its duals."""
+        return replace(block, duals=sum(share * w.toarray() for share, w in zip(shares, slopes, strict=True)))
+
+    def duals_to_keep(self, blocks: Blocks) -> tuple[Matrix, ...]:
+        """Return the duals that a solution should keep for `with_kept_duals`, one matrix a block."""
+        return ()
+
+    def with_kept_duals(self, blocks: Blocks, kept: Sequence[Matrix]) -> Blocks:
+        """Return the blocks with the duals of an earlier solve, if they are of use."""
+        return blocks
+
+    # Balancing, for the lower bound.
+
+    @abstractmethod
+    def balance(self, program: "Program", blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
+        """Move any duals to valid ones nearby, at which each label's Σ weight·σ·w equals its entry of Gᵀz."""

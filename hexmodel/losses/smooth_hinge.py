@@ -1,0 +1,35 @@
+"""The hinge with its kink rounded off."""
+
+import numpy as np
+
+from hexmodel.arrays import Floats, squared_norms
+from hexmodel.losses.labelwise import LabelwiseLoss
+from hexmodel.losses.row_loss import strictly_inside
+from hexmodel.rows.blocks import Block
+from hexmodel.rows.targets import Signs
+
+
+class SmoothHinge(LabelwiseLoss):
+    """Σ of 0 for m ≤ 0, m²/2 up to m = 1, and m − ½ beyond. Its conjugate is w²/2 on [0, 1]."""
+
+    name = "smooth_hinge"
+    max_curvature = 1.0
+
+    def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
+        positive = np.maximum(m, 0)
+        w = np.minimum(positive, 1)
+        return np.einsum("ik,ik->i", w, positive - w / 2), w
+
+    def conjugate(self, w: Floats, signs: Signs) -> Floats:
+        return squared_norms(w) / 2
+
+    def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
+        if not block.large:
+            return super().value_and_derivatives(block, scores, step)
+        from hexmodel.rows.compiled import hinge_slopes
+
+        # This loss is the hinge after a proximal step of 1 from w₀ = 0.
+        return hinge_slopes(scores, block.signs, block.weights, None, 1.0), scores
+
+    def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
+        return strictly_inside(w)

@@ -1,0 +1,64 @@
+"""A few steps of LOBPCG (Knyazev, 2001) towards the lowest eigenvectors of Z.
+
+SciPy's warns whenever it stops early, and silencing that is not safe among threads.
+"""
+
+import numpy as np
+
+from hexmodel.arrays import Floats
+from hexmodel.certificate.dual import DualPoint
+
+#: The steps to take from guesses, and from a random start.
+_WARM_STEPS = 6
+_COLD_STEPS = 10
+#: This many vectors always start at random, in case the guesses have missed a direction.
+_ALWAYS_RANDOM = 2
+#: The size of a random vector's minor part, and of the noise on a guess.
+_MINOR = 1e-3
+_NOISE = 1e-5
+#: Below these, a vector's squared length is zero, and a combination of unit vectors is dependent.
+_VANISHED = 1e-200
+_DEPENDENT = 1e-10
+
+
+def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Floats, rng: np.random.Generator) -> Floats:
+    """Return `count` orthonormal vectors, orthogonal to `basis`, on which Z is as low as a few steps can make it."""
+    program = dual.program
+
+    def deflate(vectors: Floats) -> Floats:
+        return vectors - basis @ (basis.T @ vectors)
+
+    # Z's negative directions pair a part in the features with a part in the labels. They are found soonest from a
+    # vector in one part alone, and either part can be mostly flat, so the vectors take turns.
+    start = rng.standard_normal((program.side, count))
+    start[: program.n_inputs, 0::2] *= _MINOR
+    start[program.n_inputs :, 1::2] *= _MINOR
+    reused = min(count - _ALWAYS_RANDOM, guesses.shape[1])
+    start[:, :reused] = guesses[:, :reused] + _NOISE * start[:, :reused]
+
+    jacobi = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
+    space = deflate(start)
+    image = deflate(dual.apply(space))
+    best = _ritz_combinations(space, image, count)
+    for _ in range(_WARM_STEPS if reused else _COLD_STEPS):
+        # The next space holds the best vectors so far, their last step, and their preconditioned residuals.
+        width = best.shape[1]
+        last_step = np.vstack([np.zeros_like(best[:width]), best[width:]])
+        kept = np.hstack([best, last_step])
+        space, image = space @ kept, image @ kept
+        residuals = image[:, :width] - space[:, :width] @ (space[:, :width].T @ image[:, :width])
+        fresh = deflate(jacobi * residuals)
+        space = np.hstack([space, fresh])
+        image = np.hstack([image, deflate(dual.apply(fresh))])
+        best = _ritz_combinations(space, image, count)
+    return np.linalg.qr(deflate(space @ best)).Q
+
+
+def _ritz_combinations(space: Floats, image: Floats, count: int) -> Floats:
+    """Return the combinations of the columns, dependent or not, with the lowest Rayleigh quotients."""
+    gram = space.T @ space
+    unit = np.divide(1, np.sqrt(gram.diagonal()), out=np.zeros(len(gram)), where=gram.diagonal() > _VANISHED)
+    sizes, axes = np.linalg.eigh(gram * np.outer(unit, unit))
+    independent = sizes > _DEPENDENT
+    whiten = unit[:, None] * axes[:, independent] / np.sqrt(sizes[independent])
+    return whiten @ np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten).eigenvectors[:, :count]
