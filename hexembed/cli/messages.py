@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 import traceback
 import warnings
@@ -29,14 +28,6 @@ class Exit(IntEnum):
     FAILED = 4
     INTERRUPTED = 130
     BROKEN_PIPE = 141
-
-
-#: The library's advice on convergence, in the terms of the command line.
-_ADVICE = {
-    r"Raise time_limit[^.]*": "Raise --time-limit",
-    r"(Raise max_iter|Scale the features).*": "Try a higher --regularization.",
-    r"\btol=": "--tol ",
-}
 
 
 def tell(message: str) -> None:
@@ -94,14 +85,24 @@ def _fail(message: str, code: Exit) -> NoReturn:
     sys.exit(code)
 
 
-def _show_warning(shown: set[str], message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    text = str(message)
-    if issubclass(category, ConvergenceWarning):
-        for pattern, advice in _ADVICE.items():
-            text = re.sub(pattern, advice, text)
+def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    text = _worded(message)
     if text not in shown:  # A wrapped classifier would repeat itself for every label.
         shown.add(text)
         tell(f"Warning: {text}")
+
+
+def _worded(warning: Warning | str) -> str:
+    """A warning's text. Where a solve stopped short, the advice is what a user of the command line can do."""
+    if not isinstance(warning, ConvergenceWarning):
+        return str(warning)
+    # Only now, since it loads NumPy, and another warning may come in the middle of that very import.
+    from hexmodel.solution import Status, StoppedShortWarning
+
+    if not isinstance(warning, StoppedShortWarning):
+        return str(warning)
+    remedies = {Status.TIME_LIMIT: "Raise --time-limit.", Status.INTERRUPTED: "Fit again, and let it finish."}
+    return warning.worded(tol_name="--tol ", remedy=remedies.get(warning.status, "Try a higher --regularization."))
 
 
 def _discard_output() -> None:

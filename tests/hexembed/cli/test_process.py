@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,8 +14,10 @@ import pytest
 
 import hexembed
 from hexembed.cli import main, options
+from hexembed.cli.messages import plain_messages
 from hexembed.cli.report import Report, reporting
 from hexmodel.losses import LOSS_NAMES
+from hexmodel.solution import StoppedShortWarning
 
 COMMANDS = main.list_commands(None)
 LIST_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
@@ -133,6 +136,17 @@ def test_options_are_flags_only_while_a_command_runs_and_names_stay_as_written(r
     assert "holds: 'size= (--size)'. Correct --root," in run("graph g.txt --root b", code=2).stderr
     with pytest.raises(hexembed.InputError, match="Correct root=,"):
         hexembed.read_graph("g.txt", order="parent-child", root="b")
+
+
+@pytest.mark.parametrize("status", [status for status in hexembed.Status if status is not hexembed.Status.OPTIMAL])
+def test_stopping_short_is_worded_with_flags_and_other_warnings_are_left_alone(capsys, status):
+    with plain_messages():
+        warnings.warn(StoppedShortWarning(status, 0.5, 0.01, True, "Raise max_iter."), stacklevel=1)
+        warnings.warn("Raise max_iter or tol=1.", hexembed.ConvergenceWarning, stacklevel=1)
+    ours, other = capsys.readouterr().err.splitlines()
+    assert f"above --tol 0.01 ({status.value})" in ours
+    assert "max_iter" not in ours
+    assert other == "Warning: Raise max_iter or tol=1."
 
 
 def test_json_is_strict_and_alone(capsys):
