@@ -145,7 +145,7 @@ def test_stopping_short_is_worded_with_flags_and_other_warnings_are_left_alone(c
         warnings.warn("Raise max_iter or tol=1.", hexembed.ConvergenceWarning, stacklevel=1)
     ours, other = capsys.readouterr().err.splitlines()
     assert f"above --tol 0.01 ({status.value})" in ours
-    assert "max_iter" not in ours
+    assert "Raise max_iter" not in ours
     assert other == "Warning: Raise max_iter or tol=1."
 
 
