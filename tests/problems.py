@@ -1,9 +1,21 @@
 """Seeded small problems, and strategies that draw graphs and models."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from hypothesis import strategies as st
+from scipy.special import xlogy
 
-from hexembed import LabelGraph, PaperConstraints, Problem, ScoreModel, TangentConstraints
+from hexembed import (
+    ConstraintFamily,
+    Inequality,
+    LabelGraph,
+    Loss,
+    PaperConstraints,
+    Problem,
+    ScoreModel,
+    TangentConstraints,
+)
 from hexmodel.graph import toy_graphs
 
 LOSSES = ["hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge"]
@@ -46,3 +58,75 @@ def with_constant_labels(problem):
         excludes=[*old.excludes, ("all", "none")],
     )
     return problem.X, np.hstack([problem.Y, np.tile([1, 1, 0, 0], (len(problem.Y), 1))]), graph
+
+
+class SquaredHinge(Loss):
+    """Smooth, with no limit to its slope."""
+
+    def value(self, m):
+        return np.maximum(m, 0) ** 2
+
+    def slope(self, m):
+        return 2 * np.maximum(m, 0)
+
+    def conjugate(self, w):
+        return w**2 / 4
+
+    def cvxpy_form(self, m):
+        import cvxpy as cp
+
+        return cp.square(cp.pos(m))
+
+
+class TwoKinks(Loss):
+    """max(0, m/2, 3m − 5/2): its slope jumps at 0 and at 1."""
+
+    def value(self, m):
+        return np.maximum(np.maximum(m / 2, 3 * m - 2.5), 0)
+
+    def slope(self, m):
+        return np.select([m > 1, m > 0], [3, 0.5], 0)
+
+    def conjugate(self, w):
+        return np.maximum(w - 0.5, 0)
+
+    def cvxpy_form(self, m):
+        import cvxpy as cp
+
+        return cp.maximum(0, m / 2, 3 * m - 2.5)
+
+
+class Exponential(Loss):
+    """It overflows far out, and never reaches 0."""
+
+    def value(self, m):
+        return np.exp(m - 1)
+
+    def slope(self, m):
+        return np.exp(m - 1)
+
+    def conjugate(self, w):
+        return xlogy(w, w)
+
+    def cvxpy_form(self, m):
+        import cvxpy as cp
+
+        return cp.exp(m - 1)
+
+
+OWN_LOSSES = [SquaredHinge(), TwoKinks(), Exponential()]
+
+
+@dataclass(frozen=True)
+class Midpoint(ConstraintFamily):
+    """Sufficient exactly if `nesting` is at least 2 and `separation` at least 4."""
+
+    nesting: float = 2
+    separation: float = 4
+    margin: float = 0
+
+    def inequalities(self, graph):
+        delta, c = self.margin, self.separation
+        yield Inequality("implies", D=self.nesting, gamma_i=2, gamma_j=-1, constant=3 * delta)
+        yield Inequality("excludes", D=-1, gamma_i=c, constant=c * delta)
+        yield Inequality("excludes", D=-1, gamma_j=c, constant=c * delta)

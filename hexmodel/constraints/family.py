@@ -84,7 +84,7 @@ def repairable_rows(constraints: ConstraintFamily | None, graph: LabelGraph) -> 
     j_is_above_i = rules.depths[rows.j] < rules.depths[rows.i]
     requirements = {
         "Every coefficient must be finite.": np.isfinite([rows.a, rows.g_i, rows.g_j, rows.h]).all(axis=0),
-        "gamma_i must be above 0, so that a smaller ball meets it.": rows.g_i > 0,
+        "gamma_i must be above 0, or be 0 with gamma_j above 0, so that a smaller ball meets it.": rows.g_i > 0,
         "gamma_j may be below 0 only for a parent.": (rows.g_j >= 0) | j_is_above_i,
         f"No coefficient may exceed {MAX_SPREAD:g} times the positive ones of γ, or rounding swamps them.": (
             rows.largest_coefficients <= MAX_SPREAD * (rows.g_i + np.maximum(rows.g_j, 0))

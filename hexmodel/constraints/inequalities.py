@@ -81,6 +81,10 @@ class ConstraintRows:
             coefficients = [_per_rule(inequality, term, names[kind], len(pairs)) for term in _COEFFICIENTS]
             parts.append(np.array([np.full(len(pairs), kind), *pairs.T, *coefficients]))
         kind, i, j, a, g_i, g_j, h = np.hstack(parts)
+        # A row in γ_j alone is turned round, so that lowering γ_i eases every row.
+        turned = (g_i == 0) & (g_j > 0)
+        i, j = np.where(turned, [j, i], [i, j])
+        g_i, g_j = np.where(turned, [g_j, g_i], [g_i, g_j])
         return cls(rules.n_labels, kind.astype(np.int64), i.astype(np.int64), j.astype(np.int64), a, g_i, g_j, h, names)
 
     def __len__(self) -> int:

@@ -25,8 +25,14 @@ _HALVINGS = 40
 
 def entrywise(loss: "Loss", method: str, points: Floats) -> Floats:
     """Call one of a loss's methods. It may overflow on its way to a limit."""
-    with np.errstate(all="ignore"):
-        values = np.asarray(getattr(loss, method)(points), dtype=np.float64)
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(getattr(loss, method)(points), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{type(loss).__name__}.{method} failed on a NumPy array: {error}. Write it with NumPy's functions, such "
+            "as np.maximum and np.where."
+        ) from error
     if values.shape != points.shape:
         raise InputError(
             f"{type(loss).__name__}.{method} turned an array of shape {points.shape} into one of shape {values.shape}. "

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from hexembed import InputError, LabelGraphError, Problem, ScoreModel, tighten
+from hexembed import InputError, LabelGraphError, Problem, ScoreModel, TangentConstraints, scalable, tighten
 from hexmodel.losses import shortfalls
-from hexmodel.problem import program_of
+from hexmodel.problem import program_of, restated
 from tests.problems import LOSSES, PETS, generators, random_model, small_problem
 
 X, Y = [[0.0], [1.0], [5.0]], [[1, 1, 0], [0, 1, 0], [0, 0, 1]]
@@ -124,3 +125,17 @@ def test_a_model_of_another_problem_is_refused():
         problem.objective(replace(model, offset=[1]))
     with pytest.raises(InputError, match="label_features @ V"):
         replace(problem, label_features=2 * np.eye(3)).objective(model)
+
+
+def test_a_restated_problem_is_the_replaced_one_on_the_same_blocks():
+    problem = small_problem(fit_intercept=True)
+    change = {"constraints": TangentConstraints(beta=2), "regularization": 0.3}
+    varied = restated(problem, **change)
+    assert program_of(varied).blocks is program_of(problem).blocks
+    assert repr(varied) == repr(replace(problem, **change)) != repr(problem)
+    assert scalable.solve(varied).objective == scalable.solve(replace(problem, **change)).objective
+
+
+def test_a_problem_survives_pickling():
+    problem = small_problem(loss="structured_hinge", sample_weight=np.arange(40))
+    assert scalable.solve(pickle.loads(pickle.dumps(problem))).objective == scalable.solve(problem).objective

@@ -1,3 +1,4 @@
+import pickle
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +26,9 @@ from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
 from scalable.inner.lbfgs import descend
+from scalable.solver import solve_quietly
 from scalable.start import first_lagrangian
-from tests.problems import CONSTRAINTS, LOSSES, PETS, small_problem
+from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, PETS, small_problem
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def problem():
 
 
 @pytest.mark.parametrize("constraints", CONSTRAINTS)
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", LOSSES + OWN_LOSSES, ids=str)
 def test_the_gradient_of_the_lagrangian(loss, constraints):
     rng = np.random.default_rng(0)
     problem = small_problem(loss=loss, constraints=CONSTRAINTS[constraints], fit_intercept=True)
@@ -218,3 +220,28 @@ def test_a_single_label():
 def test_bad_options_are_refused(problem, options):
     with pytest.raises(InputError, match=next(iter(options))):
         scalable.solve(problem, **options)
+
+
+@pytest.fixture(scope="module")
+def wide(problem):
+    """Too wide for Z to be formed, or for the Gram matrix to be diagonalised."""
+    return replace(problem, X=np.hstack([problem.X, 0.1 * np.random.default_rng(0).normal(size=(40, 500))]))
+
+
+def test_a_remembered_gram_matrix_changes_nothing(wide):
+    first, again, other_seed = (scalable.solve(wide, tol=0.01, random_state=seed) for seed in (1, 1, 2))
+    assert_array_equal(first.model.U, again.model.U)
+    assert_array_equal(other_seed.model.U, scalable.solve(replace(wide), tol=0.01, random_state=2).model.U)
+
+
+def test_a_provisional_solve_skips_the_certificate_and_claims_none(wide):
+    certified = scalable.solve(wide, tol=0.01)
+    provisional = solve_quietly(wide, tol=0.01, is_provisional=lambda objective: True)
+    assert (provisional.status, provisional.lower_bound) == (Status.INTERRUPTED, 0)
+    assert provisional.objective == pytest.approx(certified.objective, rel=0.01)
+
+
+def test_a_warning_that_is_raised_in_a_worker_can_be_sent_back(problem):
+    with pytest.warns(ConvergenceWarning) as caught:
+        scalable.solve(problem, max_iter=1)
+    assert str(pickle.loads(pickle.dumps(caught[0].message))) == str(caught[0].message)

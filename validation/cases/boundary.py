@@ -19,6 +19,9 @@ DISTANCES = np.append(10 ** np.array(sorted(np.arange(-40, 41) / 10, key=abs)), 
 _EXPONENTS = np.linspace(-6, 6, 241)
 _ZOOMS = 6
 _ZOOM_POINTS = 21
+#: Among overlaps that are this clear, the radius nearest to 1 is the easiest to read.
+_CLEAR = 0.1
+_TIE_BREAK = 1e-14
 #: Rows are met with this much room, relative to their terms, so that a tight row is not broken by rounding.
 _SLACK = 1e-10
 #: Where no row bounds γ_j, it is taken this many times the size of the rest.
@@ -49,7 +52,8 @@ def worst_models(rule: RuleRows, margin: float) -> list[ScoreModel]:
     spacing = _EXPONENTS[1] - _EXPONENTS[0]
     for _ in range(_ZOOMS):
         overlap, _ = _overlap(rule, margin, distance, 10**exponents)
-        worst = np.take_along_axis(exponents, overlap.argmax(axis=1, keepdims=True), axis=1)
+        preference = np.minimum(overlap, _CLEAR) - _TIE_BREAK * np.abs(exponents)
+        worst = np.take_along_axis(exponents, preference.argmax(axis=1, keepdims=True), axis=1)
         exponents = worst + spacing * np.linspace(-1, 1, _ZOOM_POINTS)
         spacing *= 2 / (_ZOOM_POINTS - 1)
     radius = 10**worst

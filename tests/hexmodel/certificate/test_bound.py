@@ -11,7 +11,7 @@ from hexembed import ScoreModel, exact
 from hexmodel.certificate.dual import balance
 from hexmodel.certificate.spectrum import dense_floor, probable_floor
 from hexmodel.problem import program_of
-from tests.problems import CONSTRAINTS, LOSSES, generators, small_problem
+from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, generators, small_problem
 
 
 @cache
@@ -34,7 +34,7 @@ def wild_duals(problem, rng):
     return balance(program, program.blocks.map(lambda block: replace(block, duals=w)), z)
 
 
-problems = st.builds(example, st.sampled_from(LOSSES[:4]), st.sampled_from(list(CONSTRAINTS)))
+problems = st.builds(example, st.sampled_from(LOSSES[:4] + OWN_LOSSES), st.sampled_from(list(CONSTRAINTS)))
 
 
 @settings(max_examples=150)

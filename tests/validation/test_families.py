@@ -1,0 +1,58 @@
+"""`check_theorems` on a user's inequalities."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hexembed import ConstraintFamily, Inequality, InputError, PaperConstraints, TangentConstraints
+from hexmodel.graph.toy_graphs import chain
+from tests.problems import PETS, Midpoint, random_model
+from validation import check_theorems
+from validation.report import Verdict
+
+
+def verdicts(constraints, graph=PETS):
+    """Those of the implications and of the exclusions."""
+    return [finding.verdict for finding in check_theorems(graph, constraints=constraints).findings[0:4:2]]
+
+
+@pytest.mark.parametrize("constraints", [Midpoint(margin=1), PaperConstraints(alpha=7), TangentConstraints()], ids=str)
+def test_a_sufficient_family_passes_and_the_controls_are_caught(constraints):
+    report = check_theorems(constraints=constraints)
+    assert [finding.verdict for finding in report.findings] == [Verdict.PASSED, Verdict.CAUGHT] * 2 + [Verdict.PASSED]
+
+
+@settings(max_examples=10)
+@given(st.sampled_from([0, 0.01, 1]), st.floats(-6, -0.1))
+def test_a_family_that_is_a_millionth_too_weak_fails_for_the_rule_to_blame(margin, exponent):
+    less = 1 - 10**exponent
+    assert verdicts(Midpoint(nesting=2 * less, margin=margin)) == [Verdict.FAILED, Verdict.PASSED]
+    assert verdicts(Midpoint(separation=4 * less, margin=margin)) == [Verdict.PASSED, Verdict.FAILED]
+
+
+def test_one_weak_rule_among_many_is_named():
+    class OneWeak(ConstraintFamily):
+        def inequalities(self, graph):
+            yield Inequality("implies", D=np.where(np.arange(39) == 30, 1.99, 2), gamma_i=2, gamma_j=-1)
+
+    report = check_theorems(chain(40), constraints=OneWeak())
+    assert report.findings[0].detail.startswith("31 implies 30")
+    assert report.findings[2].verdict is Verdict.NOT_APPLICABLE
+
+
+def test_a_family_that_only_empties_the_balls_is_vacuous():
+    class Empty(ConstraintFamily):
+        def inequalities(self, graph):
+            return [Inequality(rule, gamma_i=1, constant=1) for rule in ("implies", "excludes")]
+
+    assert verdicts(Empty()) == [Verdict.VACUOUS] * 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"constraints": "paper"}, {"margin": 1}, {"model": random_model(PETS, np.random.default_rng(0))}],
+)
+def test_bad_arguments_are_refused(options):
+    with pytest.raises(InputError, match=r"[Cc]onstraints"):
+        check_theorems(PETS, **{"constraints": Midpoint()} | options)
