@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from hexembed.estimators.targets import read_labels
+from hexembed.estimators.inputs.targets import read_labels
 from hexmodel.arrays import Bools, Floats, as_floats, as_matrix, dense
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, broken_rows, rules_of

@@ -3,9 +3,9 @@
 from typing import Any
 
 from hexembed.data.dataset import Dataset
+from hexembed.estimators.fitted.balls import BallPredictor, balls_of
 from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
-from hexmodel.constraints import PaperConstraints, as_constraints
 from hexmodel.errors import InputError
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."
@@ -19,25 +19,35 @@ def load_multilabel(path: str) -> Any:
     return model
 
 
+def makes_no_promise(model: Any) -> bool:
+    """Whether the model has balls that were trained without constraints."""
+    balls = balls_of(classifier_of(model))
+    return balls is not None and not balls.solution.constrained
+
+
 def caveat(model: Any) -> str | None:
     """Say why there is no proof, if there is none."""
-    classifier = classifier_of(model)
-    if not hasattr(classifier, "solution_"):
+    balls = balls_of(classifier_of(model))
+    if balls is None:
         return "The model keeps to the rules by inference, and has no balls to prove or draw."
-    if classifier.solution_.constrained:
+    if balls.solution.constrained:
         return None
-    return f"{NO_PROMISE} It predicts by inference." if classifier.loss == "structured_hinge" else NO_PROMISE
+    return f"{NO_PROMISE} It predicts by inference." if balls.method.by_inference else NO_PROMISE
 
 
 def of_model(model: Any) -> tuple[dict[str, str], dict[str, Any]]:
     """Return the settings, the certificate and a new proof: in words, and for a JSON report."""
-    classifier, proof = classifier_of(model), prove(model)
-    verdict = dict.fromkeys(("proved", "margin", "n_rules", "unproved")) | {"summary": caveat(model)}
-    if proof is not None:
-        verdict |= vars(proof) | {"proved": bool(proof), "summary": str(proof)}
-    facts, found = _training(classifier) if hasattr(classifier, "solution_") else ({}, {})
+    balls = balls_of(classifier_of(model))
+    facts: dict[str, str] = {}
+    found: dict[str, Any] = {"settings": None, "solution": None}
+    if balls is not None:
+        facts, found = _training(balls)
+    proof = prove(model)
     facts["Proof"] = f"none. {caveat(model)}" if proof is None else str(proof)
-    return facts, {"settings": None, "solution": None, **found, "proof": verdict}
+    found["proof"] = dict.fromkeys(("proved", "margin", "n_rules", "unproved")) | {"summary": caveat(model)}
+    if proof is not None:
+        found["proof"] |= vars(proof) | {"proved": bool(proof), "summary": str(proof)}
+    return facts, found
 
 
 def on_data(model: Any, data: Dataset) -> Report:
@@ -52,21 +62,21 @@ def on_data(model: Any, data: Dataset) -> Report:
     )
 
 
-def _training(classifier: Any) -> tuple[dict[str, str], dict[str, Any]]:
-    solution = classifier.solution_
-    kind = "paper" if isinstance(as_constraints(classifier.constraints), PaperConstraints) else "tangent"
+def _training(balls: BallPredictor) -> tuple[dict[str, str], dict[str, Any]]:
+    method = balls.method
+    solution = balls.solution
     settings = {
-        "loss": classifier.loss,
-        "constraints": kind if solution.constrained else None,
-        "regularization": classifier.regularization_,
-        "stretch": classifier.stretch_,
-        "estimator": None if classifier.estimator is None else type(classifier.estimator).__name__,
+        "loss": method.loss,
+        "constraints": method.constraints,
+        "regularization": balls.regularization,
+        "stretch": balls.stretch,
+        "estimator": method.wraps,
     }
-    wrapping = f", wrapping {settings['estimator']}" if settings["estimator"] else ""
-    stretch = f", stretch {classifier.stretch_:g}" if classifier.stretch_ != 1 else ""
+    wrapping = f", wrapping {method.wraps}" if method.wraps else ""
+    stretch = f", stretch {balls.stretch:g}" if balls.stretch != 1 else ""
     facts = {
-        "Setting": f"{classifier.loss} loss, {settings['constraints'] or 'no'} constraints, "
-        f"regularization {classifier.regularization_:.4g}{stretch}{wrapping}",
+        "Setting": f"{method.loss} loss, {method.constraints or 'no'} constraints, "
+        f"regularization {balls.regularization:.4g}{stretch}{wrapping}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, "
         f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}, rank {solution.rank}",
     }

@@ -12,6 +12,7 @@ from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 
 SUFFIXES = (".png", ".svg", ".pdf")
+DOTS_PER_INCH = 150
 
 
 def check_path(path: str, *inputs: str | None) -> None:
@@ -26,13 +27,14 @@ def write(ax: Any, path: str) -> None:
     from matplotlib import pyplot
 
     with replacing(path) as stream:
-        ax.figure.savefig(stream, format=Path(path).suffix[1:].lower(), dpi=150)
+        ax.figure.savefig(stream, format=Path(path).suffix[1:].lower(), dpi=DOTS_PER_INCH)
     pyplot.close(ax.figure)
 
 
 def of_graph(graph: LabelGraph) -> Any:
     """Draw labels and rules: all of them, or as many levels as fit."""
-    plots, depths = _plots(), rules_of(graph).depths
+    plots = _plots()
+    depths = rules_of(graph).depths
     levels = int(np.sum(np.bincount(depths).cumsum() <= plots.graph.MAX_LABELS))
     if 0 < levels <= depths.max():
         warnings.warn(f"The picture has room for the top {levels} of {depths.max() + 1} levels only.", stacklevel=2)
@@ -50,16 +52,20 @@ def of_training(classifier: Any, kind: str) -> Any:
 
 def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
     """Draw the named balls, or as many as fit, with the rows X as the balls see them."""
+    from hexembed.estimators.fitted.balls import balls_of
     from hexembed.saving import classifier_of
 
-    plots, classifier = _plots(), classifier_of(model)
-    balls, graph = classifier.model_, classifier.graph_
+    plots = _plots()
+    classifier = classifier_of(model)
+    graph = classifier.graph_
+    balls = balls_of(classifier)
+    assert balls is not None
     if X is not None:
         for _, encoder in getattr(model, "steps", [])[:-1]:
             X = encoder.transform(X)
-        X = classifier._ball_features(X)
-    labels = _named(graph, names) if names else _foremost(graph, balls.gamma, plots.balls.MAX_BALLS)
-    return plots.plot_balls(balls, graph, X=X, labels=labels)
+        X = balls.features(X, graph)
+    labels = _named(graph, names) if names else _foremost(graph, balls.model.gamma, plots.balls.MAX_BALLS)
+    return plots.plot_balls(balls.model, graph, X=X, labels=labels)
 
 
 def _named(graph: LabelGraph, names: tuple[str, ...]) -> list[Any]:

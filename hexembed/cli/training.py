@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -15,36 +14,36 @@ from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.reading import rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.estimators import HexClassifier
+from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.features import FeatureEncoder
 from hexembed.saving import save
 from hexmodel.errors import InputError
 
 
 def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
-    """Split off whole groups at random, as near to `share` of the rows as they come."""
+    """Split off whole groups at random, as near to `share` of the rows as they come.
+
+    GroupShuffleSplit takes a share of the groups instead, which may be any share of the rows if their sizes differ.
+    """
     groups = np.arange(len(data.Y)) if data.groups is None else data.groups
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         unit = "row" if data.groups is None else "value in the --group column"
         raise InputError(f"--holdout cannot split data that has only one {unit}. Leave it out.")
     order = np.random.default_rng(seed).permutation(len(sizes))
-    count = 1 + np.abs(np.cumsum(sizes[order])[:-1] - share * len(groups)).argmin()
-    held = np.isin(groups, order[:count])
+    rows_held = np.cumsum(sizes[order])[:-1]  # by the first group, the first two, and so on; the last is always kept
+    n_groups = 1 + np.abs(rows_held - share * len(groups)).argmin()
+    held = np.isin(groups, order[:n_groups])
     if any(np.isnan(data.Y[part]).all() for part in (held, ~held)):
         raise InputError("No label is known on one side of the split. Change --holdout or --seed, or label more rows.")
     return rows_of(data, np.flatnonzero(~held)), rows_of(data, np.flatnonzero(held))
 
 
-def _logistic_regression() -> LogisticRegression:
-    """Return the model with C = 10, which scikit-learn 1.10 renamed to alpha = 1 / C."""
-    strength = {"alpha": 0.1} if "alpha" in LogisticRegression().get_params() else {"C": 10}
-    return LogisticRegression(max_iter=1000, **strength)
-
-
 def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **settings: Any) -> tuple[Pipeline, bool]:
     """Train a model and save it. Return it, and whether Ctrl-C cut the training short."""
     if wrap:
-        settings["estimator"] = LinearSVC(random_state=seed % 2**32) if wrap == "svm" else _logistic_regression()
+        svm = LinearSVC(random_state=seed % 2**32)  # scikit-learn's seeds have 32 bits
+        settings["estimator"] = svm if wrap == "svm" else default_logistic_regression()
         if on_terminal():
             tell("Fitting the linear classifier...")
     classifier = HexClassifier(data.graph, random_state=seed, **settings)
@@ -69,7 +68,8 @@ def exit_code(found: dict[str, Any]) -> Exit:
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
     """Let the first Ctrl-C only set an event. The second raises KeyboardInterrupt as usual."""
-    pressed, usual = threading.Event(), signal.getsignal(signal.SIGINT)
+    pressed = threading.Event()
+    usual = signal.getsignal(signal.SIGINT)
 
     def note(*_: Any) -> None:
         signal.signal(signal.SIGINT, usual)

@@ -7,23 +7,27 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
-from hexembed.estimators.rows import PARTS, Rows
+from hexembed.estimators.inputs.rows import PARTS, Rows
 from hexembed.estimators.training import Trainer
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
-from hexmodel.problem import Problem
+from hexmodel.problem import Problem, restated
 from hexmodel.solution import Solution, Status
 
 #: Each step halves the regularization. There are at most this many.
 MAX_STEPS = 14
-#: A step must gain this share of the error, or the clear share if it was hard to solve, as the final solve would be.
-GAIN, CLEAR = 0.01, 0.05
+#: A step must lower the error by this share.
+GAIN = 0.01
+#: Or by this share, if it was hard to solve, as the final solve would be. A rise by as much is a clear loss.
+CLEAR_GAIN = 0.05
 #: The path ends after this many steps that do not gain or, if there are plenty of rows, after one clear loss.
 PATIENCE = 3
-#: The factors by which `stretched` may spread the embedding. One is taken only if it gains three times `GAIN`.
+#: The factors by which `stretched` may spread the embedding, and the share of the error that one must gain.
 STRETCHES = (1.1, 1.2, 1.35, 1.5)
+STRETCH_GAIN = 3 * GAIN
 #: Further folds are used until about this many rows are held out.
-ENOUGH_ROWS, MAX_FOLDS = 400, 3
+ENOUGH_ROWS = 400
+MAX_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,37 +48,42 @@ class _Fold:
     solution: Solution | None = None
 
     def advance(self, trainer: Trainer, regularization: float) -> None:
-        problem = replace(trainer.tightened(self.problem, self.solution), regularization=regularization)
-        self.problem, self.solution = problem, trainer.solve(problem, self.solution, rough=True)
+        """Tighten once, and solve roughly for the next λ from the last solution."""
+        self.problem = restated(trainer.tightened(self.problem, self.solution), regularization=regularization)
+        self.solution = trainer.solve(self.problem, self.solution, rough=True)
 
     def counts(self, stretch: float) -> tuple[float, float]:
-        """The weight of the held-out entries that are wrong, and of those that are rightly true."""
+        """The weight of the held-out entries that are wrong, and of the true positives."""
         assert self.solution is not None
-        model, signs = self.solution.model, self.held.signs
+        model = self.solution.model
         predicted = stretched(model, mean_point(model, self.kept), stretch).predict(self.held.X)
-        wrong, right = signs * (2 * predicted - 1) < 0, signs * predicted > 0
-        return self.held.weights @ wrong.sum(axis=1), self.held.weights @ right.sum(axis=1)
+        wrong = self.held.signs * (2 * predicted - 1) < 0
+        true_positive = self.held.signs * predicted > 0
+        return self.held.weights @ wrong.sum(axis=1), self.held.weights @ true_positive.sum(axis=1)
 
 
 def choose_settings(
     rows: Rows, pose: Callable[[Rows, float], Problem], trainer: Trainer, n_jobs: int | None, rng: np.random.Generator
 ) -> Choice:
     """Walk from strong regularization to weak until the held-out error stops falling, and return the best step."""
-    first, count = _strongest(rows), min(MAX_FOLDS, max(1, round(ENOUGH_ROWS * PARTS / len(rows))))
-    folds = [_Fold(kept, held, pose(kept, first)) for kept, held in rows.folds(count, rng)]
+    first = _strongest(rows)
+    n_folds = min(MAX_FOLDS, max(1, round(ENOUGH_ROWS * PARTS / len(rows))))
+    folds = [_Fold(kept, held, pose(kept, first)) for kept, held in rows.folds(n_folds, rng)]
     if not folds:
         return Choice(1.0)
-    best, idle = Choice(first), 0
+    best = Choice(first)
+    idle_steps = 0
     for regularization in (first / 2**step for step in range(MAX_STEPS)):
         Parallel(n_jobs, require="sharedmem")(delayed(fold.advance)(trainer, regularization) for fold in folds)
-        step = _judged(folds, regularization)
+        step = _best_stretch(folds, regularization)
         easy = all(fold.solution and fold.solution.status is Status.OPTIMAL for fold in folds)
-        if step.error < (1 - (GAIN if easy else CLEAR)) * best.error:
-            best, idle = step, 0
+        if step.error < (1 - (GAIN if easy else CLEAR_GAIN)) * best.error:
+            best = step
+            idle_steps = 0
         elif step.error != best.error or best.regularization < first:  # the model may start out constant for a while
-            idle += 1
-        clearly_past = len(folds) == 1 and step.error > (1 + CLEAR) * best.error
-        if idle == PATIENCE or clearly_past or not best.error or trainer.stopped:
+            idle_steps += 1
+        clearly_past = len(folds) == 1 and step.error > (1 + CLEAR_GAIN) * best.error
+        if idle_steps == PATIENCE or clearly_past or not best.error or trainer.stopped:
             break
     return best
 
@@ -96,16 +105,16 @@ def stretched(model: ScoreModel, pivot: Floats, stretch: float) -> ScoreModel:
     return replace(model, U=stretch * model.U, offset=offset)
 
 
-def _judged(folds: list[_Fold], regularization: float) -> Choice:
+def _best_stretch(folds: list[_Fold], regularization: float) -> Choice:
     errors = {stretch: _held_out_error(folds, stretch) for stretch in (1.0, *STRETCHES)}
-    stretch = min(errors, key=lambda factor: errors[factor] * (1 if factor == 1 else 1 + 3 * GAIN))
+    stretch = min(errors, key=lambda factor: errors[factor] * (1 if factor == 1 else 1 + STRETCH_GAIN))
     return Choice(regularization, stretch, folds[0].solution, errors[stretch])
 
 
 def _held_out_error(folds: list[_Fold], stretch: float) -> float:
     """The wrong entries times 1 − micro-F1, so that a relative gain in either counts the same."""
-    wrong, right = np.sum([fold.counts(stretch) for fold in folds], axis=0)
-    return float(wrong * wrong / (wrong + 2 * right)) if wrong else 0.0
+    wrong, true_positive = np.sum([fold.counts(stretch) for fold in folds], axis=0)
+    return float(wrong * wrong / (wrong + 2 * true_positive)) if wrong else 0.0
 
 
 def _strongest(rows: Rows) -> float:

@@ -2,14 +2,13 @@
 
 from typing import Any, Self
 
-from sklearn.linear_model import LogisticRegression
-
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.probabilities.coherence import below_ancestors, on_side, reconciled
-from hexembed.estimators.wrapping.scorers import fit_wrapped
-from hexmodel.arrays import Floats, Ints, as_generator
+from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.inputs.training_set import TrainingSet
+from hexembed.estimators.wrapping.fitting import fit_wrapped
+from hexembed.estimators.wrapping.kinds import default_logistic_regression
+from hexmodel.arrays import as_generator
 from hexmodel.graph import LabelGraph
-from hexmodel.inference import map_inference
 
 
 class InferenceClassifier(GraphClassifier):
@@ -23,8 +22,8 @@ class InferenceClassifier(GraphClassifier):
     graph : LabelGraph, optional
         None means no rules.
     estimator : scikit-learn classifier, optional
-        Binary or natively multilabel. By default ``LogisticRegression(C=10, max_iter=1000)``, which suits rows
-        of about unit length.
+        Binary or natively multilabel. By default logistic regression with C = 10, which suits rows of about unit
+        length.
     on_conflict : {"raise", "drop"}
         What to do with training rows that break an exclusion.
     n_jobs : int, optional
@@ -61,18 +60,10 @@ class InferenceClassifier(GraphClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the classifier to every label. See `HexClassifier.fit` for the forms of X and y."""
-        estimator = LogisticRegression(C=10, max_iter=1000) if self.estimator is None else self.estimator
-        rows, rng = self._training_rows(X, y, sample_weight), as_generator(self.random_state)
-        self.estimator_, self.link_ = fit_wrapped(estimator, rows, self.graph_, self.n_jobs, rng)
+        self._fit(X, y, sample_weight, self._train)
         return self
 
-    def _scores(self, X: Any) -> Floats:
-        return self.estimator_.scores(X)
-
-    def _decide(self, X: Any) -> Ints:
-        return map_inference(self._scores(X), self.graph_)
-
-    def _log_odds(self, X: Any) -> Floats:
-        scores = self._scores(X)
-        log_odds = on_side(reconciled(self.link_(scores), self.graph_), map_inference(scores, self.graph_) > 0)
-        return below_ancestors(log_odds, self.graph_)
+    def _train(self, data: TrainingSet) -> InferencePredictor:
+        estimator = default_logistic_regression() if self.estimator is None else self.estimator
+        scorer, link = fit_wrapped(estimator, data, self.n_jobs, as_generator(self.random_state))
+        return InferencePredictor(scorer, link)

@@ -12,45 +12,51 @@ from numpy.typing import NDArray
 from hexembed.io import limits
 from hexembed.io.output import replacing
 from hexembed.io.source import FilePath, Source, as_path
+from hexembed.saving.migrations import FORMAT_VERSION, Arrays, Record, migrate
 
-FORMAT_VERSION = 1
 MAGIC = b"hexembed model "
 #: How each kind of number is stored.
 _DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
+#: Every number takes at most this many bytes in memory.
+_ITEM_BYTES = 8
+_MAX_DIMENSIONS = 8
+#: Neither of the first two lines is longer.
+_LINE_BYTES = 128
+_READ_BYTES = 2**20
 
-Arrays = dict[str, NDArray[Any]]
 
-
-def write_container(path: FilePath, record: dict[str, Any], arrays: Arrays) -> None:
+def write_container(path: FilePath, record: Record, arrays: Arrays) -> None:
     """Write plain values and numeric arrays, whole or not at all."""
     packed = [_packed(name, array) for name, array in arrays.items()]
     header = json.dumps({**record, "arrays": [entry for entry, _ in packed]}, allow_nan=False, separators=(",", ":"))
     body = b"".join([header.encode(), b"\n", *(data for _, data in packed)])
-    if max(len(body), sum(8 * array.size for array in arrays.values())) > limits.MAX_BYTES:
+    if max(len(body), sum(_ITEM_BYTES * array.size for array in arrays.values())) > limits.MAX_BYTES:
         raise Source(str(path)).error(f"The model is past the limit of {limits.MAX_BYTES:,} bytes. Use joblib.dump.")
     with replacing(path) as stream:
         stream.write(MAGIC + f"{FORMAT_VERSION}\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode())
         stream.write(body)
 
 
-def read_container(path: FilePath) -> tuple[dict[str, Any], Arrays]:
-    """Return what `write_container` was given. Nothing is allocated on the word of the file alone."""
+def read_container(path: FilePath) -> tuple[Record, Arrays]:
+    """Return what `write_container` was given, in the present format. Nothing is allocated on the file's word alone."""
     file = Source(str(as_path(path)))
     try:
         with open(file.name, "rb") as stream:
-            _check_version(stream.readline(64), file)
+            version = _checked_version(stream.readline(_LINE_BYTES), file)
             body = _checked_body(stream, file)
     except OSError as error:
         raise file.error(f"Cannot read it: {error.strerror}. Check the path.") from None
     try:
         end = body.index(b"\n")
         record = json.loads(body[:end].decode(), parse_constant=_refuse)
-        return record, _unpacked(record.pop("arrays"), memoryview(body)[end + 1 :])
+        arrays = _unpacked(record.pop("arrays"), memoryview(body)[end + 1 :])
+        migrate(version, record, arrays)
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise file.error("The checksum holds, but the content is not a saved model. Save the model again.") from None
+    return record, arrays
 
 
-def _check_version(line: bytes, file: Source) -> None:
+def _checked_version(line: bytes, file: Source) -> int:
     match = re.fullmatch(re.escape(MAGIC) + rb"([1-9][0-9]*)\n", line)
     if match and int(match[1]) > FORMAT_VERSION:
         raise file.error(
@@ -60,14 +66,15 @@ def _check_version(line: bytes, file: Source) -> None:
         raise file.error("The file is empty, cut short or altered. Copy it again in binary mode, or save it again.")
     if not match:
         raise file.error("This is not a saved model. Give a file written by `hexembed fit -o` or hexembed.save.")
+    return int(match[1])
 
 
 def _checked_body(stream: BinaryIO, file: Source) -> bytearray:
-    match = re.fullmatch(rb"([1-9][0-9]*) ([0-9a-f]{64})\n", stream.readline(128))
+    match = re.fullmatch(rb"([1-9][0-9]*) ([0-9a-f]{64})\n", stream.readline(_LINE_BYTES))
     if not match or (size := int(match[1])) > limits.MAX_BYTES:
         raise file.error("The file is cut short or altered in its second line. Copy or save it again.")
     body = bytearray()
-    while len(body) <= size and (chunk := stream.read(2**20)):
+    while len(body) <= size and (chunk := stream.read(_READ_BYTES)):
         body += chunk
     if len(body) < size:
         raise file.error(f"The file is cut short: it has {len(body):,} of {size:,} bytes. Copy or save it again.")
@@ -86,14 +93,17 @@ def _packed(name: str, array: NDArray[Any]) -> tuple[dict[str, Any], bytes]:
 
 
 def _unpacked(index: Any, data: memoryview) -> Arrays:
-    arrays, room = {}, limits.MAX_BYTES // 8
+    arrays = {}
+    room = limits.MAX_BYTES // _ITEM_BYTES
     for entry in index:
-        dtype, shape = entry["dtype"], entry["shape"]
-        if dtype not in _DTYPES.values() or len(shape) > 8 or not all(type(n) is int and n >= 0 for n in shape):
+        shape = entry["shape"]
+        if len(shape) > _MAX_DIMENSIONS or not all(type(length) is int and length >= 0 for length in shape):
             _refuse(entry)
-        if (room := room - math.prod(shape)) < 0:
+        room -= math.prod(shape)
+        if room < 0 or entry["dtype"] not in _DTYPES.values():
             _refuse(entry)
-        values, data = (_take_masked if entry["masked"] else _take)(data, dtype, math.prod(shape))
+        take = _take_masked if entry["masked"] else _take
+        values, data = take(data, entry["dtype"], math.prod(shape))
         arrays[entry["name"]] = values.reshape(shape)
     if len(data) or len(arrays) < len(index):
         _refuse(index)
@@ -108,7 +118,8 @@ def _take(data: memoryview, dtype: str, count: int) -> tuple[NDArray[Any], memor
 
 def _take_masked(data: memoryview, dtype: str, count: int) -> tuple[NDArray[Any], memoryview]:
     bits, data = _take(data, "|u1", (count + 7) // 8)
-    present, values = np.unpackbits(bits, count=count).view(bool), np.zeros(count, dtype[1:])
+    present = np.unpackbits(bits, count=count).view(bool)
+    values = np.zeros(count, dtype[1:])
     values[present], data = _take(data, dtype, int(present.sum()))
     return values, data
 

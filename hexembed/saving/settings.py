@@ -1,43 +1,47 @@
-"""A classifier's constructor arguments as values fit for JSON."""
+"""A classifier's constructor arguments as values fit for JSON. They serve another fit, and no prediction."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from hexembed.estimators.wrapping.scorers import LINEAR, PER_LABEL, is_linear
-from hexmodel.constraints import PaperConstraints, TangentConstraints, as_constraints
-from hexmodel.losses import LOSS_NAMES
+from hexembed.estimators.wrapping.kinds import LINEAR, PER_LABEL, is_linear
+from hexembed.io.records import require
+from hexembed.saving.migrations import Record
+from hexmodel.constraints import PaperConstraints, TangentConstraints
 
 #: The only classes that a record can name.
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*LINEAR, *PER_LABEL, PaperConstraints, TangentConstraints)}
 
 
-def settings_state(estimator: BaseEstimator) -> dict[str, Any]:
-    """Return the settings that plain values can express. The others, such as a callback, are left out."""
+class _NotPlain(Exception):
+    """Only an object can express this value."""
+
+
+def settings_state(settings: Mapping[str, Any], stand_ins: Mapping[str, Any]) -> Record:
+    """Return the settings that plain values can express. Each other one gets its stand-in, or is left out."""
     state = {}
-    for name, value in estimator.get_params(deep=False).items():
+    for name, value in settings.items():
         try:
             state[name] = _plain(value)
-        except TypeError:
-            continue
+        except _NotPlain:
+            if name in stand_ins:
+                state[name] = stand_ins[name]
     return state
 
 
-def restore_settings(kind: Any, state: dict[str, Any]) -> Any:
-    """Return an unfitted classifier, after checking the settings that its predictions depend on."""
-    clf = kind(**{name: _revived(value) for name, value in state.items()})
-    as_constraints(getattr(clf, "constraints", None))
-    if getattr(clf, "loss", LOSS_NAMES[0]) not in LOSS_NAMES:
-        raise ValueError("'loss' is invalid")
-    if clf.estimator is not None and not is_linear(clf.estimator):
-        raise ValueError("'estimator' is invalid")
-    return clf
+def restore_settings(state: Record) -> dict[str, Any]:
+    """Return the arguments for a constructor."""
+    settings = {name: _revived(value) for name, value in state.items()}
+    require(settings.get("estimator") is None or is_linear(settings["estimator"]), "estimator")
+    return settings
 
 
 def _plain(value: Any) -> Any:
-    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(value, str | int | None) or (isinstance(value, float) and np.isfinite(value)):
         return value
     if isinstance(value, list | tuple):
@@ -45,10 +49,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {"items": _plain(list(value.items()))}
     if type(value) not in _CLASSES.values():
-        raise TypeError(value)
-    if isinstance(value, BaseEstimator):
-        return {"class": type(value).__name__, "settings": settings_state(value)}
-    return {"class": type(value).__name__, "settings": {name: _plain(v) for name, v in asdict(value).items()}}
+        raise _NotPlain
+    settings = value.get_params(deep=False) if isinstance(value, BaseEstimator) else asdict(value)
+    return {"class": type(value).__name__, "settings": settings_state(settings, stand_ins={})}
 
 
 def _revived(value: Any) -> Any:
@@ -56,8 +59,9 @@ def _revived(value: Any) -> Any:
         return value
     if "items" in value:
         return dict(value["items"])
-    kind, settings = _CLASSES[value["class"]], {name: _revived(item) for name, item in value["settings"].items()}
-    if kind in LINEAR:  # another release of scikit-learn may have other settings, and predictions need none
+    kind = _CLASSES[value["class"]]
+    settings = {name: _revived(item) for name, item in value["settings"].items()}
+    if kind in LINEAR:  # another release of scikit-learn may have other settings
         known = kind().get_params()
         settings = {name: item for name, item in settings.items() if name in known}
     return kind(**settings)

@@ -33,9 +33,11 @@ def command(path: str, output: str | None, kind: str, data: str | None, labels: 
     from hexembed.data.dataset import read_dataset
     from hexembed.saving import classifier_of
 
-    model, picture = model_summary.load_multilabel(path), f"{path}.png" if output is None else output
+    model = model_summary.load_multilabel(path)
+    picture = f"{path}.png" if output is None else output
     pictures.check_path(picture, path, data)
-    classifier, caveat = classifier_of(model), model_summary.caveat(model)
+    classifier = classifier_of(model)
+    caveat = model_summary.caveat(model)
     if kind != "graph" and not hasattr(classifier, "solution_"):
         raise InputError(f"{path}: {caveat} Only --kind graph applies.")
     X = None if data is None else read_dataset(data, like=model, labels=False).X

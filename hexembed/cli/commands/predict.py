@@ -5,6 +5,10 @@ import click
 from hexembed.cli import options
 from hexembed.cli.messages import tell
 
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+#: CSV under one of these names would be a broken file.
+_UNWRITABLE = (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".bz2", ".xz")
+
 
 @click.command("predict", short_help="Write a saved model's predictions.")
 @click.argument("path", type=options.FILE, metavar="MODEL")
@@ -36,16 +40,18 @@ def command(
     output = None if output == "-" else output
     if output is not None:
         check_writable(output, path, data)
-    suffix, gzipped = Source(output or "").suffix, (output or "").lower().endswith(".gz")
-    if suffix in (".xlsx", ".xls", ".ods", ".parquet", ".zip", ".bz2", ".xz"):
+    suffix = Source(output or "").suffix
+    gzipped = (output or "").lower().endswith(".gz")
+    if suffix in _UNWRITABLE:
         raise click.UsageError(f"Predictions cannot be written as {suffix}. End the name in .csv, .tsv or .jsonl.")
     model = model_summary.load_multilabel(path)
-    if (caveat := model_summary.caveat(model)) and caveat.startswith(model_summary.NO_PROMISE):
-        tell(f"Warning: {caveat}")
+    if model_summary.makes_no_promise(model):
+        tell(f"Warning: {model_summary.caveat(model)}")
     rows, kept = read_unlabelled(data, model, keep or ())
-    as_json = form == "jsonl" if form else suffix in (".jsonl", ".ndjson", ".json")
+    as_json = form == "jsonl" if form else suffix in _JSON_LINES
     delimiter = "\t" if suffix == ".tsv" and not form else ","
     records = predictions.records(model, rows, kept, probabilities)
+    lines = predictions.json_lines(records) if as_json else predictions.csv_lines(records, delimiter)
     with predictions.destination(output, gzipped) as stream:
-        for line in predictions.json_lines(records) if as_json else predictions.csv_lines(records, delimiter):
+        for line in lines:
             stream.write(line.encode(errors="backslashreplace"))

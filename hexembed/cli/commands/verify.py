@@ -26,6 +26,8 @@ def command(path: str) -> Report:
     from hexmodel.graph import describe
 
     model = load_unproved(path)
-    graph, (facts, found) = classifier_of(model).graph_, model_summary.of_model(model)
+    graph = classifier_of(model).graph_
+    facts, found = model_summary.of_model(model)
     text = listing({"Graph": describe(graph), **facts})
-    return Report(text, {"graph": graph_counts(graph), **found}, Exit(not found["proof"]["proved"]))
+    code = Exit.DONE if found["proof"]["proved"] else Exit.CHECK_FAILED
+    return Report(text, {"graph": graph_counts(graph), **found}, code)

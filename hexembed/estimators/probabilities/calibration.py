@@ -6,18 +6,32 @@ import numpy as np
 from scipy import optimize
 from scipy.special import log_expit
 
-from hexembed.estimators.rows import Rows
+from hexembed.estimators.inputs.rows import Rows
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel, ball_scores
 
-#: Log-odds per unit of score that suit a margin of 1. The fits are drawn towards it.
+#: Log-odds per unit of score that suit a margin of 1. `fit_slope` is drawn towards it.
 MARGIN_SLOPE = 3.0
-#: How firmly a label's slope and intercept, and its tilt, are held. The rows are those that trained the balls,
-#: so a free fit would be overconfident.
-_FIRM, _LOOSE = 10.0, 0.1
-#: A fit reads about this many entries of Y at most.
-_ENTRIES = 1_000_000
-_FAR = 1e12
+#: `fit_slope` moves the logarithm of that by at most this.
+_MAX_LOG_STEP = 5
+#: The precisions of Gaussian priors, in rows: on a label's slope and intercept, and on its tilt. The rows are those
+#: that trained the balls, so a fit with no prior would be overconfident.
+_SLOPE_PRIOR = 10.0
+_TILT_PRIOR = 0.1
+#: A label's slope falls by at most this share, so that it stays positive.
+_MAX_SLOPE_LOSS = 0.9
+#: The likelihood's curvature is about 1 for this many rows of a label's rarer value.
+_ROWS_PER_CURVATURE = 10
+#: L-BFGS stops at this relative gain or after this many iterations, which are fewer once a fit was told to stop.
+_TOLERANCE = 1e-4
+_ITERATIONS = 50
+_HURRIED_ITERATIONS = 5
+#: A fit reads about this many entries of Y at most, but no fewer than this many rows.
+_MAX_ENTRIES = 1_000_000
+_MIN_ROWS = 2000
+#: Scores and embeddings are clipped here, so that the log-odds of far rows stay finite.
+_MAX_SCORE = 1e12
+_MAX_EMBEDDING = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,49 +52,73 @@ class Link:
         return cls(np.full(n_labels, slope), np.zeros(n_labels), np.zeros((0, n_labels)))
 
     def __call__(self, scores: Floats, mu: Floats | None = None) -> Floats:
-        log_odds = self.slope * np.clip(scores, -_FAR, _FAR) + self.intercept
-        return log_odds if mu is None else log_odds + np.clip(np.nan_to_num(mu), -1e6, 1e6) @ self.tilt
+        log_odds = self.slope * np.clip(scores, -_MAX_SCORE, _MAX_SCORE) + self.intercept
+        if mu is None:
+            return log_odds
+        return log_odds + np.clip(np.nan_to_num(mu), -_MAX_EMBEDDING, _MAX_EMBEDDING) @ self.tilt
 
 
 def fit_slope(scored: Rows) -> float:
     """Return the one slope, for all labels, under which rows with scores as their features are likeliest."""
     scored = _sample(scored)
-    margins, weights = scored.signs * scored.X, scored.weights[:, None] * (scored.signs != 0)
+    margins = scored.signs * scored.X
+    weights = _entry_weights(scored)
     guess = MARGIN_SLOPE / (np.median(np.abs(scored.X)) or 1.0)
 
-    def cost(step: float) -> float:
-        return step**2 - np.vdot(weights, log_expit(guess * np.exp(step) * margins))
+    def negative_log_posterior(log_step: float) -> float:
+        return log_step**2 - np.vdot(weights, log_expit(guess * np.exp(log_step) * margins))
 
-    return float(guess * np.exp(optimize.minimize_scalar(cost, bounds=(-5, 5)).x))
+    found = optimize.minimize_scalar(negative_log_posterior, bounds=(-_MAX_LOG_STEP, _MAX_LOG_STEP))
+    return float(guess * np.exp(found.x))
 
 
 def fit_link(model: ScoreModel, rows: Rows, slope: float, *, hurry: bool = False) -> Link:
-    """Fit a penalised logistic regression for each label, on its score and the embedding, starting from `slope`."""
+    """Fit a penalised logistic regression for each label, on its score and the embedding, starting from `slope`.
+
+    The coefficients have a column for each label. Row 0 is the change of slope, row 1 the intercept, and the rest
+    are the tilt, about the mean embedding.
+    """
     rows = _sample(rows)
-    mu, weights = model.embed(rows.X), rows.weights[:, None] * (rows.signs != 0)
-    scores, middle = ball_scores(mu, model.centers, model.gamma), np.average(mu, axis=0, weights=rows.weights)
-    design, signs = np.column_stack([np.ones(len(mu)), mu - middle]), rows.signs.astype(np.float64)
-    penalty = np.r_[_FIRM, _FIRM, np.full(model.rank, _LOOSE)][:, None]
+    signs = rows.signs.astype(np.float64)
+    weights = _entry_weights(rows)
+    mu = model.embed(rows.X)
+    scores = ball_scores(mu, model.centers, model.gamma)
+    mean = np.average(mu, axis=0, weights=rows.weights)
+    design = np.column_stack([np.ones(len(mu)), mu - mean])
+    prior = np.r_[_SLOPE_PRIOR, _SLOPE_PRIOR, np.full(model.rank, _TILT_PRIOR)][:, None]
+    # Scaling each coefficient by about its curvature lets all labels converge together.
     rarer = np.minimum((weights * (signs > 0)).sum(axis=0), (weights * (signs < 0)).sum(axis=0))
-    scale = 1 / np.sqrt(rarer / 10 + penalty)  # about the curvature, so that all labels converge together
+    scale = 1 / np.sqrt(rarer / _ROWS_PER_CURVATURE + prior)
 
-    def cost(point: Floats) -> tuple[float, Floats]:
-        steps = point.reshape(scale.shape) * scale
-        likelihood = log_expit(signs * ((slope + steps[0]) * scores + design @ steps[1:]))
-        pull = weights * signs * np.expm1(likelihood)
-        gradient = np.vstack([np.einsum("ij,ij->j", pull, scores), design.T @ pull]) + penalty * steps
-        return np.vdot(penalty * steps, steps) / 2 - np.vdot(weights, likelihood), (gradient * scale).ravel()
+    def negative_log_posterior(point: Floats) -> tuple[float, Floats]:
+        coefficients = point.reshape(scale.shape) * scale
+        log_odds = (slope + coefficients[0]) * scores + design @ coefficients[1:]
+        log_likelihood = log_expit(signs * log_odds)
+        value = np.vdot(prior * coefficients, coefficients) / 2 - np.vdot(weights, log_likelihood)
+        residuals = weights * signs * np.expm1(log_likelihood)  # weight · (probability − target)
+        gradient = np.vstack([np.einsum("ij,ij->j", residuals, scores), design.T @ residuals]) + prior * coefficients
+        return value, (gradient * scale).ravel()
 
-    least = np.vstack([-0.9 * slope / scale[0], np.full(scale[1:].shape, -np.inf)])  # slopes stay positive
-    options = {"maxiter": 5 if hurry else 50, "ftol": 1e-4}
+    lower = np.full(scale.shape, -np.inf)
+    lower[0] = -_MAX_SLOPE_LOSS * slope / scale[0]
     found = optimize.minimize(
-        cost, np.zeros(scale.size), jac=True, bounds=optimize.Bounds(least.ravel()), options=options
+        negative_log_posterior,
+        np.zeros(scale.size),
+        jac=True,
+        bounds=optimize.Bounds(lower.ravel()),
+        options={"maxiter": _HURRIED_ITERATIONS if hurry else _ITERATIONS, "ftol": _TOLERANCE},
     )
-    steps = found.x.reshape(scale.shape) * scale
-    return Link(slope + steps[0], steps[1] - middle @ steps[2:], steps[2:])
+    coefficients = found.x.reshape(scale.shape) * scale
+    tilt = coefficients[2:]
+    return Link(slope + coefficients[0], coefficients[1] - mean @ tilt, tilt)
+
+
+def _entry_weights(rows: Rows) -> Floats:
+    """Each entry has its row's weight, or none if it is unknown."""
+    return rows.weights[:, None] * (rows.signs != 0)
 
 
 def _sample(rows: Rows) -> Rows:
     """Evenly spaced rows, few enough to keep the cost of a link small beside that of training."""
-    wanted = max(2000, _ENTRIES // rows.signs.shape[1])
+    wanted = max(_MIN_ROWS, _MAX_ENTRIES // rows.signs.shape[1])
     return rows if len(rows) <= wanted else rows[np.arange(wanted) * len(rows) // wanted]

@@ -10,6 +10,8 @@ from hexmodel.graph import LabelGraph, rules_of
 _NEAR = 1e-3
 #: A child's classifier has the narrower task, and on held-out rows it proved the better judge of a dispute.
 _CHILD_SHARE = 0.75
+#: Log-odds this far from zero give a probability that rounding cannot make ½.
+_LEAST_LOG_ODDS = 1e-12
 
 
 def on_side(log_odds: Floats, decisions: Bools) -> Floats:
@@ -39,7 +41,7 @@ def reconciled(log_odds: Floats, graph: LabelGraph) -> Floats:
 
 def as_probabilities(log_odds: Floats) -> Floats:
     """Return the logistic function, which rounding never leaves at exactly ½."""
-    return expit(np.copysign(np.maximum(np.abs(log_odds), 1e-12), log_odds))
+    return expit(np.copysign(np.maximum(np.abs(log_odds), _LEAST_LOG_ODDS), log_odds))
 
 
 def _top_down(graph: LabelGraph) -> list[list[int]]:

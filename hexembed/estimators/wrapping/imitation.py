@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hexembed.estimators.rows import Rows
+from hexembed.estimators.inputs.rows import Rows
 from hexmodel.arrays import Bools, Floats, Matrix, dense
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
 
@@ -26,8 +26,9 @@ def votes(scores: Floats, graph: LabelGraph, trusted: Bools) -> Matrix:
 def trusted_labels(scored: Rows, graph: LabelGraph) -> Bools:
     """Find the labels that, when predicted without an ancestor, were no more often wrong about it than right."""
     cast = scored.X > 0
-    overlooked = np.where(cast, 0, scored.signs).astype(np.int32) @ rules_of(graph).ancestors.T
-    return scored.weights @ (cast * overlooked) >= 0
+    # Of each label's ancestors that got no vote, how many more were true than false.
+    balance = np.where(cast, 0, scored.signs).astype(np.int32) @ rules_of(graph).ancestors.T
+    return scored.weights @ (cast * balance) >= 0
 
 
 def imitation_rows(scored: Rows, graph: LabelGraph, trusted: Bools) -> Rows:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -73,3 +74,27 @@ def test_a_failed_fit_leaves_nothing_to_predict_with(animals):
         clf.fit(animals.X, animals.Y[1:])
     with pytest.raises(NotFittedError):
         clf.predict(animals.X)
+
+
+@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier])
+def test_a_dict_is_a_row(animals, kind):
+    frame = pd.DataFrame(animals.X, columns=["east", "north"])
+    rows = frame[["north", "east"]].to_dict("records")
+    for model in kind(animals.graph), make_pipeline(FeatureEncoder(), kind(animals.graph)):
+        model.fit(frame, animals.Y)
+        assert_array_equal(model.predict(rows), model.predict(frame))
+
+
+def test_a_number_past_the_floats_is_refused(animals, fitted):
+    with pytest.raises(InputError, match="too large"):
+        fitted.predict([[10**400, 0]])
+    with pytest.raises(InputError, match="too large"):
+        HexClassifier(animals.graph).fit([[10**400, 0]], animals.Y[:1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_logistic_regression_has_c_of_10_and_no_deprecated_setting(animals):
+    scorer = InferenceClassifier(animals.graph).fit(animals.X, animals.Y).estimator_
+    residuals = animals.Y - expit(scorer.scores(animals.X))
+    C = np.linalg.norm(scorer.coef) / np.linalg.norm(animals.X.T @ residuals)  # at the optimum, coef = C · Xᵀ residuals
+    assert pytest.approx(10, rel=0.02) == C

@@ -9,7 +9,7 @@ from sklearn import exceptions
 import hexembed
 from hexembed import HexClassifier, InputError, LabelGraph, Problem, Status, exact, verify
 from hexembed.estimators.auto_regularization import mean_point, stretched
-from hexembed.estimators.rows import Rows
+from hexembed.estimators.inputs.rows import Rows
 
 
 @pytest.mark.parametrize("solver", ["scalable", "exact"])

@@ -51,7 +51,7 @@ def test_a_restored_classifier_is_the_same(animals, clf):
 
 def test_a_stretch_is_restored(animals, monkeypatch):
     monkeypatch.setattr(auto_regularization, "_held_out_error", lambda folds, stretch: 1 / stretch)
-    clf = HexClassifier(animals.graph, regularization="auto").fit(animals.X, animals.Y)
+    clf = HexClassifier(animals.graph, regularization="auto", tighten=0).fit(animals.X[:32], animals.Y[:32])
     assert assert_restores(clf, animals.X).stretch_ == 1.5
 
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -28,14 +28,16 @@ from hexembed import (
     PaperConstraints,
     load,
     load_animals,
-    read_dataset,
     save,
 )
 from hexembed.estimators import InferenceClassifier
 from hexembed.saving import classifier_of, prove
 from hexembed.saving.container import read_container, write_container
+from hexembed.saving.migrations import FORMAT_VERSION
 
-VERSION_1 = Path(__file__).parents[2] / "fixtures" / "version1"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+VERSION_1 = FIXTURES / "version1"
+VERSIONS = range(1, FORMAT_VERSION + 1)
 ANIMALS = load_animals(n_samples=48)
 OUTPUTS = ("predict", "predict_proba", "decision_function")
 MODELS = {
@@ -99,16 +101,6 @@ def test_any_text_is_kept(tmp_path):
     assert_same_outputs(load(tmp_path / "m"), model, X)
 
 
-@pytest.mark.parametrize("name", ["text", "auto", "wrapped", "unconstrained"])
-def test_version_1_files_still_predict_the_same(name):
-    model, expected = load(VERSION_1 / f"{name}.model"), json.loads((VERSION_1 / f"{name}.json").read_text())
-    X = read_dataset(VERSION_1 / expected["X"], like=model).X if name == "text" else expected["X"]
-    assert len(np.unique(expected["predict"], axis=0)) > 2
-    for call in OUTPUTS:
-        assert_allclose(getattr(model, call)(X), expected[call], rtol=1e-9, atol=1e-12)
-    assert prove(model) is None if name == "unconstrained" else prove(model)
-
-
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -168,7 +160,7 @@ def test_saving_again_keeps_the_link_and_the_mode(tmp_path, fitted):
         (lambda data: data + b"\n", "altered"),
         (lambda data: data.replace(b"pets", b"vets"), "altered"),
         (lambda data: data.replace(b"\n", b"\r\n"), "binary mode"),
-        (lambda data: data.replace(b"model 1", b"model 2", 1), "version 2.*Upgrade"),
+        (lambda data: data.replace(b"model 1", b"model 99", 1), "version 99.*Upgrade"),
         (lambda data: pickle.dumps([1]), "not a saved model"),
     ],
 )
@@ -218,22 +210,22 @@ def places(value):
         yield from places(value[key])
 
 
-def sealed(header, arrays):
+def sealed(header, arrays, version=1):
     body = json.dumps(header).encode() + b"\n" + arrays
-    return f"hexembed model 1\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
+    return f"hexembed model {version}\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
 @settings(max_examples=600)
-@given(st.sampled_from(["text", "auto", "wrapped"]), st.data())
-def test_a_wrong_record_under_a_right_checksum_is_refused_or_still_proved(scratch, name, data):
-    _, _, line, arrays = (VERSION_1 / f"{name}.model").read_bytes().split(b"\n", 3)
+@given(st.sampled_from(VERSIONS), st.sampled_from(["text", "auto", "wrapped"]), st.data())
+def test_a_wrong_record_under_a_right_checksum_is_refused_or_still_proved(scratch, version, name, data):
+    _, _, line, arrays = (FIXTURES / f"version{version}" / f"{name}.model").read_bytes().split(b"\n", 3)
     header = json.loads(line)
     spots = list(places(header))
     container, key = spots[data.draw(st.integers(0, len(spots) - 1))]
     container[key] = data.draw(st.sampled_from([None, True, -1, 0, 10**30, 10**400, 0.5, "", "x", [], [[]], {}, ...]))
     if container[key] is ...:
         del container[key]
-    scratch.write_bytes(sealed(header, arrays))
+    scratch.write_bytes(sealed(header, arrays, version))
     try:
         verdict = bool(prove(load(scratch)))
     except InputError as error:
@@ -255,6 +247,14 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, fitted):
     model.solution_ = replace(fitted.solution_, model=model.model_)
     with pytest.raises(InputError, match="not proved"):
         save(model, tmp_path / "m")
+
+
+def test_a_model_is_proved_at_the_margin_of_its_fit(scratch):
+    record, arrays = read_container(VERSION_1 / "text.model")
+    record["classifier"]["method"]["margin"] = 0.5
+    write_container(scratch, record, arrays)
+    with pytest.raises(InputError, match=r"not proved for every input at margin 0\.5"):
+        load(scratch)
 
 
 @pytest.mark.parametrize(

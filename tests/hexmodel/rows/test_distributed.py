@@ -155,3 +155,31 @@ def test_a_worker_that_dies_midway_costs_only_time(client):
     assert len(solution.history) > 1
     assert lost[0] not in client.nthreads()
     assert_same_optimum(scalable.solve(problem), solution, problem)
+
+
+def test_the_classifier_refuses_zeros_in_one_chunk_and_minus_ones_in_another():
+    problem = example("hinge")
+    Y = np.vstack([problem.Y[:60], 2 * problem.Y[60:] - 1])
+    with pytest.raises(InputError, match=r"Row 6\d of Y has -1"):
+        HexClassifier(problem.graph).fit(da.from_array(problem.X, chunks=30), da.from_array(Y, chunks=30))
+
+
+def test_chunks_with_scaled_weights_give_the_same_classifier():
+    problem = example("smooth_hinge")
+    X = da.from_array(problem.X, chunks=45)
+    weights = np.arange(90) % 3
+    plain = HexClassifier(problem.graph, tighten=0).fit(X, problem.Y, sample_weight=weights)
+    scaled = HexClassifier(problem.graph, tighten=0, regularization=1e-5).fit(
+        X, problem.Y, sample_weight=1e-5 * weights
+    )
+    assert_array_equal(scaled.predict_proba(problem.X), plain.predict_proba(problem.X))
+    assert scaled.label_frequencies_ == pytest.approx(np.average(problem.Y, axis=0, weights=weights))
+
+
+def test_a_lazy_prediction_is_that_of_the_model_that_was_asked():
+    problem = example("smooth_hinge")
+    clf = HexClassifier(problem.graph, tighten=0).fit(problem.X, problem.Y)
+    expected = clf.predict(problem.X)
+    lazy = clf.predict(da.from_array(problem.X, chunks=45))
+    clf.fit(-problem.X, problem.Y)
+    assert_array_equal(lazy.compute(), expected)

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from hexembed import HexClassifier, InferenceClassifier, InputError, LabelGraph, LabelGraphError
-from hexembed.estimators.targets import read_labels
+from hexembed.estimators.inputs.targets import read_labels
 
 GRAPH = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
 X = np.array([[0.0], [1.0], [5.0], [9.0]])
@@ -92,8 +92,9 @@ def test_a_row_that_breaks_an_exclusion_is_named_or_dropped(kind):
     wide, names = np.vstack([X, [[3.0]]]), [*NAMES, ["siamese", "dog"]]
     with pytest.raises(LabelGraphError, match=r"Row 4 of Y has both 'cat' and 'dog'.*on_conflict='drop'"):
         kind(GRAPH).fit(wide, names)
-    with pytest.warns(UserWarning, match="Left out 1 row"):
+    with pytest.warns(UserWarning, match="Left out 1 row") as caught:
         dropped = kind(GRAPH, on_conflict="drop").fit(wide, names)
+    assert [warning.filename for warning in caught] == [__file__]
     weightless = kind(GRAPH).fit(wide, names, sample_weight=[1, 1, 1, 1, 0])
     for clf in (dropped, weightless):
         assert_array_equal(clf.predict_proba(X), kind(GRAPH).fit(X, Y).predict_proba(X))

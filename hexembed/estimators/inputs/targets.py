@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
@@ -17,18 +19,41 @@ from hexmodel.graph.discovery import column_names
 from hexmodel.graph.paths import is_missing, names_along
 from hexmodel.rows.targets import Signs, as_signs
 
+#: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.
+_CALLER_OF_FIT = 6
+
+
+def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, NDArray[Any] | None]:
+    """Return the signs, the graph or one with no rules, and the classes if there is no graph and one class a row."""
+    table = as_table(y)
+    if graph is not None or not is_one_class_a_row(table):
+        graph = graph_without_rules(table) if graph is None else graph
+        return read_labels(table, graph), graph, None
+    y = column_or_1d(table, warn=True)
+    assert_all_finite(y, input_name="y")
+    check_classification_targets(y)
+    classes, column = np.unique(y, return_inverse=True)
+    signs = np.where(column[:, None] == np.arange(len(classes)), 1, -1).astype(np.int8)
+    return signs, LabelGraph(range(len(classes))), classes
+
 
 def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
     """Return +1, −1 and 0 (unknown) for each row and label, by default with the implied labels added."""
-    rules, y = rules_of(graph), as_table(y)
-    if _holds_names(y, graph):
-        rows = _name_rows(y)
+    rules_of(graph)  # refuses anything but a graph
+    table = as_table(y)
+    if _holds_names(table, graph):
+        rows = _name_rows(table)
         signs = as_signs(_encoded([row or [] for row in rows], graph), graph.labels)
         signs[[row is None for row in rows]] = 0
     else:
-        signs = as_signs(y, graph.labels)
-    if close:
-        signs[rules.close(signs > 0).nonzero()] = 1
+        signs = as_signs(table, graph.labels)
+    return closed(signs, graph) if close else signs
+
+
+def closed(signs: Signs, graph: LabelGraph) -> Signs:
+    """Return the signs with every implied label true."""
+    signs = signs.copy()
+    signs[rules_of(graph).close(signs > 0).nonzero()] = 1
     return signs
 
 
@@ -63,19 +88,22 @@ def graph_without_rules(table: Any) -> LabelGraph:
     return LabelGraph(sorted(names, key=lambda name: (isinstance(name, str), name)))
 
 
-def conflicts(signs: Signs, graph: LabelGraph, counts: Bools, on_conflict: str) -> Bools:
-    """Return the rows that count and break an exclusion, after raising or warning as `on_conflict` says."""
+def conflicts(signs: Signs, graph: LabelGraph, useful: Bools, on_conflict: str) -> Bools:
+    """Return the useful rows that break an exclusion, after raising or warning as `on_conflict` says."""
     if not isinstance(on_conflict, str) or on_conflict not in ("raise", "drop"):
         raise InputError(f"on_conflict must be 'raise' or 'drop'; got {on_conflict!r}.")
-    broken = broken_rows(graph, signs) & counts
-    if broken.any():
-        first, count = np.argmax(broken), counted(int(broken.sum()), "row")
-        cause = f"Row {first} of Y {broken_rule(graph, signs[first])}"
-        if np.array_equal(broken, counts):
-            raise LabelGraphError(f"{cause} Every row breaks a rule, so none is left to train on.")
-        if on_conflict == "raise":
-            raise LabelGraphError(f"{cause} Or pass on_conflict='drop' to leave out such rows ({count} in all).")
-        warnings.warn(f"Left out {count} for breaking an exclusion. {cause}", stacklevel=4)
+    broken = broken_rows(graph, signs) & useful
+    if not broken.any():
+        return broken
+    first = int(np.argmax(broken))
+    count = counted(int(broken.sum()), "row")
+    cause = f" of Y {broken_rule(graph, signs[first])}"
+    if np.array_equal(broken, useful):
+        raise LabelGraphError.at_row(first, f"{cause} Every row breaks a rule, so none is left to train on.")
+    if on_conflict == "raise":
+        remedy = f"Or pass on_conflict='drop' to leave out such rows ({count} in all)."
+        raise LabelGraphError.at_row(first, f"{cause} {remedy}")
+    warnings.warn(f"Left out {count} for breaking an exclusion. Row {first}{cause}", stacklevel=_CALLER_OF_FIT)
     return broken
 
 

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from hexembed import FeatureEncoder, HexClassifier, InferenceClassifier, InputError, LabelGraph, load_digits
-from hexembed.estimators.rows import Rows
+from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.wrapping.imitation import trusted_labels, votes
 from hexembed.metrics import evaluate, pooled_average_precision
 

@@ -1,0 +1,1 @@
+"""What `fit` is given, checked and read once: features, targets and weights."""

@@ -1,0 +1,53 @@
+"""Training rows that stay in Dask arrays. This module is loaded only when one is passed."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.inputs.targets import closed, read_labels
+from hexmodel.arrays import Floats, is_dask
+from hexmodel.balls.model import ScoreModel
+from hexmodel.graph import LabelGraph
+from hexmodel.rows.distributed import by_rows, map_rows, signs_in_chunks
+from hexmodel.rows.samples import as_weights, check_shapes
+from hexmodel.rows.targets import CheckedSigns
+
+#: The embeddings and labels of about this many rows come to the client, to calibrate the probabilities.
+SAMPLE = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkedRows(Rows):
+    """Rows whose features and targets are Dask arrays. Only their weights are in this process."""
+
+    @classmethod
+    def read(cls, X: Any, y: Any, sample_weight: Any, graph: LabelGraph) -> Self:
+        """Read the targets lazily, with the implied labels added. The `Problem` checks each chunk where it lies."""
+        X = by_rows(X, "X")
+        if is_dask(y):
+            signs = map_rows(partial(closed, graph=graph), signs_in_chunks(y, graph.labels), len(graph), np.int8)
+        else:
+            signs = signs_in_chunks(CheckedSigns(read_labels(y, graph)), graph.labels)
+        check_shapes(X.shape, len(signs))
+        return cls(X, signs, as_weights(sample_weight, len(signs)))
+
+    def label_weights(self) -> tuple[Floats, Floats]:
+        masks = np.stack([self.signs > 0, self.signs != 0])
+        true, known = (self.weights[:, None] * masks).sum(axis=1).compute()
+        return true, known
+
+    def merged(self) -> Self:
+        """Twins may lie in different chunks, so they stay apart."""
+        return self
+
+    def for_calibration(self, model: ScoreModel) -> tuple[ScoreModel, Rows]:
+        """Return evenly spaced rows with their embedding as features, and the same balls as a model of those."""
+        every = slice(None, None, math.ceil(len(self) / SAMPLE))
+        mu = map_rows(model.embed, self.X, model.rank)[every].compute()
+        weights = self.weights[every]
+        rows = Rows(mu, self.signs[every].compute(), weights if weights.any() else np.ones(len(mu)))
+        return ScoreModel(np.eye(model.rank), model.centers, model.gamma), rows

@@ -1,0 +1,127 @@
+"""Training rows: choose, merge and hold out."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from hexembed.estimators.inputs.weights import in_units, weight_unit
+from hexmodel.arrays import Bools, Floats, Ints, Matrix
+from hexmodel.balls.model import ScoreModel
+
+#: Rows are held out one part in this many at a time.
+PARTS = 5
+#: Rows are made sparse this many at a time, to be compared.
+_BATCH = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Features, targets as +1, −1 and 0 (unknown), and a weight for each row."""
+
+    X: Any
+    signs: Any
+    weights: Floats
+    #: Each row's place in what `fit` was given, which is also its column in a precomputed kernel.
+    places: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.signs)
+
+    def __getitem__(self, keep: Bools | Ints) -> "Rows":
+        if keep.dtype == bool:
+            return self if keep.all() else self[np.flatnonzero(keep)]
+        places = None if self.places is None else self.places[keep]
+        return Rows(_take(self.X, keep), self.signs[keep], self.weights[keep], places)
+
+    def frequencies(self) -> Floats:
+        """Return each label's weighted share of true entries among the known ones, or 0 if none is known."""
+        true, known = self.label_weights()
+        return np.divide(true, known, out=np.zeros_like(true), where=known > 0)
+
+    def label_weights(self) -> tuple[Floats, Floats]:
+        """Return the weight of each label's true entries, and of its known ones."""
+        true = np.einsum("i,ij->j", self.weights, self.signs > 0)
+        known = np.einsum("i,ij->j", self.weights, self.signs != 0)
+        return true, known
+
+    def merged(self) -> "Rows":
+        """Return one row for each set of twins, with the summed weight, in an order that their content fixes.
+
+        So repeating a row is exactly weighting it.
+        """
+        _, first, group = np.unique(np.array(self._digests()), return_index=True, return_inverse=True)
+        return Rows(self.X[first], self.signs[first], np.bincount(group, self.weights).astype(np.float64))
+
+    def without_twins(self) -> "Rows":
+        """Return the rows of `merged`, in the order in which they first come."""
+        _, first = np.unique(self.twins, return_index=True)
+        return replace(self[first], weights=self._weights_of_twins())
+
+    @cached_property
+    def twins(self) -> Ints:
+        """A number for each row, shared by those with the same features and targets, counted as they first come."""
+        numbers: dict[bytes, int] = {}
+        return np.array([numbers.setdefault(digest, len(numbers)) for digest in self._digests()])
+
+    def weight_unit(self) -> float:
+        """Return the weight that counts as one row, once twins are merged."""
+        return weight_unit(self._weights_of_twins())
+
+    def in_units_of(self, unit: float) -> Self:
+        """Return the rows with their weights divided by `unit`."""
+        return replace(self, weights=in_units(self.weights, unit))
+
+    def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Rows", "Rows"]]:
+        """Return up to `count` pairs of kept and held-out rows. No row is held out twice, or without its twins.
+
+        GroupKFold would do as well, but it deals the rows otherwise, and so would change what a seed gives.
+        """
+        n_distinct = self.twins.max() + 1
+        if n_distinct < PARTS:
+            return []
+        part = (rng.permutation(n_distinct) % PARTS)[self.twins]
+        return [(self[part != held], self[part == held]) for held in range(min(count, PARTS))]
+
+    def for_calibration(self, model: ScoreModel) -> tuple[ScoreModel, "Rows"]:
+        """Return rows in memory, and a model that gives them the embedding and the scores that `model` gives these."""
+        return model, self
+
+    def _weights_of_twins(self) -> Floats:
+        return np.bincount(self.twins, self.weights).astype(np.float64)
+
+    def _digests(self) -> list[bytes]:
+        rows = zip(_row_bytes(self.X), self.signs, strict=True)
+        return [blake2b(features + signs.tobytes(), digest_size=16).digest() for features, signs in rows]
+
+
+def _take(X: Any, rows: Any) -> Any:
+    """Return some rows of an array, a CSR matrix, a DataFrame or a list."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def _row_bytes(X: Any) -> Iterator[bytes]:
+    """Bytes that tell rows apart. A wrapped classifier may take rows of any kind, such as text."""
+    X = X.to_numpy() if hasattr(X, "iloc") else X
+    if getattr(X, "ndim", None) == 2 and X.dtype.kind in "biuf":
+        return _nonzero_bytes(X)
+    return (pickle.dumps(row.tolist() if isinstance(row, np.ndarray) else row) for row in X)
+
+
+def _nonzero_bytes(X: Matrix) -> Iterator[bytes]:
+    """Each row's nonzero entries, which are the same bytes whether X is dense or sparse."""
+    for first_row in range(0, X.shape[0], _BATCH):
+        batch = sparse.csr_array(X[first_row : first_row + _BATCH].astype(np.float64))
+        batch.sum_duplicates()
+        batch.eliminate_zeros()
+        columns = batch.indices.astype(np.int64)
+        for start, stop in pairwise(batch.indptr.tolist()):
+            yield columns[start:stop].tobytes() + batch.data[start:stop].tobytes()

@@ -1,0 +1,81 @@
+"""The arguments of `fit`, in memory or in Dask arrays, as one checked record."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+
+from hexembed.estimators.inputs.features import checked_features, input_errors
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.inputs.targets import conflicts, read_targets
+from hexmodel.arrays import as_features, count_rows, is_dask
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.rows.samples import as_weights, check_row_counts
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Layout:
+    """The columns of X and of Y, as training fixed them."""
+
+    #: None if the rows have no columns, as raw text has none.
+    n_features: int | None
+    feature_names: NDArray[np.object_] | None
+    graph: LabelGraph
+    #: The column numbers or, if not `multilabel`, the class that each label of the graph stands for.
+    classes: NDArray[Any]
+    multilabel: bool
+
+    @property
+    def label_names(self) -> list[Any]:
+        """What the user calls each column of the targets."""
+        return list(self.graph.labels) if self.multilabel else self.classes.tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The rows that have something to teach, and their layout."""
+
+    rows: Rows
+    layout: Layout
+    #: How many rows `fit` was given, with those that were left out.
+    n_given: int
+
+
+def in_memory(
+    X: Any, y: Any, sample_weight: Any, *, graph: LabelGraph | None, on_conflict: str, numeric: bool, name: str
+) -> TrainingSet:
+    """Read rows that this process holds. Leave out those with no weight or no known label, and perhaps conflicts."""
+    if is_dask(X) or is_dask(y):
+        raise InputError("This fit needs its rows in memory. Call compute() on the Dask array.")
+    columns = BaseEstimator()
+    with input_errors():
+        X = checked_features(X, columns, name=name, numeric=numeric, reset=True)
+        X = as_features(X) if numeric else X
+        signs, graph, classes = read_targets(y, graph)
+    check_row_counts(count_rows(X), len(signs))
+    weights = as_weights(sample_weight, len(signs))
+    useful = (weights > 0) & signs.any(axis=1)
+    if not useful.any():
+        raise InputError("Every label is unknown (NaN) in every row that has a weight. Label some rows.")
+    useful &= ~conflicts(signs, graph, useful, on_conflict)
+    layout = Layout(
+        n_features=getattr(columns, "n_features_in_", None),
+        feature_names=getattr(columns, "feature_names_in_", None),
+        graph=graph,
+        classes=np.arange(len(graph)) if classes is None else classes,
+        multilabel=classes is None,
+    )
+    return TrainingSet(Rows(X, signs, weights, places=np.arange(len(signs)))[useful], layout, len(signs))
+
+
+def in_chunks(X: Any, y: Any, sample_weight: Any, graph: Any) -> TrainingSet:
+    """Read rows whose features are a Dask array."""
+    from hexembed.estimators.inputs.chunks import ChunkedRows
+
+    classes = np.arange(rules_of(graph).n_labels)
+    rows = ChunkedRows.read(X, y, sample_weight, graph)
+    layout = Layout(n_features=X.shape[1], feature_names=None, graph=graph, classes=classes, multilabel=True)
+    return TrainingSet(rows, layout, len(rows))

@@ -1,0 +1,95 @@
+"""What each kind of classifier has learnt, as plain values and arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from hexembed.estimators.auto_regularization import stretched
+from hexembed.estimators.fitted.balls import BallPredictor, Method
+from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.probabilities.calibration import Link
+from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexembed.io.records import as_record, require
+from hexembed.saving.contents import Contents
+from hexembed.saving.migrations import Arrays, Record
+from hexembed.saving.solution import restore_solution, solution_state
+from hexmodel.balls.model import ScoreModel
+from hexmodel.errors import InputError
+
+
+def balls_state(balls: BallPredictor) -> tuple[Record, Arrays]:
+    """Return what `restore_balls` needs. The model that predicts follows from the solution and the stretch."""
+    if not _are_equal(balls.model, stretched(balls.solution.model, balls.pivot, balls.stretch)):
+        raise InputError(
+            "model_ is no longer solution_.model stretched by stretch_, so the file would predict otherwise. "
+            "Assign them so that they agree, or use joblib.dump."
+        )
+    figures, arrays = solution_state(balls.solution)
+    record = {"method": as_record(balls.method), "solution": figures, "regularization": float(balls.regularization)}
+    arrays |= _link_arrays(balls.link)
+    if balls.scorer is not None:
+        arrays |= _scorer_arrays(balls.scorer)
+    if balls.trusted.any():
+        arrays["trusted"] = balls.trusted.astype(np.int64)
+    if balls.stretch != 1:
+        record["stretch"] = balls.stretch
+        arrays["pivot"] = balls.pivot
+    return record, arrays
+
+
+def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPredictor:
+    """Check what `balls_state` returned, and rebuild the predictor."""
+    method = contents.value("method", Method)
+    is_wrapped = method.wraps is not None
+    solution = restore_solution(contents.part("solution"), n_labels if is_wrapped else n_features, n_labels)
+    require(solution.constrained == (method.constraints is not None), "constrained")
+    require(is_wrapped == ("coef" in contents.arrays), "wraps")
+    require(method.margin >= 0, "margin")
+    is_stretched = "stretch" in contents.values
+    stretch = contents.value("stretch", float) if is_stretched else 1.0
+    pivot = contents.array("pivot", solution.rank) if is_stretched else np.zeros(solution.rank)
+    return BallPredictor(
+        method=method,
+        solution=solution,
+        regularization=contents.value("regularization", float),
+        model=stretched(solution.model, pivot, stretch),
+        stretch=stretch,
+        pivot=pivot,
+        link=_link(contents, 0 if is_wrapped else solution.rank, n_labels),
+        scorer=_scorer(contents, n_features, n_labels) if is_wrapped else None,
+        trusted=contents.array_or_zeros("trusted", n_labels, dtype=np.int64) != 0,
+    )
+
+
+def inference_state(predictor: InferencePredictor) -> tuple[Record, Arrays]:
+    """Return what `restore_inference` needs."""
+    return {}, _link_arrays(predictor.link) | _scorer_arrays(predictor.scorer)
+
+
+def restore_inference(contents: Contents, n_features: int, n_labels: int) -> InferencePredictor:
+    """Check what `inference_state` returned, and rebuild the predictor."""
+    return InferencePredictor(_scorer(contents, n_features, n_labels), _link(contents, 0, n_labels))
+
+
+def _scorer_arrays(scorer: Any) -> Arrays:
+    return {"coef": scorer.coef, "intercept": scorer.intercept}
+
+
+def _scorer(contents: Contents, n_features: int, n_labels: int) -> LinearScorer:
+    return LinearScorer(contents.array("coef", n_features, n_labels), contents.array("intercept", n_labels))
+
+
+def _link_arrays(link: Link) -> Arrays:
+    arrays = {"link_slope": link.slope, "link_intercept": link.intercept}
+    return arrays | {"link_tilt": link.tilt} if link.tilt.any() else arrays
+
+
+def _link(contents: Contents, rank: int, n_labels: int) -> Link:
+    slope = contents.array("link_slope", n_labels)
+    require((slope > 0).all(), "link_slope")
+    return Link(slope, contents.array("link_intercept", n_labels), contents.array_or_zeros("link_tilt", rank, n_labels))
+
+
+def _are_equal(first: ScoreModel, second: ScoreModel) -> bool:
+    names = ("U", "offset", "centers", "gamma")
+    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in names)

@@ -1,0 +1,59 @@
+"""A `Solution` as plain values and arrays: the balls, the certificate and its history."""
+
+import numpy as np
+
+from hexembed.saving.contents import Contents
+from hexembed.saving.migrations import Arrays, Record
+from hexmodel.balls.model import ScoreModel
+from hexmodel.solution import Progress, Solution, Status
+
+#: The columns of the history, which are fields of `Progress`.
+HISTORY = {
+    "iteration": int,
+    "seconds": float,
+    "objective": float,
+    "lower_bound": float,
+    "estimated_gap": float,
+    "violation": float,
+    "rank": int,
+}
+
+
+def solution_state(solution: Solution) -> tuple[Record, Arrays]:
+    """Return what `restore_solution` needs."""
+    model = solution.model
+    record = {
+        "status": solution.status.value,
+        "objective": float(solution.objective),
+        "lower_bound": float(solution.lower_bound),
+        "constrained": solution.constrained,
+        "has_offset": model.offset is not None,
+    }
+    history = np.array([[getattr(progress, name) for name in HISTORY] for progress in solution.history], np.float64)
+    arrays = {"U": model.U, "centers": model.centers, "gamma": model.gamma}
+    arrays["history"] = np.nan_to_num(history.reshape(-1, len(HISTORY)))
+    if model.offset is not None:
+        arrays["offset"] = model.offset
+    return record, arrays
+
+
+def restore_solution(contents: Contents, n_inputs: int, n_labels: int) -> Solution:
+    """Check what `solution_state` returned, and rebuild the solution."""
+    model = ScoreModel(
+        contents.array("U", n_inputs, None),
+        contents.array("centers", n_labels, None),
+        contents.array("gamma", n_labels),
+        offset=contents.array("offset", None) if contents.value("has_offset", bool) else None,
+    )
+    return Solution(
+        model=model,
+        status=Status(contents.value("status", str)),
+        objective=contents.value("objective", float),
+        lower_bound=contents.value("lower_bound", float),
+        history=tuple(map(_progress, contents.array("history", None, len(HISTORY)).tolist())),
+        constrained=contents.value("constrained", bool),
+    )
+
+
+def _progress(row: list[float]) -> Progress:
+    return Progress(**{name: kind(value) for (name, kind), value in zip(HISTORY.items(), row, strict=True)})

@@ -1,0 +1,107 @@
+"""Files of every format version load, and a field can be added."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.svm import LinearSVC
+
+from hexembed import HexClassifier, InputError, PaperConstraints, TangentConstraints, load, read_dataset, save
+from hexembed.cli.model_summary import of_model
+from hexembed.data.schema import Schema
+from hexembed.features.encoder import encoding_of
+from hexembed.features.encoding import Encoding
+from hexembed.saving import encoder, migrations, pipeline, prove
+from hexembed.saving.classifier import classifier_state, restore_classifier
+from tests.fixtures.own_method import Halves, SquaredHinge
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+FILES = sorted(FIXTURES.glob("version*/*.model"))
+
+
+def test_every_version_has_files():
+    versions = range(1, migrations.FORMAT_VERSION + 1)
+    first_lines = {path.read_bytes().partition(b"\n")[0].decode() for path in FILES}
+    assert first_lines == {f"hexembed model {version}" for version in versions}
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_file_still_predicts_the_same_also_when_saved_again(tmp_path, path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert len(np.unique(expected["predict"], axis=0)) > 2
+    save(load(path), tmp_path / "again")
+    for model in load(path), load(tmp_path / "again"):
+        X = read_dataset(path.parent / expected["X"], like=model).X if path.stem == "text" else expected["X"]
+        for call in "predict", "predict_proba", "decision_function":
+            assert_allclose(getattr(model, call)(X), expected[call], rtol=1e-9, atol=1e-12)
+        assert prove(model) is None if path.stem in ("unconstrained", "structured", "inference") else prove(model)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"constraints": "paper"},
+        {"constraints": PaperConstraints(margin=0.5)},
+        {"constraints": TangentConstraints(margin=0.25), "loss": "logistic"},
+        {"constraints": None},
+        {"constraints": None, "loss": "structured_hinge"},
+        {"loss": "structured_hinge"},
+        {"estimator": LinearSVC()},
+    ],
+)
+def test_version_1_has_the_method_in_its_settings(animals, settings):
+    clf = HexClassifier(animals.graph, tighten=0, **settings).fit(animals.X[:24], animals.Y[:24])
+    state, arrays = classifier_state(clf)
+    method = state.pop("method")
+    migrations.MIGRATIONS[1]({"classifier": state}, arrays)
+    assert state["method"] == method
+
+
+def test_a_version_1_file_saved_after_its_estimator_was_unset_loads_as_it_was_fitted(animals):
+    clf = HexClassifier(animals.graph, estimator=LinearSVC()).fit(animals.X, animals.Y)
+    state, arrays = classifier_state(clf)
+    state["settings"]["estimator"] = None
+    migrations.MIGRATIONS[1]({"classifier": state}, arrays)
+    assert_array_equal(restore_classifier(state, arrays).predict_proba(animals.X), clf.predict_proba(animals.X))
+
+
+def test_a_field_of_the_schema_or_the_encoding_takes_one_migration(monkeypatch):
+    @dataclass(frozen=True)
+    class LaterSchema(Schema):
+        sheet: str | None = None
+
+    @dataclass(frozen=True)
+    class LaterEncoding(Encoding):
+        lowercase: bool
+
+    def add_fields(record, arrays):
+        record["schema"]["sheet"] = "first"
+        record["encoder"]["lowercase"] = True
+
+    monkeypatch.setattr(pipeline, "Schema", LaterSchema)
+    monkeypatch.setattr(encoder, "Encoding", LaterEncoding)
+    with pytest.raises(InputError, match="lowercase"):
+        load(FIXTURES / "version1" / "text.model")
+    monkeypatch.setitem(migrations.MIGRATIONS, migrations.FORMAT_VERSION, add_fields)
+    monkeypatch.setattr(migrations, "FORMAT_VERSION", migrations.FORMAT_VERSION + 1)
+    model = load(FIXTURES / "version1" / "text.model")
+    assert model.schema_.sheet == "first"
+    assert encoding_of(model[0]).lowercase
+
+
+def test_a_users_own_method_is_saved_proved_and_reported_under_its_names(tmp_path, animals):
+    clf = clone(HexClassifier(animals.graph, loss=SquaredHinge(), constraints=Halves())).fit(animals.X, animals.Y)
+    save(clf, tmp_path / "own")
+    loaded = load(tmp_path / "own")
+    assert_array_equal(loaded.predict_proba(animals.X), clf.predict_proba(animals.X))
+    facts, found = of_model(loaded)
+    assert facts["Setting"].startswith("SquaredHinge loss, Halves constraints")
+    assert (found["proof"]["proved"], found["proof"]["margin"]) == (True, 0.25)
+    save(loaded, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "own").read_bytes()
+    with pytest.raises(InputError, match="'Halves'"):  # not a fit with the default in its place
+        loaded.fit(animals.X, animals.Y)
