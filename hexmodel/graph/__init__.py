@@ -1,5 +1,23 @@
-"""Labels, and the implications and exclusions between them."""
+"""Labels, and the implications, exclusions and clauses between them."""
 
-from hexmodel.graph.label_graph import LabelGraph, broken_rows, broken_rule, columns_of, describe, rules_of
+from hexmodel.graph.label_graph import (
+    LabelGraph,
+    broken_rows,
+    broken_rule,
+    columns_of,
+    describe,
+    rules_of,
+    suggests_exactly_one,
+    without_clauses,
+)
 
-__all__ = ["LabelGraph", "broken_rows", "broken_rule", "columns_of", "describe", "rules_of"]
+__all__ = [
+    "LabelGraph",
+    "broken_rows",
+    "broken_rule",
+    "columns_of",
+    "describe",
+    "rules_of",
+    "suggests_exactly_one",
+    "without_clauses",
+]

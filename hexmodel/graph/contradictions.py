@@ -7,22 +7,30 @@ import numpy as np
 
 from hexmodel.arrays import dense
 from hexmodel.errors import LabelGraphError
+from hexmodel.graph.completion import Completer, Demand
+from hexmodel.graph.culprits import culprits, impossible_labels
 from hexmodel.graph.rules import Rules
+from hexmodel.graph.wording import NamedRules, named_rules
 from hexmodel.rows.targets import Label
 
 
 class ContradictionError(LabelGraphError):
-    """The rules are well formed, but contradict each other. `labels` holds those that the message names."""
+    """The rules are well formed, but contradict each other.
 
-    def __init__(self, message: str, labels: Iterable[Label] = ()) -> None:
+    `labels` holds those that are involved. If clauses are, `rules` holds the rules that are to blame.
+    """
+
+    def __init__(self, message: str, labels: Iterable[Label] = (), rules: NamedRules | None = None) -> None:
         super().__init__(message)
         self.labels = frozenset(labels)
+        self.rules = rules
 
 
 def refuse_contradictions(rules: Rules, labels: Sequence[Label]) -> None:
     """Raise a `ContradictionError` for the first contradiction that is found."""
     _refuse_cycles(rules, labels)  # first, since a label's ancestors are only defined without cycles
     _refuse_impossible_labels(rules, labels)
+    _refuse_unsatisfiable_clauses(rules, labels)
 
 
 def refuse_self_exclusion(group: Sequence[int], labels: Sequence[Label]) -> None:
@@ -64,3 +72,21 @@ def _refuse_impossible_labels(rules: Rules, labels: Sequence[Label]) -> None:
     raise ContradictionError(
         f"Label {impossible!r} can never be true: {cause}. Drop one of these rules.", [impossible, first, second]
     )
+
+
+def _refuse_unsatisfiable_clauses(rules: Rules, labels: Sequence[Label]) -> None:
+    """Refuse clauses that leave no legal set, or none with some label."""
+    if not rules.clauses:
+        return
+    if not Completer(rules).allows(Demand()):
+        demand = Demand()
+        fault = "No label set obeys all of these rules"
+    elif impossible := impossible_labels(rules):
+        demand = Demand(impossible[:1])
+        fault = f"Label {labels[impossible[0]]!r} can never be true under these rules"
+    else:
+        return
+    blamed = named_rules(culprits(rules, demand), labels)
+    groups = [*blamed.implies, *blamed.excludes, *(A + B for A, B in blamed.clauses)]
+    involved = [label for group in groups for label in group]
+    raise ContradictionError(f"{fault}: {blamed}. Drop or correct one of them.", involved, blamed)

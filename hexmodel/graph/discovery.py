@@ -7,7 +7,7 @@ from scipy import sparse
 
 from hexmodel.arrays import Bools, Ints, dense
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.rules import Rules, as_pairs, pairs_within
+from hexmodel.graph.rules import Rules, as_pairs
 from hexmodel.rows.targets import Signs
 
 
@@ -33,17 +33,6 @@ def rules_of_data(signs: Signs, min_support: int) -> Rules:
     each_seen_alone = np.minimum(only_first_true, only_first_true.T) >= min_support
     exclusions = as_pairs(np.argwhere(np.triu(never_together & each_seen_alone, 1)))
     return Rules(n_labels, implications, exclusions).sparsest
-
-
-def sibling_exclusions(rules: Rules, signs: Signs, min_support: int) -> Ints:
-    """Return the pairs of siblings that no row has together, and that no label implies together."""
-    true = rules.close(signs > 0)
-    supported = true.sum(axis=0) >= min_support
-    pairs = pairs_within([group[supported[group]] for group in rules.sibling_groups()])
-    if not len(pairs):
-        return pairs
-    seen_together = (true.T @ true).tocsr()[pairs[:, 0], pairs[:, 1]]
-    return pairs[~seen_together & ~rules.share_descendant(pairs)]
 
 
 def _cooccurrences(first: Bools, second: Bools) -> Ints:

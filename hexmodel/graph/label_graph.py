@@ -1,4 +1,4 @@
-"""The label graph: named labels, and the implications and exclusions between them."""
+"""The label graph: named labels, and the implications, exclusions and clauses between them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 
 from hexmodel.arrays import Bools, Ints, as_count
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
-from hexmodel.graph.contradictions import refuse_contradictions, refuse_self_exclusion
-from hexmodel.graph.discovery import column_names, rules_of_data, sibling_exclusions
+from hexmodel.graph import families
+from hexmodel.graph.contradictions import ContradictionError, refuse_contradictions, refuse_self_exclusion
+from hexmodel.graph.discovery import column_names, rules_of_data
 from hexmodel.graph.paths import rules_of_paths
-from hexmodel.graph.rules import Rules, as_pairs, pairs_within
+from hexmodel.graph.rules import Rules, as_clauses, as_pairs, pairs_within
+from hexmodel.graph.violations import breaks_rule, fault_of_row
+from hexmodel.graph.wording import NamedClause, NamedRules, clause_text, named_clauses
 from hexmodel.rows.targets import Label, Signs, as_indicators, as_signs
 
 
@@ -30,11 +33,14 @@ class LabelGraph:
         Whenever the child is true, so is the parent. They may form a tree or any acyclic graph.
     excludes : iterable of pairs or larger groups
         At most one label of each is true.
+    clauses : iterable of (A, B)
+        Two lists of labels, of which one may be empty. If every label of A is true, so is some label of B.
+        "Exactly one" is a clause whose B is also in `excludes`.
 
     Raises
     ------
     LabelGraphError
-        For an unknown or repeated label, a cycle, or a label that can never be true.
+        For an unknown or repeated label, a cycle, rules that no set obeys, or a label that can never be true.
 
     Examples
     --------
@@ -51,12 +57,14 @@ class LabelGraph:
         *,
         implies: Iterable[Iterable[Label]] = (),
         excludes: Iterable[Iterable[Label]] = (),
+        clauses: Iterable[Iterable[Iterable[Label]]] = (),
     ) -> None:
         self._column = _number_labels(labels)
         self._labels = tuple(self._column)
         groups = [self._group(group) for group in _as_list(excludes, "excludes")]
         implications = as_pairs([self._implication(pair) for pair in _as_list(implies, "implies")])
-        self._rules = Rules(len(self._labels), implications, pairs_within(groups))
+        sides = [self._clause(clause) for clause in _as_list(clauses, "clauses")]
+        self._rules = Rules(len(self._labels), implications, pairs_within(groups), as_clauses(sides))
         refuse_contradictions(self._rules, self._labels)
 
     @property
@@ -73,6 +81,11 @@ class LabelGraph:
     def excludes(self) -> tuple[tuple[Label, Label], ...]:
         """The exclusions in column order, with each group written out as pairs."""
         return self._named(self._rules.exclusions)
+
+    @cached_property
+    def clauses(self) -> tuple[NamedClause, ...]:
+        """The clauses as (A, B), in column order: if every label of A is true, so is some label of B."""
+        return named_clauses(self._rules, self._labels)
 
     def __len__(self) -> int:
         return len(self._labels)
@@ -117,21 +130,41 @@ class LabelGraph:
         labels that are true in fewer than `min_support` rows. Rules found this way can be wrong for new rows.
         """
         signs = as_signs(Y, self._labels)
-        found = sibling_exclusions(self._rules, signs, as_count(min_support, "min_support", least=0))
-        exclusions = as_pairs(np.vstack([self._rules.exclusions, found]))
-        return self._with_rules(replace(self._rules, exclusions=exclusions))
+        support = as_count(min_support, "min_support", least=0)
+        return self._with_rules(families.with_sibling_exclusions(self._rules, signs, support))
+
+    def with_exactly_one(self, Y: Any) -> "LabelGraph":
+        """Return this graph with "at most one" or "exactly one" for each family, as far as Y bears them out.
+
+        A family is a label's direct children, or the top level. One that never has two members in a row becomes
+        exclusive. If no row has the parent without a member either, it gets the clause ([parent], children) too.
+        An unknown (NaN) entry refutes nothing, and a family with no rows gets both rules. Rules are left out where
+        they would make a row of Y illegal or a label impossible. Those found can be wrong for new rows.
+
+        Examples
+        --------
+        >>> graph = LabelGraph(["pets", "cats", "dogs", "home"], implies=[("cats", "pets"), ("dogs", "pets")])
+        >>> graph.with_exactly_one([[1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]]).clauses
+        (((), ('pets', 'home')), (('pets',), ('cats', 'dogs')))
+        """
+        return self._with_rules(families.with_exactly_one(self._rules, as_signs(Y, self._labels)))
 
     def sparsest(self) -> "LabelGraph":
-        """Return the equivalent graph with no rule that follows from the others."""
+        """Return the equivalent graph with no pair that follows from the other pairs. Clauses stay as they are."""
         return self._with_rules(self._rules.sparsest)
 
     def densest(self) -> "LabelGraph":
-        """Return the equivalent graph with every rule that follows written out."""
+        """Return the equivalent graph with every pair that follows from the pairs. Clauses stay as they are."""
         return self._with_rules(self._rules.densest())
 
     def to_networkx(self) -> nx.DiGraph:
-        """Return a DiGraph with an edge from each child to its parent, and ``.graph["excludes"]``."""
+        """Return a DiGraph with an edge from each child to its parent, and ``.graph["excludes"]``.
+
+        Clauses, if there are any, are in ``.graph["clauses"]``.
+        """
         digraph = nx.DiGraph(excludes=list(self.excludes))
+        if self.clauses:
+            digraph.graph["clauses"] = list(self.clauses)
         digraph.add_nodes_from(self._labels)
         digraph.add_edges_from(self.implies)
         return digraph
@@ -141,14 +174,14 @@ class LabelGraph:
         """Build a graph from edges that point from child to parent, as `to_networkx` writes them.
 
         Pass ``digraph.reverse()`` if yours point from parent to child. The exclusions are those of
-        ``digraph.graph["excludes"]``, if it is there, and `excludes`.
+        ``digraph.graph["excludes"]``, if it is there, and `excludes`. The clauses are ``digraph.graph["clauses"]``.
         """
         if not isinstance(digraph, nx.DiGraph):
             raise LabelGraphError(
                 f"Expected a networkx.DiGraph with edges from child to parent, got {type(digraph).__name__}."
             )
         groups = [*digraph.graph.get("excludes", ()), *excludes]
-        return cls(digraph.nodes, implies=digraph.edges(), excludes=groups)
+        return cls(digraph.nodes, implies=digraph.edges(), excludes=groups, clauses=digraph.graph.get("clauses", ()))
 
     @classmethod
     def from_paths(cls, paths: Iterable[Any], *, separator: str | None = None) -> "LabelGraph":
@@ -195,7 +228,8 @@ class LabelGraph:
         return graph._with_rules(rules_of_data(as_signs(Y, graph.labels), support))
 
     def _key(self) -> tuple[object, ...]:
-        return self._labels, self._rules.implications.tobytes(), self._rules.exclusions.tobytes()
+        rules = self._rules
+        return self._labels, rules.implications.tobytes(), rules.exclusions.tobytes(), rules.clauses
 
     def _with_rules(self, rules: Rules) -> "LabelGraph":
         """The same labels under rules that are already known to be sound."""
@@ -233,6 +267,27 @@ class LabelGraph:
         refuse_self_exclusion(columns, self._labels)
         return columns
 
+    def _clause(self, clause: Iterable[Iterable[Label]]) -> tuple[list[int], list[int]]:
+        sides = list(clause) if _is_list(clause) and not isinstance(clause, set | frozenset | dict) else []
+        if len(sides) != 2 or not all(map(_is_list, sides)):
+            raise LabelGraphError(
+                "Each entry of clauses must be a pair of lists (A, B), such as (['pets'], ['cats', 'dogs']) or "
+                f"([], ['pets', 'home']); got {clause!r}."
+            )
+        premises, conclusions = map(tuple, sides)
+        if not premises and not conclusions:
+            raise LabelGraphError("A clause with two empty lists can never hold. Name its labels, or drop it.")
+        where = f"The clause [{clause_text((premises, conclusions))}]"
+        A = self._columns(premises, where)
+        B = self._columns(conclusions, where)
+        if both := set(A) & set(B):
+            raise ContradictionError(
+                f"{where} has {self._labels[min(both)]!r} on both sides, so it says nothing. Correct it or drop it.",
+                premises + conclusions,
+                NamedRules(clauses=((premises, conclusions),)),
+            )
+        return A, B
+
 
 def rules_of(graph: LabelGraph) -> Rules:
     """Return a graph's rules by column number."""
@@ -252,40 +307,41 @@ def columns_of(graph: LabelGraph, names: Iterable[Label] | Label, where: str) ->
 
 
 def describe(graph: LabelGraph) -> str:
-    """Return ``3 labels, 1 implication, 1 exclusion``."""
+    """Return ``3 labels, 1 implication, 1 exclusion``, and then the number of clauses if there are any."""
     rules = rules_of(graph)
     counts = {"label": len(graph), "implication": len(rules.implications), "exclusion": len(rules.exclusions)}
+    if rules.clauses:
+        counts["clause"] = len(rules.clauses)
     return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
-def broken_rows(graph: LabelGraph, signs: Signs) -> Bools:
-    """Whether each row breaks a rule."""
+def without_clauses(graph: LabelGraph) -> LabelGraph:
+    """Return the graph of the implications and exclusions alone, which balls can keep; itself if it has no clause."""
     rules = rules_of(graph)
-    closed = rules.close(signs > 0)
-    implied_but_false = closed.multiply(signs < 0)
-    true_but_excluded = closed.multiply(closed @ rules.excluded)
-    return (implied_but_false + true_but_excluded).sum(axis=1) > 0
+    return graph._with_rules(replace(rules, clauses=())) if rules.clauses else graph
+
+
+def suggests_exactly_one(graph: LabelGraph, signs: Signs) -> bool:
+    """Whether every row has exactly one path from the top to a leaf, and the rules do not say so."""
+    return families.lacks_exactly_one(rules_of(graph), signs)
+
+
+def broken_rows(graph: LabelGraph, signs: Signs) -> Bools:
+    """Whether each row breaks a rule, however its unknown entries are filled in."""
+    return breaks_rule(rules_of(graph), signs)
 
 
 def broken_rule(graph: LabelGraph, signs: Signs) -> str:
     """Say which rule a single row breaks and what to do, as words that follow "Row 3"."""
-    rules = rules_of(graph)
-    labels = graph.labels
-    true = np.flatnonzero(signs > 0)
-    positions, implied = rules.ancestors[true].nonzero()
-    for child, ancestor in zip(true[positions], implied, strict=True):
-        if signs[ancestor] < 0:
-            return (
-                f"has {labels[child]!r} but not {labels[ancestor]!r}, which it implies. "
-                "Add the label (graph.close(Y) does) or drop the rule."
-            )
-    both_true = np.isin(rules.exclusions, implied).all(axis=1)
-    i, j = rules.exclusions[both_true][0]
-    return f"has both {labels[i]!r} and {labels[j]!r}, which exclude each other. Correct the row or drop the rule."
+    return fault_of_row(rules_of(graph), graph.labels, signs)
+
+
+def _is_list(items: Any) -> bool:
+    return isinstance(items, Iterable) and not isinstance(items, str | bytes)
 
 
 def _as_list(items: Any, what: str) -> list[Any]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+    if not _is_list(items):
         raise LabelGraphError(f"{what} must be a list or tuple; got {items!r}.")
     return list(items)
 

@@ -1,18 +1,29 @@
 """The rules of a label graph by column number, and the graph algorithms on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import TypeAlias
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from hexmodel.arrays import Bools, Ints, Matrix, frozen
 from hexmodel.errors import LabelGraphError
 
 MAX_EXCLUSIONS = 5_000_000
+
+#: (A, B), the premises and the conclusions. It holds unless every label of A is true and no label of B is.
+Clause: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+def as_clauses(clauses: Iterable[tuple[Iterable[int], Iterable[int]]]) -> tuple[Clause, ...]:
+    """Return clauses in order and with no repeats, and each of their sides likewise."""
+    return tuple(sorted({(tuple(sorted(set(map(int, A)))), tuple(sorted(set(map(int, B))))) for A, B in clauses}))
 
 
 def as_pairs(pairs: object) -> Ints:
@@ -48,9 +59,17 @@ def _entries(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
     return matrix[rows, columns].astype(bool) if len(rows) else np.zeros(0, dtype=bool)
 
 
+def _any_of(sides: Matrix, bits: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """For each row of `sides`, the bitwise or of the rows of `bits` that it marks."""
+    found = np.zeros((sides.shape[0], bits.shape[1]), dtype=np.uint8)
+    filled = np.flatnonzero(np.diff(sides.indptr))
+    found[filled] = np.bitwise_or.reduceat(bits[sides.indices], sides.indptr[filled])
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Rules:
-    """Implications and exclusions between labels 0 … n_labels − 1.
+    """Implications, exclusions and clauses between labels 0 … n_labels − 1.
 
     Attributes
     ----------
@@ -58,11 +77,14 @@ class Rules:
         Rows (child, parent).
     exclusions : ndarray of shape (n_exclusions, 2)
         Rows (i, j) with i < j.
+    clauses : tuple of (A, B)
+        As `as_clauses` returns them. The default also serves rules that were pickled without any.
     """
 
     n_labels: int
     implications: Ints
     exclusions: Ints
+    clauses: tuple[Clause, ...] = ()
 
     def _matrix(self, pairs: Ints) -> Matrix:
         """The adjacency matrix of some pairs, as sparse booleans."""
@@ -75,9 +97,22 @@ class Rules:
         digraph.add_edges_from(self.implications.tolist())
         return digraph
 
+    def _links(self) -> Ints:
+        """The pairs, and a ring through the labels of each clause, which connects them as well as a clique would."""
+        rings = [np.column_stack([A + B, np.roll(A + B, 1)]) for A, B in self.clauses]
+        return np.vstack([self.implications, self.exclusions, *rings])
+
     def interaction_graph(self) -> nx.Graph:
-        """Return the undirected graph that joins two labels if they share a rule. A label with no rule is left out."""
-        return nx.Graph(np.vstack([self.implications, self.exclusions]).tolist())
+        """Return the undirected graph of the pairs, with a ring for each clause. A label with no rule is left out."""
+        return nx.Graph(self._links().tolist())
+
+    def components(self) -> list[Ints]:
+        """Return the sorted labels of each connected component that has a rule."""
+        links = self._links()
+        _, component = csgraph.connected_components(self._matrix(links), directed=False)
+        labels = np.unique(links)
+        labels = labels[np.argsort(component[labels], kind="stable")]
+        return np.split(labels, np.flatnonzero(np.diff(component[labels])) + 1) if len(labels) else []
 
     def of_component(self, labels: Ints) -> "Rules":
         """Return the rules of one connected component, whose sorted `labels` are renumbered from 0."""
@@ -86,7 +121,42 @@ class Rules:
             inside = np.isin(pairs[:, 0], labels)
             return np.searchsorted(labels, pairs[inside])
 
-        return Rules(len(labels), renumbered(self.implications), renumbered(self.exclusions))
+        position = {label: k for k, label in enumerate(labels.tolist())}
+        clauses = as_clauses(
+            ([position[k] for k in A], [position[k] for k in B]) for A, B in self.clauses_within(position)
+        )
+        return Rules(len(labels), renumbered(self.implications), renumbered(self.exclusions), clauses)
+
+    def clauses_within(self, labels: Iterable[int]) -> list[Clause]:
+        """Return the clauses that name no other labels."""
+        inside = set(labels)
+        candidates = (clause for label in inside for clause in self._clauses_by_lowest.get(label, ()))
+        return sorted((A, B) for A, B in candidates if inside.issuperset(A) and inside.issuperset(B))
+
+    @cached_property
+    def _clauses_by_lowest(self) -> dict[int, list[Clause]]:
+        by_lowest: dict[int, list[Clause]] = {}
+        for A, B in self.clauses:
+            by_lowest.setdefault(min(A + B), []).append((A, B))
+        return by_lowest
+
+    @cached_property
+    def clause_sides(self) -> tuple[Matrix, Matrix]:
+        """Sparse booleans of shape (n_clauses, n_labels): the labels of each A, and those of each B."""
+
+        def members(sides: list[tuple[int, ...]]) -> Matrix:
+            columns = np.fromiter(chain.from_iterable(sides), np.int64)
+            starts = np.cumsum([0, *map(len, sides)])
+            return sparse.csr_array((np.ones(len(columns), bool), columns, starts), shape=(len(sides), self.n_labels))
+
+        return members([A for A, _ in self.clauses]), members([B for _, B in self.clauses])
+
+    def breaks_clause(self, true: Bools) -> Bools:
+        """Whether each row breaks a clause. Here `true` has shape (n_labels, n_rows)."""
+        bits = np.packbits(true, axis=1)  # eight rows to a byte
+        premises, conclusions = self.clause_sides
+        holds = _any_of(premises, ~bits) | _any_of(conclusions, bits)
+        return np.unpackbits(np.bitwise_or.reduce(~holds), count=true.shape[1]).view(bool)
 
     @cached_property
     def depths(self) -> Ints:
@@ -121,7 +191,7 @@ class Rules:
 
     @cached_property
     def sparsest(self) -> "Rules":
-        """The same legal label sets, with every rule that follows from the others left out."""
+        """The same legal label sets, with every pair that follows from the other pairs left out. Clauses stay."""
         implications = as_pairs(list(nx.transitive_reduction(self.digraph()).edges))
         inherited = self._inherited_exclusions(implications)
         return replace(self, implications=implications, exclusions=frozen(self.exclusions[~inherited]))
@@ -141,13 +211,18 @@ class Rules:
         return inherited
 
     def densest(self) -> "Rules":
-        """The same legal label sets, with every rule that follows written out."""
+        """The same legal label sets, with every pair that follows from the pairs written out. Clauses stay."""
         implications = np.column_stack(self.ancestors.nonzero())
         proper = implications[:, 0] != implications[:, 1]
         exclusions = np.column_stack(sparse.triu(self.ancestors @ self.excluded @ self.ancestors.T).nonzero())
         return replace(self, implications=as_pairs(implications[proper]), exclusions=as_pairs(exclusions))
 
-    def sibling_groups(self) -> list[Ints]:
-        """The top-level labels, and then each label's direct children."""
+    def families(self) -> list[Clause]:
+        """Return ((), the top-level labels), and then ((parent,), its direct children) for each label that has any."""
         children = self._matrix(self.sparsest.implications).T.tolil().rows
-        return [np.flatnonzero(self.depths == 0), *(np.array(group) for group in children if len(group) > 1)]
+        top = tuple(np.flatnonzero(self.depths == 0).tolist())
+        return [((), top), *(((parent,), tuple(group)) for parent, group in enumerate(children) if group)]
+
+    def sibling_groups(self) -> list[Ints]:
+        """The top-level labels, and then each label's direct children if it has several."""
+        return [np.array(members) for parent, members in self.families() if len(members) > 1 or not parent]

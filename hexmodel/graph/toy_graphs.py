@@ -1,10 +1,15 @@
 """Small label graphs to teach and test with."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 import networkx as nx
 import numpy as np
 
-from hexmodel.arrays import Floats, Ints, dense
+from hexmodel.arrays import Bools, Floats, Ints, dense
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.completion import Completer, Demand
+from hexmodel.graph.contradictions import ContradictionError
 
 #: The chance of each possible parent in a random graph.
 FOREST_PARENT_RATE = 0.75
@@ -12,6 +17,9 @@ DAG_PARENT_RATE = 0.55
 #: The shares of sampled rows that try for a second label with its ancestors, and that have no label.
 SECOND_LABEL_RATE = 0.3
 EMPTY_ROW_RATE = 0.1
+#: The share of random clauses that say "this family has a member", and the most premises of the others.
+FAMILY_CLAUSE_RATE = 0.4
+MAX_PREMISES = 2
 
 
 def animal_graph() -> LabelGraph:
@@ -71,6 +79,35 @@ def random_graph(
     return LabelGraph(range(n_labels), implies=implies, excludes=excludes)
 
 
+def random_graph_with_clauses(
+    n_labels: int,
+    rng: np.random.Generator,
+    *,
+    max_parents: int = 2,
+    exclusion_rate: float = 0.3,
+    n_clauses: int = 3,
+    max_conclusions: int = 3,
+) -> LabelGraph:
+    """Draw a `random_graph`, and then up to `n_clauses` clauses, at least one, under which every label can be true."""
+    graph = random_graph(n_labels, rng, max_parents=max_parents, exclusion_rate=exclusion_rate)
+    families = rules_of(graph).families()
+
+    def with_clause(A: Iterable[int], B: Iterable[int]) -> LabelGraph:
+        return LabelGraph(
+            graph.labels, implies=graph.implies, excludes=graph.excludes, clauses=[*graph.clauses, (A, B)]
+        )
+
+    for _ in range(n_clauses):
+        labels = rng.permutation(n_labels).tolist()
+        n_premises = rng.integers(MAX_PREMISES + 1)
+        n_conclusions = rng.integers(n_premises == 0, max_conclusions + 1)
+        clause = labels[:n_premises], labels[n_premises : n_premises + n_conclusions]
+        is_of_family = rng.random() < FAMILY_CLAUSE_RATE
+        with suppress(ContradictionError):
+            graph = with_clause(*(families[rng.integers(len(families))] if is_of_family else clause))
+    return graph if graph.clauses else with_clause(*families[0])  # "some top-level label" rules out no label
+
+
 def sample_rows(
     graph: LabelGraph, n_samples: int, n_features: int, rng: np.random.Generator, *, noise: float = 0.5
 ) -> tuple[Floats, Ints]:
@@ -81,6 +118,17 @@ def sample_rows(
     keep = ~graph.violations(richer) & (rng.random(n_samples) < SECOND_LABEL_RATE)
     Y[keep] = richer[keep]
     Y[rng.random(n_samples) < EMPTY_ROW_RATE] = False
+    if graph.clauses:
+        _complete(Y, graph, rng)
     directions = rng.normal(size=(len(graph), n_features))
     X = Y @ directions + noise * rng.normal(size=(n_samples, n_features))
     return X / np.sqrt(n_features), Y.astype(np.int64)
+
+
+def _complete(Y: Bools, graph: LabelGraph, rng: np.random.Generator) -> None:
+    """Add labels at random to the rows that leave a clause unmet."""
+    completer = Completer(rules_of(graph))
+    for row in np.flatnonzero(graph.violations(Y)):
+        last = set(rng.permutation(len(graph))[: len(graph) // 2].tolist())
+        found = completer.complete(Demand(np.flatnonzero(Y[row]).tolist()), reluctantly=last)
+        Y[row, list(found.legal_set or ())] = True

@@ -41,8 +41,8 @@ METHODS = tuple(_BUILDERS)
 def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> Ints:
     """Return, for each row, the legal label set whose scores have the highest sum.
 
-    The empty set is legal, and sums to 0. Where ``scores > 0`` is legal, it is the result. A label that
-    scores 0 or less is true only if a true label with a positive score implies it. Rows never interact.
+    Where ``scores > 0`` is legal, it is the result. A label that scores 0 or less is true only if switching it off
+    would break a rule. The empty set sums to 0, and is legal unless a clause has no premise. Rows never interact.
 
     Parameters
     ----------

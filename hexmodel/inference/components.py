@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import networkx as nx
 import numpy as np
 
 from hexmodel.arrays import Bools, Ints
@@ -12,8 +11,7 @@ from hexmodel.inference.row_blocks import row_blocks
 
 def components(rules: Rules) -> Iterator[tuple[Ints, Rules]]:
     """Yield the labels of each component that has a rule, and its rules by position among those labels."""
-    for members in nx.connected_components(rules.interaction_graph()):
-        labels = np.array(sorted(members))
+    for labels in rules.components():
         yield labels, rules.of_component(labels)
 
 
@@ -27,4 +25,5 @@ def illegal_rows(rules: Rules, true: Bools) -> Ints:
         block = bits[:, rows]
         broken[rows] = np.bitwise_or.reduce(block[child] & ~block[parent])
         broken[rows] |= np.bitwise_or.reduce(block[first] & block[second])
-    return np.flatnonzero(np.unpackbits(broken))
+    illegal = np.unpackbits(broken, count=true.shape[1]).view(bool)
+    return np.flatnonzero(illegal | rules.breaks_clause(true) if rules.clauses else illegal)

@@ -16,12 +16,13 @@ def legal_sets(graph: LabelGraph) -> Bools:
     Returns
     -------
     ndarray of bool, shape (n_sets, n_labels)
-        The first row is the empty set. Columns follow ``graph.labels``.
+        The first row is the empty set, unless a clause forbids it. Columns follow ``graph.labels``.
 
     Raises
     ------
     ProblemTooLargeError
-        If there are more than 100,000 sets, or the matrix would have more than 10⁸ entries.
+        If there are more than 100,000 sets, or the matrix would have more than 10⁸ entries. Under clauses the
+        partial sets on the way count too.
 
     Examples
     --------

@@ -1,12 +1,12 @@
 """Inference as an integer program for each row, solved by HiGHS through `scipy.optimize.milp`."""
 
-from collections.abc import Iterator
-
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
 from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.errors import SolverError
+from hexmodel.graph.completion import Completer, Demand
+from hexmodel.graph.polytope import inequalities
 from hexmodel.graph.rules import Rules
 
 #: HiGHS has absolute tolerances, up to 1e-6. The largest score is brought near 2**SCORE_EXPONENT, far above them.
@@ -21,20 +21,52 @@ class IntegerProgram:
     def __init__(self, rules: Rules) -> None:
         self._ancestors = rules.ancestors.astype(np.float64)
         self._descendants = self._ancestors.T.tocsr()
-        self._A, self._b = _inequalities(rules)
+        self._A, self._b = inequalities(rules)
+        self._completer = Completer(rules) if rules.clauses else None
 
     def __call__(self, scores: Floats) -> Bools:
-        return np.array([self._solve(row) for row in scores])
+        if self._completer is None:
+            # A label that scores 0 or less stays only if a positive one implies it.
+            return np.array([self._closure(self._best_among(self._candidates(row), row) & (row > 0)) for row in scores])
+        return np.array([self._trimmed(self._best_at_any_scale(row), row, self._completer) for row in scores])
 
-    def _solve(self, scores: Floats) -> Bools:
-        true = self._candidates(scores)
+    def _best_among(self, candidates: Bools, scores: Floats) -> Bools:
+        """Return a best legal set that has no other labels. If no rule binds, that is all of them."""
+        true = candidates.copy()
         labels = np.flatnonzero(true)
         A = self._A[:, labels]
         violable = np.flatnonzero(A.maximum(0).sum(axis=1) > self._b)  # the other inequalities hold for every y
         if len(violable):
             true[labels] = _maximize(scores[labels], A[violable], self._b[violable])
-        # A label that scores 0 or less stays only if a positive one implies it.
-        return self._closure(true & (scores > 0))
+        return true
+
+    def _best_at_any_scale(self, scores: Floats) -> Bools:
+        """Solve, rule out the labels that cost more than any best set can afford, and solve again if they were huge.
+
+        A clause may call for a label of any cost, so none can be ruled out before some legal set is known.
+        """
+        candidates = np.ones(len(scores), dtype=bool)
+        while True:
+            best = self._best_among(candidates, scores)
+            regret = np.abs(scores)[best != (scores > 0)].sum()  # how far it falls short of the positive scores' sum
+            affordable = candidates & (scores >= -regret)
+            if 2 * np.abs(scores[affordable]).max(initial=0) >= np.abs(scores[candidates]).max() or not regret:
+                return best
+            candidates = affordable
+
+    def _trimmed(self, best: Bools, scores: Floats, completer: Completer) -> Bools:
+        """Switch off the labels that score 0 or less and that no rule needs."""
+        demand = Demand(np.flatnonzero(best & (scores > 0)).tolist(), set(np.flatnonzero(~best).tolist()))
+        true = np.zeros_like(best)
+        true[list(completer.complete(demand).legal_set or ())] = True
+        while True:
+            slack = self._b - self._A @ true
+            # A label is needed if it has the coefficient −1 in an inequality that is tight.
+            needed = self._A.minimum(0).T @ (slack == 0) < 0
+            spare = np.flatnonzero(true & (scores <= 0) & ~needed)
+            if not len(spare):
+                return true
+            true[spare[-1]] = False
 
     def _closure(self, true: Bools) -> Bools:
         return self._descendants @ true > 0
@@ -66,39 +98,3 @@ def _maximize(scores: Floats, A: Matrix, b: Floats) -> Bools:
         if result.success and (integrality or np.abs(result.x - result.x.round()).max() < INTEGRALITY_TOL):
             return result.x > 0.5
     raise SolverError(f"HiGHS did not solve the integer program of a row of scores: {result.message}")
-
-
-def _inequalities(rules: Rules) -> tuple[Matrix, Floats]:
-    """Return (A, b). A clique of exclusions sums to at most each parent that it shares, or else to at most 1."""
-    parents = rules.digraph().succ
-    rows: list[tuple[list[int], int | None]] = []  # the labels to sum, and the parent that bounds the sum
-    uncovered = set(map(tuple, rules.implications.tolist()))
-    for clique in _cover_with_cliques(rules):
-        shared = sorted(set.intersection(*(set(parents[label]) for label in clique)))
-        rows += [(clique, parent) for parent in shared] or [(clique, None)]
-        uncovered -= {(label, parent) for label in clique for parent in shared}
-    rows += [([child], parent) for child, parent in sorted(uncovered)]
-
-    entries = [(row, label, 1.0) for row, (labels, _) in enumerate(rows) for label in labels]
-    entries += [(row, parent, -1.0) for row, (_, parent) in enumerate(rows) if parent is not None]
-    row, column, sign = zip(*entries, strict=True)
-    A = sparse.csc_array((sign, (row, column)), shape=(len(rows), rules.n_labels))
-    b = np.array([1.0 if parent is None else 0.0 for _, parent in rows])
-    return A, b
-
-
-def _cover_with_cliques(rules: Rules) -> Iterator[list[int]]:
-    """Yield maximal sets of labels that exclude each other, greedily, until every exclusion is in one."""
-    excluded = [set(row) for row in rules.excluded.tolil().rows]
-    uncovered = [set(others) for others in excluded]
-    for label in range(rules.n_labels):
-        while uncovered[label]:
-            clique = [label]
-            candidates = set(excluded[label])
-            while candidates:
-                preferred = candidates & uncovered[label]
-                clique.append(min(preferred or candidates))
-                candidates &= excluded[clique[-1]]
-            for member in clique:
-                uncovered[member].difference_update(clique)
-            yield clique

@@ -10,6 +10,8 @@ about a single label is one number, which is added to that label's value.
 An optional label (see `legal_states`) counts as max(0, value), and is true only if its value is positive. So among
 siblings with exclusions only the maximal compatible sets are scored, and these are far fewer than the legal ones.
 This shortcut holds for maxima only: a sum over states needs all of them.
+
+Clauses are first restated by `narrowing`. Each then lies in a clique, and sifts its states.
 """
 
 from collections import defaultdict
@@ -24,6 +26,7 @@ from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph.rules import Rules
 from hexmodel.inference.legal_states import States, legal_states
+from hexmodel.inference.narrowing import narrowed
 from hexmodel.inference.row_blocks import row_blocks
 from hexmodel.inference.tree_decomposition import Bag, Node, decompose
 
@@ -92,15 +95,21 @@ class JunctionTree:
     """The junction tree of a connected graph. Call it with scores to get the best legal sets."""
 
     def __init__(self, rules: Rules) -> None:
-        nodes = decompose(rules)
+        rules, anchor = narrowed(rules)
+        nodes = decompose(rules, anchor)
         # A child that shares one label sends its message through that label's value, and needs no link.
         children = defaultdict(list)
         for node in nodes:
             if len(node.separator) > 1:
                 children[node.parent].append(node)
         states = _list_states(rules, nodes, children)
+        if rules.clauses:
+            _make_consistent(states, [node for node in nodes if len(node.separator) > 1])
+        if anchor is not None:
+            states[nodes[0]] = States(truth=np.array([[True]]), optional=np.array([False]))
 
         cases = {node: _cases(states[node].truth, node.labels, node.separator) for node in nodes}
+        self._n_labels = rules.n_labels  # with the auxiliary ones
         self._messages, self._n_values = _place_messages(cases, rules.n_labels)
         self._cliques = {node: self._clique(node, children[node], cases[node], states[node]) for node in nodes}
         self._entries_per_row = self._n_values + max(map(len, cases.values()))
@@ -116,7 +125,7 @@ class JunctionTree:
         values[:n_labels] = scores
         values[n_labels:] = 0
         choices = {node: clique.send(values) for node, clique in reversed(self._cliques.items())}
-        return self._backtrack(choices, positive=values[:n_labels] > 0)
+        return self._backtrack(choices, positive=values[: self._n_labels] > 0)[:n_labels]
 
     def _backtrack(self, choices: dict[Node, Ints], positive: Bools) -> Bools:
         """From the root down, give each clique its best state for the case that its parent's state fixes."""
@@ -174,13 +183,30 @@ def _list_states(rules: Rules, nodes: list[Node], children: dict[Node | None, li
     return listed
 
 
+def _make_consistent(states: dict[Node, States], linked: list[Node]) -> None:
+    """Drop the states that a clause in another clique rules out, by one pass up the tree and one down.
+
+    A separator of one label needs no pass, since every label can be true, and false too while the anchor is.
+    """
+    upward = [(node.parent, node, node.separator) for node in reversed(linked) if node.parent]
+    downward = [(child, parent, separator) for parent, child, separator in reversed(upward)]
+    for node, neighbour, separator in upward + downward:
+        own, theirs = (states[side].truth[:, np.isin(sorted(side.labels), separator)] for side in (node, neighbour))
+        cases = _numbered(np.vstack([own, theirs]))
+        possible = np.isin(cases[: len(own)], cases[len(own) :])
+        states[node] = States(states[node].truth[possible], states[node].optional)
+
+
 def _cases(states: Bools, labels: Bag, separator: list[int]) -> Ints:
     """Number the separator's states in lexical order, the empty one first.
 
     Parent and child agree on the numbers, because each has every legal state of the separator.
     """
-    packed = np.packbits(states[:, np.isin(sorted(labels), separator)], axis=1)
-    _, numbers = np.unique(packed, axis=0, return_inverse=True)
+    return _numbered(states[:, np.isin(sorted(labels), separator)])
+
+
+def _numbered(states: Bools) -> Ints:
+    _, numbers = np.unique(np.packbits(states, axis=1), axis=0, return_inverse=True)
     return numbers.ravel()
 
 

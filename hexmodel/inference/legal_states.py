@@ -1,4 +1,4 @@
-"""The legal states of a group of labels: the ways to set them that extend to a legal label set."""
+"""The legal states of a group of labels: the ways to set them that break no rule among them."""
 
 import math
 from collections.abc import Iterable
@@ -22,15 +22,16 @@ class States(NamedTuple):
 
 
 def legal_states(rules: Rules, labels: Ints, *, free: Bools | None = None) -> States:
-    """List the legal states of `labels`, under every rule that follows from `rules`.
+    """List the legal states of `labels`, under every pair that follows from the pairs, and the clauses among them.
 
-    Labels join parents first, each extending the states that allow it, so no illegal state is ever formed.
+    Labels join parents first, each extending the states that allow it, so no state that breaks a pair is ever formed.
+    A clause sifts the states once its last label has joined.
 
     Parameters
     ----------
     free : ndarray of shape (len(labels),), optional
-        Those of these labels that no other of `labels` implies are *optional*: switching one off keeps a
-        state legal. A state to which an optional label could be added is left out.
+        Those of these labels that no other of `labels` implies, and none of those clauses names, are *optional*:
+        switching one off keeps a state legal. A state to which an optional label could be added is left out.
     """
     limit = min(MAX_STATES, MAX_ENTRIES // len(labels))
     _refuse_past(limit, len(labels) + 1, labels)  # the empty state, and each label with what it implies
@@ -41,17 +42,39 @@ def legal_states(rules: Rules, labels: Ints, *, free: Bools | None = None) -> St
     required = _as_bitsets(implied & ~np.eye(len(labels), dtype=bool))
     relevant = _as_bitsets(implied | excluded)
 
+    order = np.argsort(rules.depths[labels], kind="stable").tolist()
+    sieves, in_clause = _sieves(rules, labels, order)
+
     states = [0]
-    for k in np.argsort(rules.depths[labels], kind="stable").tolist():
+    for k in order:
         bit = 1 << k
         states += [state | bit for state in states if state & relevant[k] == required[k]]
+        for named, premises in sieves[k]:
+            states = [state for state in states if state & named != premises]
         _refuse_past(limit, len(states), labels)
 
     implied_by_no_other = implied.sum(axis=0) == 1
-    optional = np.zeros(len(labels), dtype=bool) if free is None else free & implied_by_no_other
+    optional = np.zeros(len(labels), dtype=bool) if free is None else free & implied_by_no_other & ~in_clause
     for k in np.flatnonzero(optional).tolist():
         states = [state for state in states if state & relevant[k] != required[k]]
     return States(_as_rows(states, len(labels)), optional)
+
+
+def _sieves(rules: Rules, labels: Ints, order: list[int]) -> tuple[list[list[tuple[int, int]]], Bools]:
+    """Return the clauses that each label is the last to join, and which labels are in any.
+
+    A clause is two sets of bits: its labels, and its premises. A state breaks it if it has just the premises.
+    """
+    position = {label: k for k, label in enumerate(labels.tolist())}
+    turn = {k: step for step, k in enumerate(order)}
+    sieves: list[list[tuple[int, int]]] = [[] for _ in order]
+    in_clause = np.zeros(len(labels), dtype=bool)
+    for A, B in rules.clauses_within(position):
+        named = [position[label] for label in A + B]
+        bits = [1 << k for k in named]
+        sieves[max(named, key=turn.__getitem__)].append((sum(bits), sum(bits[: len(A)])))
+        in_clause[named] = True
+    return sieves, in_clause
 
 
 def _refuse_past(limit: int, count: int, labels: Ints) -> None:

@@ -1,6 +1,7 @@
 """Arrange the labels of a connected graph in a tree of cliques, with each rule inside some clique."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TypeAlias
 
 import networkx as nx
@@ -29,8 +30,8 @@ class Node:
         return sorted(self.labels & self.parent.labels) if self.parent else []
 
 
-def decompose(rules: Rules) -> list[Node]:
-    """Return the cliques of a junction tree, parents first."""
+def decompose(rules: Rules, anchor: int | None = None) -> list[Node]:
+    """Return the cliques of a junction tree, parents first. The label `anchor`, if given, is the root by itself."""
     graph = rules.interaction_graph()
     tree = nx.Graph()
     for block in nx.biconnected_components(graph):
@@ -39,20 +40,29 @@ def decompose(rules: Rules) -> list[Node]:
         # Blocks meet in single labels, so a bag of one label joins them up.
         holder = {label: bag for bag in bags for label in bag}
         tree.add_edges_from((frozenset([label]), bag) for label, bag in holder.items())
-    return _rooted(tree, root=frozenset([int(np.argmin(rules.depths))]))
+    if anchor is None:
+        return _rooted(tree, root=frozenset([int(np.argmin(rules.depths))]))
+    root = Node(frozenset([anchor]), None)
+    nodes = _rooted(tree, root.labels)
+    nodes[0].parent = root
+    return [root, *nodes]
 
 
 def _bags(rules: Rules, graph: nx.Graph, block: Bag) -> nx.Graph:
     """A tree decomposition of one biconnected block, such as a parent and its exclusive children."""
-    if len(block) == 2 or _has_few_states(rules, block):
+    if len(block) == 2 or has_few_states(rules, block):
         return nx.empty_graph([block])
-    _, bags = treewidth_min_degree(graph.subgraph(block).copy())
+    linked = graph.subgraph(block).copy()
+    for A, B in rules.clauses_within(block):
+        linked.add_edges_from(combinations(A + B, 2))
+    _, bags = treewidth_min_degree(linked)
     return bags
 
 
-def _has_few_states(rules: Rules, block: Bag) -> bool:
+def has_few_states(rules: Rules, block: Bag, *, maximal_only: bool = True) -> bool:
+    """Whether some labels are best kept in one clique. With `maximal_only`, optional labels shorten the count."""
     try:
-        states, _ = legal_states(rules, np.array(sorted(block)), free=np.ones(len(block), dtype=bool))
+        states, _ = legal_states(rules, np.array(sorted(block)), free=np.full(len(block), maximal_only))
     except ProblemTooLargeError:
         return False
     return len(states) <= STATES_PER_LABEL * len(block)

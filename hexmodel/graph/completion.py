@@ -1,0 +1,157 @@
+"""Complete a few true labels to a legal set, or show that none contains them. This is satisfiability.
+
+Only a clause can call for a label that is not implied. So the search adds what is implied, and then tries each label
+of B for a clause (A, B) that is not met yet. On a taxonomy that is one walk down to a leaf. If it meets too many
+dead ends, HiGHS decides.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from hexmodel.arrays import Floats, Matrix
+from hexmodel.errors import SolverError
+from hexmodel.graph.polytope import inequalities
+from hexmodel.graph.rules import Rules
+from hexmodel.rows.targets import Signs
+
+#: The search may meet this many dead ends, and one more for each label on the right of a clause.
+SPARE_DEAD_ENDS = 200
+#: The status that `scipy.optimize.milp` gives a program with no solution.
+_INFEASIBLE = 2
+
+#: The sides B of the clauses that wait to be met, as a linked stack: going back to an earlier one copies nothing.
+Agenda: TypeAlias = "tuple[tuple[int, ...], Agenda] | None"
+
+
+class Demand(NamedTuple):
+    """The labels that a set must have, and those that it must not."""
+
+    true: Collection[int] = ()
+    false: Collection[int] = ()
+
+    @classmethod
+    def of_row(cls, signs: Signs) -> "Demand":
+        """What the known entries of a row demand."""
+        return cls(np.flatnonzero(signs > 0).tolist(), set(np.flatnonzero(signs < 0).tolist()))
+
+
+@dataclass
+class _Path:
+    """Where a search stands. `true` is ordered, so that the latest labels can be taken back."""
+
+    false: Container[int]
+    agenda: Agenda
+    true: dict[int, None] = field(default_factory=dict)
+    tried: set[int] = field(default_factory=set)
+
+    def go_back(self, n_true: int, agenda: Agenda) -> None:
+        while len(self.true) > n_true:
+            self.true.popitem()
+        self.agenda = agenda
+
+    def next_unmet(self) -> tuple[int, ...] | None:
+        while self.agenda:
+            conclusions, self.agenda = self.agenda
+            if self.true.keys().isdisjoint(conclusions):
+                return conclusions
+        return None
+
+
+class Outcome(NamedTuple):
+    """A legal set, or None if there is none. Then the rules among the labels `involved` are enough to show it."""
+
+    legal_set: Collection[int] | None
+    involved: Collection[int]
+
+
+class Completer:
+    """Finds legal sets under some rules. It is built once, in time linear in the rules, for any number of demands."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._parents = defaultdict(list)
+        for child, parent in rules.implications.tolist():
+            self._parents[child].append(parent)
+        self._excluded = defaultdict(set)
+        for i, j in rules.exclusions.tolist():
+            self._excluded[i].add(j)
+            self._excluded[j].add(i)
+        self._with_premise = defaultdict(list)
+        self._unconditional: Agenda = None
+        for premises, conclusions in rules.clauses:
+            if not premises:
+                self._unconditional = (conclusions, self._unconditional)
+            for label in premises:
+                self._with_premise[label].append((premises, conclusions))
+        self._max_dead_ends = SPARE_DEAD_ENDS + sum(len(conclusions) for _, conclusions in rules.clauses)
+
+    def allows(self, demand: Demand) -> bool:
+        """Whether some legal set meets the demand."""
+        return self.complete(demand).legal_set is not None
+
+    def complete(self, demand: Demand, *, reluctantly: Container[int] = ()) -> Outcome:
+        """Look for a legal set that meets the demand. Given a choice, try the labels of `reluctantly` last."""
+        path = _Path(demand.false, self._unconditional)
+        choices: list[tuple[Iterator[int], int, Agenda]] = []  # the labels left to try, and the place to go back to
+        dead_ends = 0
+        is_sound = self._add(demand.true, path)
+        while dead_ends <= self._max_dead_ends:
+            if is_sound:
+                unmet = path.next_unmet()
+                if unmet is None:
+                    return Outcome(path.true.keys(), ())
+                choices.append((iter(sorted(unmet, key=reluctantly.__contains__)), len(path.true), path.agenda))
+            elif not choices:
+                return Outcome(None, path.tried)
+            options, n_true, agenda = choices[-1]
+            path.go_back(n_true, agenda)
+            label = next(options, None)
+            if label is None:
+                choices.pop()
+            is_sound = label is not None and self._add([label], path)
+            dead_ends += not is_sound
+        return Outcome(self._by_integer_program(demand), range(self._rules.n_labels))
+
+    def _add(self, labels: Iterable[int], path: _Path) -> bool:
+        """Make labels true with all that they imply, and note the clauses that this wakes. False at a dead end."""
+        true = path.true
+        waiting = list(labels)
+        while waiting:
+            label = waiting.pop()
+            if label in true:
+                continue
+            path.tried.add(label)
+            if label in path.false or not true.keys().isdisjoint(self._excluded[label]):
+                return False
+            true[label] = None
+            waiting += self._parents[label]
+            for premises, conclusions in self._with_premise[label]:
+                if all(premise in true for premise in premises):
+                    path.agenda = (conclusions, path.agenda)
+        return True
+
+    @cached_property
+    def _inequalities(self) -> tuple[Matrix, Floats]:
+        return inequalities(self._rules)
+
+    def _by_integer_program(self, demand: Demand) -> list[int] | None:
+        from scipy import optimize  # slow to import, and seldom needed
+
+        A, b = self._inequalities
+        labels = np.arange(self._rules.n_labels)
+        result = optimize.milp(
+            np.zeros(len(labels)),
+            integrality=1,
+            bounds=optimize.Bounds(np.isin(labels, list(demand.true)), ~np.isin(labels, list(demand.false))),
+            constraints=optimize.LinearConstraint(A, ub=b),
+        )
+        if result.status == _INFEASIBLE:
+            return None
+        if not result.success:
+            raise SolverError(f"HiGHS did not decide whether the rules can be satisfied: {result.message}")
+        return np.flatnonzero(result.x > 0.5).tolist()

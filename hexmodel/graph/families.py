@@ -1,0 +1,117 @@
+"""Rules for the families of a hierarchy, as the rows bear them out: exclusions, and exactly one.
+
+A *family* is the top level, or the direct children of one label. A rule is proposed unless a row refutes it. Rules
+that are harmless one by one can together rule out a label or a row with unknown entries, so some may be withdrawn.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hexmodel.arrays import Bools, Ints, dense
+from hexmodel.graph.completion import Completer, Demand
+from hexmodel.graph.culprits import culprits, impossible_labels
+from hexmodel.graph.rules import Clause, Rules, as_clauses, as_pairs, pairs_within
+from hexmodel.graph.violations import breaks_rule
+from hexmodel.rows.targets import Signs
+
+
+def with_sibling_exclusions(rules: Rules, signs: Signs, min_support: int) -> Rules:
+    """Add the pairs of siblings that no row has together, and that no label implies together."""
+    true = rules.close(signs > 0)
+    supported = true.sum(axis=0) >= min_support
+    pairs = pairs_within([group[supported[group]] for group in rules.sibling_groups()])
+    if not len(pairs):
+        return rules
+    seen_together = (true.T @ true).tocsr()[pairs[:, 0], pairs[:, 1]]
+    return _extended(rules, pairs[~seen_together], [], signs)
+
+
+def with_exactly_one(rules: Rules, signs: Signs) -> Rules:
+    """Make each family exclusive that never has two members in a row. Add its clause if it never lacks one either."""
+    true = _closed_by_label(rules, signs)
+    possible = true | (signs.T == 0)
+    groups = []
+    support = {}
+    for clause in rules.families():
+        parent, members = map(list, clause)
+        if (true[members].sum(axis=0) > 1).any():
+            continue
+        groups.append(members)
+        has_parent = true[parent].all(axis=0)
+        if possible[members].any(axis=0)[has_parent].all():
+            support[clause] = int(true[members].sum())
+    return _extended(rules, pairs_within(groups), sorted(support, key=support.__getitem__), signs)
+
+
+def lacks_exactly_one(rules: Rules, signs: Signs) -> bool:
+    """Whether every row is one path from the top to a leaf, and `with_exactly_one` would rule out some legal set."""
+    if not len(signs) or not _are_paths(rules, signs):
+        return False
+    if not rules.clauses:
+        return True  # the empty set is legal
+    stricter = with_exactly_one(rules, signs)
+    breaches = [Demand(A, set(B)) for A, B in set(stricter.clauses) - set(rules.clauses)]
+    breaches += map(Demand, stricter.exclusions[~_is_among(stricter.exclusions, rules)].tolist())
+    return bool(breaches) and any(map(Completer(rules).allows, breaches))
+
+
+def _closed_by_label(rules: Rules, signs: Signs) -> Bools:
+    """The true labels with all that they imply, of shape (n_labels, n_rows)."""
+    return dense(rules.close(signs > 0).T.tocsr())
+
+
+def _are_paths(rules: Rules, signs: Signs) -> bool:
+    """Whether each family has as many true members as it has true parents: one, or none."""
+    true = _closed_by_label(rules, signs)
+    return all(
+        np.array_equal(true[list(members)].sum(axis=0), true[list(parent)].all(axis=0))
+        for parent, members in rules.families()
+    )
+
+
+def _is_among(pairs: Ints, rules: Rules) -> Bools:
+    """Whether each pair is one of the exclusions of `rules`."""
+    code = [rules.n_labels, 1]
+    return np.isin(pairs @ code, rules.exclusions @ code)
+
+
+def _extended(rules: Rules, pairs: Ints, clauses: list[Clause], signs: Signs) -> Rules:
+    """Add exclusions and clauses, less those that would rule out a label or a row that is legal now.
+
+    Of the new rules that are to blame for one, the earliest of `clauses` is withdrawn, or else an exclusion.
+    """
+    pairs = pairs[~rules.share_descendant(pairs) & ~_is_among(pairs, rules)]
+    stated = set(rules.clauses)
+    new = [clause for clause in clauses if clause not in stated]
+    if not len(pairs) and not new:
+        return rules
+    extended = replace(
+        rules, exclusions=as_pairs(np.vstack([rules.exclusions, pairs])), clauses=as_clauses([*stated, *new])
+    )
+    demands = list(_refused_demands(rules, extended, signs)) if extended.clauses else []
+    if not demands:
+        return extended
+    completer = Completer(extended)
+    for demand in demands:
+        while (outcome := completer.complete(demand)).legal_set is None:
+            extended = _without_one(extended, culprits(extended, demand, outcome.involved), new, rules)
+            completer = Completer(extended)
+    return extended
+
+
+def _refused_demands(rules: Rules, extended: Rules, signs: Signs) -> Iterator[Demand]:
+    """Yield the rows and labels that `rules` allow and `extended` do not. What a row implies counts as true."""
+    closed = np.where(dense(rules.close(signs > 0)), np.int8(1), signs)
+    refused = closed[breaks_rule(extended, closed)]
+    yield from map(Demand.of_row, refused[~breaks_rule(rules, refused)])
+    yield from (Demand([label]) for label in impossible_labels(extended))
+
+
+def _without_one(extended: Rules, blamed: Rules, new_clauses: list[Clause], original: Rules) -> Rules:
+    withdrawn = next(filter(set(blamed.clauses).__contains__, new_clauses), None)
+    if withdrawn is not None:
+        return replace(extended, clauses=tuple(clause for clause in extended.clauses if clause != withdrawn))
+    pair = blamed.exclusions[~_is_among(blamed.exclusions, original)][-1]
+    return replace(extended, exclusions=as_pairs(extended.exclusions[(extended.exclusions != pair).any(axis=1)]))

@@ -1,0 +1,109 @@
+"""Restate clauses with auxiliary labels that score 0, so that a junction tree's cliques stay small.
+
+A clause lies in one clique, and "any of" 1,000 free labels would give that 2¹⁰⁰⁰ states. So a few labels at a time
+are gathered under an *or-label*, which is true if and only if one of them is, and which takes over the parents that
+they share. A tree thereby stays a tree. Many premises are gathered likewise under *and-labels*.
+
+A clause with no premise gets one, the *anchor*, which the junction tree holds true at its root. Below the root the
+empty set is then legal, as it is without clauses, and messages can be measured from it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from hexmodel.graph.rules import Clause, Rules, as_clauses, as_pairs
+from hexmodel.inference.tree_decomposition import has_few_states
+
+#: How many labels an auxiliary label gathers, and how many a side of a clause may keep whatever their rules.
+FAN_IN = 4
+
+
+class Narrowed(NamedTuple):
+    """Rules on the same labels and then the auxiliary ones. Where the anchor is true, they allow the same sets."""
+
+    rules: Rules
+    anchor: int | None
+
+
+def narrowed(rules: Rules) -> Narrowed:
+    """Return rules in which every clause has a premise, and each side of it has few legal states."""
+    if not rules.clauses:
+        return Narrowed(rules, None)
+    draft = _Draft(rules)
+    anchor = None if all(premises for premises, _ in rules.clauses) else draft.new_label()
+    for premises, conclusions in rules.clauses:
+        groups = _groups(rules, conclusions)
+        if len(groups) > 1:
+            heads = [group[0] if len(group) == 1 else draft.or_label(group) for group in groups]
+            conclusions = _gathered(heads, draft.or_label)
+        premises = _gathered(premises, draft.and_label) if premises or anchor is None else (anchor,)
+        draft.clauses.append((premises, conclusions))
+    return Narrowed(draft.rules(), anchor)
+
+
+class _Draft:
+    """The rules while auxiliary labels are added."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.clauses: list[Clause] = []
+        self._exclusions = rules.exclusions
+        self._parents: list[set[int]] = [set() for _ in range(rules.n_labels)]
+        for child, parent in rules.implications.tolist():
+            self._parents[child].add(parent)
+
+    def new_label(self) -> int:
+        self._parents.append(set())
+        return len(self._parents) - 1
+
+    def or_label(self, members: Sequence[int]) -> int:
+        label = self.new_label()
+        shared = set.intersection(*(self._parents[member] for member in members))
+        self._parents[label] = shared
+        for member in members:
+            self._parents[member] = self._parents[member] - shared | {label}
+        self.clauses.append(((label,), tuple(members)))
+        return label
+
+    def and_label(self, members: Sequence[int]) -> int:
+        """It is true if they all are. Being true besides never helps, so no rule need forbid that."""
+        label = self.new_label()
+        self.clauses.append((tuple(members), (label,)))
+        return label
+
+    def rules(self) -> Rules:
+        implications = [(child, parent) for child, parents in enumerate(self._parents) for parent in parents]
+        return Rules(len(self._parents), as_pairs(implications), self._exclusions, as_clauses(self.clauses))
+
+
+def _gathered(labels: Sequence[int], gather: Callable[[Sequence[int]], int]) -> tuple[int, ...]:
+    """Gather neighbours level by level, until few labels are left."""
+    while len(labels) > FAN_IN:
+        runs = [labels[start : start + FAN_IN] for start in range(0, len(labels), FAN_IN)]
+        labels = [run[0] if len(run) == 1 else gather(run) for run in runs]
+    return tuple(labels)
+
+
+def _groups(rules: Rules, labels: tuple[int, ...]) -> list[Sequence[int]]:
+    """Split labels into groups that each have few states, such as those that all exclude each other.
+
+    A tangle of exclusions with many states is split into single labels, with neighbours near each other.
+    """
+    if len(labels) <= FAN_IN:
+        return [labels]
+    columns = np.array(labels)
+    ancestors = rules.ancestors[columns]
+    excluded = (ancestors @ rules.excluded @ ancestors.T).tocsr()
+    if excluded.nnz == len(labels) * (len(labels) - 1):
+        return [labels]
+    _, tangle_of = csgraph.connected_components(excluded, directed=False)
+    tangles: dict[int, list[int]] = {}
+    for k in csgraph.reverse_cuthill_mckee(excluded, symmetric_mode=True) if excluded.nnz else range(len(labels)):
+        tangles.setdefault(tangle_of[k], []).append(labels[k])
+    groups: list[Sequence[int]] = []
+    for tangle in tangles.values():
+        is_small = len(tangle) <= FAN_IN or has_few_states(rules, frozenset(tangle), maximal_only=False)
+        groups += [tangle] if is_small else [[label] for label in tangle]
+    return groups
