@@ -1,8 +1,9 @@
-"""Import directions, lazy exports, and what happens when a package's name is taken."""
+"""Import directions, private names, warning filters, lazy exports, and what happens when a package's name is taken."""
 
 import ast
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -17,15 +18,73 @@ MAY_IMPORT = {
     "validation": {"hexmodel", "exact", "scalable"},
     "hexembed": {"hexmodel", "exact", "scalable", "validation"},
 }
+WARNING_FILTERS = {"catch_warnings", "filterwarnings", "simplefilter", "resetwarnings"}
+COMMAND_LINE = Path("hexembed/cli")
+
+
+def parsed(*packages):
+    """The syntax tree of each module, by its path from the root."""
+    paths = sorted(path for package in packages for path in (ROOT / package).rglob("*.py"))
+    return {path.relative_to(ROOT): ast.parse(path.read_text(encoding="utf-8")) for path in paths}
 
 
 def imported_by(package):
-    for path in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for tree in parsed(package).values():
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 yield node.module.partition(".")[0]
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def nodes(modules, kind):
+    return [(path, node) for path, tree in modules.items() for node in ast.walk(tree) if isinstance(node, kind)]
+
+
+def is_on_self(attribute):
+    return ast.unparse(attribute.value) in ("self", "cls", "super()")
+
+
+def private_imports(modules):
+    """Yield each import of a private name or module from another folder, or from a library."""
+    for path, node in nodes(modules, ast.Import | ast.ImportFrom):
+        start = path.parents[node.level - 1] if getattr(node, "level", 0) else Path()
+        module = start.joinpath(*(getattr(node, "module", None) or "").split("."))
+        for alias in node.names:
+            imported = module.joinpath(*alias.name.split("."))
+            folder = module.parent if module.parent / f"{module.name}.py" in modules else imported.parent
+            if any(map(is_private, imported.parts)) and folder != path.parent:
+                yield f"{path}:{node.lineno} {alias.name}"
+
+
+def private_attributes(modules):
+    """Yield each use of another object's private attribute, unless the folder that uses it also defines it."""
+    defined = defaultdict(set)
+    for path, node in nodes(modules, ast.FunctionDef | ast.ClassDef):
+        defined[path.parent].add(node.name)
+    for path, node in nodes(modules, ast.Name):
+        if isinstance(node.ctx, ast.Store):
+            defined[path.parent].add(node.id)
+    attributes = [(path, node) for path, node in nodes(modules, ast.Attribute) if is_private(node.attr)]
+    for path, node in attributes:
+        if isinstance(node.ctx, ast.Store) and is_on_self(node):
+            defined[path.parent].add(node.attr)
+    ours = set().union(*defined.values())
+    for path, node in attributes:
+        if not is_on_self(node) and node.attr in ours - defined[path.parent]:
+            yield f"{path}:{node.lineno} {node.attr}"
+
+
+def warning_filters(modules):
+    """Yield each use, outside the command line, of what changes the warning filters of the whole process."""
+    for path, node in nodes(modules, ast.Attribute | ast.alias):
+        name = node.attr if isinstance(node, ast.Attribute) else node.name
+        if name in WARNING_FILTERS and not path.is_relative_to(COMMAND_LINE):
+            yield f"{path}:{node.lineno} {name}"
 
 
 def run(code, folder=ROOT):
@@ -35,6 +94,30 @@ def run(code, folder=ROOT):
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_run_one_way(package):
     assert (set(imported_by(package)) & set(MAY_IMPORT)) - {package} == MAY_IMPORT[package]
+
+
+@pytest.mark.parametrize("breaches", [private_imports, private_attributes, warning_filters])
+def test_the_source_keeps_the_rule(breaches):
+    assert list(breaches(parsed(*MAY_IMPORT))) == []
+
+
+@pytest.mark.parametrize(
+    ("breaches", "code"),
+    [
+        (private_imports, "from hexembed.cli.owner import _helper"),
+        (private_imports, "from hexembed.cli import _helper"),
+        (private_imports, "import hexembed.cli._module"),
+        (private_attributes, "thing._field"),
+        (private_attributes, "thing._field = 1"),
+        (private_attributes, "self.thing._helper()"),
+        (warning_filters, "warnings.simplefilter('ignore')"),
+        (warning_filters, "from warnings import catch_warnings"),
+    ],
+)
+def test_a_breach_of_the_rule_is_found(breaches, code):
+    owner = {COMMAND_LINE / "owner.py": ast.parse("def _helper(self): self._field = 0")}
+    assert not list(breaches(owner | {COMMAND_LINE / "user.py": ast.parse(code)}))
+    assert len(list(breaches(owner | {Path("hexembed/io/user.py"): ast.parse(code)}))) == 1
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+from hexembed.estimators.ball_fit import BallFit
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.fitted.record import FittedAttribute
-from hexembed.estimators.fitting import BallFit
 from hexembed.estimators.inputs.training_set import TrainingSet, in_chunks
 from hexembed.estimators.training import Trainer
 from hexmodel.arrays import as_generator, as_number

@@ -6,6 +6,7 @@ from hexembed.saving.container import read_container, write_container
 from hexembed.saving.pipeline import Model, classifier_of, model_state, restore_model
 from hexmodel.balls.proof import Proof
 from hexmodel.errors import InputError
+from hexmodel.text import placed
 
 
 def save(model: Model, path: FilePath) -> None:
@@ -56,9 +57,9 @@ def load_unproved(path: FilePath) -> Model:
     try:
         return restore_model(record, arrays)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(placed(str(error), str(path))) from None
     except (KeyError, TypeError, ValueError, OverflowError):
-        raise InputError(f"{path}: The record of the model is incomplete. Save the model again.") from None
+        raise InputError(placed("The record of the model is incomplete. Save the model again.", str(path))) from None
 
 
 def prove(model: Model) -> Proof | None:
@@ -71,4 +72,4 @@ def prove(model: Model) -> Proof | None:
 def _require_proof(model: Model, place: str) -> None:
     proof = prove(model)
     if proof is not None and not proof:
-        raise InputError(f"{place}: Its rules are {proof}. It was changed after training, so fit it again.")
+        raise InputError(placed(f"Its rules are {proof}. It was changed after training, so fit it again.", place))
