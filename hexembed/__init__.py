@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hexmodel.balls.proof import verify
     from hexmodel.balls.repair import repair
     from hexmodel.constraints import ConstraintFamily, Inequality, PaperConstraints, TangentConstraints
+    from hexmodel.crf import marginals
     from hexmodel.errors import (
         ConvergenceWarning,
         InputError,
@@ -65,6 +66,7 @@ _EXPORTS = {
     "hexembed.saving": ["load", "save"],
     "hexmodel.constraints": ["ConstraintFamily", "Inequality", "PaperConstraints", "TangentConstraints"],
     "hexmodel.losses": ["Loss"],
+    "hexmodel.crf": ["marginals"],
     "hexmodel.errors": [
         "ConvergenceWarning",
         "InputError",
@@ -107,6 +109,7 @@ __all__ = [
     "load_animals",
     "load_digits",
     "map_inference",
+    "marginals",
     "metrics",
     "plot_balls",
     "plot_convergence",

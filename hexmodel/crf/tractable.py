@@ -1,0 +1,60 @@
+"""A part of a graph that is never too tangled: a forest whose families are exclusive groups."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hexmodel.arrays import Ints
+from hexmodel.crf.families import TOP, Families
+from hexmodel.crf.sum_product import circuit_within
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rules import Rules, as_pairs, pairs_within
+
+#: Training passes over the circuit hundreds of times, so it takes only this much tangle: in all, and for each label.
+_TANGLE = 5_000
+_TANGLE_PER_LABEL = 30
+
+
+def tractable_part(graph: LabelGraph) -> LabelGraph:
+    """Return the graph itself if it is quick to sum over, and otherwise the same labels with some of its rules.
+
+    Each label then keeps its deepest parent. Each family is cut greedily into groups that exclude each other, and a
+    clause is kept if it is about whole groups of one family. Whatever obeys the graph obeys that part.
+    """
+    if circuit_within(graph, _TANGLE + _TANGLE_PER_LABEL * len(graph)) is not None:
+        return graph
+    rules = rules_of(graph).sparsest
+    parents = np.full(rules.n_labels, TOP)
+    for child, parent in sorted(rules.implications.tolist(), key=lambda pair: rules.depths[pair[1]]):
+        parents[child] = parent
+    children = np.flatnonzero(parents != TOP)
+    implications = as_pairs(np.column_stack([children, parents[children]]))
+    forest = replace(rules, implications=implications, exclusions=pairs_within(_exclusive_groups(rules, parents)))
+    names = graph.labels
+
+    def named(labels: Ints | tuple[int, ...]) -> list[str | int]:
+        return [names[label] for label in labels]
+
+    return LabelGraph(
+        names,
+        implies=map(named, forest.implications),
+        excludes=map(named, forest.exclusions),
+        clauses=[(named(all_of), named(any_of)) for all_of, any_of in Families(forest).plain_clauses()],
+    )
+
+
+def _exclusive_groups(rules: Rules, parents: Ints) -> list[list[int]]:
+    """Grow each group from the label with the most rivals among its siblings, until every label is in one."""
+    among_siblings = rules.exclusions[parents[rules.exclusions[:, 0]] == parents[rules.exclusions[:, 1]]]
+    rivals = [set(row) for row in replace(rules, exclusions=among_siblings).excluded.tolil().rows]
+    free = set(range(rules.n_labels))
+    groups = []
+    for first in sorted(free, key=lambda label: (-len(rivals[label]), label)):
+        candidates = {first} & free
+        group = []
+        while candidates:
+            group.append(min(candidates, key=lambda label: (-len(rivals[label]), label)))
+            free.remove(group[-1])
+            candidates = (free if len(group) == 1 else candidates) & rivals[group[-1]]
+        groups.append(group)
+    return groups
