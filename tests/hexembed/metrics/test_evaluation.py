@@ -69,6 +69,7 @@ def test_figures_are_scikit_learns(seed):
 def test_unknown_rows_and_columns_count_for_nothing(seed):
     Y, P, _, graph = random_case(seed)
     Y[~Y.any(axis=1), 0] = 1  # a row with no true leaf may have the unknown one, and is then left out
+    P[(P <= 0.5).all(axis=1), 0] = 0.6  # and one that predicts only the unknown label is not blank
     wide, scores = np.pad(Y.astype(float), (0, 1), constant_values=np.nan), np.pad(P, (0, 1), constant_values=0.9)
     padded = metrics.evaluate(wide, scores > 0.5, LabelGraph(range(5)), probabilities=scores)
     assert padded.model == metrics.evaluate(Y, P > 0.5, graph, probabilities=P).model
