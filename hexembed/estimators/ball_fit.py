@@ -20,7 +20,7 @@ from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Bools
 from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import as_constraints
-from hexmodel.graph import LabelGraph
+from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.problem import Problem
 from hexmodel.rows.targets import CheckedSigns
@@ -66,6 +66,9 @@ class BallFit:
         method = self._method(graph)
         lesson = self._plain_lesson(data) if self.estimator is None else self._imitation_lesson(data)
 
+        if lesson.scorer is not None:
+            graph = without_clauses(graph)  # votes that break only a clause are repeated, and left to the decoder
+
         choice = self._choice(lesson, graph)
         regularization = self.regularization or lesson.unit * choice.regularization
         solution = self._solve(self._pose(graph, lesson.rows, choice.regularization), choice.start, lesson.unit)
@@ -98,7 +101,7 @@ class BallFit:
         unit = data.rows.weight_unit()
         scored = replace(data.rows.in_units_of(unit), X=scorer.scores(data.rows.X))
         trusted = trusted_labels(scored, graph)
-        rows = imitation_rows(scored, graph, trusted)
+        rows = imitation_rows(scored, without_clauses(graph), trusted)
         if self.regularization is not None:
             # Imitation cannot overfit, so light weights alone do not make λ stronger than its default of 1.
             unit = max(unit, min(self.regularization, 1.0))
@@ -106,8 +109,8 @@ class BallFit:
         return _Lesson(rows=rows, unit=unit, given=given, trusted=trusted, scorer=scorer, link=link)
 
     def _method(self, graph: LabelGraph) -> Method:
-        """Name the method. Posing a problem of one row refuses bad settings before any work is done."""
-        self._pose(graph, Rows(np.ones((1, 1)), np.full((1, len(graph)), -1, dtype=np.int8), np.ones(1)), 1.0)
+        """Name the method. Posing a problem of one unknown row refuses bad settings before any work is done."""
+        self._pose(graph, Rows(np.ones((1, 1)), np.zeros((1, len(graph)), dtype=np.int8), np.ones(1)), 1.0)
         loss = as_loss(self.loss, graph)
         family = as_constraints(self.constraints)
         return Method(

@@ -19,7 +19,8 @@ class HexClassifier(GraphClassifier):
     """Multilabel classification under implications and exclusions, by thresholding each label alone.
 
     Each label is a ball in an embedding space. Training nests and separates the balls as the graph says, so no
-    input can get a prediction that breaks a rule.
+    input can get a prediction that breaks one. No balls can keep a clause such as "exactly one", so a row whose
+    thresholded labels break a clause gets the likeliest legal set instead.
 
     Parameters
     ----------
@@ -41,7 +42,7 @@ class HexClassifier(GraphClassifier):
         Binary or natively multilabel. It is fitted first, and its decisions are the features of the balls,
         which learn to repeat them where they obey the graph and to mend them where they do not.
     on_conflict : {"raise", "drop"}
-        What to do with training rows that break an exclusion. Dropping them warns.
+        What to do with training rows that break an exclusion or a clause. Dropping them warns.
     max_iter : int
         A limit for each solve.
     time_limit : float, optional

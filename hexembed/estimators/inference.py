@@ -25,7 +25,7 @@ class InferenceClassifier(GraphClassifier):
         Binary or natively multilabel. By default logistic regression with C = 10, which suits rows of about unit
         length.
     on_conflict : {"raise", "drop"}
-        What to do with training rows that break an exclusion.
+        What to do with training rows that break an exclusion or a clause.
     n_jobs : int, optional
         How many labels to fit at once.
     random_state : int, default 0

@@ -15,6 +15,7 @@ def layout_state(layout: Layout) -> tuple[Record, Arrays]:
     rules = rules_of(layout.graph)
     record = {
         "labels": list(layout.graph.labels),
+        "clauses": [[list(premises), list(conclusions)] for premises, conclusions in rules.clauses],
         "classes": None if layout.multilabel else layout.classes.tolist(),
         "n_features": layout.n_features,
         "feature_names": [] if layout.feature_names is None else list(layout.feature_names),
@@ -44,7 +45,14 @@ def restore_layout(contents: Contents) -> Layout:
 def _graph(contents: Contents) -> LabelGraph:
     labels = contents.value("labels", list)
     implies = _named_pairs(contents, "implications", labels)
-    return LabelGraph(labels, implies=implies, excludes=_named_pairs(contents, "exclusions", labels))
+    excludes = _named_pairs(contents, "exclusions", labels)
+    return LabelGraph(labels, implies=implies, excludes=excludes, clauses=_named_clauses(contents, labels))
+
+
+def _named_clauses(contents: Contents, labels: list[Label]) -> list[list[list[Label]]]:
+    clauses = contents.value("clauses", list[list[list[int]]])
+    require(all(0 <= k < len(labels) for clause in clauses for side in clause for k in side), "clauses")
+    return [[[labels[k] for k in side] for side in clause] for clause in clauses]
 
 
 def _named_pairs(contents: Contents, name: str, labels: list[Label]) -> list[tuple[Label, Label]]:

@@ -13,11 +13,15 @@ Record: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
-def _name_the_method(record: Record, arrays: Arrays) -> None:
-    """Version 1 left it to the settings how the balls were trained, and whether a classifier stands before them."""
+def _from_version_1(record: Record, arrays: Arrays) -> None:
     classifier = record["classifier"]
-    if classifier["kind"] != "HexClassifier":
-        return
+    classifier["clauses"] = []
+    if classifier["kind"] == "HexClassifier":
+        _name_the_method(classifier, arrays)
+
+
+def _name_the_method(classifier: Record, arrays: Arrays) -> None:
+    """Version 1 left it to the settings how the balls were trained, and whether a classifier stands before them."""
     settings = classifier["settings"]
     loss = settings.get("loss", "smooth_hinge")
     constraints, margin = _family_of_version_1(settings.get("constraints", "tangent"))
@@ -40,7 +44,7 @@ def _family_of_version_1(setting: Any) -> tuple[str | None, float]:
 
 
 #: The function under n changes a file of version n, in place, into one of version n + 1.
-MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _name_the_method}
+MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _from_version_1}
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 

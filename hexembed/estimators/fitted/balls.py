@@ -13,7 +13,7 @@ from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import Proof, verify
-from hexmodel.graph import LabelGraph
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
 from hexmodel.solution import Solution
 
@@ -54,7 +54,10 @@ class BallPredictor:
         return X if self.scorer is None else votes(self.scorer.scores(X), graph, self.trusted)
 
     def decide(self, X: Any, graph: LabelGraph) -> Ints:
-        return self._decisions(self.model.scores(self.features(X, graph)), graph)
+        decisions = self._decisions(self.model.scores(self.features(X, graph)), graph)
+        if graph.clauses and (unmet := rules_of(graph).breaks_clause(decisions.T > 0)).any():
+            decisions[unmet] = map_inference(self.potentials(X, graph)[unmet], graph)
+        return decisions
 
     def scores(self, X: Any, graph: LabelGraph) -> Floats:
         # Behind a classifier the balls see only its decisions, so their own scores would rank poorly.
@@ -72,6 +75,9 @@ class BallPredictor:
         log_odds = on_side(log_odds, self._decisions(scores, graph) > 0)
         obeys_graph = self.solution.constrained or self.method.by_inference
         return below_ancestors(log_odds, graph) if obeys_graph else log_odds
+
+    def potentials(self, X: Any, graph: LabelGraph) -> Floats:
+        return self.log_odds(X, graph)
 
     def proof(self, graph: LabelGraph) -> Proof | None:
         """Verify the model that predicts at the margin of its constraints, or return None if it has none."""

@@ -28,3 +28,6 @@ class InferencePredictor:
         scores = self.scorer.scores(X)
         log_odds = reconciled(self.link(scores), graph)
         return below_ancestors(on_side(log_odds, map_inference(scores, graph) > 0), graph)
+
+    def potentials(self, X: Any, graph: LabelGraph) -> Floats:
+        return self.log_odds(X, graph)

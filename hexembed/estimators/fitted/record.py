@@ -41,7 +41,13 @@ class Predictor(Protocol):
         """Return what `decision_function` gives for a multilabel problem."""
 
     def log_odds(self, X: Any, graph: LabelGraph) -> Floats:
-        """Return log-odds that are positive exactly where a label is predicted."""
+        """Return each label's log-odds. Without clauses, they are positive exactly where it is predicted."""
+
+    def potentials(self, X: Any, graph: LabelGraph) -> Floats:
+        """Return the s for which equation (2), P(y) ∝ exp(y·s) over the legal sets, is the model's distribution.
+
+        A model that has a probability only for each label gives its log-odds.
+        """
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -89,7 +89,7 @@ def graph_without_rules(table: Any) -> LabelGraph:
 
 
 def conflicts(signs: Signs, graph: LabelGraph, useful: Bools, on_conflict: str) -> Bools:
-    """Return the useful rows that break an exclusion, after raising or warning as `on_conflict` says."""
+    """Return the useful rows that break an exclusion or a clause, after raising or warning as `on_conflict` says."""
     if not isinstance(on_conflict, str) or on_conflict not in ("raise", "drop"):
         raise InputError(f"on_conflict must be 'raise' or 'drop'; got {on_conflict!r}.")
     broken = broken_rows(graph, signs) & useful
@@ -103,7 +103,8 @@ def conflicts(signs: Signs, graph: LabelGraph, useful: Bools, on_conflict: str) 
     if on_conflict == "raise":
         remedy = f"Or pass on_conflict='drop' to leave out such rows ({count} in all)."
         raise LabelGraphError.at_row(first, f"{cause} {remedy}")
-    warnings.warn(f"Left out {count} for breaking an exclusion. Row {first}{cause}", stacklevel=_CALLER_OF_FIT)
+    rule = "a rule" if graph.clauses else "an exclusion"
+    warnings.warn(f"Left out {count} for breaking {rule}. Row {first}{cause}", stacklevel=_CALLER_OF_FIT)
     return broken
 
 

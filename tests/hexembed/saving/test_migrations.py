@@ -35,7 +35,8 @@ def test_a_file_still_predicts_the_same_also_when_saved_again(tmp_path, path):
     assert len(np.unique(expected["predict"], axis=0)) > 2
     save(load(path), tmp_path / "again")
     for model in load(path), load(tmp_path / "again"):
-        X = read_dataset(path.parent / expected["X"], like=model).X if path.stem == "text" else expected["X"]
+        X = expected["X"]
+        X = read_dataset(path.parent / X, like=model).X if isinstance(X, str) else X
         for call in "predict", "predict_proba", "decision_function":
             assert_allclose(getattr(model, call)(X), expected[call], rtol=1e-9, atol=1e-12)
         assert prove(model) is None if path.stem in ("unconstrained", "structured", "inference") else prove(model)
