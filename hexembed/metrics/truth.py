@@ -31,7 +31,7 @@ class Truth:
         """Check an argument that has a number for each row and label."""
         matrix = dense(as_matrix(values, name))
         _check_shape(matrix, self.signs.shape, name)
-        return in_label_order(matrix, values, self.graph.labels, name)
+        return in_label_order(matrix, values, self.graph.labels, name, numbers_are_names=True)
 
     def vector(self, values: Any, name: str) -> Floats:
         """Check an argument that has a number for each label."""

@@ -46,7 +46,18 @@ def test_a_misspelt_name_among_shuffled_ones_is_refused(name, call):
 
 
 @pytest.mark.parametrize("labels", [[1, 2, 3], [2, 0, 1]])
-def test_numbered_columns_are_read_as_decode_reads_them(labels):
+def test_default_column_numbers_go_by_position_in_inference_and_a_baseline(labels):
     graph = LabelGraph(labels)
-    frame = pd.DataFrame([[1, -1, -1]])
-    assert_array_equal(map_inference(frame, graph), graph.close(frame))
+    assert_array_equal(map_inference(pd.DataFrame([[1, -1, -1]]), graph), [[1, 0, 0]])
+    assert metrics.evaluate(Y, Y, graph, baseline=pd.Series(P[0])) == metrics.evaluate(Y, Y, graph, baseline=P[0])
+
+
+def test_shuffled_integer_columns_are_names():
+    frame = pd.DataFrame([[1, -1, -1]], columns=[1, 2, 0])
+    assert_array_equal(map_inference(frame, LabelGraph([2, 0, 1])), [[0, 0, 1]])
+
+
+def test_metrics_match_numbered_probabilities_to_integer_labels_as_they_match_the_truth():
+    graph = LabelGraph([2, 0, 1])
+    found = metrics.evaluate(pd.DataFrame(Y), pd.DataFrame(Y), graph, probabilities=pd.DataFrame(P))
+    assert found.model.brier_score == pytest.approx(np.mean((Y - P) ** 2))
