@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.data.labels import subgraph
+from hexembed.data.pruning import subgraph
 from hexembed.io.output import check_writable, replacing
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of

@@ -34,6 +34,7 @@ class Reading:
     group: str | None = None
     prune: bool = False
     exclude_siblings: bool = False
+    exactly_one: bool = False
     drop_conflicts: bool = False
 
     def __post_init__(self) -> None:
@@ -65,11 +66,22 @@ class Reading:
         return _labelled(read_dataset(path, like=trained, **self._labelling()), path)
 
     def for_training(self, data: Dataset, path: str) -> Dataset:
-        """Deal with rows that break an exclusion, and then add the exclusions that the others suggest."""
+        """Deal with rows that break a rule, and then add the rules that the others suggest."""
         broken = data.graph.violations(data.Y)
         if broken.any():
             data = rows_of(data, self._legal_rows(data, broken, path))
-        return replace(data, graph=data.graph.with_sibling_exclusions(data.Y)) if self.exclude_siblings else data
+        graph = data.graph
+        if self.exactly_one:
+            graph = graph.with_exactly_one(data.Y)
+            if not graph.clauses:
+                warnings.warn(
+                    f"{path}: --exactly-one added no clause, since no family has exactly one member in every row of "
+                    "its parent. Those that never have two are exclusive.",
+                    stacklevel=2,
+                )
+        if self.exclude_siblings:
+            graph = graph.with_sibling_exclusions(data.Y)
+        return replace(data, graph=graph)
 
     def _labelling(self) -> dict[str, Any]:
         return {
@@ -101,9 +113,10 @@ def rows_of(data: Dataset, rows: Ints) -> Dataset:
 
 
 def graph_counts(graph: LabelGraph) -> dict[str, int]:
-    """Count labels and rules, for a JSON report."""
+    """Count labels and rules, for a JSON report. Clauses are counted if there are any."""
     rules = rules_of(graph)
-    return {"n_labels": len(graph), "n_implications": len(rules.implications), "n_exclusions": len(rules.exclusions)}
+    counts = {"n_labels": len(graph), "n_implications": len(rules.implications), "n_exclusions": len(rules.exclusions)}
+    return counts | {"n_clauses": len(rules.clauses)} if rules.clauses else counts
 
 
 def sizes(data: Dataset) -> tuple[str, dict[str, int]]:

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from exact.limits import check_size
 from hexembed.cli.reading import Reading, rows_of
 from hexembed.data.dataset import Dataset
-from hexembed.data.labels import subgraph
+from hexembed.data.pruning import subgraph
 from hexembed.datasets import load_digits
 from hexembed.features import FeatureEncoder
 from hexmodel.constraints import as_constraints
@@ -74,7 +74,7 @@ def exact_problem(data: Dataset, *, constraints: str | None, **settings: Any) ->
 
 
 def _digits(reading: Reading) -> Dataset:
-    if replace(reading, prune=False, exclude_siblings=False, drop_conflicts=False) != Reading():
+    if replace(reading, prune=False, exclude_siblings=False, exactly_one=False, drop_conflicts=False) != Reading():
         raise click.UsageError("Options that say how to read a file need DATA. Give the file, or leave them out.")
     data = load_digits()
     chosen = data.Y[:, [data.graph.labels.index(name) for name in DIGITS]].any(axis=1)

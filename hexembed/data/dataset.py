@@ -13,7 +13,8 @@ from hexembed.data.formats.arff import is_arff, parse_arff
 from hexembed.data.formats.delimited import parse_delimited
 from hexembed.data.formats.svmlight import is_svmlight, read_svmlight
 from hexembed.data.label_names import read_label_names
-from hexembed.data.labels import indicator_matrix, own_graph, subgraph, true_entries
+from hexembed.data.labels import indicator_matrix, own_graph, true_entries
+from hexembed.data.pruning import subgraph
 from hexembed.data.request import Contents, Request
 from hexembed.data.schema import Schema, schema_and_graph
 from hexembed.data.tables.columns import LABEL_HEADERS, read_table
@@ -36,7 +37,7 @@ class Dataset:
         The features as in the file, with NaN where one is missing: a DataFrame if there are categories
         or text, and otherwise sparse if the file is. `FeatureEncoder` takes any of them.
     Y : ndarray of shape (n_samples, n_labels)
-        0 and 1 with every implied label added, and NaN where a label is unknown. Rows may break exclusions.
+        0 and 1 with every implied label added, and NaN where a label is unknown. Rows may break other rules.
     graph : LabelGraph
         Its labels name the columns of Y.
     schema : Schema
@@ -96,7 +97,8 @@ def read_dataset(
     separator : str, optional
         What stands between the labels in a cell. By default it is detected.
     prune : bool, default False
-        Cut the graph down to the labels that some row has, with their ancestors.
+        Cut the graph down to the labels that some row has, with their ancestors. A clause that names another
+        label is weakened or dropped, with a warning.
 
     Raises
     ------
@@ -136,7 +138,7 @@ def _read_first(source: Source, request: Request, prune: bool) -> Dataset:
     if prune:
         if not len(used := np.flatnonzero(true.sum(axis=0))):
             raise source.error(f"No row has a label, so {option('prune')} would leave none. Add labels.")
-        graph = subgraph(graph, used)
+        graph = subgraph(graph, used, source.warn)
         true = true[:, used]
     schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
     return Dataset(X, indicator_matrix(source, labels, true, graph), graph, schema, groups, np.array(labels.lines))

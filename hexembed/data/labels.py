@@ -14,7 +14,7 @@ from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import checked_graph, warn_of_lookalikes
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root
-from hexmodel.arrays import Bools, Ints, Matrix
+from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.draft import GraphDraft
@@ -107,16 +107,6 @@ def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: Lab
     Y = true.toarray()
     unknown = _unknown_entries(source, labels, graph) & ~Y
     return np.where(unknown, np.nan, Y) if unknown.any() else Y.astype(np.int64)
-
-
-def subgraph(graph: LabelGraph, columns: Ints) -> LabelGraph:
-    """Keep some labels, among them all their ancestors, and the rules between them."""
-    rules = rules_of(graph)
-    implies, excludes = (
-        [(graph.labels[i], graph.labels[j]) for i, j in pairs[np.isin(pairs, columns).all(axis=1)]]
-        for pairs in (rules.implications, rules.exclusions)
-    )
-    return LabelGraph([graph.labels[k] for k in columns], implies=implies, excludes=excludes)
 
 
 class LabelIndex:

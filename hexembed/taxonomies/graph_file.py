@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import islice
 
 import networkx as nx
 
@@ -16,7 +17,7 @@ from hexembed.taxonomies.obo import parse_obo
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.draft import GraphDraft
-from hexmodel.graph.hex_format import format_graph, is_graph_text, parse_draft
+from hexmodel.graph.hex_format import format_graph, glued_quantifiers, is_graph_text, parse_draft
 
 _PARSERS = {".obo": parse_obo, ".json": parse_json, ".xml": parse_xml}
 
@@ -75,11 +76,19 @@ def checked_graph(draft: GraphDraft) -> LabelGraph:
 
 
 def without_root(draft: GraphDraft, root: str | bool = True) -> GraphDraft:
-    """Remove the top node if it is not a label."""
-    name = artificial_root(draft, draft.labels.keys() - {child for child, _ in draft.implies}, root)
-    if name is not None and not any(name in group for group in draft.excludes):
-        del draft.labels[name]
-        draft.implies = {edge: line for edge, line in draft.implies.items() if edge[1] != name}
+    """Remove the top node if it is not a label. It is true in every row, so clauses need not name it."""
+    below = {child for child, _ in draft.implies}
+    below.update(label for premises, conclusions in draft.clauses if premises == (root,) for label in conclusions)
+    name = artificial_root(draft, draft.labels.keys() - below, root)
+    if name is None or any(name in group for group in draft.excludes) or ((name,), ()) in draft.clauses:
+        return draft
+    del draft.labels[name]
+    draft.implies = {edge: line for edge, line in draft.implies.items() if edge[1] != name}
+    clauses = draft.clauses
+    draft.clauses = {}
+    for (premises, conclusions), line in clauses.items():
+        if name not in conclusions:
+            draft.require([label for label in premises if label != name], conclusions, line)
     return draft
 
 
@@ -98,7 +107,11 @@ def _parse(source: Source, order: str | None, root: str | bool) -> GraphDraft:
     form = _form(source)
     named_root = root if isinstance(root, str) else False
     if form == ".hex":
-        return without_root(parse_draft(source.text, source.name), named_root)
+        draft = parse_draft(source.text, source.name)
+        for line, name in islice(glued_quantifiers(source.lines), 1):
+            remedy = "For a clause, put a space after the colon. For a label, put it in double quotes."
+            source.warn(f"{shown(name)} is read as the name of a label. {remedy}", line)
+        return without_root(draft, named_root)
     source = source.tidied()
     if form in _PARSERS:
         draft = without_root(_PARSERS[form](source), named_root if form == ".xml" else root)

@@ -10,46 +10,61 @@ from hexmodel.arrays import Ints, as_number
 from hexmodel.balls.model import ScoreModel, exact_squared_distance, rounding_unit, squared_distances
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.wording import NamedClause, abridged, clause_text
 from hexmodel.rows.targets import Label
 
 #: A length below this may have lost its square to underflow.
 _UNDERFLOW = 1e-140
+#: The text of a proof names this many rules of a kind, and counts the rest.
+_MAX_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Proof:
-    """The report of `verify`: true if every rule is proved.
+    """The report of `verify`: true if every implication and exclusion is proved.
 
     Attributes
     ----------
     margin : float
     n_rules : int
-        The rules of the sparsest equivalent graph, from which all the others follow.
+        The implications and exclusions of the sparsest equivalent graph, from which all the others follow.
     unproved : tuple of (label, "implies" or "excludes", label)
         Rules whose balls allow a violation. No input need reach the offending point.
+    decoded : tuple of (A, B)
+        The graph's clauses. The balls do not prove them, and decoding keeps them.
     """
 
     margin: float
     n_rules: int
     unproved: tuple[tuple[Label, str, Label], ...]
+    decoded: tuple[NamedClause, ...] = ()
 
     def __bool__(self) -> bool:
         return not self.unproved
 
     def __repr__(self) -> str:
+        if not self.decoded:
+            return self._of_balls()
+        named = abridged([f"[{clause_text(clause)}]" for clause in self.decoded], _MAX_NAMED)
+        verb = "is" if len(self.decoded) == 1 else "are"
+        return (
+            f"{self._of_balls()}; {counted(len(self.decoded), 'clause')} {verb} not proved by the balls and {verb} "
+            f"kept by decoding (an estimator's predict, or map_inference; ScoreModel.predict only thresholds): {named}"
+        )
+
+    def _of_balls(self) -> str:
         scope = f"for every input at margin {self.margin:g}"
         if self:
             return f"proved: {counted(self.n_rules, 'rule')} {'holds' if self.n_rules == 1 else 'hold'} {scope}"
-        named = [f"{first!r} {verb} {second!r}" for first, verb, second in self.unproved[:3]]
-        more = f" and {len(self.unproved) - 3:,} more" if len(self.unproved) > 3 else ""
-        return f"not proved {scope}: {', '.join(named)}{more}, of {counted(self.n_rules, 'rule')}"
+        named = abridged([f"{first!r} {verb} {second!r}" for first, verb, second in self.unproved], _MAX_NAMED)
+        return f"not proved {scope}: {named}, of {counted(self.n_rules, 'rule')}"
 
 
 def verify(model: ScoreModel, graph: LabelGraph, *, margin: float = 0.0) -> Proof:
     """Prove that a model obeys a graph for every input, or name the rules for which that fails.
 
     The verdict is that of exact rational arithmetic on the stored centres and γ. It does not rely on the
-    constraints that the model was trained with.
+    constraints that the model was trained with. Clauses are left to decoding, and the report lists them.
 
     Parameters
     ----------
@@ -73,7 +88,8 @@ def verify(model: ScoreModel, graph: LabelGraph, *, margin: float = 0.0) -> Proo
             D = exact_squared_distance(model.centers[i], model.centers[j])
             if not holds(Fraction(model.gamma[i]), Fraction(model.gamma[j]), D, Fraction(margin)):
                 unproved.append((graph.labels[i], verb, graph.labels[j]))
-    return Proof(margin=margin, n_rules=len(rules.implications) + len(rules.exclusions), unproved=tuple(unproved))
+    n_rules = len(rules.implications) + len(rules.exclusions)
+    return Proof(margin=margin, n_rules=n_rules, unproved=tuple(unproved), decoded=graph.clauses)
 
 
 def nested(gamma_i: Fraction, gamma_j: Fraction, D: Fraction, delta: Fraction) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hexmodel.errors import LabelGraphError
 from hexmodel.graph.contradictions import ContradictionError
 from hexmodel.graph.label_graph import LabelGraph
+from hexmodel.graph.wording import NamedRules
 from hexmodel.rows.targets import Label
 from hexmodel.text import placed
 
@@ -18,6 +19,7 @@ class GraphDraft:
     labels: dict[str, int] = field(default_factory=dict)
     implies: dict[tuple[str, str], int] = field(default_factory=dict)
     excludes: dict[tuple[str, ...], int] = field(default_factory=dict)
+    clauses: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = field(default_factory=dict)
 
     def error(self, message: str, line: int = 0) -> LabelGraphError:
         """Return an error that starts with its place."""
@@ -39,15 +41,31 @@ class GraphDraft:
         self.add(names, line)
         self.excludes.setdefault(names, line)
 
+    def require(self, premises: Iterable[str], conclusions: Iterable[str], line: int = 0) -> None:
+        """Note a clause and its labels."""
+        clause = tuple(premises), tuple(conclusions)
+        self.add(clause[0] + clause[1], line)
+        self.clauses.setdefault(clause, line)
+
     def build(self) -> LabelGraph:
-        """Return the graph. A contradiction is blamed on the last rule between the labels it involves."""
+        """Return the graph. A contradiction is blamed on the last of the rules that make it."""
         try:
-            return LabelGraph(self.labels, implies=self.implies, excludes=self.excludes)
+            return LabelGraph(self.labels, implies=self.implies, excludes=self.excludes, clauses=self.clauses)
         except ContradictionError as error:
-            line = self._last_rule_between(error.labels)
-            raise ContradictionError(placed(str(error), self.source, line), error.labels) from None
+            line = self._last_of(error.rules) if error.rules else self._last_rule_between(error.labels)
+            raise ContradictionError(placed(str(error), self.source, line), error.labels, error.rules) from None
         except LabelGraphError as error:
             raise self.error(str(error)) from None
+
+    def _last_of(self, blamed: NamedRules) -> int:
+        """The line on which the last of some rules is first given."""
+        lines = [line for pair, line in self.implies.items() if pair in blamed.implies]
+        for pair in blamed.excludes:
+            lines.append(min(line for group, line in self.excludes.items() if set(pair) <= set(group)))
+        for A, B in blamed.clauses:
+            same = (line for sides, line in self.clauses.items() if list(map(set, sides)) == [set(A), set(B)])
+            lines.append(min(same))
+        return max(lines)
 
     def _last_rule_between(self, labels: frozenset[Label]) -> int:
         rules = [*self.implies.items(), *self.excludes.items()]

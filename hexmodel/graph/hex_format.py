@@ -7,31 +7,49 @@
     siamese, lynx => cat => animal
     dog, "guinea pig, tame" => animal
     exclusive: cat, dog, "guinea pig, tame"
+    animal => one of: cat, dog, "guinea pig, tame"
+    cat => any of: siamese, lynx
 
 The ``labels:`` lines are optional. They fix the order of the columns, and make any other name an error.
+A clause has ``all of:`` on its left, or ``any of:`` or ``one of:`` on its right, or is ``not all of: a, b``.
 """
 
 import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
+from typing import NamedTuple
 
 from hexmodel.errors import LabelGraphError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.wording import spelled_clause
 
 MAX_IMPLICATIONS = 5_000_000
 #: How many names `format_graph` puts on one ``labels:`` line.
 LABELS_PER_LINE = 8
 
 _KEYWORD = re.compile(r"\s*(labels|exclusive)\s*:", re.IGNORECASE)
+_QUANTIFIER_WORDS = r"(one|any|all|not\s+all)\s+of\s*:"
+#: No name may follow the colon without a space, since ``one of:a`` is a name, as ``GO:1`` is.
+_QUANTIFIER = re.compile(rf'\s*{_QUANTIFIER_WORDS}(?=[\s"]|$)', re.IGNORECASE)
+_GLUED_QUANTIFIER = re.compile(rf"{_QUANTIFIER_WORDS}\S", re.IGNORECASE)
+_CHOICES = ("one", "any")
+_FORMS = "'child => parent', 'exclusive: a, b', 'one of: a, b', 'any of: a, b' or 'labels: a, b'"
 _QUOTED_NAME = r'"(?:[^"\\]|\\.)*+"'
 _BARE_NAME = r'(?:[^",#=]|=(?!>))++'
 #: A name, a sign, a comment, or a quotation mark that is never closed.
 _TOKEN = re.compile(rf'\s*+({_QUOTED_NAME}|=>|,|#.*|{_BARE_NAME}|")')
 #: Signs of a mistyped rule. A name that holds one must be quoted.
 _SUSPECT = re.compile(r"->|<-|<=|=\s+>|[;\t⇒→“”]|:\s|:$|^'.*'$")
+
+
+class _Names(NamedTuple):
+    """Names between commas, and what stands before them: "one", "any", "all", "not all" or nothing."""
+
+    quantifier: str
+    names: list[str]
 
 
 def parse_graph(text: str, source: str = "the graph") -> LabelGraph:
@@ -62,18 +80,40 @@ def format_graph(graph: LabelGraph) -> str:
     names = [_quoted(str(label)) for label in graph.labels]
     if len(set(names)) < len(names):
         raise LabelGraphError("Two labels, a number and a string, would be written alike. Rename one of them.")
+
+    def spell(columns: Iterable[int]) -> str:
+        return ", ".join(names[k] for k in columns)
+
     starts = range(0, len(names), LABELS_PER_LINE)
+    clauses = []
+    exclusions = set(map(tuple, rules.exclusions.tolist()))
+    for A, B in rules.clauses:
+        is_exclusive = len(B) > 1 and rules.are_exclusive(B)
+        if is_exclusive:
+            exclusions.difference_update(combinations(B, 2))
+        clauses.append(spelled_clause((A, B), spell, is_exclusive=is_exclusive))
     sections = [
         [f"labels: {', '.join(names[start : start + LABELS_PER_LINE])}" for start in starts],
         [f"{names[child]} => {names[parent]}" for child, parent in rules.implications.tolist()],
-        [f"exclusive: {', '.join(names[k] for k in group)}" for group in _cliques(rules.exclusions.tolist())],
+        [f"exclusive: {spell(group)}" for group in _cliques(sorted(exclusions))],
+        clauses,
     ]
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
 
 
 def is_graph_text(lines: Iterable[str]) -> bool:
-    """Whether some line can only be a statement of this format."""
-    return any(_KEYWORD.match(line) or "=>" in line for line in lines if not line.lstrip().startswith("#"))
+    """Whether some line can only be a statement of this format, or every line starts as a clause does."""
+    statements = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    if any(_KEYWORD.match(line) or "=>" in line for line in statements):
+        return True
+    return bool(statements) and all(map(_QUANTIFIER.match, statements))
+
+
+def glued_quantifiers(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield the line and text of each unquoted name such as ``one of:a``, which was probably meant as a clause."""
+    for line, content in enumerate(lines, start=1):
+        if _GLUED_QUANTIFIER.search(content):
+            yield from ((line, token) for token in _tokens(content) if _GLUED_QUANTIFIER.match(token))
 
 
 def tidy(text: str) -> str:
@@ -81,58 +121,100 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
-def _add_statement(keyword: str, lists: list[list[str]], line: int, draft: GraphDraft, declared: GraphDraft) -> None:
-    if keyword and len(lists) != 1:
+def _add_statement(keyword: str, lists: list[_Names], line: int, draft: GraphDraft, declared: GraphDraft) -> None:
+    if keyword and (len(lists) != 1 or lists[0].quantifier):
         raise LabelGraphError(f"'{keyword}:' takes names between commas. Give each rule a line of its own.")
     if keyword == "labels":
-        for name in lists[0]:
+        for name in lists[0].names:
             if name in declared.labels:
                 raise LabelGraphError(f"Label {name!r} is repeated. List each label once.")
             declared.add([name], line)
     elif keyword == "exclusive":
-        if len(lists[0]) < 2:
+        if len(lists[0].names) < 2:
             raise LabelGraphError("'exclusive:' needs two or more labels. Put commas between them.")
-        draft.exclude(lists[0], line)
+        draft.exclude(lists[0].names, line)
     elif len(lists) == 1:
-        raise LabelGraphError("This is not a rule. Write 'child => parent', 'exclusive: a, b' or 'labels: a, b'.")
-    for children, parents in pairwise(lists):
-        if len(draft.implies) + len(children) * len(parents) > MAX_IMPLICATIONS:
-            raise LabelGraphError(f"The limit is {MAX_IMPLICATIONS:,} implications. Leave some labels out.")
-        draft.add([*children, *parents], line)
-        for child, parent in product(children, parents):
-            draft.imply(child, parent, line)
+        _add_lone_list(lists[0], line, draft)
+    for left, right in pairwise(lists):
+        _add_arrow(left, right, line, draft)
 
 
-def _name_lists(content: str) -> list[list[str]]:
-    """Turn ``a, b => c`` into ``[["a", "b"], ["c"]]``, and a blank line or comment into ``[]``."""
-    tokens = [token.strip() for token in _TOKEN.findall(content.strip()) if not token.startswith("#")]
+def _add_lone_list(only: _Names, line: int, draft: GraphDraft) -> None:
+    if only.quantifier in _CHOICES:
+        _add_arrow(_Names("all", []), only, line, draft)
+    elif only.quantifier == "not all":
+        draft.require(only.names, [], line)
+    elif only.quantifier == "all":
+        raise LabelGraphError("'all of:' needs something that follows from it. Write 'all of: a, b => c'.")
+    else:
+        raise LabelGraphError(f"This is not a rule. Write {_FORMS}.")
+
+
+def _add_arrow(left: _Names, right: _Names, line: int, draft: GraphDraft) -> None:
+    """A list with a quantifier is one side of a clause. In a list without, each name is a side by itself."""
+    if left.quantifier not in ("", "all"):
+        raise LabelGraphError(
+            f"'{left.quantifier} of:' cannot stand before '=>'. Write 'a, b => c' if each of them implies c, "
+            "and 'all of: a, b => c' if they do together."
+        )
+    if right.quantifier not in ("", *_CHOICES):
+        raise LabelGraphError(
+            f"'{right.quantifier} of:' cannot stand after '=>'. Write 'p => a, b' if p implies them all, "
+            "and 'not all of: p, a, b' if these are never all true."
+        )
+    left_sides, right_sides = (
+        [side.names] if side.quantifier else [[name] for name in side.names] for side in (left, right)
+    )
+    n_written = len(left_sides) * len(right.names) + len(right_sides) * (len(left.names) - len(left_sides))
+    if len(draft.implies) + len(draft.clauses) + n_written > MAX_IMPLICATIONS:
+        raise LabelGraphError(f"The limit is {MAX_IMPLICATIONS:,} implications. Leave some labels out.")
+    draft.add([*left.names, *right.names], line)
+    for premises, conclusions in product(left_sides, right_sides):
+        if left.quantifier or right.quantifier:
+            draft.require(premises, conclusions, line)
+        else:
+            draft.imply(premises[0], conclusions[0], line)
+    if right.quantifier == "one" and len(right.names) > 1:
+        draft.exclude(right.names, line)
+
+
+def _tokens(content: str) -> list[str]:
+    return [token.strip() for token in _TOKEN.findall(content.strip()) if not token.startswith("#")]
+
+
+def _name_lists(content: str) -> list[_Names]:
+    """Turn ``a, b => any of: c, d`` into its two lists, and a blank line or comment into none."""
+    tokens = _tokens(content)
     if tokens[-1:] == [","]:
         tokens.pop()
     if '"' in tokens:
         raise LabelGraphError("A quotation mark is never closed. Close it on the same line.")
-    lists: list[list[str]] = []
-    if not tokens:
-        return lists
-    # Names and signs alternate. The first name opens a list, and a sign at the very end meets a comma for a name.
-    signs = ["=>", *tokens[1::2]]
-    names = [*tokens[::2], ","]
-    for before, name in zip(signs, names, strict=False):
-        if before not in (",", "=>"):
+    arrows = [-1, *(k for k, token in enumerate(tokens) if token == "=>"), len(tokens)]
+    return [_name_list(tokens[before + 1 : after]) for before, after in pairwise(arrows)] if tokens else []
+
+
+def _name_list(tokens: list[str]) -> _Names:
+    quantifier = ""
+    if tokens and (found := _QUANTIFIER.match(tokens[0])):
+        quantifier = " ".join(found[1].casefold().split())
+        first = tokens[0][found.end() :].strip()
+        tokens = [first, *tokens[1:]] if first else tokens[1:]
+    # Names and commas alternate. A list that is empty, or ends in a comma, meets another comma for a name.
+    names = []
+    for before, name in zip([",", *tokens[1::2]], [*tokens[::2], ","], strict=False):
+        if before != ",":
             raise LabelGraphError(f"Expected ',' or '=>' before {before!r}. Put a whole name in double quotes.")
-        if name in (",", "=>"):
-            raise LabelGraphError("A name is missing beside ',' or '=>'. Add it, or remove the sign.")
-        if before == "=>":
-            lists.append([])
-        lists[-1].append(_unquoted(name))
-    return lists
+        if name == ",":
+            raise LabelGraphError("A name is missing beside ',', ':' or '=>'. Add it, or remove the sign.")
+        names.append(_unquoted(name))
+    return _Names(quantifier, names)
 
 
 def _unquoted(token: str) -> str:
     if not token.startswith('"'):
         if _SUSPECT.search(token):
             raise LabelGraphError(
-                f"Cannot read {token!r}. Write 'child => parent', 'exclusive: a, b' or 'labels: a, b', "
-                "or put it in double quotes if it is one name."
+                f"Cannot read {token!r}. Write {_FORMS}, or put it in double quotes if it is one name."
             )
         return tidy(token)
     try:
@@ -142,7 +224,9 @@ def _unquoted(token: str) -> str:
 
 
 def _quoted(name: str) -> str:
-    awkward = re.search(r'[",#]|=>', name) or _SUSPECT.search(name) or _KEYWORD.match(name)
+    awkward = (
+        re.search(r'[",#]|=>', name) or _SUSPECT.search(name) or _KEYWORD.match(name) or _GLUED_QUANTIFIER.match(name)
+    )
     if name and name == tidy(name).strip() and name.isprintable() and not awkward:
         return name
     return json.dumps(name, ensure_ascii=not name.isprintable() or name != tidy(name))
@@ -155,7 +239,7 @@ def _refuse_undeclared(draft: GraphDraft, declared: GraphDraft) -> None:
             raise draft.error(f"Unknown label {name!r}{hint}. Correct it, or add it to a 'labels:' line.", line)
 
 
-def _cliques(pairs: list[list[int]]) -> Iterator[list[int]]:
+def _cliques(pairs: list[tuple[int, int]]) -> Iterator[list[int]]:
     """Gather pairs (i, j), i < j, greedily into groups, so that each pair lies in exactly one."""
     later: dict[int, set[int]] = {}
     for i, j in pairs:

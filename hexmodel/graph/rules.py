@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from itertools import chain
 from typing import TypeAlias
@@ -19,6 +20,15 @@ MAX_EXCLUSIONS = 5_000_000
 
 #: (A, B), the premises and the conclusions. It holds unless every label of A is true and no label of B is.
 Clause: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+class ClauseKind(StrEnum):
+    """What a clause says, in the words of pictures and reports."""
+
+    EXACTLY_ONE = "exactly one"
+    AT_LEAST_ONE = "at least one"
+    TOGETHER_IMPLY = "together imply"
+    NOT_ALL = "not all"
 
 
 def as_clauses(clauses: Iterable[tuple[Iterable[int], Iterable[int]]]) -> tuple[Clause, ...]:
@@ -180,6 +190,20 @@ class Rules:
     def excluded(self) -> Matrix:
         """Sparse symmetric booleans: the exclusions as they were stated."""
         return self._matrix(np.vstack([self.exclusions, self.exclusions[:, ::-1]]))
+
+    def are_exclusive(self, labels: Sequence[int]) -> bool:
+        """Whether an exclusion is stated between every two of some labels."""
+        columns = np.array(labels, dtype=np.int64)
+        return np.isin(self.excluded[columns].indices, columns).sum() == len(labels) * (len(labels) - 1)
+
+    def kind_of(self, clause: Clause) -> ClauseKind:
+        """How a clause is best described to a reader."""
+        premises, conclusions = clause
+        if not conclusions:
+            return ClauseKind.NOT_ALL
+        if len(premises) > 1 and len(conclusions) == 1:
+            return ClauseKind.TOGETHER_IMPLY
+        return ClauseKind.EXACTLY_ONE if self.are_exclusive(conclusions) else ClauseKind.AT_LEAST_ONE
 
     def share_descendant(self, pairs: Ints) -> Bools:
         """Whether some label implies both labels of each pair."""

@@ -1,11 +1,12 @@
 """Rules in words, for messages. The words are those of a ``.hex`` file."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from hexmodel.graph.rules import Rules
 from hexmodel.rows.targets import Label
 
+T = TypeVar("T")
 NamedClause: TypeAlias = tuple[tuple[Label, ...], tuple[Label, ...]]
 
 #: A message lists this many labels of a clause, or rules of a contradiction, and counts the rest.
@@ -25,7 +26,7 @@ class NamedRules(NamedTuple):
             *(f"{child!r} => {parent!r}" for child, parent in self.implies),
             *(f"exclusive: {first!r}, {second!r}" for first, second in self.excludes),
         ]
-        return _abridged([f"[{rule}]" for rule in rules])
+        return abridged([f"[{rule}]" for rule in rules])
 
 
 def named_clauses(rules: Rules, labels: Sequence[Label]) -> tuple[NamedClause, ...]:
@@ -42,21 +43,30 @@ def named_rules(rules: Rules, labels: Sequence[Label]) -> NamedRules:
 
 def clause_text(clause: NamedClause) -> str:
     """Return such as ``'pets' => any of: 'cats', 'dogs'``."""
+    return spelled_clause(clause, listed)
+
+
+def spelled_clause(
+    clause: tuple[Sequence[T], Sequence[T]], spell: Callable[[Sequence[T]], str], *, is_exclusive: bool = False
+) -> str:
+    """Return a clause as a line of a ``.hex`` file, with `spell` to write each list of labels."""
     premises, conclusions = clause
     if not conclusions:
-        return f"not all of: {listed(premises)}"
+        return f"not all of: {spell(premises)}"
+    choice = f"{'one' if is_exclusive else 'any'} of: {spell(conclusions)}"
     if not premises:
-        return f"any of: {listed(conclusions)}"
-    left = listed(premises) if len(premises) == 1 else f"all of: {listed(premises)}"
-    is_plain = len(premises) > 1 and len(conclusions) == 1
-    return f"{left} => {listed(conclusions)}" if is_plain else f"{left} => any of: {listed(conclusions)}"
+        return choice
+    if len(premises) == 1:
+        return f"{spell(premises)} => {choice}"
+    return f"all of: {spell(premises)} => {spell(conclusions) if len(conclusions) == 1 else choice}"
 
 
 def listed(names: Sequence[Label]) -> str:
     """Return ``'a', 'b', 'c'``, cut short if there are many."""
-    return _abridged([repr(name) for name in names])
+    return abridged([repr(name) for name in names])
 
 
-def _abridged(items: list[str]) -> str:
-    more = f" and {len(items) - MAX_LISTED:,} more" if len(items) > MAX_LISTED else ""
-    return ", ".join(items[:MAX_LISTED]) + more
+def abridged(items: Sequence[str], limit: int = MAX_LISTED) -> str:
+    """Join the first few items with commas, and count the rest."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
