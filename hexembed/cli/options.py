@@ -99,7 +99,12 @@ training_data = together(
     click.option(
         "--exclude-siblings", is_flag=True, help="Add exclusions between siblings that never meet in training."
     ),
-    click.option("--drop-conflicts", is_flag=True, help="Leave out training rows that break an exclusion."),
+    click.option(
+        "--exactly-one",
+        is_flag=True,
+        help="Require at most one, or exactly one, of each label's children and of the top level, as in training.",
+    ),
+    click.option("--drop-conflicts", is_flag=True, help="Leave out training rows that break a rule."),
 )
 
 objective = together(

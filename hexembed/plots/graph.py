@@ -1,9 +1,11 @@
 """Draw a label graph, with the most general labels on the left."""
 
+import math
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations, compress, pairwise
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
@@ -11,20 +13,28 @@ from matplotlib.patches import FancyBboxPatch, Patch, Polygon
 from matplotlib.path import Path
 
 from hexembed.plots.canvas import COLORS, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
+from hexembed.plots.clauses import BADGE_WIDTH, DOTS, GREEN, Badges, draw_badge
 from hexembed.plots.layers import Layers, lay_out
 from hexmodel.arrays import Floats, Ints
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.graph.rules import Rules
+from hexmodel.graph.rules import ClauseKind, Rules
 
 MAX_LABELS = 200
 MAX_RULES = 2_000
 MAX_INCHES = 30
+KEY_COLUMNS = 3
+KEY_ROW_INCHES = 0.2
 IMPLIES, EXCLUDES = COLORS[:2]
 #: Lengths are multiples of the font size.
 BOX_HEIGHT = 1.5
 ARROW_LENGTH = 0.7
 DASHES = (0, (3, 1.5))
+#: How far a family's badge lies from its parent's box, and the top level's bracket from all else.
+BADGE_OFFSET = 1.8
+BRACKET_OFFSET = 1.4
+#: A gate's lines meet a box this far above its middle, clear of the implications.
+GATE_RISE = 0.5
 
 
 def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
@@ -32,6 +42,9 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
 
     A solid arrow points from a label to one that it implies. A dashed line joins two labels that exclude each
     other, and a dashed frame holds three or more that all do. A rule that follows from others gets no line.
+
+    Clauses are green. A badge at a parent says "exactly one" or "at least one" of its children, and one on a bracket
+    says so of the top level. Any other clause has dotted lines from its premises and arrows to its conclusions.
 
     Parameters
     ----------
@@ -46,22 +59,28 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
     Raises
     ------
     ProblemTooLargeError
-        Past 200 labels, or 2,000 rules in the sparsest graph.
+        Past 200 labels, or 2,000 rules in the sparsest graph. Each line of a clause counts as a rule.
     """
-    rules = _drawable_rules(graph)
+    badges = _drawable(graph)
     names = [display_name(label) for label in graph.labels]
-    layers = lay_out(rules)
+    layers = lay_out(badges.rules)
+    implications = [route for route in layers.implications if route[-1] not in badges.gates]
     boxes = _Boxes.of(layers, text_widths(names))
     groups, pairs = _exclusions_within_layers(rules_of(graph), layers)
     sides = _quieter_sides(layers)
     arcs = [boxes.arc(i, j, sides[layers.depths[i]]) for i, j in pairs]
     reaches = np.concatenate([boxes.left, boxes.right, *(arc.get_extents().intervalx for arc in arcs)])
+    bracket = reaches.min() - BRACKET_OFFSET
+    if badges.top_level:
+        reaches = np.append(reaches, bracket - BADGE_WIDTH / 2)
     extent = np.array([np.ptp(reaches) + 2, boxes.y.max() + 3])
     inches = np.clip(extent * (11 if len(graph) <= 30 else 8) / 72 + 0.4, (4.5, 1.5), MAX_INCHES)
+    clause_key = badges.key()
+    inches[1] += KEY_ROW_INCHES * math.ceil(len(clause_key) / KEY_COLUMNS)
     ax = axes_or_new(ax, tuple(inches))
     scale = min(12.0, *(size_in_points(ax) / extent))
 
-    _draw_implications(ax, boxes, layers.implications, scale)
+    _draw_implications(ax, boxes, implications, scale)
     _draw_exclusions(ax, arcs + [boxes.curve(route, drop=0.5) for route in layers.exclusions], scale)
     for group in groups:
         ax.add_patch(boxes.around(group, 0.2, facecolor=(EXCLUDES, 0.1), edgecolor=EXCLUDES, linestyle=DASHES))
@@ -69,20 +88,27 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
         ax.add_patch(boxes.around([k], 0, facecolor="#F3F6F9", edgecolor="#9AA5B1", linewidth=0.7, zorder=3))
         middle = (boxes.left[k] + boxes.right[k]) / 2
         ax.text(middle, boxes.y[k], name, size=scale, color=INK, ha="center", va="center_baseline", zorder=4, **PLAIN)
-    _draw_key(ax, bool(layers.implications), bool(arcs or layers.exclusions), bool(groups))
+    for parent, kind in badges.parents.items():
+        draw_badge(ax, boxes.right[parent] + BADGE_OFFSET, boxes.y[parent], kind, scale)
+    if badges.top_level:
+        _draw_bracket(ax, bracket, boxes.y[layers.depths == 0], badges.top_level, scale)
+    if badges.gates:
+        _draw_gates(ax, boxes, badges, layers.implications, scale)
+    _draw_key(ax, clause_key, bool(implications), bool(arcs or layers.exclusions), bool(groups))
     ax.set(xlim=(reaches.min() - 1, reaches.max() + 1), ylim=(extent[1] - 1.5, -1.5), aspect="equal")
     ax.set_axis_off()
     return ax
 
 
-def _drawable_rules(graph: LabelGraph) -> Rules:
+def _drawable(graph: LabelGraph) -> Badges:
     rules = rules_of(graph)
-    if len(graph) > MAX_LABELS or len(rules.sparsest.implications) + len(rules.sparsest.exclusions) > MAX_RULES:
+    badges = Badges.of(rules) if len(graph) <= MAX_LABELS else None
+    if badges is None or len(badges.rules.implications) + len(badges.rules.exclusions) > MAX_RULES:
         raise ProblemTooLargeError(
             f"The graph has {describe(graph)}, and plot_graph draws at most {MAX_LABELS} labels and "
             f"{MAX_RULES:,} rules. Build a LabelGraph of one branch, or without the exclusions, and draw that."
         )
-    return rules.sparsest
+    return badges
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +192,40 @@ def _draw_paths(ax: Axes, paths: list[Path], **style: object) -> None:
 def _draw_implications(ax: Axes, boxes: _Boxes, routes: list[list[int]], scale: float) -> None:
     paths = [boxes.curve(route, inset=ARROW_LENGTH) for route in routes]
     _draw_paths(ax, paths, edgecolor=IMPLIES, linewidth=scale / 9, zorder=2, gid="implies")
-    head = ARROW_LENGTH * np.array([(0, 0), (1.1, 0.42), (1.1, -0.42)])
     for parent in sorted({route[0] for route in routes}):
-        tip = np.array([boxes.right[parent], boxes.y[parent]])
-        ax.add_patch(Polygon(tip + head, color=IMPLIES, linewidth=0, zorder=3))
+        _draw_arrowhead(ax, boxes.right[parent], boxes.y[parent], IMPLIES)
+
+
+def _draw_arrowhead(ax: Axes, x: float, y: float, color: str) -> None:
+    head = ARROW_LENGTH * np.array([(0, 0), (1.1, 0.42), (1.1, -0.42)])
+    ax.add_patch(Polygon(np.add(head, (x, y)), color=color, linewidth=0, zorder=3))
+
+
+def _draw_bracket(ax: Axes, x: float, rows: Floats, kind: ClauseKind, scale: float) -> None:
+    top = rows.min() - BOX_HEIGHT * 2 / 3
+    bottom = rows.max() + BOX_HEIGHT * 2 / 3
+    tips = x + BRACKET_OFFSET / 2
+    _draw_paths(ax, [Path([(tips, top), (x, top), (x, bottom), (tips, bottom)])], edgecolor=GREEN, linewidth=scale / 9)
+    draw_badge(ax, x, (top + bottom) / 2, kind, scale)
+
+
+def _draw_gates(ax: Axes, boxes: _Boxes, badges: Badges, routes: list[list[int]], scale: float) -> None:
+    premises = []
+    conclusions = []
+    for route in routes:
+        label = route[0]
+        if route[-1] not in badges.gates:
+            continue
+        (A, _), _ = badges.gates[route[-1]]
+        if label in A:
+            premises.append(boxes.curve(route, drop=-GATE_RISE))
+        else:
+            conclusions.append(boxes.curve(route, inset=ARROW_LENGTH, drop=-GATE_RISE))
+            _draw_arrowhead(ax, boxes.right[label], boxes.y[label] - GATE_RISE, GREEN)
+    _draw_paths(ax, premises, edgecolor=GREEN, linewidth=scale / 7, linestyle=DOTS, zorder=2, gid="premises")
+    _draw_paths(ax, conclusions, edgecolor=GREEN, linewidth=scale / 9, zorder=2, gid="conclusions")
+    for gate, (_, kind) in badges.gates.items():
+        draw_badge(ax, boxes.left[gate] + BADGE_WIDTH / 3, boxes.y[gate] - GATE_RISE, kind, scale)
 
 
 def _draw_exclusions(ax: Axes, paths: list[Path], scale: float) -> None:
@@ -177,18 +233,18 @@ def _draw_exclusions(ax: Axes, paths: list[Path], scale: float) -> None:
     _draw_paths(ax, paths, edgecolor=(EXCLUDES, alpha), linewidth=width, linestyle=DASHES, zorder=1, gid="excludes")
 
 
-def _draw_key(ax: Axes, *present: bool) -> None:
+def _draw_key(ax: Axes, clause_key: list[Artist], *present: bool) -> None:
     entries = [
         Line2D([], [], color=IMPLIES, marker="<", label="implies"),
         Line2D([], [], color=EXCLUDES, linestyle=DASHES, label="excludes"),
         Patch(facecolor=(EXCLUDES, 0.1), edgecolor=EXCLUDES, linestyle=DASHES, label="at most one"),
     ]
-    if handles := [entry for entry, shown in zip(entries, present, strict=True) if shown]:
+    if handles := [*compress(entries, present), *clause_key]:
         ax.legend(
             handles=handles,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
-            ncols=3,
+            ncols=KEY_COLUMNS,
             frameon=False,
             fontsize=9,
             borderaxespad=0,

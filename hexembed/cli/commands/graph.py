@@ -1,5 +1,6 @@
 """``hexembed graph``."""
 
+from collections import Counter
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ def command(file: str, output: str | None, **form: Any) -> Report:
     """Count the labels and rules of FILE, and look for contradictions.
 
     FILE is a graph in any form that --graph takes, or an ARFF file that declares one. The exit code is 1 if the
-    rules hold a cycle or a label that can never be true.
+    rules hold a cycle, cannot be satisfied, or leave a label that can never be true.
 
     \b
     Example:
@@ -45,7 +46,21 @@ def command(file: str, output: str | None, **form: Any) -> Report:
     found = _measures(graph)
     shape = "{shape}, depth {depth}, {n_top_level:,} at the top level, {n_leaves:,} with no child".format(**found)
     facts = {"Graph": describe(graph), "Shape": shape, "Redundant": counted(found["n_redundant"], "rule")}
+    if graph.clauses:
+        found["clauses"] = _clauses(graph)
+        kinds = Counter(clause["kind"] for clause in found["clauses"])
+        facts["Clauses"] = ", ".join(f"{count:,} '{kind}'" for kind, count in kinds.most_common())
     return Report(listing({**facts, "Contradictions": "none"}), found | {"contradiction": None})
+
+
+def _clauses(graph: Any) -> list[dict[str, Any]]:
+    from hexmodel.graph import rules_of
+
+    rules = rules_of(graph)
+    listed = []
+    for (A, B), (premises, conclusions) in zip(rules.clauses, graph.clauses, strict=True):
+        listed.append({"kind": rules.kind_of((A, B)), "all_of": premises, "any_of": conclusions})
+    return listed
 
 
 def _measures(graph: Any) -> dict[str, Any]:
