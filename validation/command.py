@@ -68,5 +68,5 @@ def read_own_format(path: Path) -> "LabelGraph":
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. {remedy}") from None
     if not is_graph_text(text.splitlines()):
-        raise InputError(f"{path} has no line such as 'child => parent', 'exclusive: a, b' or 'labels: a'. {remedy}")
+        raise InputError(f"{path} has no line such as 'child => parent', 'exclusive: a, b' or 'one of: a, b'. {remedy}")
     return parse_graph(text, str(path))

@@ -12,7 +12,7 @@ from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import check_labels
 from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError, SolverError, counted
-from hexmodel.graph import LabelGraph, describe, rules_of
+from hexmodel.graph import LabelGraph, describe, rules_of, without_clauses
 from hexmodel.graph.toy_graphs import animal_graph
 from hexmodel.problem import tighten
 from validation.cases.graphs import (
@@ -20,6 +20,7 @@ from validation.cases.graphs import (
     LEVELS,
     SMALL,
     built_in_graphs,
+    built_in_graphs_with_clauses,
     count_rules,
     one_rule,
     rules_by_verb,
@@ -68,15 +69,29 @@ class Catalogue:
 
     @cached_property
     def graphs(self) -> list[LabelGraph]:
-        """Small graphs, with every rule that follows written out. A user's small graph is repeated."""
+        """Small graphs, of pairs alone, with every one that follows written out. A user's small graph is repeated."""
         rng = self.rng("graphs")
         graph = self.graph
         if graph is None:
             return [small.densest() for small in built_in_graphs(300 if self.thorough else 15, rng)]
         count = 200 if self.thorough else 20
         if len(graph) <= SMALL:
-            return [graph.densest()] * count
+            return [without_clauses(graph).densest()] * count
         return [subgraph(graph, labels) for labels in sample_parts(graph, count, rng)]
+
+    @cached_property
+    def with_clauses(self) -> list[LabelGraph]:
+        """The graphs on which decoding is tried. A user's is taken whole."""
+        if self.graph is None:
+            return built_in_graphs_with_clauses(100 if self.thorough else 10, self.rng("clauses"))
+        return [self.graph] if self.graph.clauses else []
+
+    @property
+    def on_clauses(self) -> str:
+        """What a report adds to its scope if the user's graph has clauses."""
+        if self.graph is None or not self.graph.clauses:
+            return ""
+        return " The paper's claims are about its implications and exclusions; its clauses are kept by decoding."
 
     def to_solve(self, count: int) -> list[LabelGraph]:
         """The first few graphs, or eight times as many in a thorough run, cut to a depth that can be solved."""
@@ -91,7 +106,8 @@ class Catalogue:
     def scope(self) -> str:
         """Say what is tested."""
         deep = any(rules_of(graph).depths.max() >= LEVELS for graph in self.graphs)
-        return self._source() + (f" Training uses the top {LEVELS} levels of a deeper graph." if deep else "")
+        levels = f" Training uses the top {LEVELS} levels of a deeper graph." if deep else ""
+        return self._source() + levels + self.on_clauses
 
     def _source(self) -> str:
         if self.graph is None:

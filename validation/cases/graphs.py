@@ -22,6 +22,13 @@ def built_in_graphs(n_random: int, rng: np.random.Generator) -> list[LabelGraph]
     return [*named, toy_graphs.animal_graph(), *drawn]
 
 
+def built_in_graphs_with_clauses(n_random: int, rng: np.random.Generator) -> list[LabelGraph]:
+    """Return a tree with exactly one of each family, and some random graphs with clauses."""
+    tree = toy_graphs.tree(2, 2)
+    drawn = [toy_graphs.random_graph_with_clauses(int(size), rng) for size in rng.integers(3, 9, size=n_random)]
+    return [tree.with_exactly_one(np.zeros((0, len(tree)))), *drawn]
+
+
 def rules_by_verb(rules: Rules) -> dict[str, Ints]:
     """Return the pairs of labels under "implies" and "excludes", leaving out a kind of rule that has none."""
     both = {"implies": rules.implications, "excludes": rules.exclusions}
@@ -71,7 +78,7 @@ def top_levels(graph: LabelGraph) -> LabelGraph:
 
 
 def subgraph(graph: LabelGraph, labels: Ints) -> LabelGraph:
-    """Return some labels with every rule between them that follows from the whole graph."""
+    """Return some labels with every pair between them that follows from the whole graph's pairs, and no clause."""
     rules = rules_of(graph)
     names = [graph.labels[k] for k in labels]
     above = rules.ancestors[labels]

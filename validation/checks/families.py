@@ -46,7 +46,7 @@ def check_family(catalogue: Catalogue, constraints: ConstraintFamily) -> Report:
     cases = (_random_case(graph, constraints, rng) for graph in drawn)
     findings.append(judge("Random feasible models obey (5) and (6)", obeyed(cases, BOTH, rng), may_be_vacuous=True))
     where = counted(len(graphs), "built-in graph") if catalogue.graph is None else f"a graph of {describe(graphs[0])}"
-    scope = f"Seed {catalogue.seed}: {constraints} at margin {constraints.margin:g}, on {where}."
+    scope = f"Seed {catalogue.seed}: {constraints} at margin {constraints.margin:g}, on {where}.{catalogue.on_clauses}"
     return Report(tuple(findings), " ".join([scope, *notes]))
 
 

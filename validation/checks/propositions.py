@@ -19,6 +19,7 @@ from validation.cases.catalogue import Case, Catalogue, no_rows, own_graph
 from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
 from validation.checks.conditions import ball_sizes, find_breaches, numbers, random_points, restricted, worst_points
+from validation.checks.decoding import judge_decoding, judge_own_decoding
 from validation.report import Evidence, Finding, Report, control, judge
 
 PREDICTION = "Proposition 5: thresholding is the maximum"
@@ -29,6 +30,9 @@ def check_prediction(
     graph: LabelGraph | None = None, model: ScoreModel | None = None, *, seed: int = 0, thorough: bool = False
 ) -> Report:
     """Check Proposition 5: the positive scores sum to the maximum over all legal label sets.
+
+    That is a claim about implications and exclusions. Under clauses, thresholding finished by decoding must obey
+    them and reach the maximum.
 
     Parameters
     ----------
@@ -43,7 +47,10 @@ def check_prediction(
     catalogue = Catalogue(graph, seed, thorough)
     if model is None:
         return Report(tuple(judge_prediction(catalogue)), catalogue.scope)
-    return _check_own(catalogue, model, 0.0, PREDICTION, _prediction)
+    report = _check_own(catalogue, model, 0.0, PREDICTION, _prediction)
+    if graph is None or not graph.clauses:
+        return report
+    return replace(report, findings=(*report.findings, judge_own_decoding(catalogue, graph, model)))
 
 
 def check_hinge(
@@ -72,11 +79,12 @@ def check_hinge(
 
 
 def judge_prediction(catalogue: Catalogue) -> list[Finding]:
-    """Proposition 5 and its control."""
+    """Proposition 5, what decoding adds under clauses, and their controls."""
     rng = catalogue.rng("prediction")
     return [
         judge(PREDICTION, _prediction(_feasible(catalogue), rng)),
         control("thresholding with no constraints", _prediction(catalogue.flawed(BOTH, no_rows, 0.0), rng)),
+        *judge_decoding(catalogue),
     ]
 
 
@@ -119,7 +127,7 @@ def _check_own(
             "among them those around the rules that come closest to breaking."
         )
     cases = (Case(subgraph(graph, labels), restricted(model, labels), margin) for labels in parts)
-    return Report((judge(claim, measure(cases, rng), may_be_vacuous=True),), scope)
+    return Report((judge(claim, measure(cases, rng), may_be_vacuous=True),), scope + catalogue.on_clauses)
 
 
 def _scores(case: Case, margin: float, rng: np.random.Generator) -> tuple[Floats, Floats, float]:

@@ -73,7 +73,8 @@ def check_theorems(
         judge("Exclusions (6)", obeyed(own, ["excludes"], rng), may_be_vacuous=True),
         judge(VERIFY, _verified(own, rng), may_be_vacuous=True),
     )
-    return Report(findings, f"Seed {seed}: {model} at margin {margin:g}, on all of a graph of {describe(graph)}.")
+    scope = f"Seed {seed}: {model} at margin {margin:g}, on all of a graph of {describe(graph)}."
+    return Report(findings, scope + catalogue.on_clauses)
 
 
 def judge_rows(catalogue: Catalogue) -> list[Finding]:
