@@ -3,10 +3,13 @@
 from typing import Any
 
 from hexembed.data.dataset import Dataset
+from hexembed.decisions.pipeline import encoded_by
+from hexembed.estimators.base import beliefs_of
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
 from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
-from hexmodel.errors import InputError
+from hexmodel.errors import InputError, did_you_mean
+from hexmodel.graph import LabelGraph
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."
 
@@ -17,6 +20,15 @@ def load_multilabel(path: str) -> Any:
     if not classifier_of(model).multilabel_:
         raise InputError(f"{path}: It was trained with no graph and one class a row. Use it with hexembed.load.")
     return model
+
+
+def named_labels(graph: LabelGraph, names: tuple[str, ...]) -> list[Any]:
+    """Return the labels that ``--label`` names."""
+    known = {str(label): label for label in graph.labels}
+    for name in names:
+        if name not in known:
+            raise InputError(f"The model has no label {name!r}{did_you_mean(name, known)}. Correct --label.")
+    return [known[name] for name in names]
 
 
 def makes_no_promise(model: Any) -> bool:
@@ -50,15 +62,17 @@ def of_model(model: Any) -> tuple[dict[str, str], dict[str, Any]]:
     return facts, found
 
 
-def on_data(model: Any, data: Dataset) -> Report:
+def on_data(model: Any, data: Dataset, *, by_label: bool = False, **cutoffs: float | None) -> Report:
     """Score the model's predictions beside the constant baseline."""
     classifier = classifier_of(model)
+    beliefs = beliefs_of(classifier, encoded_by(model, data.X))
     return evaluate(
         data.Y,
-        model.predict(data.X),
+        beliefs.decide(**cutoffs),
         classifier.graph_,
-        probabilities=model.predict_proba(data.X),
+        probabilities=beliefs.probabilities,
         baseline=classifier.label_frequencies_,
+        by_label=by_label,
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hexembed.data.pruning import subgraph
 from hexembed.io.output import check_writable, replacing
-from hexmodel.errors import InputError, did_you_mean
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -50,8 +50,9 @@ def of_training(classifier: Any, kind: str) -> Any:
     return _plots().plot_convergence(solution) if kind == "convergence" else _plots().plot_spectrum(solution.model)
 
 
-def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
+def of_balls(model: Any, X: Any, named: list[Any]) -> Any:
     """Draw the named balls, or as many as fit, with the rows X as the balls see them."""
+    from hexembed.decisions.pipeline import encoded_by
     from hexembed.estimators.fitted.balls import balls_of
     from hexembed.saving import classifier_of
 
@@ -61,19 +62,9 @@ def of_balls(model: Any, X: Any, names: tuple[str, ...]) -> Any:
     balls = balls_of(classifier)
     assert balls is not None
     if X is not None:
-        for _, encoder in getattr(model, "steps", [])[:-1]:
-            X = encoder.transform(X)
-        X = balls.features(X, graph)
-    labels = _named(graph, names) if names else _foremost(graph, balls.model.gamma, plots.balls.MAX_BALLS)
+        X = balls.features(encoded_by(model, X), graph)
+    labels = named or _foremost(graph, balls.model.gamma, plots.balls.MAX_BALLS)
     return plots.plot_balls(balls.model, graph, X=X, labels=labels)
-
-
-def _named(graph: LabelGraph, names: tuple[str, ...]) -> list[Any]:
-    known = {str(label): label for label in graph.labels}
-    for name in names:
-        if name not in known:
-            raise InputError(f"The model has no label {name!r}{did_you_mean(name, known)}. Correct --label.")
-    return [known[name] for name in names]
 
 
 def _foremost(graph: LabelGraph, gamma: Any, limit: int) -> list[Any] | None:

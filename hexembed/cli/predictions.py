@@ -5,44 +5,28 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from gzip import GzipFile
 from typing import Any, BinaryIO
 
-import numpy as np
-
-from hexembed.cli.reading import rows_of
-from hexembed.data.dataset import Dataset
+from hexembed.cli.decision_options import Target
+from hexembed.cli.records import Record
+from hexembed.data.scores import probability_header
 from hexembed.io.output import replacing
 from hexmodel.text import visible_lines
-
-#: Rows times labels that are scored at once.
-BATCH = 2**20
 
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 #: How a cell starts that a spreadsheet would run.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
-Record = dict[str, Any]
 
-
-def records(model: Any, data: Dataset, kept: dict[str, Sequence[str]], probabilities: bool) -> Iterator[Record]:
-    """Yield for each row its number, the kept cells, the predicted names and perhaps the probabilities."""
-    names = list(map(str, data.graph.labels))
-    step = max(1, BATCH // len(data.graph))
-    for rows in np.split(np.arange(len(data.Y)), range(step, len(data.Y), step)):
-        X = rows_of(data, rows).X
-        labels = data.graph.decode(model.predict(X))
-        P = model.predict_proba(X) if probabilities else None
-        for k, row in enumerate(rows.tolist()):
-            record: Record = {"row": row + 1}
-            if kept:
-                record["kept"] = {name: cells[row] for name, cells in kept.items()}
-            record["predicted"] = labels[k]
-            if P is not None:
-                record["probabilities"] = dict(zip(names, P[k].tolist(), strict=True))
-            yield record
+def write(records: Iterable[Record], target: Target) -> None:
+    """Write the records, to a file whole or not at all."""
+    lines = json_lines(records) if target.as_json else csv_lines(records, target.delimiter)
+    with destination(target.path, target.gzipped) as stream:
+        for line in lines:
+            stream.write(line.encode(errors="backslashreplace"))
 
 
 def json_lines(records: Iterable[Record]) -> Iterator[str]:
@@ -54,13 +38,23 @@ def csv_lines(records: Iterable[Record], delimiter: str = ",") -> Iterator[str]:
     """A header, and then a line for each record."""
     for record in records:
         kept = record.get("kept", {})
-        probabilities = record.get("probabilities", {})
+        decided = _decided_cells(record)
         if record["row"] == 1:
-            header = ["row", *map(as_text, kept), "predicted", *(f"p({name})" for name in probabilities)]
-            yield _line(_distinct(header), delimiter)
+            yield _line(["row", *_distinct(map(as_text, kept), taken={"row", *decided}), *decided], delimiter)
         cells = (cell if _NUMBER.fullmatch(cell) else as_text(cell) for cell in kept.values())
-        predicted = as_text(_listed(record["predicted"]))
-        yield _line([record["row"], *cells, predicted, *probabilities.values()], delimiter)
+        yield _line([record["row"], *cells, *decided.values()], delimiter)
+
+
+def _decided_cells(record: Record) -> dict[str, Any]:
+    """The cells after the kept ones, by their headers."""
+    cells: dict[str, Any] = {"predicted": _listed(record["predicted"])}
+    for noun in "path", "set":
+        for rank, entry in enumerate(record.get(f"top_{noun}s", ()), start=1):
+            cells[f"{noun}_{rank}"] = _listed(entry["labels"])
+            cells[f"{noun}_{rank}_probability"] = entry["probability"]
+    if "top_features" in record:
+        cells["top_features"] = _listed([entry["feature"] for entry in record["top_features"]])
+    return cells | {probability_header(name): value for name, value in record.get("probabilities", {}).items()}
 
 
 def as_text(cell: str) -> str:
@@ -93,14 +87,14 @@ def _listed(labels: list[Any]) -> str:
     """Join names with bars, or write a JSON list where that would be ambiguous."""
     names = list(map(str, labels))
     plain = all(name and "|" not in name and not name.startswith("[") for name in names)
-    return "|".join(names) if plain else json.dumps(names, ensure_ascii=False)
+    return as_text("|".join(names) if plain else json.dumps(names, ensure_ascii=False))
 
 
-def _distinct(header: list[str]) -> list[str]:
+def _distinct(header: Iterable[str], taken: set[str]) -> list[str]:
     """Put underscores after each name that is already taken."""
     names: dict[str, None] = {}
     for name in header:
-        while name in names:
+        while name in names or name in taken:
             name += "_"
         names[name] = None
     return list(names)

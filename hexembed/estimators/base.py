@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from numbers import Integral
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
+from hexembed.decisions.beliefs import Beliefs, Ranked, check_cutoffs
+from hexembed.decisions.features import Weighted, numbered_features
+from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import (
     Fitted,
     FittedAttribute,
@@ -29,9 +32,9 @@ from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import as_probabilities
 from hexembed.estimators.wrapping.kinds import is_linear, takes_kernel
 from hexembed.estimators.wrapping.scorers import FittedScorer
-from hexmodel.arrays import Floats, is_dask
-from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph
+from hexmodel.arrays import Floats, as_count, as_features, is_dask
+from hexmodel.errors import InputError, did_you_mean
+from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.rows.samples import as_weights, check_row_counts
 from hexmodel.rows.targets import Label
 
@@ -56,28 +59,91 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     estimator_ = FittedAttribute[Any]("predictor.scorer")
     link_ = FittedAttribute[Link]("predictor.link")
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, threshold: float | None = None, back_off: float | None = None) -> NDArray[Any]:
         """Return 0 and 1 with shape (n_samples, n_labels), in the order of ``graph_.labels``.
 
         After a fit with no graph and one class a row, return each row's class.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            Give the labels whose probability is above this, as far as the rules allow, and any that a clause needs.
+            A higher one trades recall for precision.
+        back_off : float, optional
+            Stop at the deepest label that has at least this probability, or give none. This alone may leave a clause
+            such as "exactly one" unmet.
         """
+        check_cutoffs(threshold, back_off)
         if is_dask(X):
-            return self._lazily(type(self).predict, X, np.int64)
+            return self._lazily(type(self).predict, X, np.int64, threshold=threshold, back_off=back_off)
         predictor = fitted_of(self).predictor
         if self.multilabel_:
-            return self._apply(predictor.decide, X)
+            return beliefs_of(self, X).decide(threshold=threshold, back_off=back_off)
+        if threshold is not None or back_off is not None:
+            raise InputError("With no graph and one class a row, a row always gets a class. Use predict_proba.")
         return self.classes_[self._apply(predictor.log_odds, X).argmax(axis=1)]
 
-    def predict_labels(self, X: Any) -> list[list[Label]]:
-        """Return the names of each row's predicted labels."""
-        predicted = self.predict(X)
+    def predict_labels(
+        self, X: Any, *, threshold: float | None = None, back_off: float | None = None
+    ) -> list[list[Label]]:
+        """Return the names of each row's predicted labels. The options are those of `predict`."""
+        cutoffs = {"threshold": threshold, "back_off": back_off}
+        # A subclass's own `predict` may take X alone.
+        predicted = self.predict(X, **{name: value for name, value in cutoffs.items() if value is not None})
         return self.graph_.decode(predicted) if self.multilabel_ else predicted[:, None].tolist()
+
+    def top_paths(self, X: Any, k: int = 3) -> Ranked:
+        """Return each row's k likeliest paths, as (names, probability) with the likeliest first.
+
+        A path is a label with no child, and all that it implies. Its probability is that label's in `predict_proba`.
+        """
+        ranked = _in_memory(self, X).top_paths(k)
+        if self.multilabel_:
+            return ranked
+        classes = dict(zip(self.graph_.labels, self.classes_.tolist(), strict=True))
+        return [[([classes[label]], probability) for (label,), probability in row] for row in ranked]
+
+    def top_sets(self, X: Any, k: int = 3) -> Ranked:
+        """Return each row's k likeliest legal label sets under equation (2), as (names, probability).
+
+        Raises
+        ------
+        ProblemTooLargeError
+            If the graph is too tangled for `marginals`. `top_paths` has no such limit.
+        """
+        return _in_memory(self, X).top_sets(k) if self.multilabel_ else self.top_paths(X, k)
+
+    def top_features(self, label: Any, k: int = 10, *, row: Any = None, feature_names: Any = None) -> Weighted:
+        """Return up to k features that speak most for a label and against its rivals, as (name, weight).
+
+        The model must be linear, or plain balls.
+
+        Parameters
+        ----------
+        label : str, int or list of them
+            The weights of several labels, such as those of a path, are added up.
+        row : one row of X, of shape (1, n_features), optional
+            Rank the features by their weights times their values in this row.
+        feature_names : list of str, optional
+            By default ``feature_names_in_``, or else x0, x1 and so on.
+        """
+        evidence = evidence_of(fitted_of(self))
+        names = getattr(self, "feature_names_in_", None) if feature_names is None else feature_names
+        names = numbered_features(self.n_features_in_) if names is None else list(names)
+        if len(names) != self.n_features_in_:
+            raise InputError(f"feature_names must name all {self.n_features_in_:,} features; got {len(names):,}.")
+        if row is not None:
+            row = self._apply(lambda X, _: as_features(X), row)
+            if row.shape[0] != 1:
+                raise InputError(f"row must be one row; got {row.shape[0]:,}. Ask for each in turn.")
+        return evidence.strongest(self._columns(label), names, as_count(k, "k"), row)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each label's probability, with shape (n_samples, n_labels).
 
-        It is above ½ exactly where `predict` gives 1 and, unless the model is unconstrained, never higher for a
-        child than for its parent. After a fit with no graph and one class a row, each row sums to 1.
+        Unless the model is unconstrained, it is never higher for a child than for its parent. Where labels are
+        thresholded one by one, it is above ½ exactly where `predict` gives 1; the likeliest legal set may differ from
+        those. After a fit with no graph and one class a row, each row sums to 1.
         """
         if is_dask(X):
             return self._lazily(type(self).predict_proba, X, np.float64)
@@ -159,11 +225,36 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             X = checked_features(X, self, name=type(self).__name__, numeric=numeric, reset=False)
             return output(X, self.graph_)
 
-    def _lazily(self, method: Callable[[Any, Any], Any], X: Any, dtype: type) -> Any:
+    def _columns(self, labels: Any) -> list[int]:
+        """The columns of some labels, or of one of an ordinary classifier's classes."""
+        if self.multilabel_:
+            return columns_of(self.graph_, labels, "label")
+        if labels not in (classes := self.classes_.tolist()):
+            raise InputError(f"There is no class {labels!r}{did_you_mean(labels, classes)}. Choose from classes_.")
+        return [classes.index(labels)]
+
+    def _lazily(self, method: Callable[..., Any], X: Any, dtype: type, **options: Any) -> Any:
         """Apply a method of prediction to each chunk of a Dask array, where it lies."""
         from hexmodel.rows.distributed import map_rows
 
         if not fitted_of(self).layout.multilabel:
             raise InputError("Only a multilabel model predicts for a Dask array. Pass X.compute().")
         # The copy keeps this record, even if the classifier is fitted again before the result is computed.
-        return map_rows(MethodType(method, copy(self)), X, len(self.graph_), dtype)
+        return map_rows(partial(method, copy(self), **options), X, len(self.graph_), dtype)
+
+
+def beliefs_of(classifier: GraphClassifier, X: Any) -> Beliefs:
+    """Return what a fitted classifier holds about some rows."""
+    predictor = fitted_of(classifier).predictor
+    return Beliefs(
+        classifier.graph_,
+        predicted=lambda: classifier._apply(predictor.decide, X),
+        probabilities=lambda: classifier.predict_proba(X),
+        potentials=lambda: classifier._apply(predictor.potentials, X),
+    )
+
+
+def _in_memory(classifier: GraphClassifier, X: Any) -> Beliefs:
+    if is_dask(X):
+        raise InputError("Lists of names are not made for a Dask array. Pass X.compute(), or use predict_proba.")
+    return beliefs_of(classifier, X)

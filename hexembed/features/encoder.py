@@ -106,6 +106,19 @@ def encoding_of(encoder: FeatureEncoder) -> Encoding:
     return encoder._encoding
 
 
+def plain_feature_names(encoder: FeatureEncoder, columns: Sequence[str] | None = None) -> list[str]:
+    """Like `get_feature_names_out`, but where only one column holds text, each of its words stands alone."""
+    names = encoder.get_feature_names_out(columns).tolist()
+    encoding = encoding_of(encoder)
+    if sum(column.is_text for column in encoding.terms) == 1:
+        start = encoding.numbers.count
+        for column in encoding.terms:
+            if column.is_text:
+                names[start : start + len(column.terms)] = column.terms
+            start += len(column.terms)
+    return names
+
+
 def fitted_encoder(encoding: Encoding, names: Sequence[str]) -> FeatureEncoder:
     """Return the encoder that has learnt this, from columns with these names or with none."""
     encoder = FeatureEncoder()

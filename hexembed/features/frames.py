@@ -9,7 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Floats
-from hexmodel.errors import InputError
+from hexmodel.errors import InputError, did_you_mean
+
+#: An error names this many missing columns, and counts the rest.
+MAX_LISTED = 10
 
 
 def is_frame(X: Any) -> bool:
@@ -24,7 +27,7 @@ def dicts_as_frame(X: Any, fitted: Any = None) -> Any:
     """
     if isinstance(X, Mapping) and not sparse.issparse(X):  # a DOK matrix is a dict too
         raise InputError("X is a dict. Put one row in a list, as [row], or columns in a pandas DataFrame.")
-    if not (isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X)):
+    if not _are_dicts(X):
         return X
     import pandas as pd
 
@@ -35,6 +38,32 @@ def dicts_as_frame(X: Any, fitted: Any = None) -> Any:
         raise InputError("The rows are dicts, but the columns had no names in fit. Pass each row as a list.")
     names = list(fitted.feature_names_in_)
     return frame[names] if set(names) == set(frame.columns) else frame
+
+
+def by_name(X: Any, names: list[str]) -> Any:
+    """Return just these columns of a DataFrame, of a list of dicts, or of one dict or Series; any other X as it is."""
+    is_series = hasattr(X, "iloc") and X.ndim == 1 and not set(names).isdisjoint(X.index)
+    if is_series or (isinstance(X, Mapping) and not sparse.issparse(X)):
+        X = [dict(X)]
+        if several := [name for name in names if _is_several(X[0].get(name))]:
+            raise InputError(f"A dict is one row, but {several[0]!r} has several values. Put columns in a DataFrame.")
+    frame = dicts_as_frame(X)
+    if not is_frame(frame):
+        return X
+    if missing := [name for name in names if name not in frame.columns]:
+        spare = set(frame.columns) - set(names)
+        listed = ", ".join(f"{name!r}{did_you_mean(name, spare)}" for name in missing[:MAX_LISTED])
+        more = f" and {len(missing) - MAX_LISTED:,} more" if len(missing) > MAX_LISTED else ""
+        raise InputError(f"X lacks {listed}{more}, which training had. Add each, with None where there is no value.")
+    return frame[names]
+
+
+def _are_dicts(X: Any) -> bool:
+    return isinstance(X, list | tuple) and bool(X) and all(isinstance(row, Mapping) for row in X)
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | Mapping) or getattr(value, "ndim", 0) > 0
 
 
 def holds_numbers(frame: Any, column: int) -> bool:

@@ -6,6 +6,7 @@ from sklearn.pipeline import Pipeline
 
 from hexembed import __version__
 from hexembed.data.schema import Schema
+from hexembed.decisions.pipeline import Pipeline as LoadedPipeline
 from hexembed.features.encoder import FeatureEncoder, encoding_of
 from hexembed.io.records import as_type
 from hexembed.saving.classifier import KINDS, Classifier, classifier_state, restore_classifier
@@ -23,7 +24,7 @@ def classifier_of(model: Model) -> Any:
 
 def model_state(model: Any) -> tuple[Record, Arrays]:
     """Return what `restore_model` needs, or say why the model cannot be saved."""
-    steps = model.steps if type(model) is Pipeline else []
+    steps = model.steps if type(model) in (Pipeline, LoadedPipeline) else []
     parts = [part for _, part in steps] or [model]
     *encoders, classifier = parts
     if type(classifier) not in KINDS or list(map(type, encoders)) not in ([], [FeatureEncoder]):
@@ -67,7 +68,7 @@ def _assembled(names: Any, parts: list[Any]) -> Any:
         return parts[0]
     if names is None or not len(set(as_type(names, list[str], "steps"))) == len(names) == len(parts):
         raise InputError("The names of the pipeline's steps do not match its parts. Save the model again.")
-    return Pipeline(list(zip(names, parts, strict=True)))
+    return LoadedPipeline(list(zip(names, parts, strict=True)))
 
 
 def _encoder(state: Any, classifier: Classifier) -> FeatureEncoder:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hexembed.cli import options
+from hexembed.cli import decision_options, options
 from hexembed.cli.report import Report, listing, reporting
 
 
@@ -12,21 +12,34 @@ from hexembed.cli.report import Report, listing, reporting
 @click.argument("path", type=options.FILE, metavar="MODEL")
 @click.argument("data", type=options.FILE)
 @options.labelling
+@decision_options.cutoffs
+@click.option("--by-label", is_flag=True, help="Add a table of each label's precision, recall and F1.")
 @reporting
-def command(path: str, data: str, **reading: Any) -> Report:
+def command(path: str, data: str, by_label: bool, **reading: Any) -> Report:
     """Score MODEL on DATA, beside the baseline that always predicts each label's commoner value in training.
 
     DATA is read as the training file was, so the options are needed only where it differs. For a model trained
     with --prune, give the whole --graph again: a label that was cut then counts as its ancestors.
 
     \b
-    Example:
+    Examples:
       hexembed evaluate shop.model test.csv --json
+      hexembed evaluate shop.model test.csv --back-off 0.8 --by-label
     """
-    from hexembed.cli import model_summary
+    from hexembed.cli import model_summary, records
     from hexembed.cli.reading import Reading
 
+    wanted = decision_options.Wanted.take(reading)
     model = model_summary.load_multilabel(path)
-    scores = model_summary.on_data(model, Reading(**reading).like(data, model))
+    rows = Reading(**reading).like(data, model)
+    records.warn_if_threshold_yields(wanted, rows.graph)
+    cutoffs = {"threshold": wanted.threshold, "back_off": wanted.back_off}
+    scores = model_summary.on_data(model, rows, by_label=by_label, **cutoffs)
     facts, found = model_summary.of_model(model)
-    return Report(f"{listing(facts)}\n\nOn {data}:\n{scores}", found | {"test": scores.to_dict()})
+    given = {name: value for name, value in cutoffs.items() if value is not None}
+    heading = f"On {data}"
+    if wanted.threshold is not None:
+        heading += f", at a threshold of {wanted.threshold:g}"
+    if wanted.back_off is not None:
+        heading += f", backing off at {wanted.back_off:g}, so a row that stops above a leaf may count as inconsistent"
+    return Report(f"{listing(facts)}\n\n{heading}:\n{scores}", found | given | {"test": scores.to_dict()})

@@ -41,7 +41,8 @@ def command(path: str, output: str | None, kind: str, data: str | None, labels: 
     if kind != "graph" and not hasattr(classifier, "solution_"):
         raise InputError(f"{path}: {caveat} Only --kind graph applies.")
     X = None if data is None else read_dataset(data, like=model, labels=False).X
-    ax = pictures.of_balls(model, X, labels) if kind == "balls" else pictures.of_training(classifier, kind)
+    named = model_summary.named_labels(classifier.graph_, labels)
+    ax = pictures.of_balls(model, X, named) if kind == "balls" else pictures.of_training(classifier, kind)
     if caveat:
         tell(f"Warning: {caveat}")
         ax.figure.suptitle(caveat, fontsize="small", wrap=True)

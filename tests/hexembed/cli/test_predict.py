@@ -20,7 +20,7 @@ def table(text, **dialect):
 
 
 def test_both_formats_hold_the_python_predictions(run, monkeypatch):
-    monkeypatch.setattr(predictions, "BATCH", 40)
+    monkeypatch.setattr("hexembed.cli.records.BATCH", 40)
     model = load("text.model")
     X, graph = read_dataset("shop.csv", like=model).X, model[-1].graph_
     names, chances = graph.decode(model.predict(X)), model.predict_proba(X)

@@ -1,0 +1,55 @@
+"""Legal label sets from each label's probability and a cut-off. The probabilities need not obey the graph."""
+
+import numpy as np
+
+from hexmodel.arrays import Bools, Floats, Ints
+from hexmodel.crf.sum_product import coherent
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.inference import map_inference
+
+
+def above_threshold(probabilities: Floats, graph: LabelGraph, threshold: float) -> Ints:
+    """Take the labels above the threshold, the likeliest first, passing over any that an earlier one rules out.
+
+    A higher threshold only stops sooner, so it never adds a label; the best Σ y·(p − t) could move to a rival branch.
+    A row that then breaks a clause does get the legal set with the best such sum.
+    """
+    capped = coherent(probabilities.copy(), graph)
+    true = _greedily(capped > threshold, capped, graph)
+    if graph.clauses and (unmet := rules_of(graph).breaks_clause(true.T)).any():
+        true[unmet] = map_inference(capped[unmet] - threshold, graph)
+    return true.astype(np.int64)
+
+
+def backed_off(predicted: Ints, probabilities: Floats, graph: LabelGraph, least: float) -> Ints:
+    """Keep the predicted labels whose probability is at least `least`. Clauses may be left unmet.
+
+    The likeliest set may miss a label that is more likely than not, when that is spread over many children. Such a
+    label is added if it is sure enough too, and no label that was kept rules it out.
+    """
+    capped = coherent(probabilities.copy(), graph)
+    supported = coherent(predicted.astype(np.float64), graph)  # less any label that lacks its parent
+    wanted = (capped >= least) & ((supported > 0) | (capped > 0.5))
+    return _greedily(wanted, supported + capped, graph).astype(np.int64)
+
+
+def _greedily(wanted: Bools, priority: Floats, graph: LabelGraph) -> Bools:
+    """Take the wanted labels by priority, except those that exclude one already taken or lie under such a label.
+
+    A wanted label's parents must be wanted, and of no lower priority.
+    """
+    rules = rules_of(graph).sparsest
+    clashing = np.flatnonzero((wanted & (wanted @ rules.excluded)).any(axis=1))
+    if not len(clashing):
+        return wanted
+    left = wanted[clashing]
+    top_down = np.argsort(rules.depths, kind="stable")  # so that a parent wins a tie with its child
+    order = top_down[np.argsort(np.where(left, -priority[clashing], 1)[:, top_down], axis=1, kind="stable")]
+    descendants = rules.ancestors.T.tocsr()
+    for labels in order.T[: left.sum(axis=1).max()]:
+        rows = np.flatnonzero(left[np.arange(len(left)), labels])
+        places, ruled_out = (rules.excluded[labels[rows]] @ descendants).nonzero()
+        left[rows[places], ruled_out] = False
+    taken = wanted.copy()
+    taken[clashing] = left
+    return taken

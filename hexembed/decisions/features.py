@@ -1,0 +1,72 @@
+"""The features that speak most for a label of a linear model."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from hexmodel.arrays import Floats, Matrix
+from hexmodel.graph import LabelGraph, rules_of
+
+#: Features by name with their weights, the highest first.
+Weighted: TypeAlias = list[tuple[str, float]]
+
+
+class Evidence:
+    """How far each feature moves a label ahead of its rivals, the labels that it excludes.
+
+    Adding the same weights to all of some rivals changes no choice among them, so only their differences mean
+    anything. A label's evidence is its weights less its rivals' mean, by how often each was true in training.
+
+    Parameters
+    ----------
+    weights : ndarray of shape (n_features, n_labels)
+    frequencies : ndarray of shape (n_labels,)
+    summed : bool
+        Whether a label set scores the sum of its labels. Each label then stands for its descendants too, in the
+        shares in which they come with it.
+    """
+
+    def __init__(self, weights: Floats, graph: LabelGraph, frequencies: Floats, *, summed: bool) -> None:
+        self._weights = weights
+        self._contrasts = _contrasts(graph, frequencies, summed)
+
+    def strongest(self, labels: Sequence[int], names: Sequence[Any], k: int, row: Matrix | None = None) -> Weighted:
+        """Return up to k features that speak for some labels together: anywhere, or by their values in one row."""
+        contrast = sparse.coo_array(self._contrasts[list(labels)].sum(axis=0)[None])
+        if row is None:
+            features = np.arange(len(self._weights))
+            values = np.ones(len(features))
+        else:
+            entries = sparse.coo_array(row, copy=True)
+            entries.sum_duplicates()
+            features = entries.col
+            values = entries.data
+        evidence = values * (self._weights[np.ix_(features, contrast.col)] @ contrast.data)
+        best = np.argsort(-evidence, kind="stable")[:k]
+        return [(str(names[features[j]]), float(evidence[j])) for j in best if evidence[j] > 0]
+
+
+def numbered_features(count: int) -> list[str]:
+    """Return scikit-learn's names for columns that have none."""
+    return [f"x{j}" for j in range(count)]
+
+
+def _contrasts(graph: LabelGraph, frequencies: Floats, summed: bool) -> Matrix:
+    """A row for each label, with the share that every label's weights have in its evidence."""
+    rules = rules_of(graph).sparsest
+    members = rules.ancestors.T if summed else sparse.eye_array(rules.n_labels)
+    branches = members @ sparse.diags_array(frequencies)
+
+    # The rows that a label is told from: those of its rivals, and any others that have its parent.
+    of_parent = np.ones(rules.n_labels)
+    np.minimum.at(of_parent, rules.implications[:, 0], frequencies[rules.implications[:, 1]])
+    others = np.maximum(rules.excluded @ frequencies, of_parent - frequencies)
+    others[frequencies == 0] = 0  # nothing speaks for a label that training never saw
+    return sparse.csr_array(_per(frequencies) @ branches - _per(others) @ rules.excluded @ branches)
+
+
+def _per(totals: Floats) -> Matrix:
+    """The matrix that divides rows by their totals, and clears those whose total is 0."""
+    return sparse.diags_array(np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0))

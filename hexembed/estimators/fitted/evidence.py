@@ -1,0 +1,25 @@
+"""A fitted classifier's weight for each feature and label, if it has any."""
+
+from hexembed.decisions.features import Evidence
+from hexembed.estimators.fitted.balls import BallPredictor
+from hexembed.estimators.fitted.record import Fitted
+from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexmodel.errors import InputError
+
+
+def evidence_of(fitted: Fitted) -> Evidence:
+    """Return the weights of the linear classifier, or else of the balls."""
+    predictor = fitted.predictor
+    graph = fitted.layout.graph
+    if isinstance(predictor.scorer, LinearScorer):
+        return Evidence(predictor.scorer.coef, graph, fitted.frequencies, summed=True)
+    if predictor.scorer is None and isinstance(predictor, BallPredictor):
+        # The gradient of equation (9) at x = 0. Its quadratic term is the same for all labels, so between rivals
+        # this is exact for every x.
+        model = predictor.model
+        centers = model.centers if model.offset is None else model.centers - model.offset
+        return Evidence(2 * model.U @ centers.T, graph, fitted.frequencies, summed=False)
+    raise InputError(
+        "Only a linear model has a weight for each feature. Wrap a linear classifier such as LinearSVC, with any "
+        "other steps in a pipeline before this one, or use sklearn.inspection.permutation_importance."
+    )

@@ -1,0 +1,97 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from hexembed import load, write_graph
+
+LINE = "decode t.csv --graph pets.hex"
+
+
+@pytest.fixture(autouse=True)
+def rules(folder):
+    Path("pets.hex").write_text("cat => pet\ndog => pet\nexclusive: cat, dog\n")
+
+
+def table(text):
+    return list(csv.reader(io.StringIO(text, newline="")))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"dog,id,pet,cat\n0.25,=1+1,0.75,0.375\n1,007,0,0\n",
+        "Export\r\nDog;id;PET;cat\r\n0,25;=1+1;0,75;0,375\r\n\r\n1;007;0;0\r\n".encode("utf-16"),
+        b"p(dog)\tid\tp(pet)\tp(cat)\n2.5e-1\t=1+1\t.75\t0.375\n1.0\t007\t0\t0\n",
+    ],
+)
+def test_columns_are_matched_by_name_and_others_kept(run, content):
+    Path("t.csv").write_bytes(content)
+    result = run(LINE, "--probabilities")
+    assert not result.stderr
+    assert table(result.stdout) == [
+        ["row", "id", "predicted", "p(cat)", "p(pet)", "p(dog)"],
+        ["1", "'=1+1", "pet", "0.375", "0.75", "0.25"],
+        ["2", "007", "pet|dog", "0.0", "1.0", "1.0"],
+    ]
+
+
+def test_what_predict_wrote_comes_back(run):
+    write_graph(load("text.model")[-1].graph_, "shop.hex")
+    run("predict text.model shop.csv --keep review --probabilities -o p.csv")
+    run("decode p.csv --graph shop.hex --probabilities -o once.csv")
+    written, decoded = (table(Path(name).read_text()) for name in ("p.csv", "once.csv"))
+    assert decoded[0] == written[0]
+    assert [row[:3] for row in decoded] == [row[:3] for row in written]
+    assert table(run("decode once.csv --graph shop.hex --probabilities").stdout) == decoded
+
+
+def test_scores_are_those_of_equation_2(run):
+    Path("t.csv").write_text("predicted,cat,pet,dog,note\nold,0,0,0,a\nold,3,-1,2,b\n")
+    first, second = map(json.loads, run(LINE, "--scores", "--top-sets", 9, "--format", "jsonl").stdout.splitlines())
+    assert [entry["probability"] for entry in first["top_sets"]] == pytest.approx([0.25] * 4)
+    assert second["predicted"] == second["top_sets"][0]["labels"] == ["cat", "pet"]
+    assert table(run(LINE, "--scores").stdout)[0] == ["row", "predicted_", "note", "predicted"]
+    assert table(run(LINE, "--scores", "--keep", "note", "--back-off", 0.8).stdout)[2] == ["2", "b", "pet"]
+
+
+@pytest.mark.parametrize(("row", "warning"), [("0.2,0.9,0.1", "leave it out"), ("-2,-0.1,-3", "the same sign")])
+def test_scores_that_look_like_something_else_warn(run, row, warning):
+    Path("t.csv").write_text(f"cat,pet,dog\n{row}\n")
+    assert warning in run(LINE, "--scores").stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("cat,pet,dogs\n0,0,0\n", "t.csv, line 1: There is no column 'dog' (did you mean 'dogs'?)"),
+        ("p(cat),p(dog)\n0,0\n", "no column 'p(pet)'"),
+        ("cat,pet,dog\n0,0,0\n0,,0\n", "t.csv, line 3: Column 'pet' has no value"),
+        ("cat,pet,dog\n0,NaN,0\n", "line 2: Column 'pet' has no value"),
+        ("cat,pet,dog\n0,0,85%\n", "line 2: Column 'dog' holds '85%'"),
+        ("cat,pet,dog\n0,0,0\n-2.5,0,0\n", "line 3: Column 'cat' holds '-2.5', which is no probability"),
+        ("cat,pet,dog,cat\n0,0,0,0\n", "2 columns are called 'cat'"),
+        ("id,cat,pet,dog,id\n1,0,0,0,2\n", "2 columns are called 'id'"),
+        ('{"cat": 0}\n', "not read from JSON"),
+    ],
+)
+def test_a_bad_table_is_explained(run, content, message):
+    Path("t.csv").write_text(content)
+    assert message in run(LINE, "-o", "out.csv", code=2).stderr
+    assert not Path("out.csv").exists()
+
+
+def test_labels_that_differ_by_case_need_a_column_each(run):
+    Path("case.hex").write_text("exclusive: us, US\n")
+    Path("t.csv").write_text("id,US\n1,0.9\n")
+    assert "no column 'us'" in run("decode t.csv --graph case.hex", code=2).stderr
+
+
+def test_no_input_is_overwritten(run):
+    Path("t.csv").write_text("cat,pet,dog\n0,0,0\n")
+    for name in "t.csv", "pets.hex":
+        before = Path(name).read_text()
+        run(LINE, "-o", name, code=2)
+        assert Path(name).read_text() == before
