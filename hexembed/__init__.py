@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hexembed import metrics
     from hexembed.data.dataset import Dataset, read_dataset
     from hexembed.datasets import load_animals, load_digits
-    from hexembed.estimators import HexClassifier, InferenceClassifier
+    from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
     from hexembed.features import FeatureEncoder
     from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
     from hexembed.saving import load, save
@@ -56,7 +56,7 @@ _EXPORTS = {
     "exact": ["exact"],
     "scalable": ["scalable"],
     "validation": ["compare"],
-    "hexembed.estimators": ["HexClassifier", "InferenceClassifier"],
+    "hexembed.estimators": ["CRFClassifier", "HexClassifier", "InferenceClassifier"],
     "hexembed.metrics": ["metrics"],
     "hexembed.datasets": ["load_animals", "load_digits"],
     "hexembed.features": ["FeatureEncoder"],
@@ -84,6 +84,7 @@ _EXPORTS = {
 }
 
 __all__ = [
+    "CRFClassifier",
     "ConstraintFamily",
     "ConvergenceWarning",
     "Dataset",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen, is_dask
+from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof, check_labels, verify
 from hexmodel.constraints import ConstraintFamily, PaperConstraints, repairable_rows
@@ -13,7 +13,7 @@ from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
 from hexmodel.program import Program
-from hexmodel.rows.samples import samples_in_memory
+from hexmodel.rows.samples import prepared
 from hexmodel.solution import Solution
 
 
@@ -60,10 +60,7 @@ class Problem:
         loss = as_loss(self.loss, graph)
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
-        prepare = samples_in_memory
-        if is_dask(self.X):
-            from hexmodel.rows.distributed import samples_in_chunks as prepare
-        samples = prepare(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
+        samples = prepared(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
         program = Program(
             blocks=samples.blocks,
             loss=loss,

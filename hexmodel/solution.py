@@ -16,6 +16,8 @@ class Status(Enum):
 
     #: The certified gap is at most the tolerance.
     OPTIMAL = "optimal"
+    #: Unknown targets left a `CRFClassifier` with no bound, and its gradient is as small as the tolerance asks.
+    STATIONARY = "stationary"
     MAX_ITER = "max_iter"
     TIME_LIMIT = "time_limit"
     #: The rank was held below what the optimum needs.

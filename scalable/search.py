@@ -71,7 +71,7 @@ class Search:
         self.max_rank = max_rank
         self.rng = rng
         self.reduced = presolve(program)
-        self.gram = gram_of(program, rng)
+        self.gram = gram_of(program.blocks, program.n_inputs, program.n_rows, rng)
         self.schedule = Schedule()
         self.lagrangian = first_lagrangian(self.reduced, multipliers)
         self.point = first_point(program, model, max_rank, rng)

@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from hexembed.estimators.classifier import HexClassifier
+from hexembed.estimators.crf.classifier import CRFClassifier
 from hexembed.estimators.inference import InferenceClassifier
 
-__all__ = ["HexClassifier", "InferenceClassifier"]
+__all__ = ["CRFClassifier", "HexClassifier", "InferenceClassifier"]

@@ -7,8 +7,8 @@ from hexembed.estimators.ball_fit import BallFit
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.fitted.record import FittedAttribute
 from hexembed.estimators.inputs.training_set import TrainingSet, in_chunks
-from hexembed.estimators.training import Trainer
-from hexmodel.arrays import as_generator, as_number
+from hexembed.estimators.training import Trainer, as_regularization
+from hexmodel.arrays import as_generator
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
@@ -155,7 +155,7 @@ class HexClassifier(GraphClassifier):
         fit = BallFit(
             loss=self.loss,
             constraints=self.constraints,
-            regularization=_as_regularization(self.regularization),
+            regularization=as_regularization(self.regularization),
             fit_intercept=self.fit_intercept,
             estimator=self.estimator,
             n_jobs=self.n_jobs,
@@ -179,12 +179,3 @@ class HexClassifier(GraphClassifier):
                 "on_conflict='raise'. Change those settings, or pass X.compute()."
             )
         return in_chunks(X, y, sample_weight, self.graph)
-
-
-def _as_regularization(setting: Any) -> float | None:
-    """Return λ, or None for "auto"."""
-    if not isinstance(setting, str):
-        return as_number(setting, "regularization")
-    if setting != "auto":
-        raise InputError(f"regularization must be a number above 0, or 'auto'; got {setting!r}.")
-    return None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sklearn import exceptions
 
@@ -19,13 +20,22 @@ ROUGH_ITERATIONS = 150
 #: Tightening ends with the first solve that lowers the objective by less than this share of `tol`.
 LEAST_GAIN = 0.1
 
-_REMEDIES = dict.fromkeys(
+REMEDIES = dict.fromkeys(
     Status, "Scale the features to about unit length (FeatureEncoder does), or raise regularization or tol."
 ) | {
     Status.MAX_ITER: "Raise max_iter, or scale the features to about unit length (FeatureEncoder does).",
     Status.TIME_LIMIT: "Raise time_limit.",
     Status.INTERRUPTED: "Fit again, and let it finish.",
 }
+
+
+def as_regularization(setting: Any) -> float | None:
+    """Return λ, or None for "auto"."""
+    if not isinstance(setting, str):
+        return as_number(setting, "regularization")
+    if setting != "auto":
+        raise InputError(f"regularization must be a number above 0, or 'auto'; got {setting!r}.")
+    return None
 
 
 class FitWarning(StoppedShortWarning, exceptions.ConvergenceWarning):
@@ -120,7 +130,7 @@ class Trainer:
 
     def warn_if_short(self, solution: Solution, *, stacklevel: int = 2) -> None:
         """Warn unless the training ran to its end. `stacklevel` counts from the caller, as if that had warned."""
-        warn_if_short(solution, self.tol, _REMEDIES, category=FitWarning, stacklevel=stacklevel + 1)
+        warn_if_short(solution, self.tol, REMEDIES, category=FitWarning, stacklevel=stacklevel + 1)
 
     def _can_tighten(self, problem: Problem) -> bool:
         """The paper's constraints are not adaptive, so that the paper's setting stays the paper's."""

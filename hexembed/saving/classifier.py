@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from hexembed.estimators import HexClassifier, InferenceClassifier
+from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
 from hexembed.estimators.fitted.record import Fitted, Predictor, fitted_of, set_record, settings_of
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.io.records import require
 from hexembed.saving.contents import Contents
+from hexembed.saving.crf import crf_state, restore_crf
 from hexembed.saving.layout import layout_state, restore_layout
 from hexembed.saving.migrations import Arrays, Record
 from hexembed.saving.predictors import balls_state, inference_state, restore_balls, restore_inference
 from hexembed.saving.settings import restore_settings, settings_state
 from hexmodel.errors import InputError
 
-Classifier: TypeAlias = HexClassifier | InferenceClassifier
+Classifier: TypeAlias = HexClassifier | InferenceClassifier | CRFClassifier
 
 
 class _Codec(NamedTuple):
@@ -28,6 +29,7 @@ class _Codec(NamedTuple):
 KINDS: dict[type, _Codec] = {
     HexClassifier: _Codec(balls_state, restore_balls),
     InferenceClassifier: _Codec(inference_state, restore_inference),
+    CRFClassifier: _Codec(crf_state, restore_crf),
 }
 
 

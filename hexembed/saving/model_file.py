@@ -16,7 +16,7 @@ def save(model: Model, path: FilePath) -> None:
 
     Parameters
     ----------
-    model : HexClassifier, InferenceClassifier or Pipeline
+    model : HexClassifier, CRFClassifier, InferenceClassifier or Pipeline
         A classifier alone, or behind a `FeatureEncoder`. It may wrap a linear classifier. If the model has the
         attribute ``schema_``, set to that of the training `Dataset`, later files are read as that one was.
     path : str or path-like

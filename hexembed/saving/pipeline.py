@@ -29,7 +29,7 @@ def model_state(model: Any) -> tuple[Record, Arrays]:
     *encoders, classifier = parts
     if type(classifier) not in KINDS or list(map(type, encoders)) not in ([], [FeatureEncoder]):
         raise InputError(
-            "save takes a HexClassifier or an InferenceClassifier, alone or in a pipeline behind a FeatureEncoder; got "
+            "save takes one of hexembed's classifiers, alone or in a pipeline behind a FeatureEncoder; got "
             f"{' and '.join(type(part).__name__ for part in parts)}. Use joblib.dump for any other model."
         )
     if not all(part.__sklearn_is_fitted__() for part in parts):

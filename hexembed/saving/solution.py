@@ -4,6 +4,7 @@ import numpy as np
 
 from hexembed.saving.contents import Contents
 from hexembed.saving.migrations import Arrays, Record
+from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
 from hexmodel.solution import Progress, Solution, Status
 
@@ -29,9 +30,8 @@ def solution_state(solution: Solution) -> tuple[Record, Arrays]:
         "constrained": solution.constrained,
         "has_offset": model.offset is not None,
     }
-    history = np.array([[getattr(progress, name) for name in HISTORY] for progress in solution.history], np.float64)
     arrays = {"U": model.U, "centers": model.centers, "gamma": model.gamma}
-    arrays["history"] = np.nan_to_num(history.reshape(-1, len(HISTORY)))
+    arrays["history"] = history_array(solution.history)
     if model.offset is not None:
         arrays["offset"] = model.offset
     return record, arrays
@@ -50,9 +50,20 @@ def restore_solution(contents: Contents, n_inputs: int, n_labels: int) -> Soluti
         status=Status(contents.value("status", str)),
         objective=contents.value("objective", float),
         lower_bound=contents.value("lower_bound", float),
-        history=tuple(map(_progress, contents.array("history", None, len(HISTORY)).tolist())),
+        history=restore_history(contents),
         constrained=contents.value("constrained", bool),
     )
+
+
+def history_array(history: tuple[Progress, ...]) -> Floats:
+    """Return a row for each round."""
+    rows = np.array([[getattr(progress, name) for name in HISTORY] for progress in history], np.float64)
+    return np.nan_to_num(rows.reshape(-1, len(HISTORY)))
+
+
+def restore_history(contents: Contents) -> tuple[Progress, ...]:
+    """Rebuild the history from its array."""
+    return tuple(map(_progress, contents.array("history", None, len(HISTORY)).tolist()))
 
 
 def _progress(row: list[float]) -> Progress:

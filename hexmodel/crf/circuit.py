@@ -19,7 +19,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Floats, Ints, Matrix
+from hexmodel.arrays import Bools, Floats, Ints, Matrix
+from hexmodel.rows.targets import Signs
 
 #: The factors of a term. Labels are numbered from 0, and the nodes after them.
 Term: TypeAlias = Sequence[int]
@@ -27,6 +28,9 @@ Term: TypeAlias = Sequence[int]
 #: Rows are taken so many at a time that their working arrays have about this many entries, and stay in cache.
 _ENTRIES_AT_ONCE = 2**17
 _FEWEST_AT_ONCE = 64
+#: exp(−x) is lost beside 1 at the first of these, and is exactly 0 at the second.
+_NEGLIGIBLE = 40.0
+_CERTAIN = 1024.0
 
 
 class Builder:
@@ -129,6 +133,11 @@ class Circuit:
         return sparse.csr_array((np.ones(self.n_terms), np.arange(self.n_terms), self.first_terms))
 
     @cached_property
+    def labels_of_terms(self) -> Matrix:
+        """A row for each label, with 1 at its terms. It turns flows into marginals."""
+        return self.factors[:, : self.n_labels].T.tocsr()
+
+    @cached_property
     def layers(self) -> list[Layer]:
         """The layers from the bottom up."""
         by_height = groupby(range(len(self.heights)), self.heights.__getitem__)
@@ -148,6 +157,25 @@ class Circuit:
         _, flows = self.upward(scores)
         self.downward(flows)
         return np.vstack(flows)
+
+    def flows_of_sets(self, true: Bools) -> Floats:
+        """Return 1 at the terms that make up each row's legal set, and 0 elsewhere."""
+        return self.flows(np.where(true, _CERTAIN, -_CERTAIN))
+
+    def conditioned(self, scores: Floats, signs: Signs) -> tuple[Floats, Floats]:
+        """Sum over the legal sets that agree with the known targets, of which there must be one.
+
+        Return log Σ exp(the unknown labels' y·s), and the marginals. A known label gets a score that outweighs all
+        that the unknown ones could gain by going against it.
+        """
+        unknown = signs == 0
+        decisive = np.einsum("ik,ik->i", np.abs(scores) + 1, unknown)[:, None] + np.log(self.n_labels) + _NEGLIGIBLE
+        log_Z, marginals = self.marginals(np.where(unknown, scores, decisive * signs))
+        return log_Z - decisive[:, 0] * (signs > 0).sum(axis=1), marginals
+
+    def entropy(self, flows: Floats) -> Floats:
+        """Return the entropy of the distribution that chooses each node's terms in proportion to their flows."""
+        return _entropy_terms(flows) - _entropy_terms(self.owners @ flows)
 
     def upward(self, scores: Floats) -> tuple[Floats, list[Floats]]:
         """Return log Z and, layer by layer, each term's share of its node."""
@@ -209,3 +237,8 @@ def _softmax_in_place(terms: Floats, unit: float) -> Floats:
     totals = terms.sum(axis=1)
     terms /= totals[:, None]
     return peaks + np.log(totals) / unit
+
+
+def _entropy_terms(flows: Floats) -> Floats:
+    """−Σ f·log f down each column. It is several times as fast as `scipy.special.entr`."""
+    return -np.einsum("ei,ei->i", flows, np.log(np.maximum(flows, np.finfo(np.float64).tiny)))

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from hexmodel.arrays import Floats
-from hexmodel.program import Program
 from hexmodel.rows.blocks import Block, Blocks
 
 Solve: TypeAlias = Callable[[Floats], Floats]
@@ -40,8 +39,11 @@ class Gram:
     rest: float | Floats | None
 
     def solver(self, M: Floats, ridge: float, dtype: type[Any]) -> Solve:
-        """Return the inverse of G ↦ XᵀWX · G · M + ridge · G, in the precision `dtype`."""
-        curvatures, rotation = np.linalg.eigh(M)
+        """Return the inverse of G ↦ XᵀWX · G · M + ridge · G, in the precision `dtype`.
+
+        M may be given as its diagonal alone.
+        """
+        curvatures, rotation = np.linalg.eigh(M) if M.ndim == 2 else (M, sparse.eye_array(len(M), format="csr"))
         curvatures = np.maximum(curvatures, 0)
         if isinstance(self.rest, np.ndarray):
             return self._woodbury(self.rest, curvatures, rotation.astype(dtype), ridge)
@@ -92,29 +94,27 @@ class _Remembered(NamedTuple):
 _remembered: WeakKeyDictionary[Blocks, _Remembered] = WeakKeyDictionary()
 
 
-def gram_of(program: Program, rng: np.random.Generator) -> Gram:
-    """Return the Gram matrix of a program's rows. Whether or not it is remembered, `rng` ends in the same state."""
+def gram_of(blocks: Blocks, n: int, n_rows: int, rng: np.random.Generator) -> Gram:
+    """Return the Gram matrix of rows with n features. Whether or not it is remembered, `rng` ends in the same state."""
     before = pickle.dumps(rng.bit_generator.state)
-    last = _remembered.get(program.blocks)
+    last = _remembered.get(blocks)
     if last is None or last.before != before:
-        gram = _computed(program, rng)
-        last = _remembered[program.blocks] = _Remembered(before, gram, rng.bit_generator.state)
+        gram = _computed(blocks, n, n_rows, rng)
+        last = _remembered[blocks] = _Remembered(before, gram, rng.bit_generator.state)
     rng.bit_generator.state = last.after
     return last.gram
 
 
-def _computed(program: Program, rng: np.random.Generator) -> Gram:
-    n = program.n_inputs
-
+def _computed(blocks: Blocks, n: int, n_rows: int, rng: np.random.Generator) -> Gram:
     def times(vectors: Floats) -> Floats:
-        return program.blocks.sum(_block_product, vectors)
+        return blocks.sum(_block_product, vectors)
 
     if n <= FULL_SPECTRUM:
         spectrum, basis = np.linalg.eigh(times(np.eye(n)))
         return Gram(basis, np.maximum(spectrum, 0), None)
 
     # Randomised subspace iteration. Between its steps, an LU factor keeps the columns apart more cheaply than QR.
-    wide = 2 * n > program.n_rows
+    wide = 2 * n > n_rows
     basis = rng.standard_normal((n, min(n, LEADING_IF_WIDE if wide else LEADING_IF_TALL)))
     for _ in range(_POWER_STEPS):
         basis = linalg.lu(times(basis), permute_l=True, check_finite=False)[0]
@@ -123,9 +123,9 @@ def _computed(program: Program, rng: np.random.Generator) -> Gram:
     spectrum = np.maximum(spectrum, 0)
     basis = basis @ rotation
 
-    diagonal = program.blocks.sum(_block_diagonal)
+    diagonal = blocks.sum(_block_diagonal)
     if wide:
-        return Gram(basis, spectrum, max(0.0, diagonal.sum() - spectrum.sum()) / min(n, program.n_rows))
+        return Gram(basis, spectrum, max(0.0, diagonal.sum() - spectrum.sum()) / min(n, n_rows))
     return Gram(basis, spectrum, np.maximum(diagonal - basis**2 @ spectrum, diagonal / _LEAST_REMAINDER))
 
 

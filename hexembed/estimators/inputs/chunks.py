@@ -9,14 +9,14 @@ import numpy as np
 
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.targets import closed, read_labels
-from hexmodel.arrays import Floats, is_dask
+from hexmodel.arrays import Floats, as_features, is_dask
 from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph
 from hexmodel.rows.distributed import by_rows, map_rows, signs_in_chunks
 from hexmodel.rows.samples import as_weights, check_shapes
 from hexmodel.rows.targets import CheckedSigns
 
-#: The embeddings and labels of about this many rows come to the client, to calibrate the probabilities.
+#: About this many rows, or their embeddings, come to the client to calibrate the probabilities or to choose λ.
 SAMPLE = 10_000
 
 
@@ -43,6 +43,11 @@ class ChunkedRows(Rows):
     def merged(self) -> Self:
         """Twins may lie in different chunks, so they stay apart."""
         return self
+
+    def in_memory(self) -> Rows:
+        every = slice(None, None, math.ceil(len(self) / SAMPLE))
+        rows = Rows(as_features(self.X[every].compute()), self.signs[every].compute(), self.weights[every])
+        return rows[(rows.weights > 0) & rows.signs.any(axis=1)].merged()
 
     def for_calibration(self, model: ScoreModel) -> tuple[ScoreModel, Rows]:
         """Return evenly spaced rows with their embedding as features, and the same balls as a model of those."""

@@ -89,6 +89,10 @@ class Rows:
         part = (rng.permutation(n_distinct) % PARTS)[self.twins]
         return [(self[part != held], self[part == held]) for held in range(min(count, PARTS))]
 
+    def in_memory(self) -> "Rows":
+        """Return these rows, or a sample of them if this process does not hold them."""
+        return self
+
     def for_calibration(self, model: ScoreModel) -> tuple[ScoreModel, "Rows"]:
         """Return rows in memory, and a model that gives them the embedding and the scores that `model` gives these."""
         return model, self

@@ -5,12 +5,12 @@ and the priors of calibration are worth a few rows, so a fit divides both by thi
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hexmodel.arrays import Floats
-from hexmodel.solution import Progress, Solution
+from hexmodel.solution import Progress
 
 #: A quotient keeps this many digits, so that the rounding of the scale is lost and the solver takes the same steps.
 DIGITS = 10
@@ -21,6 +21,9 @@ ROUNDING = 10.0 ** (1 - DIGITS)
 MAX_MEDIAN_COUNT = 8
 #: From here on every float is a whole number.
 _ALL_WHOLE = 2.0**52
+
+#: A `Solution`, or the like record of a CRF.
+Solved = TypeVar("Solved", bound=Any)
 
 
 def weight_unit(weights: Floats) -> float:
@@ -52,7 +55,7 @@ def in_units(values: Any, unit: float) -> Any:
     return quotients[places] if np.ndim(values) else quotients.item()
 
 
-def in_weights(solution: Solution, unit: float) -> Solution:
+def in_weights(solution: Solved, unit: float) -> Solved:
     """Return a solution with its objectives and bounds multiplied by the unit again."""
     history = tuple(progress_in_weights(progress, unit) for progress in solution.history)
     return replace(solution, history=history, **_figures_in_weights(solution, unit))
@@ -63,9 +66,11 @@ def progress_in_weights(progress: Progress, unit: float) -> Progress:
     return replace(progress, **_figures_in_weights(progress, unit))
 
 
-def _figures_in_weights(figures: Solution | Progress, unit: float) -> dict[str, Any]:
+def _figures_in_weights(figures: Any, unit: float) -> dict[str, Any]:
     if unit == 1:
         return {}
+    if figures.lower_bound is None:
+        return {"objective": unit * figures.objective}
     bound = figures.lower_bound - ROUNDING * abs(figures.lower_bound)  # it must hold for the weights as they were given
     return {"objective": unit * figures.objective, "lower_bound": unit * bound}
 

@@ -15,12 +15,14 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cros
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hexembed import FeatureEncoder, HexClassifier, InferenceClassifier, InputError, metrics
+from hexembed import CRFClassifier, FeatureEncoder, HexClassifier, InferenceClassifier, InputError, metrics
 
 FOLDS = KFold(2, shuffle=True, random_state=0)
 
 
-@parametrize_with_checks([HexClassifier(), HexClassifier(estimator=LogisticRegression()), InferenceClassifier()])
+@parametrize_with_checks(
+    [HexClassifier(), HexClassifier(estimator=LogisticRegression()), InferenceClassifier(), CRFClassifier()]
+)
 def test_estimator_contract(estimator, check):
     check(estimator)
 
@@ -51,7 +53,7 @@ def test_clone_and_pickle(animals, fitted):
         assert_array_equal(twin.predict_proba(animals.X), fitted.predict_proba(animals.X))
 
 
-@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier])
+@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier, CRFClassifier])
 def test_one_class_a_row_with_no_graph_is_an_ordinary_problem(kind):
     iris = load_iris()
     y = iris.target_names[iris.target]
@@ -76,7 +78,7 @@ def test_a_failed_fit_leaves_nothing_to_predict_with(animals):
         clf.predict(animals.X)
 
 
-@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier])
+@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier, CRFClassifier])
 def test_a_dict_is_a_row(animals, kind):
     frame = pd.DataFrame(animals.X, columns=["east", "north"])
     rows = frame[["north", "east"]].to_dict("records")

@@ -1,0 +1,211 @@
+"""The conditional random field of equation (2), with linear scores."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.crf.class_weights import class_factors
+from hexembed.estimators.crf.likelihood import Likelihood
+from hexembed.estimators.crf.predictor import CRFPredictor
+from hexembed.estimators.crf.selection import Choice, centred_on, choose
+from hexembed.estimators.crf.solver import CRFSolution, Solver
+from hexembed.estimators.fitted.record import FittedAttribute
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chunks
+from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
+from hexembed.estimators.training import REMEDIES, FitWarning, as_regularization
+from hexmodel.arrays import Floats, as_count, as_generator, as_number
+from hexmodel.crf.tractable import tractable_part
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph, describe
+from hexmodel.solution import Progress, Status
+
+
+class CRFClassifier(GraphClassifier):
+    """A linear conditional random field: P(y | x) ∝ exp(y·s(x)) over the legal label sets, equation (2).
+
+    It minimises Σ weight · (log Z − y·s) + λ‖W‖²/2, which is convex, to a certified gap. It predicts the likeliest
+    legal set, and its probabilities are the exact marginals. With no rules it is logistic regression for each label,
+    and with one class a row it is multinomial logistic regression.
+
+    Parameters
+    ----------
+    graph : LabelGraph, optional
+        None means no rules. If the graph is too tangled to sum over, the probabilities and the training use a part of
+        it, with a warning. Predictions obey all of it.
+    regularization : float or "auto", default 1
+        λ, which is 1/C in scikit-learn's terms. "auto" chooses it on held-out training rows, and calibrates the
+        scores on them. It is usually much the more accurate.
+    class_weight : "balanced" or dict, optional
+        A row's weight is multiplied by those that the dict gives its true labels. "balanced" gives every label the
+        same total weight over the rows in which it is a deepest true label.
+    fit_intercept : bool, default True
+        The intercept is a constant feature of 1, and is penalised like the others.
+    tol : float, default 1e-2
+        The gap to certify.
+    on_conflict : {"raise", "drop"}
+        What to do with training rows that break a rule. Dropping them warns.
+    max_iter : int
+        A limit for each solve, on passes over the rows.
+    time_limit : float, optional
+        Seconds, for all the solves together.
+    random_state : int, default 0
+        Seeds the order of the rows and the choice of held-out ones.
+    callback : callable, optional
+        Called with the progress after each iteration. Return True to stop with the best model so far.
+    verbose : bool, default False
+        Whether to show progress on standard error.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray of shape (n_labels, n_features) and (n_labels,)
+        The linear scores. After "auto", `decision_function` gives them rescaled.
+    solution_ : CRFSolution
+        The last solve's `status`, `objective`, `lower_bound`, `gap` and `history`.
+    regularization_ : float
+        Its λ.
+    graph_, classes_, multilabel_, label_frequencies_
+        As for `HexClassifier`.
+
+    Examples
+    --------
+    >>> paths = ["pets > cats", "pets > dogs", "home > garden"]
+    >>> graph = LabelGraph.from_paths(paths)
+    >>> graph = graph.with_exactly_one(graph.close(graph.encode(paths)))
+    >>> CRFClassifier(graph).fit(np.eye(3), paths).predict_labels([[0, 1, 0]])
+    [['pets', 'pets > dogs']]
+    """
+
+    estimator = None
+    n_jobs = None
+
+    solution_ = FittedAttribute[CRFSolution]("predictor.solution")
+    regularization_ = FittedAttribute[float]("predictor.regularization")
+    intercept_ = FittedAttribute[Floats]("predictor.scorer.intercept")
+
+    def __init__(
+        self,
+        graph: LabelGraph | None = None,
+        *,
+        regularization: float | str = 1.0,
+        class_weight: Any = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-2,
+        on_conflict: str = "raise",
+        max_iter: int = 5_000,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        callback: Callable[[Progress], bool | None] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.graph = graph
+        self.regularization = regularization
+        self.class_weight = class_weight
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.on_conflict = on_conflict
+        self.max_iter = max_iter
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Maximise the penalised likelihood. See `HexClassifier.fit` for the forms of X and y.
+
+        An unknown (NaN) target is summed out. The problem is then not convex, and no gap is certified.
+        """
+        self._fit(X, y, sample_weight, self._train)
+        solution = self.solution_
+        if solution.status not in (Status.OPTIMAL, Status.STATIONARY):
+            gap = solution.history[-1].estimated_gap
+            warnings.warn(FitWarning(solution.status, gap, self.tol, True, REMEDIES[solution.status]), stacklevel=2)
+        return self
+
+    @property
+    def coef_(self) -> Floats:
+        return self.estimator_.coef.T
+
+    @property
+    def n_iter_(self) -> int:
+        """The iterations of the last solve."""
+        return self.solution_.history[-1].iteration
+
+    def _train(self, data: TrainingSet) -> CRFPredictor:
+        regularization = as_regularization(self.regularization)
+        tol = as_number(self.tol, "tol")
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
+        rng = as_generator(self.random_state)
+        graph = data.layout.graph
+        summed = _summed_graph(data.layout)
+        rows = self._weighted(data)
+        unit = weight_unit(rows.weights)
+        rows = rows.in_units_of(unit)
+        solver = self._solver(unit, int(rng.integers(2**31)))
+        pose = partial(Likelihood.of, graph=graph, summed=summed, fit_intercept=bool(self.fit_intercept))
+
+        likelihood = pose(rows)
+        sample = rows.in_memory() if regularization is None else rows
+        choice = choose(sample, pose, solver, rng) if regularization is None else Choice(in_units(regularization, unit))
+        start = None if choice.start is None else likelihood.coefficients(choice.start)
+        W, solution = solver.solve(likelihood, choice.regularization, tol, start)
+        scorer = likelihood.scorer(W)
+        return CRFPredictor(
+            scorer=scorer,
+            rescaling=centred_on(choice.rescaling, scorer, sample),
+            summed=None if summed is graph else summed,
+            solution=in_weights(solution, unit),
+            regularization=regularization or unit * choice.regularization,
+        )
+
+    def _weighted(self, data: TrainingSet) -> Rows:
+        rows = data.rows.merged()
+        if self.class_weight is None:
+            return rows
+        weights = rows.weights * class_factors(self.class_weight, rows, data.layout)
+        if not weights.any():
+            raise InputError("class_weight leaves every row a weight of zero. Give some label a weight.")
+        return replace(rows, weights=weights)
+
+    def _solver(self, unit: float, seed: int) -> Solver:
+        callback = self.callback
+        if callback is not None and not callable(callback):
+            raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
+        seconds = np.inf if self.time_limit is None else as_number(self.time_limit, "time_limit")
+        return Solver(
+            max_iter=as_count(self.max_iter, "max_iter"),
+            deadline=time.perf_counter() + seconds,
+            callback=None if callback is None else lambda progress: callback(progress_in_weights(progress, unit)),
+            verbose=self.verbose,
+            seed=seed,
+        )
+
+    def _read_chunks(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        if self.graph is None or self.on_conflict != "raise":
+            raise InputError(
+                "A fit on a Dask array needs a graph and on_conflict='raise'. Change those settings, or pass "
+                "X.compute()."
+            )
+        return in_chunks(X, y, sample_weight, self.graph)
+
+
+def _summed_graph(layout: Layout) -> LabelGraph:
+    """The graph whose legal sets the likelihood sums over."""
+    graph = layout.graph
+    if not layout.multilabel:
+        return graph.with_exactly_one(np.eye(len(graph)))
+    part = tractable_part(graph)
+    if part is not graph:
+        warnings.warn(
+            f"The graph ({describe(graph)}) is too tangled for quick exact sums, so training and probabilities use a "
+            f"part of it ({describe(part)}). Predictions obey all of it.",
+            stacklevel=5,
+        )
+    return part

@@ -1,0 +1,98 @@
+"""Choose λ along a path, and the rescaling, by the likelihood of held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hexembed.estimators.crf.likelihood import Likelihood
+from hexembed.estimators.crf.rescaling import HeldOut, Rescaling, fit_rescaling, unfamiliar
+from hexembed.estimators.crf.solver import Solver
+from hexembed.estimators.inputs.rows import PARTS, Rows
+from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexmodel.arrays import Floats
+
+#: The path starts at this multiple of a row's mean squared length, and each step divides λ by `FACTOR`.
+FIRST = 16
+FACTOR = 4
+MAX_STEPS = 12
+#: A step must gain this share of the loss, since a weaker λ takes longer to solve. The path ends when one does not.
+GAIN = 0.005
+#: The solves along the path end at this gap, or after this many iterations.
+ROUGH_GAP = 0.05
+ROUGH_ITERATIONS = 80
+#: Further folds are used until about this many rows are held out, and no more of a fold are judged than the last.
+ENOUGH_ROWS = 1000
+MOST_ROWS = 5000
+
+
+class Choice(NamedTuple):
+    """The λ of the final solve, where that starts, and how its scores are rescaled once their mean is known."""
+
+    regularization: float
+    start: LinearScorer | None = None
+    rescaling: Rescaling | None = None
+
+
+@dataclass(eq=False)
+class _Fold:
+    kept: Rows
+    held: Rows
+    likelihood: Likelihood
+    W: Floats | None = None
+
+    def advance(self, solver: Solver, regularization: float) -> tuple[LinearScorer, HeldOut]:
+        self.W, _ = solver.solve(self.likelihood, regularization, ROUGH_GAP, self.W, most=ROUGH_ITERATIONS)
+        scorer = self.likelihood.scorer(self.W)
+        scores = scorer.scores(self.held.X)
+        means = np.broadcast_to(mean_scores(scorer, self.kept), scores.shape)
+        return scorer, HeldOut(scores, means, self.held.signs, self.held.weights)
+
+
+def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: np.random.Generator) -> Choice:
+    """Walk from strong regularization to weak while the held-out loss falls, and return the best step."""
+    if len(rows) < PARTS:
+        return Choice(1.0)
+    n_folds = max(1, round(ENOUGH_ROWS * PARTS / len(rows)))
+    folds = [_Fold(kept, _at_most(held, rng), pose(kept)) for kept, held in rows.folds(n_folds, rng)]
+    circuit = folds[0].likelihood.circuit
+    regularization = _strongest(rows)
+    least_loss = np.inf
+    has_gained = False
+    for step in range(MAX_STEPS):
+        scorers, parts = zip(*(fold.advance(solver, regularization) for fold in folds), strict=True)
+        held = HeldOut.joined(parts)
+        _, loss = fit_rescaling(held, circuit, held.means[0])
+        if step == 0 or loss < (1 - GAIN) * least_loss:
+            best, best_held, least_loss = Choice(regularization, scorers[0]), held, loss
+            has_gained = step > 0
+        elif has_gained or loss > least_loss:  # with tiny features, the first steps change next to nothing
+            break
+        if solver.stopped:
+            break
+        regularization /= FACTOR
+    new = np.concatenate([unfamiliar(fold.kept, fold.held) for fold in folds])
+    return best._replace(rescaling=fit_rescaling(best_held.only(new), circuit, best_held.means[0])[0])
+
+
+def mean_scores(scorer: LinearScorer, rows: Rows) -> Floats:
+    """Return each label's weighted mean score over some rows."""
+    return scorer.scores((rows.weights @ rows.X)[None] / rows.weights.sum())[0]
+
+
+def centred_on(rescaling: Rescaling | None, scorer: LinearScorer, rows: Rows) -> Rescaling | None:
+    """Return a rescaling that was chosen on folds, for the model of all the rows."""
+    return rescaling and replace(rescaling, mean=mean_scores(scorer, rows))
+
+
+def _at_most(held: Rows, rng: np.random.Generator) -> Rows:
+    return held if len(held) <= MOST_ROWS else held[np.sort(rng.permutation(len(held))[:MOST_ROWS])]
+
+
+def _strongest(rows: Rows) -> float:
+    """A power of two, so that rounding in the features does not show in it."""
+    squared_lengths = (rows.X.multiply(rows.X) if sparse.issparse(rows.X) else rows.X**2).sum(axis=1)
+    size = rows.weights @ squared_lengths / len(rows)
+    return FIRST * float(2 ** np.round(np.log2(size))) if size > 0 else 1.0

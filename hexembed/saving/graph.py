@@ -1,0 +1,61 @@
+"""A label graph as plain values and arrays, and the part of it that a model sums over."""
+
+import numpy as np
+
+from hexembed.io.records import require
+from hexembed.saving.contents import Contents
+from hexembed.saving.migrations import Arrays, Record
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.rows.targets import Label
+
+#: What the names of a part's rules start with.
+_PART = "summed_"
+
+
+def graph_state(graph: LabelGraph) -> tuple[Record, Arrays]:
+    """Return what `restore_graph` needs."""
+    record, arrays = _rules_state(graph, "")
+    return {"labels": list(graph.labels), **record}, arrays
+
+
+def restore_graph(contents: Contents) -> LabelGraph:
+    """Check what `graph_state` returned, and rebuild the graph."""
+    return _restored(contents, "")
+
+
+def part_state(part: LabelGraph | None) -> tuple[Record, Arrays]:
+    """Return what `restore_part` needs, for other rules on the same labels. There may be none."""
+    return ({}, {}) if part is None else _rules_state(part, _PART)
+
+
+def restore_part(contents: Contents) -> LabelGraph | None:
+    """Check what `part_state` returned, and rebuild the part."""
+    return _restored(contents, _PART) if f"{_PART}implications" in contents.arrays else None
+
+
+def _rules_state(graph: LabelGraph, prefix: str) -> tuple[Record, Arrays]:
+    rules = rules_of(graph)
+    record = {f"{prefix}clauses": [[list(premises), list(conclusions)] for premises, conclusions in rules.clauses]}
+    return record, {f"{prefix}implications": rules.implications, f"{prefix}exclusions": rules.exclusions}
+
+
+def _restored(contents: Contents, prefix: str) -> LabelGraph:
+    labels = contents.value("labels", list)
+    return LabelGraph(
+        labels,
+        implies=_named_pairs(contents, f"{prefix}implications", labels),
+        excludes=_named_pairs(contents, f"{prefix}exclusions", labels),
+        clauses=_named_clauses(contents, f"{prefix}clauses", labels),
+    )
+
+
+def _named_clauses(contents: Contents, name: str, labels: list[Label]) -> list[list[list[Label]]]:
+    clauses = contents.value(name, list[list[list[int]]])
+    require(all(0 <= k < len(labels) for clause in clauses for side in clause for k in side), name)
+    return [[[labels[k] for k in side] for side in clause] for clause in clauses]
+
+
+def _named_pairs(contents: Contents, name: str, labels: list[Label]) -> list[tuple[Label, Label]]:
+    pairs = contents.array(name, None, 2, dtype=np.int64)
+    require(((pairs >= 0) & (pairs < len(labels))).all(), name)
+    return [(labels[i], labels[j]) for i, j in pairs.tolist()]
