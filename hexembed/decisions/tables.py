@@ -36,14 +36,17 @@ def of_scores(scores: Floats, graph: LabelGraph) -> Beliefs:
 
 
 def of_probabilities(given: Floats, graph: LabelGraph) -> Beliefs:
-    """Make the probabilities consistent. A row keeps its labels above ½ if legal, or gets the likeliest set."""
+    """Make the probabilities consistent.
+
+    A row keeps its labels above ½ if they are legal and stay the ones above ½. Otherwise it gets the likeliest set.
+    """
     probabilities = cache(lambda: made_consistent(given, graph))
     potentials = cache(lambda: potentials_of(probabilities(), graph))
 
     def predicted() -> Ints:
         Y = (given > 0.5).astype(np.int64)
-        if (broken := graph.violations(Y)).any():
-            Y[broken] = map_inference(potentials()[broken], graph)
+        if (undecided := graph.violations(Y) | ((probabilities() > 0.5) != Y).any(axis=1)).any():
+            Y[undecided] = map_inference(potentials()[undecided], graph)
         return Y
 
     return Beliefs(graph, predicted=predicted, probabilities=probabilities, potentials=potentials)

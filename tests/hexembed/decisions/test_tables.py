@@ -75,6 +75,14 @@ def test_likely_rivals_give_the_likeliest_and_not_none():
     assert graph.decode(beliefs.decide()) == [["b"]]
 
 
+def test_labels_follow_the_probabilities_where_those_move():
+    graph = LabelGraph(
+        ["pets", "cats", "dogs", "home"], implies=PETS.implies, excludes=[*PETS.excludes, ("pets", "home")]
+    )
+    beliefs = of_probabilities(np.array([[0.55, 0.6, 0.45, 0.5]]), graph)
+    assert graph.decode(beliefs.decide()) == [beliefs.top_sets(1)[0][0][0]] == [["home"]]
+
+
 def test_a_tangled_graph_has_labels_and_paths_but_no_sets(monkeypatch):
     rng = np.random.default_rng(0)
     pairs = [(child, parent) for child in range(30, 90) for parent in rng.choice(30, 5, replace=False)]
