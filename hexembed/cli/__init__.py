@@ -43,12 +43,12 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="hexembed %(version)s")
 def main() -> None:
-    """Multilabel classification that obeys implication and exclusion rules, with no inference.
+    """Multilabel classification that obeys logical rules between the labels.
 
     \b
     Example:
-      hexembed fit reviews.csv --text review --labels department,aisle -o shop.model
-      hexembed predict shop.model new.csv
+      hexembed fit data.csv --text review --labels shop,aisle --exactly-one --method crf -o my.model
+      hexembed predict my.model new.csv
 
     \b
     Exit codes:

@@ -1,17 +1,26 @@
 """What the commands say of a fitted model."""
 
+from dataclasses import replace
 from typing import Any
 
 from hexembed.data.dataset import Dataset
 from hexembed.decisions.pipeline import encoded_by
 from hexembed.estimators.base import beliefs_of
+from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
+from hexembed.estimators.fitted.record import fitted_of
+from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
-from hexmodel.errors import InputError, did_you_mean
-from hexmodel.graph import LabelGraph
+from hexmodel.errors import InputError, counted, did_you_mean
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.wording import abridged, clause_text
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."
+#: A report names this many clauses, and counts the rest.
+_MAX_NAMED = 3
+#: Every method's JSON has these settings, with null for those that it lacks.
+_SETTINGS = dict.fromkeys(("loss", "constraints", "regularization", "stretch", "estimator"))
 
 
 def load_multilabel(path: str) -> Any:
@@ -48,18 +57,23 @@ def caveat(model: Any) -> str | None:
 
 
 def of_model(model: Any) -> tuple[dict[str, str], dict[str, Any]]:
-    """Return the settings, the certificate and a new proof: in words, and for a JSON report."""
-    balls = balls_of(classifier_of(model))
-    facts: dict[str, str] = {}
-    found: dict[str, Any] = {"settings": None, "solution": None}
-    if balls is not None:
-        facts, found = _training(balls)
-    proof = prove(model)
-    facts["Proof"] = f"none. {caveat(model)}" if proof is None else str(proof)
+    """Return the settings, the certificate, a new proof and what the decoder keeps: in words, and for a JSON report."""
+    classifier = classifier_of(model)
+    fitted = fitted_of(classifier)
+    if isinstance(fitted.predictor, BallPredictor):
+        facts, found = _of_balls(fitted.predictor)
+    elif isinstance(fitted.predictor, CRFPredictor):
+        facts, found = _of_crf(fitted.predictor)
+    else:
+        facts, found = _of_inference(fitted.settings["estimator"])
     found["proof"] = dict.fromkeys(("proved", "margin", "n_rules", "unproved")) | {"summary": caveat(model)}
-    if proof is not None:
-        found["proof"] |= vars(proof) | {"proved": bool(proof), "summary": str(proof)}
-    return facts, found
+    facts["Proof"] = f"none. {caveat(model)}"
+    if (proof := prove(model)) is not None:
+        facts["Proof"] = str(replace(proof, decoded=()))  # the clauses have a line of their own
+        found["proof"] |= vars(proof) | {"proved": bool(proof), "summary": facts["Proof"]}
+    kept, n_decoded = _decoded(classifier)
+    found["proof"] |= {"decoded": classifier.graph_.clauses, "n_decoded": n_decoded}
+    return facts | ({"Decoder": kept} if n_decoded else {}), found
 
 
 def on_data(model: Any, data: Dataset, *, by_label: bool = False, **cutoffs: float | None) -> Report:
@@ -76,7 +90,38 @@ def on_data(model: Any, data: Dataset, *, by_label: bool = False, **cutoffs: flo
     )
 
 
-def _training(balls: BallPredictor) -> tuple[dict[str, str], dict[str, Any]]:
+def _decoded(classifier: Any) -> tuple[str, int]:
+    """Say which rules hold because each prediction is decoded, and count them."""
+    balls = balls_of(classifier)
+    clauses = classifier.graph_.clauses
+    if balls is None or balls.method.by_inference:
+        rules = rules_of(classifier.graph_).sparsest
+        count = len(rules.implications) + len(rules.exclusions) + len(clauses)
+        return f"keeps every rule, {count:,} in all, by choosing each prediction among the legal sets", count
+    named = abridged([f"[{clause_text(clause)}]" for clause in clauses], _MAX_NAMED)
+    return f"keeps {counted(len(clauses), 'clause')}, which the balls do not prove: {named}", len(clauses)
+
+
+def _of_crf(crf: CRFPredictor) -> tuple[dict[str, str], dict[str, Any]]:
+    solution = crf.solution
+    bound = "no bound, since some labels were unknown"
+    if solution.gap is not None:
+        bound = f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}"
+    facts = {
+        "Setting": f"conditional random field, regularization {crf.regularization:.4g}",
+        "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, {bound}",
+    }
+    settings = _SETTINGS | {"regularization": crf.regularization}
+    return facts, {"method": "crf", "settings": settings, "solution": solution.to_dict()}
+
+
+def _of_inference(estimator: Any) -> tuple[dict[str, str], dict[str, Any]]:
+    name = type(default_logistic_regression() if estimator is None else estimator).__name__
+    found = {"method": "inference", "settings": _SETTINGS | {"estimator": name}, "solution": None}
+    return {"Setting": f"inference on the scores of {name}"}, found
+
+
+def _of_balls(balls: BallPredictor) -> tuple[dict[str, str], dict[str, Any]]:
     method = balls.method
     solution = balls.solution
     settings = {
@@ -94,4 +139,4 @@ def _training(balls: BallPredictor) -> tuple[dict[str, str], dict[str, Any]]:
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, "
         f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}, rank {solution.rank}",
     }
-    return facts, {"settings": settings, "solution": solution.to_dict()}
+    return facts, {"method": "balls", "settings": settings, "solution": solution.to_dict()}

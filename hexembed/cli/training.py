@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,17 @@ from sklearn.svm import LinearSVC
 from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.reading import rows_of
 from hexembed.data.dataset import Dataset
-from hexembed.estimators import HexClassifier
+from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.features import FeatureEncoder
 from hexembed.saving import save
 from hexmodel.errors import InputError
+from hexmodel.graph import suggests_exactly_one
+from hexmodel.rows.targets import as_signs
+from hexmodel.solution import Status
+
+_CLASSIFIERS = {"balls": HexClassifier, "crf": CRFClassifier, "inference": InferenceClassifier}
+_FINISHED = (Status.OPTIMAL.value, Status.STATIONARY.value)
 
 
 def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
@@ -39,19 +45,35 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     return rows_of(data, np.flatnonzero(~held)), rows_of(data, np.flatnonzero(held))
 
 
-def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **settings: Any) -> tuple[Pipeline, bool]:
+def suggest_exactly_one(data: Dataset, method: str) -> None:
+    """Point to the rules that the rows bear out, while there is still time to start again."""
+    if suggests_exactly_one(data.graph, as_signs(data.Y, data.graph.labels)):
+        also = "" if method == "crf" else " --method crf is made for this job."
+        tell(
+            "Note: Every training row has exactly one path, but the rules do not say so, and a prediction may be "
+            f"blank, stop short or have several. Add --exactly-one to give each row one.{also}"
+        )
+
+
+def fit(
+    data: Dataset, output: str | None, *, method: str, seed: int, wrap: str | None = None, **settings: Any
+) -> tuple[Pipeline, bool]:
     """Train a model and save it. Return it, and whether Ctrl-C cut the training short."""
     if wrap:
         svm = LinearSVC(random_state=seed % 2**32)  # scikit-learn's seeds have 32 bits
         settings["estimator"] = svm if wrap == "svm" else default_logistic_regression()
-        if on_terminal():
-            tell("Fitting the linear classifier...")
-    classifier = HexClassifier(data.graph, random_state=seed, **settings)
+    if on_terminal() and (wrap or method == "inference"):
+        tell("Fitting the linear classifier...")
+    classifier = _CLASSIFIERS[method](data.graph, random_state=seed, **settings)
     model = make_pipeline(FeatureEncoder(), classifier)
-    with _deferred_interrupt() as pressed:
-        classifier.set_params(callback=lambda progress: pressed.is_set(), verbose=on_terminal())
+    # A classifier with no callback has no best model so far, so Ctrl-C aborts at once.
+    can_stop = "callback" in classifier.get_params()
+    with _deferred_interrupt() if can_stop else nullcontext(threading.Event()) as pressed:
+        if can_stop:
+            classifier.set_params(callback=lambda progress: pressed.is_set(), verbose=on_terminal())
         model.fit(data.X, data.Y)
-        classifier.set_params(callback=None, verbose=False)
+        if can_stop:
+            classifier.set_params(callback=None, verbose=False)
         model.schema_ = data.schema
         if output is not None:
             save(model, output)
@@ -59,10 +81,11 @@ def fit(data: Dataset, output: str | None, *, wrap: str | None, seed: int, **set
 
 
 def exit_code(found: dict[str, Any]) -> Exit:
-    """Judge a model by its proof and then by its gap."""
+    """Judge a model by its proof and then by its gap, as far as it has them."""
     if found["proof"]["proved"] is False:
         return Exit.CHECK_FAILED
-    return Exit.DONE if found["solution"]["status"] == "optimal" else Exit.STOPPED_SHORT
+    solution = found["solution"]
+    return Exit.DONE if solution is None or solution["status"] in _FINISHED else Exit.STOPPED_SHORT
 
 
 @contextmanager

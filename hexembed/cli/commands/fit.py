@@ -3,10 +3,18 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hexembed.cli import options
 from hexembed.cli.messages import Exit
 from hexembed.cli.report import Report, listing, reporting
+
+#: The options of training that each method takes, beside --seed.
+_OPTIONS_OF = {
+    "balls": ("wrap", "loss", "constraints", "regularization", "tol", "time_limit"),
+    "crf": ("regularization", "tol", "time_limit"),
+    "inference": ("wrap",),
+}
 
 
 @click.command("fit", short_help="Train a model, prove it, and perhaps test and save it.")
@@ -17,23 +25,31 @@ from hexembed.cli.report import Report, listing, reporting
 @click.option("--group", metavar="COLUMN", help="Hold out rows that are equal in this column together.")
 @options.training_data
 @click.option(
+    "--method",
+    type=click.Choice(list(_OPTIONS_OF)),
+    default="balls",
+    help="Balls that keep the rules with no inference (default), a conditional random field, which suits "
+    "--exactly-one, or inference on a linear classifier's scores.",
+)
+@click.option(
     "--wrap",
     type=click.Choice(["svm", "logistic"]),
-    help="Train on the outputs of this linear classifier, which is usually the most accurate.",
+    help="Train the balls on this linear classifier's outputs, which is usually more accurate. With --method "
+    "inference, the classifier to decode (default logistic).",
 )
 @options.objective
 @click.option(
     "--regularization",
     type=options.Positive(word="auto"),
     default="auto",
-    help="The weight of the trace. By default it is chosen on held-out training rows.",
+    help="The weight of the penalty. By default it is chosen on held-out training rows.",
 )
 @click.option("--tol", type=options.Positive(), default=1e-2, help="The gap to certify (default 0.01).")
 @click.option("--time-limit", type=options.Positive(), metavar="SECONDS", help="Stop training after about this long.")
 @options.seed
 @reporting
 def command(train: str, output: str | None, test: str | None, holdout: float | None, **settings: Any) -> Report:
-    """Train on TRAIN (CSV, TSV, ARFF or svmlight), and prove that the model obeys the rules for every input.
+    """Train a model on TRAIN (CSV, TSV, ARFF or svmlight) that obeys the rules for every input, and prove its balls.
 
     Ctrl-C keeps the best model so far, and a second Ctrl-C aborts. The exit code is 3 if training stopped short;
     the model then obeys the rules all the same, and is saved.
@@ -41,12 +57,13 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     \b
     Examples:
       hexembed fit train.arff --test test.arff --exclude-siblings -o mail.model
-      hexembed fit reviews.csv --text review --labels department,aisle --holdout 0.2 --wrap svm
+      hexembed fit reviews.csv --text review --labels department,aisle --exactly-one --method crf
     """
     if test is not None and holdout:
         raise click.UsageError("--test and --holdout both give rows to test on. Give one of them.")
     if settings["group"] is not None and not holdout:
         raise click.UsageError("--group says how to hold rows out. Add --holdout 0.2, or leave it out.")
+    _drop_other_methods_options(settings)
     from hexembed.cli import model_summary, training
     from hexembed.cli.reading import Reading, sizes
     from hexembed.data.dataset import xml_beside
@@ -60,6 +77,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     if holdout:
         data, held = training.hold_out(data, holdout, settings["seed"])
     data = reading.for_training(data, train)
+    training.suggest_exactly_one(data, settings["method"])
     model, interrupted = training.fit(data, output, **settings)
 
     size, counts = sizes(data)
@@ -71,3 +89,16 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
         text += f"\n\nOn {test or 'the held-out rows'}:\n{scores}"
         found["test"] = scores.to_dict()
     return Report(text, found, Exit.INTERRUPTED if interrupted else training.exit_code(found))
+
+
+def _drop_other_methods_options(settings: dict[str, Any]) -> None:
+    """Remove the defaults of options that the method does not take, and refuse any that was given."""
+    method = settings["method"]
+    for name in dict.fromkeys(name for names in _OPTIONS_OF.values() for name in names):
+        if name in _OPTIONS_OF[method]:
+            continue
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            takers = " or ".join(other for other, names in _OPTIONS_OF.items() if name in names)
+            flag = "--" + name.replace("_", "-")
+            raise click.UsageError(f"{flag} does not apply to --method {method}. Leave it out, or use {takers}.")
+        del settings[name]

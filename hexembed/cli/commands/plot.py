@@ -31,6 +31,7 @@ def command(path: str, output: str | None, kind: str, data: str | None, labels: 
         raise click.UsageError("--data and --label go with --kind balls. Leave them out.")
     from hexembed.cli import model_summary, pictures
     from hexembed.data.dataset import read_dataset
+    from hexembed.estimators.fitted.balls import balls_of
     from hexembed.saving import classifier_of
 
     model = model_summary.load_multilabel(path)
@@ -38,12 +39,12 @@ def command(path: str, output: str | None, kind: str, data: str | None, labels: 
     pictures.check_path(picture, path, data)
     classifier = classifier_of(model)
     caveat = model_summary.caveat(model)
-    if kind != "graph" and not hasattr(classifier, "solution_"):
+    if kind != "graph" and balls_of(classifier) is None:
         raise InputError(f"{path}: {caveat} Only --kind graph applies.")
     X = None if data is None else read_dataset(data, like=model, labels=False).X
     named = model_summary.named_labels(classifier.graph_, labels)
     ax = pictures.of_balls(model, X, named) if kind == "balls" else pictures.of_training(classifier, kind)
-    if caveat:
+    if model_summary.makes_no_promise(model):
         tell(f"Warning: {caveat}")
         ax.figure.suptitle(caveat, fontsize="small", wrap=True)
     pictures.write(ax, picture)

@@ -13,8 +13,9 @@ from hexembed.cli.report import Report, listing, reporting
 def command(path: str) -> Report:
     """Check the file MODEL, and prove in exact arithmetic that the model obeys its rules for every input.
 
-    The exit code is 0 only if it is proved. It is 1 if a rule is unproved or the model was trained without
-    constraints, and 2 if the file is damaged.
+    Balls prove the implications and exclusions. The report says which rules the decoder keeps instead: the clauses,
+    or all of them for a model with no balls. The exit code is 0 only for a proof. It is 1 if a rule is unproved or the
+    model has no balls or no constraints, and 2 if the file is damaged.
 
     \b
     Example:

@@ -1,6 +1,7 @@
 import json
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +43,14 @@ def report(run):
         return json.loads(run(line, *more, "--json", code=code).stdout, parse_constant=pytest.fail)
 
     return report
+
+
+@pytest.fixture
+def usual_sigint():
+    """A test run in the background inherits an ignored SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
 
 
 @pytest.fixture

@@ -25,7 +25,8 @@ def test_the_default_is_the_python_pipeline(run):
     assert_array_equal(load("m").decision_function(data.X), pipeline.decision_function(data.X))
     assert "proved: 4 rules hold for every input" in result.stdout
     assert "gap" in result.stdout
-    assert result.stderr == ""
+    (note,) = result.stderr.splitlines()
+    assert "--exactly-one" in note
 
 
 @pytest.mark.parametrize("wrap", ["", "--wrap svm", "--wrap logistic"])
@@ -37,7 +38,7 @@ def test_evaluate_repeats_the_report_of_fit(report, wrap):
     assert (fitted["settings"]["estimator"] is None) == (not wrap)
     assert scores["model"]["hamming_loss"] < scores["baseline"]["hamming_loss"] / 2
     assert scores["model"]["inconsistent_rows"] == 0
-    assert report("evaluate m shop.csv") == {key: fitted[key] for key in ("settings", "solution", "proof", "test")}
+    assert report("evaluate m shop.csv") == {key: fitted[key] for key in fitted.keys() - {"data", "output"}}
 
 
 def test_settings_reach_the_classifier(run):
@@ -110,14 +111,6 @@ def press_ctrl_c(monkeypatch, times):
         return solve(*problem, **options)
 
     monkeypatch.setattr(scalable.solver, "solve_quietly", disturbed)
-
-
-@pytest.fixture
-def usual_sigint():
-    """A test run in the background inherits an ignored SIGINT."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
 
 
 @pytest.mark.usefixtures("usual_sigint")

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
 
-from hexembed import HexClassifier, InferenceClassifier, InputError, metrics
+from hexembed import CRFClassifier, HexClassifier, InferenceClassifier, InputError, metrics
 
 MODELS = {
     "balls": HexClassifier,
     "wrapped": lambda graph: HexClassifier(graph, estimator=LinearSVC()),
     "no promise": lambda graph: HexClassifier(graph, constraints=None),
+    "crf": CRFClassifier,
     "inference": InferenceClassifier,
 }
 

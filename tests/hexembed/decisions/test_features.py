@@ -3,7 +3,7 @@ import pytest
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from hexembed import HexClassifier, InferenceClassifier, InputError, LabelGraph
+from hexembed import CRFClassifier, HexClassifier, InferenceClassifier, InputError, LabelGraph
 from hexembed.decisions.features import Evidence
 
 GRAPH = LabelGraph(
@@ -33,7 +33,12 @@ def test_nothing_speaks_for_a_label_that_training_never_saw():
 
 @pytest.mark.parametrize(
     "model",
-    [HexClassifier(GRAPH, regularization=0.1), HexClassifier(GRAPH, estimator=LinearSVC()), InferenceClassifier(GRAPH)],
+    [
+        HexClassifier(GRAPH, regularization=0.1),
+        HexClassifier(GRAPH, estimator=LinearSVC()),
+        InferenceClassifier(GRAPH),
+        CRFClassifier(GRAPH),
+    ],
 )
 def test_each_kind_of_model_names_the_telling_word(model):
     model.fit(X, Y)
