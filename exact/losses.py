@@ -15,6 +15,7 @@ from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import legal_sets
 from hexmodel.losses import Loss
+from hexmodel.losses.probing import entrywise
 from hexmodel.losses.structured_hinge import Mixture
 from hexmodel.problem import Problem
 from hexmodel.rows.blocks import Block
@@ -117,12 +118,19 @@ def _separation_ranking(entries: _Entries) -> Epigraph:
 
 def _users_own(loss: Loss, entries: _Entries) -> Epigraph:
     name = f"{type(loss).__name__}.cvxpy_form"
-    losses: Any = loss.cvxpy_form(entries.m)
+    try:
+        losses: Any = loss.cvxpy_form(entries.m)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"{name} failed on a CVXPY vector ({type(error).__name__}). Write it with CVXPY's functions, such as "
+            "cp.pos and cp.square, and not with NumPy's."
+        ) from error
     if not isinstance(losses, cp.Expression) or losses.shape != entries.m.shape or not losses.is_convex():
         raise InputError(f"{name} must return a CVXPY expression with the shape of m that is convex by CVXPY's rules.")
-    found = loss.cvxpy_form(cp.Constant(_TRIAL_SHORTFALLS)).value  # None if the form has variables of its own
-    expected = loss.value(_TRIAL_SHORTFALLS)
-    if found is not None and not (agree := np.isclose(found, expected, rtol=_AGREEMENT)).all():
+    found = loss.cvxpy_form(cp.Constant(_TRIAL_SHORTFALLS.copy())).value  # None if the form has variables of its own
+    expected = entrywise(loss, "value", _TRIAL_SHORTFALLS)
+    at_zero_score = entrywise(loss, "value", np.ones(1))
+    if found is not None and not (agree := np.isclose(found, expected, _AGREEMENT, _AGREEMENT * at_zero_score)).all():
         k = np.argmin(agree)
         raise InputError(
             f"{name} is {found[k]:.10g} at m = {_TRIAL_SHORTFALLS[k]:g}, where value is {expected[k]:.10g}. "

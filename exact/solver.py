@@ -14,7 +14,7 @@ from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
 from hexmodel.errors import InputError, SolverError
 from hexmodel.presolve import Presolve, presolve
-from hexmodel.problem import Problem, program_of, require_proof
+from hexmodel.problem import Problem, program_of, require_sound
 from hexmodel.rows.blocks import Blocks
 from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short, with_multipliers
 
@@ -104,7 +104,7 @@ def solve_quietly(
     if not answers.history:
         raise SolverError(f"The conic solver returned no point. {_REMEDIES[status]}")
     solution = answers.best(status)
-    require_proof(problem, solution.model)
+    require_sound(problem, solution)
     return solution
 
 

@@ -17,8 +17,6 @@ from hexmodel.constraints import ConstraintRows
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block
 
-#: A score this far on the right side costs less than 1e-16 under every built-in loss.
-SURE_SCORE = 40.0
 #: A γ that makes room for a row moves this share further, since the slack that the row needs grows with it.
 _OVERSHOOT = 1e-6
 
@@ -47,10 +45,12 @@ class Presolve:
         program = self.program
         U, centers = program.split(B)
         gamma = repaired_gamma(program.rows[self.live], program.depths, centers, np.where(self.drift, 0, gamma))
-        gamma[self.drift < 0] = -SURE_SCORE
+        gamma[self.drift < 0] = -program.loss.sure_score
         if (rising := self.drift > 0).any():
             farthest = program.blocks.sum(_block_radius, U) + np.sqrt(squared_norms(centers[rising]))
-            gamma[rising] = SURE_SCORE + (2 * farthest) ** 2  # twice as far as any training row, for new rows
+            gamma[rising] = (
+                program.loss.sure_score + (2 * farthest) ** 2
+            )  # twice as far as any training row, for new rows
         for labels, indices in reversed(self.stages):
             gamma += self.drift * _moves_needed(program.rows[indices], labels, centers, gamma)
         return program.model(B, repaired_gamma(program.rows, program.depths, centers, gamma))

@@ -9,12 +9,15 @@ from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitud
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof, check_labels, verify
 from hexmodel.constraints import ConstraintFamily, PaperConstraints, repairable_rows
-from hexmodel.errors import InputError, counted
+from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
 from hexmodel.program import Program
 from hexmodel.rows.samples import prepared
 from hexmodel.solution import Solution
+
+#: A bound above the objective by this share is more than rounding.
+_CROSSING = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,9 +138,14 @@ def proof_of(problem: Problem, model: ScoreModel) -> Proof | None:
     return verify(model, problem.graph, margin=problem.constraints.margin)
 
 
-def require_proof(problem: Problem, model: ScoreModel) -> None:
-    """Refuse a solver's model that meets the constraints and yet is not proved. Every solver ends with this."""
-    proof = proof_of(problem, model)
+def require_sound(problem: Problem, solution: Solution) -> None:
+    """Refuse a bound that is above the objective, or a model that is not proved. Every solver ends with this."""
+    if solution.gap < -_CROSSING:
+        raise SolverError(
+            f"The lower bound {solution.lower_bound:.10g} is above the objective {solution.objective:.10g}, so it is "
+            "wrong. If the loss is your own, check its conjugate."
+        )
+    proof = proof_of(problem, solution.model)
     if proof is not None and not proof:
         raise InputError(
             f"The constraints {problem.constraints} are not sufficient: a model that meets them is {proof}. "

@@ -1,6 +1,7 @@
 """Users' text as it is shown: on a terminal, which obeys control characters, or in XML, which forbids them."""
 
 import re
+from collections.abc import Container
 
 #: The control characters, and the code points that are no characters: lone surrogates, U+FFFE and U+FFFF.
 _UNSHOWABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -19,3 +20,9 @@ def visible_lines(text: str) -> str:
 def placed(message: str, file: object, line: int = 0) -> str:
     """Start a message with the file that it is about, and with the line unless that is 0."""
     return visible(f"{file}, line {line}: {message}" if line else f"{file}: {message}")
+
+
+def class_name(instance: object, *, taken: Container[str]) -> str:
+    """Name a user's object by its class, and by its module too if that could be taken for a built-in setting."""
+    kind = type(instance)
+    return f"{kind.__module__}.{kind.__name__}" if kind.__name__ in taken else kind.__name__

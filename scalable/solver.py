@@ -11,7 +11,7 @@ from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import ROUNDING
 from hexmodel.errors import InputError
-from hexmodel.problem import Problem, check_shape, program_of, require_proof
+from hexmodel.problem import Problem, check_shape, program_of, require_sound
 from hexmodel.rows.threads import threads_over_blocks
 from hexmodel.solution import (
     Multipliers,
@@ -161,7 +161,7 @@ def solve_quietly(
         history=tuple(history),
         constrained=problem.constraints is not None,
     )
-    require_proof(problem, solution.model)
+    require_sound(problem, solution)
     return with_multipliers(solution, search.multipliers())
 
 
@@ -184,14 +184,13 @@ class _Loop:
         while True:
             search.minimize(after_step)
             assessment = search.assess()
-            may_hand_on = search.needs_eigenvalue_test and not self._limit_reached(search)
-            handed_on = may_hand_on and self.is_provisional(search.objective)
+            handed_on = search.needs_eigenvalue_test and self.is_provisional(search.objective)
             if not handed_on:
                 search.certify()
             history.append(now := self._progress(search, assessment))
             bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {search.tol:g}, rank {now.rank}")
             interrupted = self.callback is not None and bool(self.callback(now))
-            if handed_on and not interrupted:
+            if handed_on and not (interrupted or self._limit_reached(search)):
                 return Status.INTERRUPTED, history
             if status := self._stop_reason(search, assessment, history, interrupted):
                 break

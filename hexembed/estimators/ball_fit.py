@@ -19,7 +19,7 @@ from hexembed.estimators.wrapping.imitation import imitation_rows, trusted_label
 from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Bools
 from hexmodel.balls.model import ScoreModel
-from hexmodel.constraints import as_constraints
+from hexmodel.constraints import as_constraints, name_of
 from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.problem import Problem
@@ -115,7 +115,7 @@ class BallFit:
         family = as_constraints(self.constraints)
         return Method(
             loss=loss.name,
-            constraints=None if family is None else family.name,
+            constraints=None if family is None else name_of(family),
             margin=0.0 if family is None else float(family.margin),
             by_inference=family is None and loss.predicts_by_inference,
             wraps=None if self.estimator is None else type(self.estimator).__name__,

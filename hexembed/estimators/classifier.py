@@ -26,8 +26,8 @@ class HexClassifier(GraphClassifier):
     ----------
     graph : LabelGraph, optional
         None means no rules. With one class a row in y, it is then an ordinary classifier.
-    loss : {"smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge"}
-    constraints : "tangent", "paper", TangentConstraints, PaperConstraints or None
+    loss : {"smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf"} or Loss
+    constraints : "tangent", "paper", a ConstraintFamily such as TangentConstraints(...), or None
         None makes no promise. With the structured hinge, such a model predicts by inference.
     regularization : float or "auto", default 1
         λ, against a loss that is summed over rows. "auto" chooses it, and `stretch_`, on held-out training rows.

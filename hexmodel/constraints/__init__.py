@@ -7,6 +7,7 @@ from hexmodel.constraints.inequalities import ConstraintRows, Inequality
 from hexmodel.constraints.paper import PaperConstraints
 from hexmodel.constraints.tangent import TangentConstraints
 from hexmodel.errors import InputError
+from hexmodel.text import class_name
 
 __all__ = [
     "ConstraintFamily",
@@ -15,10 +16,11 @@ __all__ = [
     "PaperConstraints",
     "TangentConstraints",
     "as_constraints",
+    "name_of",
     "repairable_rows",
 ]
 
-_BY_NAME = {family.name: family for family in (TangentConstraints(), PaperConstraints())}
+_BY_NAME = {"tangent": TangentConstraints(), "paper": PaperConstraints()}
 
 
 def as_constraints(setting: Any) -> ConstraintFamily | None:
@@ -31,3 +33,9 @@ def as_constraints(setting: Any) -> ConstraintFamily | None:
         f"constraints must be {', '.join(map(repr, _BY_NAME))}, None, or an instance of TangentConstraints, "
         f"PaperConstraints or your own ConstraintFamily; got {setting!r}."
     )
+
+
+def name_of(family: ConstraintFamily) -> str:
+    """Return what reports call a family: the setting of a built-in one, and otherwise its class."""
+    built_in = {type(example): name for name, example in _BY_NAME.items()}
+    return built_in.get(type(family)) or class_name(family, taken=_BY_NAME)

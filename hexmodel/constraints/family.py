@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -38,14 +38,8 @@ class ConstraintFamily(ABC):
     """
 
     margin: float = 0.0
-    #: What reports call the family: by default, its class.
-    name: ClassVar[str]
     #: Whether a classifier's fit moves it from solve to solve, by `tightened`.
     adaptive: ClassVar[bool] = False
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls.name = vars(cls).get("name", cls.__name__)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

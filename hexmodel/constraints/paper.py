@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -31,7 +30,6 @@ class PaperConstraints(ConstraintFamily):
 
     margin: float = 1.0
     alpha: float = 2.0
-    name: ClassVar[str] = "paper"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
@@ -45,8 +43,10 @@ class PaperConstraints(ConstraintFamily):
         yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=delta, name="row (12)")
         yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=2 * delta, name="row (16)")
 
-    def tightened(self, graph: LabelGraph, model: ScoreModel) -> TangentConstraints:
+    def tightened(self, graph: LabelGraph, model: ScoreModel) -> ConstraintFamily:
         """Tighten the tangent constraints that follow from these: β = 2/α for an implication, and 1 otherwise."""
+        if type(self).inequalities is not PaperConstraints.inequalities:  # a subclass's own would be lost
+            return super().tightened(graph, model)
         rules = rules_of(graph).sparsest
         beta = (2 / self.alpha,) * len(rules.implications) + (1.0,) * len(rules.exclusions)
         return TangentConstraints(margin=self.margin, beta=beta).tightened(graph, model)

@@ -1,7 +1,8 @@
 """Tangent planes to the exact conditions on the balls. docs/theory.md proves them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -38,7 +39,6 @@ class TangentConstraints(ConstraintFamily):
 
     margin: float = 0.0
     beta: float | tuple[float, ...] = 1.0
-    name: ClassVar[str] = "tangent"
     adaptive: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -72,7 +72,9 @@ class TangentConstraints(ConstraintFamily):
         defined = (a > 0) & (is_implication | (b > 0))
         exact = np.sqrt(np.divide(np.where(is_implication, D, b), a, out=previous**2, where=defined))
         beta = np.clip(exact, np.minimum(previous, BETA_RANGE[0]), np.maximum(previous, BETA_RANGE[1]))
-        return replace(self, beta=tuple(np.where(defined, beta, previous)))
+        moved = copy(self)  # a subclass may have another constructor
+        object.__setattr__(moved, "beta", tuple(np.where(defined, beta, previous).tolist()))
+        return moved
 
     def _beta_of_each(self, rules: Rules) -> Floats:
         n_rules = len(rules.implications) + len(rules.exclusions)

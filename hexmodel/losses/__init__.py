@@ -11,6 +11,7 @@ from hexmodel.losses.separation_ranking import SeparationRanking
 from hexmodel.losses.smooth_hinge import SmoothHinge
 from hexmodel.losses.structured_hinge import StructuredHinge
 from hexmodel.losses.user_loss import Loss, adapted
+from hexmodel.text import class_name
 
 __all__ = ["LOSS_NAMES", "Loss", "RowLoss", "as_loss", "shortfalls"]
 
@@ -23,7 +24,7 @@ LOSS_NAMES = tuple(_BUILT_IN)
 def as_loss(setting: Any, graph: LabelGraph) -> RowLoss:
     """Read a setting that is the name of a built-in loss, or a user's `Loss`."""
     if isinstance(setting, Loss):
-        return adapted(setting)
+        return adapted(setting, class_name(setting, taken=LOSS_NAMES))
     if isinstance(setting, str) and setting in _BUILT_IN:
         return _BUILT_IN[setting].over(graph)
     raise InputError(

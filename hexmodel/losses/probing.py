@@ -24,10 +24,10 @@ _HALVINGS = 40
 
 
 def entrywise(loss: "Loss", method: str, points: Floats) -> Floats:
-    """Call one of a loss's methods. It may overflow on its way to a limit."""
+    """Call one of a loss's methods. It may write into its argument, and overflow on its way to a limit."""
     try:
         with np.errstate(all="ignore"):
-            values = np.asarray(getattr(loss, method)(points), dtype=np.float64)
+            values = np.asarray(getattr(loss, method)(points.copy()), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{type(loss).__name__}.{method} failed on a NumPy array: {error}. Write it with NumPy's functions, such "
@@ -71,7 +71,8 @@ def check_convex_pair(loss: "Loss", max_slope: float) -> None:
             f"{name}.conjugate is {conjugates[k]:g} at w = {w[k]:g}. It must be finite from 0 to the loss's largest "
             "slope. For w·log(w), use scipy.special.xlogy."
         )
-    if abs(conjugates[-1]) > np.finfo(np.float64).eps:
+    size = values[values > 0][np.abs(m[values > 0] - 1).argmin()] if values.any() else 0.0  # the loss's own scale
+    if abs(conjugates[-1]) > np.finfo(np.float64).eps * size:
         raise InputError(
             f"{name}.conjugate is {conjugates[-1]:g} at w = 0. It must be 0, since the loss must tend to 0 as m → −∞."
         )
@@ -79,7 +80,7 @@ def check_convex_pair(loss: "Loss", max_slope: float) -> None:
     # A row for each m, and a column for each w. The diagonal pairs each m with its own slope.
     products = np.outer(m, w)
     gaps = values[:, None] + conjugates - products
-    allowed = _TOLERANCE * (1 + values[:, None] + np.abs(conjugates) + np.abs(products))
+    allowed = _TOLERANCE * (size + values[:, None] + np.abs(conjugates) + np.abs(products))
     wrong = (gaps < -allowed) | (np.eye(len(m), len(w), dtype=bool) & (gaps > allowed))
     if wrong.any():
         row = min(np.flatnonzero(wrong.any(axis=1)), key=lambda row: abs(m[row] - 1))
@@ -93,8 +94,9 @@ def check_convex_pair(loss: "Loss", max_slope: float) -> None:
 
 
 def has_kink(loss: "Loss") -> bool:
-    """Whether the slope jumps near the margin: follow each interval of the grid into its steeper half."""
-    low, high = _NEAR[:-1], _NEAR[1:]
+    """Whether the slope jumps: follow each interval of the grid into its steeper half."""
+    points = GRID[entrywise(loss, "slope", GRID) <= _STEEPEST]
+    low, high = points[:-1], points[1:]
 
     def rise(start: Floats, end: Floats) -> Floats:
         return entrywise(loss, "slope", end) - entrywise(loss, "slope", start)
@@ -104,8 +106,16 @@ def has_kink(loss: "Loss") -> bool:
         middle = (low + high) / 2
         lower_half = rise(low, middle) >= rise(middle, high)
         low, high = np.where(lower_half, low, middle), np.where(lower_half, middle, high)
-    rounding = _TOLERANCE * entrywise(loss, "slope", high)
+    rounding = _TOLERANCE * np.maximum(entrywise(loss, "slope", high), entrywise(loss, "slope", _NEAR[-1:]))
     return bool((rise(low, high) > _JUMP_SHARE * whole + rounding).any())
+
+
+def sure_score(loss: "Loss", least: float) -> float:
+    """Return how far on the right side a score must be to cost next to nothing, and at least `least`."""
+    scores = np.append(least, _FAR[least < _FAR])
+    values = entrywise(loss, "value", 1 - scores)
+    negligible = values <= np.finfo(np.float64).eps * entrywise(loss, "value", np.ones(1))
+    return float(scores[negligible.argmax() if negligible.any() else -1])
 
 
 def straight_slopes(loss: "Loss") -> Floats:

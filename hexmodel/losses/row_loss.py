@@ -83,6 +83,8 @@ class RowLoss(ABC):
     predicts_by_inference = False
     #: Whether `hexmodel.presolve` may set aside the labels that are always or never true.
     allows_presolve = True
+    #: It gives them a score this far on the right side, where the loss is below 1e-16.
+    sure_score = 40.0
     #: Whether the rows may stay on Dask workers.
     allows_remote_rows = True
     #: Whether `smoothed` sees only a working set of the loss's pieces, which `with_working_set` extends.

@@ -8,7 +8,7 @@ import numpy as np
 from hexmodel.arrays import Bools, Floats
 from hexmodel.errors import InputError
 from hexmodel.losses.labelwise import KinkedLoss, LabelwiseLoss
-from hexmodel.losses.probing import check_convex_pair, entrywise, has_kink, largest_slope, straight_slopes
+from hexmodel.losses.probing import check_convex_pair, entrywise, has_kink, largest_slope, straight_slopes, sure_score
 from hexmodel.rows.blocks import Block
 from hexmodel.rows.targets import Signs
 
@@ -64,18 +64,19 @@ class Loss(ABC):
         )
 
 
-def adapted(loss: Loss) -> LabelwiseLoss:
+def adapted(loss: Loss, name: str) -> LabelwiseLoss:
     """Test a user's loss, and return it in the form that solvers take."""
     max_slope = largest_slope(loss)
     check_convex_pair(loss, max_slope)
-    return _KinkedUserLoss(loss, max_slope) if has_kink(loss) else _UserLoss(loss, max_slope)
+    return _KinkedUserLoss(loss, name, max_slope) if has_kink(loss) else _UserLoss(loss, name, max_slope)
 
 
 class _UserLoss(LabelwiseLoss):
-    def __init__(self, loss: Loss, max_slope: float) -> None:
+    def __init__(self, loss: Loss, name: str, max_slope: float) -> None:
         self.loss = loss
         self.max_slope = max_slope
-        self.name = type(loss).__name__
+        self.name = name
+        self.sure_score = sure_score(loss, self.sure_score)
 
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         counted = m >= _IGNORED_BELOW

@@ -245,3 +245,11 @@ def test_a_warning_that_is_raised_in_a_worker_can_be_sent_back(problem):
     with pytest.warns(ConvergenceWarning) as caught:
         scalable.solve(problem, max_iter=1)
     assert str(pickle.loads(pickle.dumps(caught[0].message))) == str(caught[0].message)
+
+
+def test_a_provisional_solve_that_meets_a_limit_is_certified_after_all(wide, monkeypatch):
+    def time_runs_out(objective):
+        monkeypatch.setattr("scalable.solver._Loop._limit_reached", lambda *_: Status.TIME_LIMIT)
+        return True
+
+    assert solve_quietly(wide, tol=0.01, is_provisional=time_runs_out).gap < 0.02

@@ -34,7 +34,9 @@ def test_a_family_that_is_a_millionth_too_weak_fails_for_the_rule_to_blame(margi
 def test_one_weak_rule_among_many_is_named():
     class OneWeak(ConstraintFamily):
         def inequalities(self, graph):
-            yield Inequality("implies", D=np.where(np.arange(39) == 30, 1.99, 2), gamma_i=2, gamma_j=-1)
+            yield Inequality(
+                "implies", D=np.where(np.arange(39) == 30, 1.99, 2), gamma_i=np.linspace(2.001, 2, 39), gamma_j=-1
+            )
 
     report = check_theorems(chain(40), constraints=OneWeak())
     assert report.findings[0].detail.startswith("31 implies 30")
@@ -56,3 +58,12 @@ def test_a_family_that_only_empties_the_balls_is_vacuous():
 def test_bad_arguments_are_refused(options):
     with pytest.raises(InputError, match=r"[Cc]onstraints"):
         check_theorems(PETS, **{"constraints": Midpoint()} | options)
+
+
+def test_a_violation_too_thin_for_the_scores_fails_all_the_same():
+    class Steep(ConstraintFamily):
+        def inequalities(self, graph):
+            yield Inequality("implies", D=1, gamma_i=1e7, gamma_j=-1)
+            yield Inequality("excludes", D=-1, gamma_i=1e7, gamma_j=1)
+
+    assert verdicts(Steep()) == [Verdict.FAILED] * 2

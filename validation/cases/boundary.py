@@ -45,8 +45,11 @@ class RuleRows:
         return [cls(verb, tuple(by_pair[i, j])) for i, j in pairs.tolist()]
 
 
-def worst_models(rule: RuleRows, margin: float) -> list[ScoreModel]:
-    """Return a model of two labels on a line for each distance at which the rows allow balls that are not empty."""
+def worst_models(rule: RuleRows, margin: float) -> list[tuple[ScoreModel, float]]:
+    """Return two labels on a line, for each distance at which the rows allow balls that are not empty.
+
+    Each comes with its overlap, which is positive if the exact condition fails.
+    """
     distance = DISTANCES[:, None]
     exponents = np.tile(_EXPONENTS, (len(DISTANCES), 1))
     spacing = _EXPONENTS[1] - _EXPONENTS[0]
@@ -58,8 +61,8 @@ def worst_models(rule: RuleRows, margin: float) -> list[ScoreModel]:
         spacing *= 2 / (_ZOOM_POINTS - 1)
     radius = 10**worst
     overlap, gamma_j = _overlap(rule, margin, distance, radius)
-    found = np.hstack([distance, radius**2 - margin, gamma_j])[np.isfinite(overlap[:, 0])]
-    return [ScoreModel(np.eye(1), np.array([[0], [row[0]]]), row[1:]) for row in found]
+    found = np.hstack([distance, radius**2 - margin, gamma_j, overlap])[np.isfinite(overlap[:, 0])]
+    return [(ScoreModel(np.eye(1), np.array([[0], [row[0]]]), row[1:3]), row[3]) for row in found]
 
 
 def _overlap(rule: RuleRows, margin: float, distance: Floats, radius: Floats) -> tuple[Floats, Floats]:

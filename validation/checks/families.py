@@ -1,22 +1,25 @@
 """Whether a user's own inequalities are sufficient for conditions (5) and (6)."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.proof import Proof, verify
 from hexmodel.constraints import ConstraintFamily, repairable_rows
 from hexmodel.errors import counted
 from hexmodel.graph import LabelGraph, describe, rules_of
-from validation.cases.boundary import RuleRows, worst_models
+from validation.cases.boundary import DISTANCES, RuleRows, worst_models
 from validation.cases.catalogue import MAX_RULES_DRAWN, Case, Catalogue
 from validation.cases.graphs import BOTH, count_rules, one_rule, rules_by_verb
 from validation.cases.random_models import draw_model
 from validation.checks.conditions import obeyed
 from validation.report import Evidence, Report, control, judge
 
-#: The most rules with coefficients of their own that are searched, and the random models drawn for a user's graph.
-#: A thorough run takes ten times as many.
-MAX_SEARCHED = 20
+#: Every rule is searched. This many, of those with coefficients of their own, are tried on scores as well.
+MAX_SCORED = 20
+#: The random models drawn for a user's graph. A thorough run draws ten times as many.
 N_DRAWS = 20
 _CLAIMS = {
     "implies": "The inequalities give implications (5)",
@@ -31,14 +34,10 @@ def check_family(catalogue: Catalogue, constraints: ConstraintFamily) -> Report:
     graphs = catalogue.graphs if catalogue.graph is None else [catalogue.graph]
     rules = _distinct_rules(constraints, graphs)
     findings = []
-    notes = []
     for verb, claim in _CLAIMS.items():
         of_kind = [(rule, graph) for rule, graph in rules.items() if rule.verb == verb]
-        searched = of_kind[: effort * MAX_SEARCHED]
-        if len(searched) < len(of_kind):
-            notes.append(f"Of {len(of_kind):,} different '{verb}' rules, the first {len(searched)} are searched.")
-        findings.append(judge(claim, _at_worst(searched, constraints.margin, rng)))
-        bare = [(RuleRows(verb, ()), graph) for _, graph in searched[:1]]
+        findings.append(judge(claim, _at_worst(of_kind, constraints.margin, rng)))
+        bare = [(RuleRows(verb, ()), graph) for _, graph in of_kind[:1]]
         findings.append(control(f"no inequalities for '{verb}'", _at_worst(bare, constraints.margin, rng)))
 
     drawn = [graph for graph in graphs if 0 < count_rules(rules_of(graph).sparsest) <= MAX_RULES_DRAWN]
@@ -47,7 +46,7 @@ def check_family(catalogue: Catalogue, constraints: ConstraintFamily) -> Report:
     findings.append(judge("Random feasible models obey (5) and (6)", obeyed(cases, BOTH, rng), may_be_vacuous=True))
     where = counted(len(graphs), "built-in graph") if catalogue.graph is None else f"a graph of {describe(graphs[0])}"
     scope = f"Seed {catalogue.seed}: {constraints} at margin {constraints.margin:g}, on {where}.{catalogue.on_clauses}"
-    return Report(tuple(findings), " ".join([scope, *notes]))
+    return Report(tuple(findings), scope)
 
 
 def _distinct_rules(constraints: ConstraintFamily, graphs: Iterable[LabelGraph]) -> dict[RuleRows, LabelGraph]:
@@ -63,14 +62,27 @@ def _distinct_rules(constraints: ConstraintFamily, graphs: Iterable[LabelGraph])
 
 
 def _at_worst(rules: list[tuple[RuleRows, LabelGraph]], margin: float, rng: np.random.Generator) -> Iterator[Evidence]:
-    for rule, graph in rules:
-        models = worst_models(rule, margin)
-        if not models:  # the rule holds, but only because a ball is always empty
-            yield Evidence(1, 0, 0, 0, "")
-        for evidence in obeyed((Case(graph, model, margin) for model in models), BOTH, rng):
-            yield evidence
+    for number, (rule, graph) in enumerate(rules):
+        found = worst_models(rule, margin)
+        # A rule with no model holds, but only because a ball is always empty.
+        yield Evidence(len(DISTANCES), len(found), -np.inf if found else 0, 0, "")
+        for model, overlap in found:
+            if overlap <= 0 and number >= MAX_SCORED:
+                continue
+            (evidence,) = obeyed([Case(graph, model, margin)], BOTH, rng)
+            if evidence.excess <= 0 and not (proof := verify(model, graph, margin=margin)):
+                evidence = Evidence(0, 0, np.inf, 0, _too_thin_for_scores(model, proof))
+            yield replace(evidence, cases=0, nontrivial=0)
             if evidence.excess > 0:  # the first counterexample is the easiest to read
                 return
+
+
+def _too_thin_for_scores(model: ScoreModel, proof: Proof) -> str:
+    first, verb, second = proof.unproved[0]
+    return (
+        f"{first!r} {verb} {second!r} fails in exact arithmetic at margin {proof.margin:g}, by less than scores can "
+        f"show, with centres {model.centers.ravel().tolist()} and gamma {model.gamma.tolist()}."
+    )
 
 
 def _random_case(graph: LabelGraph, constraints: ConstraintFamily, rng: np.random.Generator) -> Case:

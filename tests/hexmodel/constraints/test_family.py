@@ -88,9 +88,15 @@ def test_an_inequality_names_its_kind_of_rule():
 
 def test_only_the_built_in_families_are_tightened_and_a_subclass_stays_itself():
     class Mine(TangentConstraints):
-        pass
+        def __init__(self):
+            super().__init__(margin=0.5)
+
+    class Extended(PaperConstraints):
+        def inequalities(self, graph):
+            return [*super().inequalities(graph), Inequality("implies", gamma_i=1, constant=-1)]
 
     solution = scalable.solve(small_problem(constraints=Midpoint()))
-    with pytest.raises(InputError, match="cannot be tightened"):
-        tighten(small_problem(constraints=Midpoint()), solution)
+    for constraints in Midpoint(), Extended():
+        with pytest.raises(InputError, match="cannot be tightened"):
+            tighten(small_problem(constraints=constraints), solution)
     assert type(tighten(small_problem(constraints=Mine()), solution).constraints) is Mine

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.special import entr
+from scipy.special import entr, expit
 
-from hexembed import InputError, Loss, Problem, compare, exact, scalable
+from hexembed import InputError, Loss, Problem, SolverError, Status, compare, exact, scalable
 from hexmodel.losses import as_loss
 from tests.problems import (
     CONSTRAINTS,
@@ -103,6 +103,15 @@ def test_bisection_finds_the_hinges_proximal_step(rng, step):
         (variant(value=lambda m: np.maximum(m, 0) ** 2 + 1, conjugate=lambda w: w**2 / 4 - 1), "must tend to 0"),
         (variant(value=lambda m: (np.maximum(m, 0) ** 2).sum()), "Mine.value .* entry by entry"),
         (variant(slope=lambda m: max(m, 0)), "Mine.slope .* NumPy array"),
+        (
+            variant(
+                Loss,
+                value=lambda m: 1e-10 * np.maximum(m, 0) ** 2,
+                slope=lambda m: 2e-10 * np.maximum(m, 0),
+                conjugate=np.zeros_like,
+            ),
+            "do not fit",
+        ),
         (variant(slope=np.zeros_like), "never above 0"),
         (SquaredHinge, "an instance of your own Loss"),
     ],
@@ -118,6 +127,7 @@ def test_a_loss_that_would_falsify_the_bound_is_refused(loss, message):
         (TWINS["hinge"], r"needs Mine\.cvxpy_form"),
         (variant(cvxpy_form=cp.pos), "cvxpy_form is 0.25 at m = 0.25, where value is 0.0625"),
         (variant(cvxpy_form=lambda m: cp.sum_squares(cp.pos(m))), "the shape of m"),
+        (variant(cvxpy_form=lambda m: np.maximum(m, 0) ** 2), "CVXPY's functions"),
         (variant(cvxpy_form=lambda m: -cp.square(m)), "convex"),
     ],
 )
@@ -130,3 +140,42 @@ def test_exact_refuses_a_built_in_loss_that_it_has_no_form_of(monkeypatch):
     monkeypatch.setattr("exact.losses._FORMS", {})
     with pytest.raises(InputError, match="no form of the loss 'hinge'"):
         exact.solve(small_problem())
+
+
+def test_a_loss_may_write_into_its_argument():
+    def value(m):
+        m[m < 0] = 0
+        return m**2
+
+    careless, careful = (scalable.solve(small_problem(loss=loss)) for loss in (variant(value=value), SquaredHinge()))
+    assert careless.objective == careful.objective
+    assert exact.solve(small_problem(loss=variant(value=value))).status is Status.OPTIMAL
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        variant(Loss, value=lambda m: np.maximum(m + 9, 0), slope=lambda m: m > -9, conjugate=lambda w: -9 * w),
+        variant(
+            Loss,
+            value=lambda m: 10 * np.logaddexp(0, m / 10),
+            slope=lambda m: expit(m / 10),
+            conjugate=lambda w: -10 * (entr(w) + entr(1 - w)),
+        ),
+    ],
+    ids=["a far kink", "a long tail"],
+)
+def test_a_loss_on_another_scale(loss):
+    X, Y, graph = with_constant_labels(small_problem(n_labels=3))
+    assert scalable.solve(Problem(X, Y, graph, loss=loss)).status is Status.OPTIMAL
+
+
+@pytest.mark.parametrize("solver", [exact, scalable])
+def test_a_bound_above_the_objective_is_never_called_optimal(solver, monkeypatch):
+    monkeypatch.setattr("hexmodel.losses.user_loss.check_convex_pair", lambda *_: None)
+    with pytest.raises(SolverError, match="check its conjugate"):
+        solver.solve(small_problem(loss=variant(conjugate=np.zeros_like)))
+
+
+def test_a_class_is_not_taken_for_the_built_in_loss_of_its_name():
+    assert as_loss(type("hinge", (SquaredHinge,), {})(), PETS).name.endswith(".hinge")
