@@ -17,7 +17,7 @@ from hexmodel.inference import legal_sets
 from hexmodel.losses import Loss
 from hexmodel.losses.probing import entrywise
 from hexmodel.losses.structured_hinge import Mixture
-from hexmodel.problem import Problem
+from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import Block
 from hexmodel.rows.targets import Signs
 
@@ -59,7 +59,7 @@ def form_of(problem: Problem) -> Form:
         return _OverEntries(partial(_users_own, problem.loss))
     if problem.loss not in _FORMS:
         raise InputError(f"The exact solver has no form of the loss {problem.loss!r}. Use the scalable solver.")
-    return _FORMS[problem.loss](problem.graph)
+    return _FORMS[problem.loss](program_of(problem).loss)
 
 
 class _Entries(NamedTuple):
@@ -139,8 +139,8 @@ def _users_own(loss: Loss, entries: _Entries) -> Epigraph:
     return Epigraph(entries.weight @ losses)
 
 
-class _StructuredHinge(Form):
-    """Equation (26), with one inequality for each row and each legal set y′: cost ≥ Δ(y′, y) + (y′ − y)·s."""
+class _OverLegalSets(Form):
+    """A loss that is written with one piece for each row and each legal set y′."""
 
     def __init__(self, graph: LabelGraph) -> None:
         self._graph = graph
@@ -150,23 +150,34 @@ class _StructuredHinge(Form):
         try:
             return legal_sets(self._graph)
         except ProblemTooLargeError as error:
-            advice = "scalable.solve trains with the structured hinge by inference."
+            advice = "scalable.solve trains with this loss by inference."
             raise ProblemTooLargeError(f"{error} {advice}") from None
 
     def pieces_per_row(self) -> dict[str, int]:
         return {"legal label sets": len(self._legal)}
 
-    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
-        true = (signs > 0).astype(float)
-        false = (signs < 0).astype(float)
-        sets = self._legal.T.astype(float)
-        hamming = false @ sets + true @ (1 - sets)
-        gain = cp.multiply(false, scores) @ sparse.csc_array(sets) - cp.multiply(true, scores) @ (1 - sets)
-        cost = cp.Variable((len(signs), 1), name="cost")
-        return Epigraph(weights @ cost[:, 0], (cost @ np.ones((1, len(self._legal))) >= hamming + gain,))
-
     def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
         return epigraph[0].dual_value
+
+    def _gains(self, scores: cp.Variable, signs: Signs) -> cp.Expression:
+        """(y′ − y)·s over the known labels."""
+        sets = self._legal.T.astype(float)
+        of_false = cp.multiply((signs < 0).astype(float), scores) @ sparse.csc_array(sets)
+        of_true = cp.multiply((signs > 0).astype(float), scores) @ (1 - sets)
+        return of_false - of_true
+
+    def _for_each_set(self, column: cp.Expression) -> cp.Expression:
+        return column @ np.ones((1, len(self._legal)))
+
+
+class _StructuredHinge(_OverLegalSets):
+    """Equation (26): cost ≥ Δ(y′, y) + (y′ − y)·s for every y′."""
+
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+        sets = self._legal.T.astype(float)
+        hamming = (signs < 0) @ sets + (signs > 0) @ (1 - sets)
+        cost = cp.Variable((len(signs), 1), name="cost")
+        return Epigraph(weights @ cost[:, 0], (self._for_each_set(cost) >= hamming + self._gains(scores, signs),))
 
     def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
         """The dual of each inequality is the share of its legal set."""
@@ -174,10 +185,33 @@ class _StructuredHinge(Form):
         return Mixture(sparse.csr_array(flips.reshape(-1, len(labels)), dtype=float), values.T).as_duals_of(block)
 
 
-_FORMS: dict[str, Callable[[LabelGraph], Form]] = {
-    "hinge": lambda graph: _OverEntries(_hinge),
-    "smooth_hinge": lambda graph: _OverEntries(_smooth_hinge),
-    "logistic": lambda graph: _OverEntries(_logistic),
-    "separation_ranking": lambda graph: _OverEntries(_separation_ranking),
-    "structured_hinge": _StructuredHinge,
+class _CRF(_OverLegalSets):
+    """Equation (2): cost ≥ log Σ exp (y′ − y)·s says that the probabilities exp((y′ − y)·s − cost) sum to at most 1."""
+
+    def __init__(self, loss: Any) -> None:
+        super().__init__(loss.graph)
+        self._loss = loss
+
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+        cost = cp.Variable((len(signs), 1), name="cost")
+        log_probabilities = cp.Variable((len(signs), len(self._legal)), name="log_probabilities")
+        definition = log_probabilities >= self._gains(scores, signs) - self._for_each_set(cost)
+        at_most_one = cp.sum(cp.exp(log_probabilities), axis=1) <= 1
+        # A row that does not count has all gains 0, and so the constant cost log(the number of sets).
+        counts = signs.any(axis=1)
+        constant = np.log(len(self._legal)) * np.count_nonzero(~counts)
+        return Epigraph(np.where(counts, weights, 1) @ cost[:, 0] - constant, (definition, at_most_one))
+
+    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
+        """The dual of each definition is the probability of its legal set."""
+        return self._loss.with_flows(block, self._loss.circuit.flows_of_sets(self._legal) @ np.maximum(values, 0).T)
+
+
+_FORMS: dict[str, Callable[[Any], Form]] = {
+    "hinge": lambda loss: _OverEntries(_hinge),
+    "smooth_hinge": lambda loss: _OverEntries(_smooth_hinge),
+    "logistic": lambda loss: _OverEntries(_logistic),
+    "separation_ranking": lambda loss: _OverEntries(_separation_ranking),
+    "structured_hinge": lambda loss: _StructuredHinge(loss.graph),
+    "crf": _CRF,
 }

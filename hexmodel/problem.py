@@ -33,7 +33,7 @@ class Problem:
     Y : array, sparse matrix or DataFrame of shape (n_samples, n_labels)
         0 and 1, booleans, or −1 and 1, with NaN for unknown. Every row must obey the graph.
     graph : LabelGraph
-    loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge"} or Loss
+    loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge", "crf"} or Loss
     constraints : PaperConstraints, TangentConstraints, another ConstraintFamily, or None
         None trains the paper's "unconstrained" model, which promises nothing.
     regularization : float
@@ -64,6 +64,7 @@ class Problem:
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         samples = prepared(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
+        loss.check_targets(samples.blocks)
         program = Program(
             blocks=samples.blocks,
             loss=loss,

@@ -164,10 +164,9 @@ def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Fl
     return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]
 
 
-def minorant(block: Block, loss: RowLoss, scores: Floats) -> float:
-    """Return Σ weight · (w·m − conjugate(w)) for the block's duals: an affine function below the loss."""
-    of_scores = np.einsum("ik,ik->i", block.duals * block.signs, scores)
-    return float(block.weights @ (loss.dual_objective(block.duals, block.signs) - of_scores))
+def pairing(block: Block, scores: Floats) -> float:
+    """Return Σ weight·σ·w·s. The dual objective less this is an affine function below the loss."""
+    return float(block.weights @ np.einsum("ik,ik->i", block.duals * block.signs, scores))
 
 
 def _with_ones(M: Floats) -> Floats:
@@ -183,7 +182,7 @@ def _block_gradient(block: Block, loss: RowLoss, balls: Balls, step: float) -> t
 
 
 def _block_minorant(block: Block, loss: RowLoss, balls: Balls) -> float:
-    return minorant(block, loss, balls.scores(block))
+    return loss.dual_objective(block) - pairing(block, balls.scores(block))
 
 
 def _block_update(block: Block, loss: RowLoss, balls: Balls, step: float) -> Block:

@@ -9,7 +9,7 @@ import click
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-LOSSES = ("smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge")
+LOSSES = ("smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf")
 #: The readers and writers explain a bad path themselves. The type lets shells complete it.
 FILE = click.Path(readable=False)
 

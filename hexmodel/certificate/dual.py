@@ -114,8 +114,7 @@ class _Derivatives(NamedTuple):
 
 
 def _block_dual_objective(block: Block, loss: RowLoss, scale: float) -> float:
-    w = np.minimum(scale * dense(block.duals), loss.max_slope)
-    return float(block.weights @ loss.dual_objective(w, block.signs))
+    return loss.dual_objective(loss.shrunk(block, scale))
 
 
 def _with_derivatives(block: Block) -> Block:

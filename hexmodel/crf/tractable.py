@@ -1,5 +1,6 @@
 """A part of a graph that is never too tangled: a forest whose families are exclusive groups."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from hexmodel.arrays import Ints
 from hexmodel.crf.families import TOP, Families
 from hexmodel.crf.sum_product import circuit_within
-from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.rules import Rules, as_pairs, pairs_within
 
 #: Training passes over the circuit hundreds of times, so it takes only this much tangle: in all, and for each label.
@@ -41,6 +42,18 @@ def tractable_part(graph: LabelGraph) -> LabelGraph:
         excludes=map(named, forest.exclusions),
         clauses=[(named(all_of), named(any_of)) for all_of, any_of in Families(forest).plain_clauses()],
     )
+
+
+def part_with_warning(graph: LabelGraph, *, stacklevel: int = 2) -> LabelGraph:
+    """Return `tractable_part` to train on, and say so if it is not the whole. `stacklevel` counts from the caller."""
+    part = tractable_part(graph)
+    if part is not graph:
+        warnings.warn(
+            f"The graph ({describe(graph)}) is too tangled for quick exact sums, so the likelihood sums over a part "
+            f"of it ({describe(part)}). Predictions obey all of it.",
+            stacklevel=stacklevel + 1,
+        )
+    return part
 
 
 def _exclusive_groups(rules: Rules, parents: Ints) -> list[list[int]]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph
+from hexmodel.losses.crf import CRF
 from hexmodel.losses.hinge import Hinge
 from hexmodel.losses.logistic import Logistic
 from hexmodel.losses.row_loss import RowLoss, shortfalls
@@ -16,7 +17,7 @@ from hexmodel.text import class_name
 __all__ = ["LOSS_NAMES", "Loss", "RowLoss", "as_loss", "shortfalls"]
 
 _BUILT_IN: dict[str, type[RowLoss]] = {
-    loss.name: loss for loss in (Hinge, SmoothHinge, Logistic, SeparationRanking, StructuredHinge)
+    loss.name: loss for loss in (Hinge, SmoothHinge, Logistic, SeparationRanking, StructuredHinge, CRF)
 }
 LOSS_NAMES = tuple(_BUILT_IN)
 

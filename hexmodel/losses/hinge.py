@@ -17,8 +17,8 @@ class Hinge(KinkedLoss):
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         return np.maximum(m, 0).sum(axis=1), (m > 0).astype(np.float64)
 
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
-        return np.zeros(len(w))
+    def conjugate(self, block: Block) -> Floats:
+        return np.zeros(len(block.duals))
 
     def proximal_step(self, m: Floats, signs: Signs, last: Floats | float, step: float) -> Floats:
         return np.clip(last + step * m, 0, 1)

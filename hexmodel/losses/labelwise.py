@@ -42,8 +42,9 @@ class KinkedLoss(LabelwiseLoss):
         m = finite_shortfalls(scores, block.signs)
         last = 0.0 if block.duals is None else block.duals
         w = self.proximal_step(m, block.signs, last, step)
-        unpenalized = np.einsum("ik,ik->i", w, m) - self.conjugate(w, block.signs)
-        return Smoothed.after_step(replace(block, duals=w), unpenalized, w - last, step)
+        block = replace(block, duals=w)
+        unpenalized = np.einsum("ik,ik->i", w, m) - self.conjugate(block)
+        return Smoothed.after_step(block, unpenalized, w - last, step)
 
     def duals_to_keep(self, blocks: Blocks) -> tuple[Matrix, ...]:
         return tuple(sparse.csr_array(block.duals) for block in blocks.parts) if blocks.local else ()

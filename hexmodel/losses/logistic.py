@@ -19,7 +19,8 @@ class Logistic(LabelwiseLoss):
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         return np.logaddexp(0, m - 1).sum(axis=1), expit(m - 1)
 
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
+    def conjugate(self, block: Block) -> Floats:
+        w = block.duals
         return (w - entr(w) - entr(1 - w)).sum(axis=1)
 
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from hexmodel.arrays import Bools, Floats, Matrix, squared_norms
+from hexmodel.arrays import Bools, Floats, Matrix, dense, squared_norms
 from hexmodel.graph import LabelGraph
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.rows.targets import Signs
@@ -95,6 +95,9 @@ class RowLoss(ABC):
         """Return this loss for the labels of a graph."""
         return cls()
 
+    def check_targets(self, blocks: Blocks) -> None:  # noqa: B027
+        """Refuse targets that this loss cannot take. Most take any."""
+
     # The value and the conjugate.
 
     @abstractmethod
@@ -102,12 +105,16 @@ class RowLoss(ABC):
         """Return each row's loss, and the slopes w."""
 
     @abstractmethod
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
-        """Return each row's conjugate at valid duals."""
+    def conjugate(self, block: Block) -> Floats:
+        """Return each row's conjugate at the block's valid duals, or a number above it."""
 
-    def dual_objective(self, w: Floats, signs: Signs) -> Floats:
-        """Return each row's term of the lower bound: the part of w·m − conjugate(w) that is free of the scores."""
-        return w.sum(axis=1) - self.conjugate(w, signs)
+    def dual_objective(self, block: Block) -> float:
+        """Return the block's term of the lower bound: the part of w·m − conjugate(w) that is free of the scores."""
+        return float(block.weights @ (block.duals.sum(axis=1) - self.conjugate(block)))
+
+    def shrunk(self, block: Block, scale: float) -> Block:
+        """Return the block with its valid duals, which may be sparse, times a number from 0 to 1."""
+        return replace(block, duals=np.minimum(scale * dense(block.duals), self.max_slope))
 
     def bends_at(self, w: Floats, clearance: float) -> Bools:
         """Mark the duals that are at least `clearance` from every slope of a straight part of the loss."""

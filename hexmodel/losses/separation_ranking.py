@@ -37,8 +37,9 @@ class SeparationRanking(RowLoss):
         losses = peaks[0] + peaks[1] + np.log(totals[0] * totals[1])
         return losses.ravel(), terms / np.where(is_true, *totals)
 
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
-        left_over = np.maximum(1 - np.hstack(_row_sums(w, signs)), 0)
+    def conjugate(self, block: Block) -> Floats:
+        w = block.duals
+        left_over = np.maximum(1 - np.hstack(_row_sums(w, block.signs)), 0)
         return -entr(w).sum(axis=1) - entr(left_over).sum(axis=1)
 
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:

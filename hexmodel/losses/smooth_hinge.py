@@ -20,8 +20,8 @@ class SmoothHinge(LabelwiseLoss):
         w = np.minimum(positive, 1)
         return np.einsum("ik,ik->i", w, positive - w / 2), w
 
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
-        return squared_norms(w) / 2
+    def conjugate(self, block: Block) -> Floats:
+        return squared_norms(block.duals) / 2
 
     def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
         if not block.large:

@@ -82,8 +82,8 @@ class StructuredHinge(RowLoss):
         w = ((2 * most_violated - 1) * signs < 0).astype(np.float64)
         return np.einsum("ik,ik->i", w, m), w
 
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
-        return np.zeros(len(w))
+    def conjugate(self, block: Block) -> Floats:
+        return np.zeros(len(block.duals))
 
     def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
         """Take the proximal step on the shares of the working set."""

@@ -84,8 +84,8 @@ class _UserLoss(LabelwiseLoss):
         losses = np.where(counted, entrywise(self.loss, "value", m), 0)
         return losses.sum(axis=1), np.where(counted, self._slope(m), 0)
 
-    def conjugate(self, w: Floats, signs: Signs) -> Floats:
-        return entrywise(self.loss, "conjugate", np.clip(w, 0, self.max_slope)).sum(axis=1)
+    def conjugate(self, block: Block) -> Floats:
+        return entrywise(self.loss, "conjugate", np.clip(block.duals, 0, self.max_slope)).sum(axis=1)
 
     def bends_at(self, w: Floats, clearance: float) -> Bools:
         bends = super().bends_at(w, clearance)

@@ -7,6 +7,7 @@ on the planes also combine their slopes w into the duals that the lower bound ne
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,9 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from hexmodel.arrays import Floats, Matrix
-from hexmodel.losses import shortfalls
-from hexmodel.rows.blocks import Blocks, add_up
-from scalable.lagrangian import Lagrangian, chain_rule, minorant
+from hexmodel.losses import RowLoss, shortfalls
+from hexmodel.rows.blocks import Block, Blocks, add_up
+from scalable.lagrangian import Lagrangian, chain_rule, pairing
 
 #: The method converges quickly only while the loss has fewer kinks at the optimum than there are planes.
 MAX_PLANES = 100
@@ -37,13 +38,20 @@ _SUM_PENALTY = 100
 _JITTER = 1e-12
 
 
+class _Slopes(NamedTuple):
+    """The slopes of the loss in one block, sparse, and their dual objective."""
+
+    w: Matrix
+    dual_objective: float
+
+
 @dataclass(frozen=True, eq=False)
 class _Plane:
     """A cutting plane: its value at the centre, its gradient, and the slopes w behind it, block by block."""
 
     value: float
     gradient: Floats
-    slopes: list[Matrix]
+    slopes: list[_Slopes]
 
 
 class Bundle:
@@ -52,7 +60,7 @@ class Bundle:
     stride = 10
 
     def __init__(self) -> None:
-        self._slopes: list[list[Matrix]] = []
+        self._slopes: list[list[_Slopes]] = []
         self._weights = np.zeros(0)
         self._proximal_step = 1.0
 
@@ -100,7 +108,7 @@ class Bundle:
             return lagrangian.updated(point)
         active = np.flatnonzero(self._weights)
         parts = (
-            loss.with_mean_slopes(block, [self._slopes[plane][b] for plane in active], self._weights[active])
+            loss.with_mean_slopes(block, [self._slopes[plane][b].w for plane in active], self._weights[active])
             for b, block in enumerate(lagrangian.blocks.parts)
         )
         return replace(lagrangian, blocks=Blocks(tuple(parts)), z=lagrangian.next_multipliers(point))
@@ -112,7 +120,7 @@ class _Planes:
     def __init__(self, size: int, precondition: Callable[[Floats], Floats]) -> None:
         bytes_per_plane = 2 * size * np.dtype(np.float64).itemsize
         self.capacity = int(np.clip(PLANE_BYTES // bytes_per_plane, MIN_PLANES, MAX_PLANES))
-        self.slopes: list[list[Matrix]] = []
+        self.slopes: list[list[_Slopes]] = []
         self.values = np.zeros(0)
         self._precondition = precondition
         self._gradients = np.zeros((0, size))
@@ -163,7 +171,7 @@ def _on_simplex(H: Floats, linear: Floats) -> Floats:
     return weights / weights.sum()
 
 
-def _cutting_plane(lagrangian: Lagrangian, point: Floats, slopes: list[Matrix] | None = None) -> _Plane:
+def _cutting_plane(lagrangian: Lagrangian, point: Floats, slopes: list[_Slopes] | None = None) -> _Plane:
     """Linearise the Lagrangian at a point, with the loss's own slopes there or with given ones."""
     balls = lagrangian.balls(point)
     loss = lagrangian.program.loss
@@ -171,12 +179,14 @@ def _cutting_plane(lagrangian: Lagrangian, point: Floats, slopes: list[Matrix] |
     used = []
     for b, block in enumerate(lagrangian.blocks.parts):
         mu, scores = balls.embed_and_score(block)
-        if slopes is None:
-            _, w = loss.evaluate(shortfalls(scores, block.signs), block.signs)
-            used.append(sparse.csr_array(w))
-        else:
-            w = slopes[b].toarray()
-            used.append(slopes[b])
-        block = replace(block, duals=w)
-        terms.append((minorant(block, loss, scores), *chain_rule(block, block.slopes(), mu, balls.centers)))
+        used.append(_slopes_at(block, loss, scores) if slopes is None else slopes[b])
+        block = replace(block, duals=used[-1].w.toarray())
+        value = used[-1].dual_objective - pairing(block, scores)
+        terms.append((value, *chain_rule(block, block.slopes(), mu, balls.centers)))
     return _Plane(*lagrangian.with_trace_and_constraints(point, *add_up(terms)), used)
+
+
+def _slopes_at(block: Block, loss: RowLoss, scores: Floats) -> _Slopes:
+    """At its own slopes, the affine function below the loss touches it."""
+    losses, w = loss.evaluate(shortfalls(scores, block.signs), block.signs)
+    return _Slopes(sparse.csr_array(w), float(block.weights @ losses) + pairing(replace(block, duals=w), scores))

@@ -52,8 +52,13 @@ def test_each_loss_is_the_maximum_of_its_dual_form(name, rng, scale):
     values, w = loss.evaluate(shortfalls(scores, signs), signs)
     other_w = loss.evaluate(shortfalls(others, signs), signs)[1]
     assert not w[signs == 0].any()
-    assert_allclose(loss.dual_objective(w, signs) - (w * signs * scores).sum(axis=1), values, atol=1e-9)
-    assert (loss.dual_objective(other_w, signs) - (other_w * signs * scores).sum(axis=1) <= values + 1e-9).all()
+
+    def minorant(w):
+        block = replace(program_of(problem).blocks.parts[0], signs=signs, duals=w)
+        return (w * (1 - signs * scores)).sum(axis=1) - loss.conjugate(block)
+
+    assert_allclose(minorant(w), values, atol=1e-9)
+    assert (minorant(other_w) <= values + 1e-9).all()
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from validation.cases.catalogue import Catalogue
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
-#: The structured hinge is compared where Proposition 6 is checked.
+#: The losses that range over legal sets have lines of their own.
 LOSSES = ("hinge", "smooth_hinge", "logistic", "separation_ranking")
 CONSTRAINTS: tuple[ConstraintFamily | None, ...] = (
     PaperConstraints(),
@@ -86,7 +86,14 @@ def judge_solvers(catalogue: Catalogue) -> list[Finding]:
     ]:
         findings.append(judge(claim, measured(measure, pairs), may_be_vacuous=not catalogue.verbs))
         findings.append(control(f"{name} of another problem", measured(measure, mismatched)))
-    return [*findings, _rank_finding(catalogue), control("rank held at 1", _rank_one())]
+    crf = judge("The loss of (2) has one certified optimum", _crf(catalogue), may_be_vacuous=not catalogue.verbs)
+    return [
+        *findings,
+        crf,
+        control("the logistic loss in place of (2)", _not_crf()),
+        _rank_finding(catalogue),
+        control("rank held at 1", _rank_one()),
+    ]
 
 
 def _fixed_problem() -> Problem:
@@ -141,6 +148,22 @@ def _scores(pair: _Pair) -> Evidence:
 def _slopes(problem: Problem, scores: Floats) -> Floats:
     signs = as_signs(problem.Y, problem.graph.labels)
     return program_of(problem).loss.evaluate(shortfalls(scores, signs), signs)[1]
+
+
+def _crf(catalogue: Catalogue) -> Iterator[Evidence]:
+    """`exact` lists the legal sets that `scalable` sums over by its circuit."""
+    rng = catalogue.rng("crf")
+    for graph, constraints in zip(catalogue.to_solve(5), cycle(CONSTRAINTS[:2])):
+        problem = toy_problem(graph, "crf", constraints, rng)
+        pair = _Pair(problem, solve_exactly(problem), solve_low_rank(problem, random_state=catalogue.seed))
+        yield _objectives(pair)
+        yield replace(_bounds(pair), cases=0, nontrivial=0)
+
+
+def _not_crf() -> Iterator[Evidence]:
+    """The logistic loss is equation (2) with the rules left out of Z."""
+    problem = replace(_fixed_problem(), loss="crf")
+    yield _objectives(_Pair(problem, solve_exactly(problem), solve_low_rank(replace(problem, loss="logistic"))))
 
 
 def _rank_finding(catalogue: Catalogue) -> Finding:

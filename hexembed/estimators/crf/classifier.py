@@ -21,9 +21,9 @@ from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chun
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
 from hexembed.estimators.training import REMEDIES, FitWarning, as_regularization
 from hexmodel.arrays import Floats, as_count, as_generator, as_number
-from hexmodel.crf.tractable import tractable_part
+from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, describe
+from hexmodel.graph import LabelGraph
 from hexmodel.solution import Progress, Status
 
 
@@ -201,11 +201,4 @@ def _summed_graph(layout: Layout) -> LabelGraph:
     graph = layout.graph
     if not layout.multilabel:
         return graph.with_exactly_one(np.eye(len(graph)))
-    part = tractable_part(graph)
-    if part is not graph:
-        warnings.warn(
-            f"The graph ({describe(graph)}) is too tangled for quick exact sums, so training and probabilities use a "
-            f"part of it ({describe(part)}). Predictions obey all of it.",
-            stacklevel=5,
-        )
-    return part
+    return part_with_warning(graph, stacklevel=5)
