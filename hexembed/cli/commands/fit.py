@@ -17,7 +17,7 @@ _OPTIONS_OF = {
 }
 
 
-@click.command("fit", short_help="Train a model, prove it, and perhaps test and save it.")
+@click.command("fit", short_help="Train a model that obeys the rules, and perhaps test and save it.")
 @click.argument("train", type=options.FILE)
 @options.output("Save the model in this file.", metavar="MODEL")
 @click.option("--test", type=options.FILE, metavar="FILE", help="Evaluate the model on this file.")
