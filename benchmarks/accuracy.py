@@ -1,14 +1,15 @@
-"""Accuracy on five public data sets, beside a constant predictor and the usual peers.
+"""Accuracy on public data sets, beside a constant predictor and the usual peers.
 
-    python -m benchmarks.accuracy [SET ...] [--data FOLDER]
+    python -m benchmarks.accuracy [SET ...] [--methods NAME ...] [--seed N] [--data FOLDER]
 
-It prints one Markdown table a set, a line at a time. Every setting is either fixed here for all the sets or
-chosen on held-out training rows. HiClass is included if it is installed: pip install "hexembed[benchmarks]".
+It prints Markdown tables, a line at a time: one with siblings excluded, and one under exactly-one rules for a set whose
+rows each have one path. Every setting is either fixed here for all the sets or chosen on held-out training rows.
+HiClass is included if it is installed: pip install "hexembed[benchmarks]".
 """
 
 import argparse
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
@@ -24,20 +25,31 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
-from benchmarks.datasets import FILES, Split, add_data_option, load
-from hexembed import HexClassifier, InferenceClassifier, Status
-from hexembed.metrics import evaluate, pooled_average_precision
+from benchmarks.datasets import (
+    FILES,
+    ONE_PATH,
+    Split,
+    add_data_option,
+    deepest_labels,
+    load,
+    load_paths,
+    with_small_indices,
+)
+from hexembed import CRFClassifier, HexClassifier, InferenceClassifier, Status
+from hexembed.metrics import evaluate, leaf_calibration_error, pooled_average_precision
 from hexmodel.arrays import Floats
 from hexmodel.graph import rules_of
 
 #: AU(PRC) as Giunchiglia and Lukasiewicz published it for C-HMCNN, trained on train plus valid. Not rerun.
 QUOTED = {"enron": 0.756, "imclef07a": 0.956, "diatoms": 0.758, "eisen_FUN": 0.306}
 HEADER = ("Method", "Hamming %", "Micro-F1", "Exact match", "AU(PRC)", "Brier", "Inconsistent rows")
+PATH_HEADER = ("Method", "Leaf accuracy", "Micro-F1", "AU(PRC)", "Brier", "Calibration error")
 #: The paper's setting converges slowly on hundreds of labels. A line says so if it stopped at this limit.
 PAPER_MAX_ITER = 1500
 
 #: A method's name, its test predictions, and its test probabilities if it has any.
 Result: TypeAlias = tuple[str, Any, Floats | None]
+Method: TypeAlias = Callable[[Split], Iterator[Result]]
 
 
 def constant(split: Split) -> Iterator[Result]:
@@ -50,6 +62,23 @@ def on_raw_features(split: Split) -> Iterator[Result]:
     yield _result("**Paper**, λ = 1", paper.fit(split.X, split.Y), split)
     clf = HexClassifier(split.graph, regularization="auto").fit(split.X, split.Y)
     yield _result(f"**Linear**, auto: λ = {clf.regularization_:.2g}, stretch {clf.stretch_:g}", clf, split)
+
+
+def crf(split: Split) -> Iterator[Result]:
+    clf = CRFClassifier(split.graph, regularization="auto").fit(split.X, split.Y)
+    yield _result(f"**CRF**, auto: λ = {clf.regularization_:.2g}", clf, split)
+
+
+def flat_svc(split: Split) -> Iterator[Result]:
+    """One multiclass LinearSVC on the leaves, with their ancestors added."""
+    clf = LinearSVC(random_state=0).fit(with_small_indices(split.X), deepest_labels(split.Y, split.graph))
+    leaves = np.eye(len(split.graph), dtype=int)[clf.predict(split.X_test)]
+    yield "Flat LinearSVC on the leaves", split.graph.close(leaves), None
+
+
+def svc_under_rules(split: Split) -> Iterator[Result]:
+    for name, kind in ("**Wrapping** LinearSVC", HexClassifier), ("**Inference** on LinearSVC", InferenceClassifier):
+        yield _result(name, kind(split.graph, estimator=LinearSVC(random_state=0)).fit(split.X, split.Y), split)
 
 
 def logistic_regression(split: Split) -> Iterator[Result]:
@@ -91,20 +120,23 @@ def kernel_ridge(split: Split) -> Iterator[Result]:
 
 
 def hiclass(split: Split) -> Iterator[Result]:
-    """One multiclass LinearSVC at each parent, if every training row is a single path."""
+    """One multiclass LinearSVC at each parent."""
     depths = rules_of(split.graph).depths
     levels = [np.flatnonzero(depths == depth) for depth in range(depths.max() + 1)]
-    if not find_spec("hiclass") or any((split.Y[:, level].sum(axis=1) > 1).any() for level in levels):
+    if not find_spec("hiclass"):
         return
     from hiclass import LocalClassifierPerParentNode
 
     steps = [np.where(split.Y[:, k].any(axis=1), k[split.Y[:, k].argmax(axis=1)].astype(str), "") for k in levels]
-    clf = LocalClassifierPerParentNode(LinearSVC(random_state=0)).fit(split.X, np.column_stack(steps))
+    clf = LocalClassifierPerParentNode(LinearSVC(random_state=0)).fit(
+        with_small_indices(split.X), np.column_stack(steps)
+    )
     paths = [[split.graph.labels[int(step)] for step in path if step] for path in clf.predict(split.X_test)]
     yield "HiClass, LinearSVC at each parent", split.graph.encode(paths), None
 
 
-METHODS = (constant, logistic_regression, hiclass, on_raw_features, linear_svc, mlp, kernel_ridge)
+METHODS = (constant, logistic_regression, on_raw_features, crf, linear_svc, mlp, kernel_ridge)
+PATH_METHODS = (flat_svc, hiclass, crf, svc_under_rules)
 
 
 def _kernel_ridge(gamma: float, alpha: float, n_rows: int) -> Pipeline:
@@ -125,7 +157,7 @@ def _alone(name: str, clf: Any, split: Split) -> Result:
 
 
 def _result(name: str, clf: Any, split: Split) -> Result:
-    if isinstance(clf, HexClassifier) and clf.solution_.status is not Status.OPTIMAL:
+    if hasattr(clf, "solution_") and clf.solution_.status is not Status.OPTIMAL:
         name += f" (stopped at a gap of {clf.solution_.gap:.2f})"
     return name, clf.predict(split.X_test), clf.predict_proba(split.X_test)
 
@@ -134,13 +166,13 @@ def _print_line(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def report(name: str, split: Split) -> None:
+def report(name: str, split: Split, methods: list[Method]) -> None:
     """Print a data set's table."""
     conflicts = split.graph.violations(split.Y_test).sum()
     print(f"\n### {name}\n\n{len(split.Y_test):,} test rows, of which {conflicts} break an exclusion.\n")
     _print_line(*HEADER)
     _print_line("---", *["---:"] * (len(HEADER) - 1))
-    for method in METHODS:
+    for method in methods:
         for title, predicted, probabilities in method(split):
             found = evaluate(split.Y_test, predicted, split.graph, probabilities=probabilities).model
             decisions = f"{100 * found.hamming_loss:.3f}", f"{found.micro_f1:.3f}", f"{found.exact_match:.3f}"
@@ -152,18 +184,42 @@ def report(name: str, split: Split) -> None:
         _print_line("C-HMCNN, as quoted", "", "", "", f"{QUOTED[name]:.3f}", "", "")
 
 
+def report_paths(name: str, split: Split, methods: list[Method]) -> None:
+    """Print the table of a data set under exactly-one rules."""
+    print(
+        f"\n### {name}, exactly one\n\n{len(split.Y):,} training and {len(split.Y_test):,} test rows; {split.graph}.\n"
+    )
+    _print_line(*PATH_HEADER)
+    _print_line("---", *["---:"] * (len(PATH_HEADER) - 1))
+    for method in methods:
+        for title, predicted, probabilities in method(split):
+            found = evaluate(split.Y_test, predicted, split.graph, probabilities=probabilities).model
+            ranking = ["", "", ""]
+            if probabilities is not None:
+                error = leaf_calibration_error(split.Y_test, probabilities, split.graph)
+                ranking = [f"{found.average_precision:.3f}", f"{found.brier_score:.4f}", f"{error:.3f}"]
+            _print_line(title, f"{found.leaf_accuracy:.3f}", f"{found.micro_f1:.3f}", *ranking)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the chosen data sets, one after another."""
+    sets = list(dict.fromkeys([*ONE_PATH, *FILES]))
+    methods = sorted({method.__name__ for method in METHODS + PATH_METHODS})
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="SET", help=f"any of {', '.join(FILES)}; by default all")
+    parser.add_argument("names", nargs="*", metavar="SET", help=f"any of {', '.join(sets)}; by default all")
+    parser.add_argument("--methods", nargs="+", choices=methods, default=methods, help="by default all")
+    parser.add_argument("--seed", type=int, default=0, help="which titles of amazon_reviews are tested on")
     add_data_option(parser)
     options = parser.parse_args(arguments)
-    if unknown := set(options.names) - set(FILES):
-        parser.error(f"unknown set {min(unknown)!r}; choose from {', '.join(FILES)}")
+    if unknown := set(options.names) - set(sets):
+        parser.error(f"unknown set {min(unknown)!r}; choose from {', '.join(sets)}")
     if not options.data.is_dir():
         parser.error(f"there is no folder {options.data}; name the one that holds the data sets with --data")
-    for name in options.names or FILES:
-        report(name, load(name, options.data))
+    for name in options.names or sets:
+        if name in ONE_PATH and (chosen := [each for each in PATH_METHODS if each.__name__ in options.methods]):
+            report_paths(name, load_paths(name, options.data, options.seed), chosen)
+        if name in FILES and (chosen := [each for each in METHODS if each.__name__ in options.methods]):
+            report(name, load(name, options.data), chosen)
 
 
 if __name__ == "__main__":

@@ -13,16 +13,24 @@ from typing import Any
 
 import numpy as np
 from joblib import parallel_config
-from scipy import sparse
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 import hexembed
-from benchmarks.datasets import default_folder, load
+from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, with_small_indices
 from benchmarks.generated import documents, hierarchy
 from benchmarks.timing import best_times, timed
-from hexembed import FeatureEncoder, HexClassifier, LabelGraph, Problem, TangentConstraints, read_dataset, scalable
+from hexembed import (
+    CRFClassifier,
+    FeatureEncoder,
+    HexClassifier,
+    LabelGraph,
+    Problem,
+    TangentConstraints,
+    read_dataset,
+    scalable,
+)
 from hexmodel.arrays import Matrix
 from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
@@ -67,11 +75,9 @@ def certified(problem: Problem, tol: float) -> hexembed.Solution:
 
 def linear_svc(X: Matrix, Y: Any, repeats: int = 3) -> float:
     """Return the best time of one-vs-rest LinearSVC, with its labels spread over the same threads."""
-    if sparse.issparse(X):
-        X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
     peer = OneVsRestClassifier(LinearSVC(random_state=0), n_jobs=int(os.environ.get("OMP_NUM_THREADS", "1")))
     with warnings.catch_warnings(action="ignore"), parallel_config(backend="threading"):
-        return best_times(partial(peer.fit, X, Y), repeats=repeats)[0]
+        return best_times(partial(peer.fit, with_small_indices(X), Y), repeats=repeats)[0]
 
 
 def peak_memory(limit: float) -> Figure:
@@ -129,6 +135,24 @@ def enron() -> Iterator[Figure]:
     for loss in "hinge", "smooth_hinge":
         (ours,) = best_times(partial(certified, Problem(data.X, data.Y, data.graph, loss=loss), 1e-3), repeats=3)
         yield ratio(f"{loss} / LinearSVC", ours, peer, at_most=60)
+
+
+def amazon() -> Iterator[Figure]:
+    """exactly one path a row, against a flat LinearSVC on the leaves; the features are made beforehand"""
+    data = load_paths("amazon_reviews")
+    X, Y = data.X, data.Y
+    automatic = CRFClassifier(data.graph, regularization="auto").fit(X, Y)
+    chosen = automatic.regularization_
+    fits = {
+        "CRF, regularization 1": CRFClassifier(data.graph),
+        f"CRF, regularization {chosen:.2g} as chosen": CRFClassifier(data.graph, regularization=chosen),
+        "CRF, auto": automatic,
+        "wrapping LinearSVC": HexClassifier(data.graph, estimator=LinearSVC(random_state=0)),
+    }
+    flat = partial(LinearSVC(random_state=0).fit, with_small_indices(X), deepest_labels(Y, data.graph))
+    peer, *ours = best_times(flat, *(partial(classifier.fit, X, Y) for classifier in fits.values()), repeats=2)
+    for name, seconds, limit in zip(fits, ours, [4, 4, np.inf, np.inf], strict=True):
+        yield ratio(f"{name} / LinearSVC", seconds, peer, at_most=limit)
 
 
 def gradient() -> Iterator[Figure]:
@@ -251,4 +275,4 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, gradient, growth, wide, tall, eisen_go, start, cluster]
+ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, start, cluster]

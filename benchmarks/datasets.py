@@ -1,14 +1,18 @@
-"""The five public data sets of the benchmarks, read in place."""
+"""The public data sets of the benchmarks, read in place."""
 
 import argparse
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.model_selection import GroupShuffleSplit
 
 from hexembed import FeatureEncoder, LabelGraph, read_dataset
 from hexmodel.arrays import Ints, Matrix
+from hexmodel.graph import rules_of
 
 #: Each set's folder, with its training files and then its test file.
 FILES = {
@@ -18,6 +22,9 @@ FILES = {
     "diatoms": ("Diatoms_train.arff", "Diatoms_test.arff"),
     "eisen_FUN": ("eisen_FUN.train.arff", "eisen_FUN.valid.arff", "eisen_FUN.test.arff"),
 }
+AMAZON = "amazon_reviews_9k.csv"
+#: The sets in which every row has exactly one path.
+ONE_PATH = ("amazon_reviews", "imclef07a", "diatoms")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,3 +61,35 @@ def load(name: str, folder: Path | None = None) -> Split:
     Y = np.vstack([part.Y for part in (train, *valid)])
     encoder = FeatureEncoder().fit(X)
     return Split(encoder.transform(X), Y, encoder.transform(test.X), test.Y, train.graph.with_sibling_exclusions(Y))
+
+
+def load_paths(name: str, folder: Path | None = None, seed: int = 0) -> Split:
+    """Read one of `ONE_PATH`, with the graph of ``--exactly-one``. Only Amazon's split depends on the seed."""
+    split = _amazon((folder or default_folder()) / name / AMAZON, seed) if name not in FILES else load(name, folder)
+    return replace(split, graph=split.graph.with_exactly_one(split.Y))
+
+
+def _amazon(path: Path, seed: int) -> Split:
+    """Test on the reviews of a fifth of the titles. A test row keeps the part of its path that training has."""
+    reviews = pd.read_csv(path).fillna("")
+    kept, held = next(GroupShuffleSplit(1, test_size=0.2, random_state=seed).split(reviews, groups=reviews["Title"]))
+    levels = reviews[["Cat1", "Cat2", "Cat3"]]
+    graph = LabelGraph.from_paths(levels.iloc[kept])
+    known = set(graph.labels)
+    chains = ([" > ".join(steps[:depth]) for depth in (1, 2, 3)] for steps in levels.to_numpy().tolist())
+    Y = graph.encode([[label for label in chain if label in known] for chain in chains])
+    texts = reviews[["Title", "Text"]]
+    encoder = FeatureEncoder().fit(texts.iloc[kept])
+    return Split(encoder.transform(texts.iloc[kept]), Y[kept], encoder.transform(texts.iloc[held]), Y[held], graph)
+
+
+def with_small_indices(X: Matrix) -> Matrix:
+    """Return features that LinearSVC takes, which refuses 64-bit sparse indices."""
+    if not sparse.issparse(X):
+        return X
+    return sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
+
+
+def deepest_labels(Y: Ints, graph: LabelGraph) -> Ints:
+    """Return the column of the deepest label of each row's path."""
+    return (Y * (1 + rules_of(graph).depths)).argmax(axis=1)
