@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,17 @@ from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
 from hexembed.estimators.probabilities.calibration import Link, fit_link
+from hexembed.estimators.probabilities.curve import sample_for_curve
+from hexembed.estimators.probabilities.distributions import Distribution, fit_distribution
 from hexembed.estimators.training import Trainer
 from hexembed.estimators.wrapping.fitting import fit_wrapped
-from hexembed.estimators.wrapping.imitation import imitation_rows, trusted_labels
+from hexembed.estimators.wrapping.imitation import imitation_rows, labels_without_ball, trusted_labels
+from hexembed.estimators.wrapping.path_balls import has_single_paths, solve_for_paths
 from hexembed.estimators.wrapping.scorers import Scorer
-from hexmodel.arrays import Bools
+from hexmodel.arrays import Bools, Ints
 from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import as_constraints, name_of
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.problem import Problem
@@ -27,18 +31,23 @@ from hexmodel.rows.targets import CheckedSigns
 from hexmodel.solution import Progress, Solution, Status, without_multipliers
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class _Lesson:
-    """The rows that the balls learn from, and the classifier whose votes are their features, if there is one."""
+    """The rows that the balls learn from."""
 
     #: With weights in units of `unit`.
     rows: Rows
     unit: float
     #: The same rows, with weights in the user's units.
     given: Rows
+
+
+class _Imitation(NamedTuple):
+    """Balls that repeat a classifier's votes, the λ that they are the solution for, and how the votes are read."""
+
+    solution: Solution
+    regularization: float
     trusted: Bools
-    scorer: Scorer | None = None
-    link: Link | None = None
 
 
 @dataclass(kw_only=True)
@@ -51,32 +60,37 @@ class BallFit:
     regularization: float | None
     fit_intercept: bool
     estimator: Any
+    multiclass: bool
     n_jobs: int | None
     trainer: Trainer
     rng: np.random.Generator
     #: The last solve, in the units that it worked in, where its gap is what `tol` was compared with.
     last_solve: Solution = field(init=False)
+    #: The labels that the wrapped classifier votes for, and that no ball holds.
+    without_ball: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64), init=False)
 
     def __post_init__(self) -> None:
         self._callback = self.trainer.callback
 
     def train(self, data: TrainingSet) -> BallPredictor:
         """Train the balls on the rows, or on the votes of a classifier that is trained first."""
+        method = self._method(data.layout.graph)
+        if self.estimator is not None:
+            return self._behind_classifier(data, method)
+        if self.multiclass:
+            raise InputError("multiclass=True says how to fit estimator, which is None. Pass one, such as LinearSVC().")
+        return self._on_features(data, method)
+
+    def _on_features(self, data: TrainingSet, method: Method) -> BallPredictor:
         graph = data.layout.graph
-        method = self._method(graph)
-        lesson = self._plain_lesson(data) if self.estimator is None else self._imitation_lesson(data)
-
-        if lesson.scorer is not None:
-            graph = without_clauses(graph)  # votes that break only a clause are repeated, and left to the decoder
-
+        given = data.rows.merged()
+        unit = weight_unit(given.weights)
+        lesson = _Lesson(given.in_units_of(unit), unit, given)
         choice = self._choice(lesson, graph)
-        regularization = self.regularization or lesson.unit * choice.regularization
-        solution = self._solve(self._pose(graph, lesson.rows, choice.regularization), choice.start, lesson.unit)
-        if solution.status is Status.OPTIMAL and solution.gap > self.trainer.tol:
-            # An objective below one unit had an absolute gap, which the user's larger weights magnify.
-            solution = self._solve(self._pose(graph, lesson.given, regularization), solution, unit=1.0)
-
+        regularization = self.regularization or unit * choice.regularization
+        solution = self._learn(graph, lesson, choice, regularization)
         pivot = np.zeros(solution.rank) if choice.stretch == 1 else mean_point(solution.model, lesson.rows)
+        link, distribution = self._calibrate(solution.model, lesson.rows, graph)
         return BallPredictor(
             method=method,
             solution=solution,
@@ -84,29 +98,62 @@ class BallFit:
             model=stretched(solution.model, pivot, choice.stretch),
             stretch=choice.stretch,
             pivot=pivot,
-            link=lesson.link or self._calibrate(solution.model, lesson.rows, graph),
-            scorer=lesson.scorer,
-            trusted=lesson.trusted,
+            link=link,
+            distribution=distribution,
+            scorer=None,
+            trusted=np.zeros(len(graph), dtype=bool),
         )
 
-    def _plain_lesson(self, data: TrainingSet) -> _Lesson:
-        given = data.rows.merged()
-        unit = weight_unit(given.weights)
-        trusted = np.zeros(len(data.layout.graph), dtype=bool)
-        return _Lesson(rows=given.in_units_of(unit), unit=unit, given=given, trusted=trusted)
+    def _behind_classifier(self, data: TrainingSet, method: Method) -> BallPredictor:
+        wrapped = fit_wrapped(self.estimator, data, multiclass=self.multiclass, n_jobs=self.n_jobs, rng=self.rng)
+        # Votes that break only a clause are repeated too, and left to the decoder.
+        imitation = self._imitate(wrapped.scorer, data.rows, without_clauses(data.layout.graph), method)
+        return BallPredictor(
+            method=method,
+            model=imitation.solution.model,
+            stretch=1.0,
+            pivot=np.zeros(imitation.solution.rank),
+            **imitation._asdict(),
+            **wrapped._asdict(),
+        )
 
-    def _imitation_lesson(self, data: TrainingSet) -> _Lesson:
-        graph = data.layout.graph
-        scorer, link = fit_wrapped(self.estimator, data, self.n_jobs, self.rng)
-        unit = data.rows.weight_unit()
-        scored = replace(data.rows.in_units_of(unit), X=scorer.scores(data.rows.X))
+    def _imitate(self, scorer: Scorer, rows: Rows, graph: LabelGraph, method: Method) -> _Imitation:
+        """Write the balls down if no row has several paths, and otherwise solve for them."""
+        written_down = self._written_down(graph) if has_single_paths(rows, graph) else None
+        return written_down or self._solved(scorer, rows, graph, method)
+
+    def _written_down(self, graph: LabelGraph) -> _Imitation | None:
+        loss = as_loss(self.loss, graph)
+        family = as_constraints(self.constraints)
+        solution = solve_for_paths(graph, loss, family, fit_intercept=self.fit_intercept, tol=self.trainer.tol)
+        if solution is None:
+            return None
+        self.last_solve = solution
+        if self._callback is not None:
+            self._callback(solution.history[-1])
+        return _Imitation(solution, 0.0, trusted=np.ones(len(graph), dtype=bool))
+
+    def _solved(self, scorer: Scorer, rows: Rows, graph: LabelGraph, method: Method) -> _Imitation:
+        unit = rows.weight_unit()
+        scored = replace(rows.in_units_of(unit), X=scorer.scores(rows.X))
         trusted = trusted_labels(scored, graph)
-        rows = imitation_rows(scored, without_clauses(graph), trusted)
-        if self.regularization is not None:
-            # Imitation cannot overfit, so light weights alone do not make λ stronger than its default of 1.
-            unit = max(unit, min(self.regularization, 1.0))
-        given = replace(rows, weights=unit * rows.weights)
-        return _Lesson(rows=rows, unit=unit, given=given, trusted=trusted, scorer=scorer, link=link)
+        rows = imitation_rows(scored, graph, trusted)
+        regularization = self.regularization or unit
+        # Imitation cannot overfit, so light weights alone do not make λ stronger than its default of 1.
+        unit = max(unit, min(regularization, 1.0))
+        lesson = _Lesson(rows, unit, given=replace(rows, weights=unit * rows.weights))
+        solution = self._learn(graph, lesson, Choice(in_units(regularization, unit)), regularization)
+        if solution.status is Status.OPTIMAL:  # a fit that stops short warns once, and of that
+            self.without_ball = labels_without_ball(rows, method.decisions(solution.model.scores(rows.X), graph))
+        return _Imitation(solution, regularization, trusted)
+
+    def _learn(self, graph: LabelGraph, lesson: _Lesson, choice: Choice, regularization: float) -> Solution:
+        """Solve with the λ of `choice`, which is `regularization` in the lesson's units."""
+        solution = self._solve(self._pose(graph, lesson.rows, choice.regularization), choice.start, lesson.unit)
+        if solution.status is Status.OPTIMAL and solution.gap > self.trainer.tol:
+            # An objective below one unit had an absolute gap, which the user's larger weights magnify.
+            solution = self._solve(self._pose(graph, lesson.given, regularization), solution, unit=1.0)
+        return solution
 
     def _method(self, graph: LabelGraph) -> Method:
         """Name the method. Posing a problem of one unknown row refuses bad settings before any work is done."""
@@ -119,19 +166,23 @@ class BallFit:
             margin=0.0 if family is None else float(family.margin),
             by_inference=family is None and loss.predicts_by_inference,
             wraps=None if self.estimator is None else type(self.estimator).__name__,
+            keeps_legal_votes=self.estimator is not None,
         )
 
     def _choice(self, lesson: _Lesson, graph: LabelGraph) -> Choice:
         if self.regularization is not None:
             return Choice(in_units(self.regularization, lesson.unit))
-        if lesson.scorer is not None:
-            return Choice(1.0)
         self._report_in(lesson.unit)
         return choose_settings(lesson.rows, partial(self._pose, graph), self.trainer, self.n_jobs, self.rng)
 
-    def _calibrate(self, model: ScoreModel, rows: Rows, graph: LabelGraph) -> Link:
+    def _calibrate(self, model: ScoreModel, rows: Rows, graph: LabelGraph) -> tuple[Link, Distribution | None]:
         model, rows = rows.for_calibration(model)
-        return fit_link(model, rows, as_loss(self.loss, graph).log_odds_per_score, hurry=bool(self.trainer.stopped))
+        link = fit_link(model, rows, as_loss(self.loss, graph).log_odds_per_score, hurry=bool(self.trainer.stopped))
+        if not graph.clauses:
+            return link, None
+        rows = sample_for_curve(rows)
+        scored = replace(rows, X=link(model.scores(rows.X), model.embed(rows.X)))
+        return link, fit_distribution(scored, graph, no_surer=True)
 
     def _pose(self, graph: LabelGraph, rows: Rows, regularization: float) -> Problem:
         return Problem(

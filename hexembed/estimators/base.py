@@ -31,7 +31,7 @@ from hexembed.estimators.inputs.training_set import TrainingSet, in_memory
 from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import as_probabilities
 from hexembed.estimators.wrapping.kinds import is_linear, takes_kernel
-from hexembed.estimators.wrapping.scorers import FittedScorer
+from hexembed.estimators.wrapping.scorers import is_numeric
 from hexmodel.arrays import Floats, as_count, as_features, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, columns_of
@@ -220,7 +220,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
 
     def _apply(self, output: Callable[[Any, LabelGraph], Any], X: Any) -> Any:
         """Check X's columns, and apply a method of the predictor, which checks the values."""
-        numeric = not isinstance(self.estimator_, FittedScorer)
+        numeric = is_numeric(self.estimator_)
         with input_errors():
             X = checked_features(X, self, name=type(self).__name__, numeric=numeric, reset=False)
             return output(X, self.graph_)

@@ -7,7 +7,9 @@ from hexembed.estimators.ball_fit import BallFit
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.fitted.record import FittedAttribute
 from hexembed.estimators.inputs.training_set import TrainingSet, in_chunks
+from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
 from hexembed.estimators.training import Trainer, as_regularization
+from hexembed.estimators.wrapping.imitation import warn_of_labels_without_ball
 from hexmodel.arrays import as_generator
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
@@ -39,8 +41,11 @@ class HexClassifier(GraphClassifier):
     tighten : int, default 3
         At most this many further solves, each with the tangent constraints moved to fit the last.
     estimator : scikit-learn classifier, optional
-        Binary or natively multilabel. It is fitted first, and its decisions are the features of the balls,
-        which learn to repeat them where they obey the graph and to mend them where they do not.
+        Binary or natively multilabel. It is fitted first. Its decisions stand where they obey the graph, and
+        elsewhere they are the features of the balls, which mend them. A `FrozenEstimator` is used as
+        it is, and may also be a classifier of leaves, paths or levels.
+    multiclass : bool, default False
+        Whether to fit `estimator` to one class a row, its deepest label, and not to every label.
     on_conflict : {"raise", "drop"}
         What to do with training rows that break an exclusion or a clause. Dropping them warns.
     max_iter : int
@@ -62,7 +67,7 @@ class HexClassifier(GraphClassifier):
     solution_ : Solution
         The last solve's model and certificate. Its status is OPTIMAL only if nothing cut the fit short.
     regularization_ : float
-        The λ of that solve.
+        The λ of that solve. It is 0 if the balls behind an `estimator` could be written down.
     stretch_ : float
         1, unless "auto" found that held-out rows gain from spreading the embedding about its mean by this factor.
     model_ : ScoreModel
@@ -90,6 +95,10 @@ class HexClassifier(GraphClassifier):
     model_ = FittedAttribute[ScoreModel]("predictor.model")
     regularization_ = FittedAttribute[float]("predictor.regularization")
     stretch_ = FittedAttribute[float]("predictor.stretch")
+    _distribution = FittedAttribute[Distribution | None]("predictor.distribution")
+
+    #: For pickles of release 0.1.0, which has no such setting.
+    multiclass = False
 
     def __init__(
         self,
@@ -103,6 +112,7 @@ class HexClassifier(GraphClassifier):
         tol: float = 1e-2,
         tighten: int = 3,
         estimator: Any = None,
+        multiclass: bool = False,
         on_conflict: str = "raise",
         max_iter: int = 20_000,
         time_limit: float | None = None,
@@ -120,6 +130,7 @@ class HexClassifier(GraphClassifier):
         self.tol = tol
         self.tighten = tighten
         self.estimator = estimator
+        self.multiclass = multiclass
         self.on_conflict = on_conflict
         self.max_iter = max_iter
         self.time_limit = time_limit
@@ -158,12 +169,15 @@ class HexClassifier(GraphClassifier):
             regularization=as_regularization(self.regularization),
             fit_intercept=self.fit_intercept,
             estimator=self.estimator,
+            multiclass=self.multiclass,
             n_jobs=self.n_jobs,
             trainer=trainer,
             rng=rng,
         )
         self._fit(X, y, sample_weight, fit.train)
         trainer.warn_if_short(fit.last_solve)
+        warn_of_labels_without_ball(fit.without_ball, self.graph_)
+        warn_if_partial(self._distribution, self.graph_)
         return self
 
     @property

@@ -4,7 +4,9 @@ from typing import Any, Self
 
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.fitted.record import FittedAttribute
 from hexembed.estimators.inputs.training_set import TrainingSet
+from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
 from hexembed.estimators.wrapping.fitting import fit_wrapped
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexmodel.arrays import as_generator
@@ -16,6 +18,7 @@ class InferenceClassifier(GraphClassifier):
 
     It takes the same inputs as `HexClassifier`. The scores are the classifier's log-odds, or its decision function
     if it has no probabilities. `decision_function` returns them undecoded, so their signs may break a rule.
+    Under clauses they are calibrated before they are summed, so the prediction is the likeliest set.
 
     Parameters
     ----------
@@ -23,13 +26,15 @@ class InferenceClassifier(GraphClassifier):
         None means no rules.
     estimator : scikit-learn classifier, optional
         Binary or natively multilabel. By default logistic regression with C = 10, which suits rows of about unit
-        length.
+        length. A `FrozenEstimator` is used as it is, and may also be a classifier of leaves, paths or levels.
+    multiclass : bool, default False
+        Whether to fit `estimator` to one class a row, its deepest label, and not to every label.
     on_conflict : {"raise", "drop"}
         What to do with training rows that break an exclusion or a clause.
     n_jobs : int, optional
         How many labels to fit at once.
     random_state : int, default 0
-        Picks the rows that calibrate a classifier with no probabilities. It does not seed that classifier.
+        Picks the rows that calibrate the classifier. It does not seed that classifier.
 
     Attributes
     ----------
@@ -43,17 +48,24 @@ class InferenceClassifier(GraphClassifier):
     [['siamese', 'cat'], ['dog']]
     """
 
+    _distribution = FittedAttribute[Distribution | None]("predictor.distribution")
+
+    #: For pickles of release 0.1.0, which has no such setting.
+    multiclass = False
+
     def __init__(
         self,
         graph: LabelGraph | None = None,
         *,
         estimator: Any = None,
+        multiclass: bool = False,
         on_conflict: str = "raise",
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.graph = graph
         self.estimator = estimator
+        self.multiclass = multiclass
         self.on_conflict = on_conflict
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -61,9 +73,11 @@ class InferenceClassifier(GraphClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the classifier to every label. See `HexClassifier.fit` for the forms of X and y."""
         self._fit(X, y, sample_weight, self._train)
+        warn_if_partial(self._distribution, self.graph_)
         return self
 
     def _train(self, data: TrainingSet) -> InferencePredictor:
         estimator = default_logistic_regression() if self.estimator is None else self.estimator
-        scorer, link = fit_wrapped(estimator, data, self.n_jobs, as_generator(self.random_state))
-        return InferencePredictor(scorer, link)
+        rng = as_generator(self.random_state)
+        wrapped = fit_wrapped(estimator, data, multiclass=self.multiclass, n_jobs=self.n_jobs, rng=rng)
+        return InferencePredictor(wrapped.scorer, wrapped.link, wrapped.distribution)

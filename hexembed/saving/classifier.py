@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
 from hexembed.estimators.fitted.record import Fitted, Predictor, fitted_of, set_record, settings_of
-from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexembed.estimators.wrapping.scorers import is_numeric
 from hexembed.io.records import require
 from hexembed.saving.contents import Contents
 from hexembed.saving.crf import crf_state, restore_crf
@@ -42,17 +42,18 @@ def classifier_state(classifier: Classifier) -> tuple[Record, Arrays]:
         If the classifier wraps an estimator that is not linear.
     """
     fitted = fitted_of(classifier)
-    if not isinstance(fitted.predictor.scorer, LinearScorer | None):
+    if not is_numeric(fitted.predictor.scorer):
         raise InputError(
             f"A wrapped {type(fitted.settings['estimator']).__name__} cannot be saved without pickle; only linear "
             "classifiers such as LinearSVC and LogisticRegression can. Use joblib.dump(model, path) for it."
         )
     layout, layout_arrays = layout_state(fitted.layout)
     learnt, learnt_arrays = KINDS[type(classifier)].state(fitted.predictor)
+    # What only an object can express is saved as its name, so that fitting the loaded model asks for it again.
+    stand_ins = learnt.get("method", {}) | {"estimator": type(fitted.settings.get("estimator")).__name__}
     record = {
         "kind": type(classifier).__name__,
-        # A user's own loss or family is saved as its name, so that fitting the loaded model asks for it again.
-        "settings": settings_state(fitted.settings, stand_ins=learnt.get("method", {})),
+        "settings": settings_state(fitted.settings, stand_ins),
         "has_graph": fitted.settings["graph"] is not None,
         **layout,
         **learnt,

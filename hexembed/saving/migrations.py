@@ -16,6 +16,7 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 def _from_version_1(record: Record, arrays: Arrays) -> None:
     classifier = record["classifier"]
     classifier["clauses"] = []
+    classifier["distribution"] = None
     if classifier["kind"] == "HexClassifier":
         _name_the_method(classifier, arrays)
 
@@ -32,6 +33,7 @@ def _name_the_method(classifier: Record, arrays: Arrays) -> None:
         "margin": margin,
         "by_inference": loss == "structured_hinge" and constraints is None,
         "wraps": wraps if "coef" in arrays else None,
+        "keeps_legal_votes": False,
     }
 
 

@@ -1,18 +1,16 @@
 """What each kind of classifier has learnt, as plain values and arrays."""
 
-from typing import Any
-
 import numpy as np
 
 from hexembed.estimators.auto_regularization import stretched
 from hexembed.estimators.fitted.balls import BallPredictor, Method
 from hexembed.estimators.fitted.inference import InferencePredictor
 from hexembed.estimators.probabilities.calibration import Link
-from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.io.records import as_record, require
 from hexembed.saving.contents import Contents
 from hexembed.saving.migrations import Arrays, Record
 from hexembed.saving.solution import restore_solution, solution_state
+from hexembed.saving.wrapped import distribution_state, restore_distribution, restore_scorer, scorer_arrays
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 
@@ -24,11 +22,12 @@ def balls_state(balls: BallPredictor) -> tuple[Record, Arrays]:
             "model_ is no longer solution_.model stretched by stretch_, so the file would predict otherwise. "
             "Assign them so that they agree, or use joblib.dump."
         )
-    figures, arrays = solution_state(balls.solution)
-    record = {"method": as_record(balls.method), "solution": figures, "regularization": float(balls.regularization)}
-    arrays |= _link_arrays(balls.link)
+    record, arrays = distribution_state(balls.distribution)
+    figures, solution_arrays = solution_state(balls.solution)
+    record |= {"method": as_record(balls.method), "solution": figures, "regularization": float(balls.regularization)}
+    arrays |= solution_arrays | _link_arrays(balls.link)
     if balls.scorer is not None:
-        arrays |= _scorer_arrays(balls.scorer)
+        arrays |= scorer_arrays(balls.scorer)
     if balls.trusted.any():
         arrays["trusted"] = balls.trusted.astype(np.int64)
     if balls.stretch != 1:
@@ -45,6 +44,7 @@ def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPre
     require(solution.constrained == (method.constraints is not None), "constrained")
     require(is_wrapped == ("coef" in contents.arrays), "wraps")
     require(method.margin >= 0, "margin")
+    require(is_wrapped or not method.keeps_legal_votes, "keeps_legal_votes")
     is_stretched = "stretch" in contents.values
     stretch = contents.value("stretch", float) if is_stretched else 1.0
     pivot = contents.array("pivot", solution.rank) if is_stretched else np.zeros(solution.rank)
@@ -56,27 +56,22 @@ def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPre
         stretch=stretch,
         pivot=pivot,
         link=_link(contents, 0 if is_wrapped else solution.rank, n_labels),
-        scorer=_scorer(contents, n_features, n_labels) if is_wrapped else None,
+        scorer=restore_scorer(contents, n_features, n_labels) if is_wrapped else None,
         trusted=contents.array_or_zeros("trusted", n_labels, dtype=np.int64) != 0,
+        distribution=restore_distribution(contents, n_labels),
     )
 
 
 def inference_state(predictor: InferencePredictor) -> tuple[Record, Arrays]:
     """Return what `restore_inference` needs."""
-    return {}, _link_arrays(predictor.link) | _scorer_arrays(predictor.scorer)
+    record, arrays = distribution_state(predictor.distribution)
+    return record, arrays | _link_arrays(predictor.link) | scorer_arrays(predictor.scorer)
 
 
 def restore_inference(contents: Contents, n_features: int, n_labels: int) -> InferencePredictor:
     """Check what `inference_state` returned, and rebuild the predictor."""
-    return InferencePredictor(_scorer(contents, n_features, n_labels), _link(contents, 0, n_labels))
-
-
-def _scorer_arrays(scorer: Any) -> Arrays:
-    return {"coef": scorer.coef, "intercept": scorer.intercept}
-
-
-def _scorer(contents: Contents, n_features: int, n_labels: int) -> LinearScorer:
-    return LinearScorer(contents.array("coef", n_features, n_labels), contents.array("intercept", n_labels))
+    scorer = restore_scorer(contents, n_features, n_labels)
+    return InferencePredictor(scorer, _link(contents, 0, n_labels), restore_distribution(contents, n_labels))
 
 
 def _link_arrays(link: Link) -> Arrays:

@@ -35,7 +35,7 @@ def settings_state(settings: Mapping[str, Any], stand_ins: Mapping[str, Any]) ->
 def restore_settings(state: Record) -> dict[str, Any]:
     """Return the arguments for a constructor."""
     settings = {name: _revived(value) for name, value in state.items()}
-    require(settings.get("estimator") is None or is_linear(settings["estimator"]), "estimator")
+    require(isinstance(settings.get("estimator"), str | None) or is_linear(settings["estimator"]), "estimator")
     return settings
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.probabilities.calibration import Link
-from hexembed.estimators.probabilities.coherence import below_ancestors, on_side, reconciled
+from hexembed.estimators.probabilities.coherence import agreeing, below_ancestors, on_side, reconciled
+from hexembed.estimators.probabilities.distributions import Distribution, OverSets
 from hexembed.estimators.wrapping.imitation import votes
 from hexembed.estimators.wrapping.scorers import Scorer
-from hexmodel.arrays import Bools, Floats, Ints
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, dense
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import Proof, verify
-from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph import LabelGraph, broken_rows, rules_of
 from hexmodel.inference import map_inference
 from hexmodel.solution import Solution
 
@@ -31,6 +32,12 @@ class Method:
     by_inference: bool
     #: The name of the wrapped classifier, if there is one.
     wraps: str | None
+    #: Whether votes that obey the graph stand as they are. In release 0.1.0 the balls decided every row.
+    keeps_legal_votes: bool = False
+
+    def decisions(self, scores: Floats, graph: LabelGraph) -> Ints:
+        """Return each label alone, as in equation (22), unless the model needs inference."""
+        return map_inference(scores, graph) if self.by_inference else (scores > 0).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,15 +55,19 @@ class BallPredictor:
     scorer: Scorer | None
     #: The labels whose votes count for their ancestors too.
     trusted: Bools
+    #: None if each label has a probability of its own. With clauses there always is one.
+    distribution: Distribution | None = None
 
     def features(self, X: Any, graph: LabelGraph) -> Any:
         """Return rows as the balls see them: X itself, or the wrapped classifier's votes."""
-        return X if self.scorer is None else votes(self.scorer.scores(X), graph, self.trusted)
+        return X if self.scorer is None else self._votes(self.scorer.scores(X), graph)
 
     def decide(self, X: Any, graph: LabelGraph) -> Ints:
-        decisions = self._decisions(self.model.scores(self.features(X, graph)), graph)
-        if graph.clauses and (unmet := rules_of(graph).breaks_clause(decisions.T > 0)).any():
-            decisions[unmet] = map_inference(self.potentials(X, graph)[unmet], graph)
+        if self.distribution is None or not graph.clauses:
+            return self._decisions(self.features(X, graph), graph)
+        decisions, rough = self._decisions_and_rough_log_odds(X, graph)
+        if (unmet := rules_of(graph).breaks_clause(decisions.T > 0)).any():
+            decisions[unmet] = map_inference(self.distribution.potentials(rough[unmet], graph), graph)
         return decisions
 
     def scores(self, X: Any, graph: LabelGraph) -> Floats:
@@ -64,28 +75,53 @@ class BallPredictor:
         return self.model.scores(X) if self.scorer is None else self.log_odds(X, graph)
 
     def log_odds(self, X: Any, graph: LabelGraph) -> Floats:
-        if self.scorer is None:
-            mu = self.model.embed(X)
-            scores = ball_scores(mu, self.model.centers, self.model.gamma)
-            log_odds = self.link(scores, mu)
-        else:
-            wrapped_scores = self.scorer.scores(X)
-            scores = self.model.scores(votes(wrapped_scores, graph, self.trusted))
-            log_odds = reconciled(self.link(wrapped_scores), graph)
-        log_odds = on_side(log_odds, self._decisions(scores, graph) > 0)
+        decisions, rough = self._decisions_and_rough_log_odds(X, graph)
         obeys_graph = self.solution.constrained or self.method.by_inference
-        return below_ancestors(log_odds, graph) if obeys_graph else log_odds
+        if self.distribution is None:
+            log_odds = on_side(rough if self.scorer is None else reconciled(rough, graph), decisions > 0)
+            return below_ancestors(log_odds, graph) if obeys_graph else log_odds
+        log_odds = self.distribution.log_odds(rough, graph)
+        if graph.clauses:
+            return log_odds
+        return agreeing(log_odds, decisions > 0, graph) if obeys_graph else on_side(log_odds, decisions > 0)
 
     def potentials(self, X: Any, graph: LabelGraph) -> Floats:
-        return self.log_odds(X, graph)
+        if self.distribution is None:
+            return self.log_odds(X, graph)
+        return self.distribution.potentials(self._decisions_and_rough_log_odds(X, graph)[1], graph)
 
     def proof(self, graph: LabelGraph) -> Proof | None:
         """Verify the model that predicts at the margin of its constraints, or return None if it has none."""
         return verify(self.model, graph, margin=self.method.margin) if self.solution.constrained else None
 
-    def _decisions(self, scores: Floats, graph: LabelGraph) -> Ints:
-        """Each label alone, as in equation (22), unless the model needs inference."""
-        return map_inference(scores, graph) if self.method.by_inference else (scores > 0).astype(np.int64)
+    def _votes(self, scores: Floats, graph: LabelGraph) -> Matrix:
+        cast = votes(scores, graph, self.trusted)
+        if graph.clauses or not isinstance(self.distribution, OverSets):
+            return cast
+        # Balls that were written down would drop both of two rival paths, so the probabilities choose between them.
+        if not (torn := cast.multiply(cast @ rules_of(graph).excluded).sum(axis=1) > 0).any():
+            return cast
+        scores = scores.copy()
+        scores[torn] = self.distribution.log_odds(self.link(scores[torn]), graph)
+        return votes(scores, graph, self.trusted)
+
+    def _decisions(self, features: Any, graph: LabelGraph) -> Ints:
+        if not self.method.keeps_legal_votes:
+            return self.method.decisions(self.model.scores(features), graph)
+        # No arrangement of balls holds every legal set of every graph, so they decide only where they are needed.
+        decisions = dense(features.astype(np.int64))
+        if (broken := broken_rows(graph, 2 * decisions.astype(np.int8) - 1)).any():
+            decisions[broken] = self.method.decisions(self.model.scores(features[broken]), graph)
+        return decisions
+
+    def _decisions_and_rough_log_odds(self, X: Any, graph: LabelGraph) -> tuple[Ints, Floats]:
+        """What the balls decide, and each label's log-odds before the rules have had a say."""
+        if self.scorer is None:
+            mu = self.model.embed(X)
+            scores = ball_scores(mu, self.model.centers, self.model.gamma)
+            return self.method.decisions(scores, graph), self.link(scores, mu)
+        wrapped_scores = self.scorer.scores(X)
+        return self._decisions(self._votes(wrapped_scores, graph), graph), self.link(wrapped_scores)
 
 
 def balls_of(classifier: Any) -> BallPredictor | None:

@@ -40,6 +40,10 @@ class Rows:
         places = None if self.places is None else self.places[keep]
         return Rows(_take(self.X, keep), self.signs[keep], self.weights[keep], places)
 
+    def evenly_spaced(self, count: int) -> "Rows":
+        """Return at most this many rows."""
+        return self if len(self) <= count else self[np.arange(count) * len(self) // count]
+
     def frequencies(self) -> Floats:
         """Return each label's weighted share of true entries among the known ones, or 0 if none is known."""
         true, known = self.label_weights()

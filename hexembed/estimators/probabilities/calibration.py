@@ -60,7 +60,7 @@ class Link:
 
 def fit_slope(scored: Rows) -> float:
     """Return the one slope, for all labels, under which rows with scores as their features are likeliest."""
-    scored = _sample(scored)
+    scored = sample_for_link(scored)
     margins = scored.signs * scored.X
     weights = _entry_weights(scored)
     guess = MARGIN_SLOPE / (np.median(np.abs(scored.X)) or 1.0)
@@ -78,7 +78,7 @@ def fit_link(model: ScoreModel, rows: Rows, slope: float, *, hurry: bool = False
     The coefficients have a column for each label. Row 0 is the change of slope, row 1 the intercept, and the rest
     are the tilt, about the mean embedding.
     """
-    rows = _sample(rows)
+    rows = sample_for_link(rows)
     signs = rows.signs.astype(np.float64)
     weights = _entry_weights(rows)
     mu = model.embed(rows.X)
@@ -113,12 +113,11 @@ def fit_link(model: ScoreModel, rows: Rows, slope: float, *, hurry: bool = False
     return Link(slope + coefficients[0], coefficients[1] - mean @ tilt, tilt)
 
 
+def sample_for_link(rows: Rows) -> Rows:
+    """Return few enough rows to keep the cost of a link small beside that of training."""
+    return rows.evenly_spaced(max(_MIN_ROWS, _MAX_ENTRIES // rows.signs.shape[1]))
+
+
 def _entry_weights(rows: Rows) -> Floats:
     """Each entry has its row's weight, or none if it is unknown."""
     return rows.weights[:, None] * (rows.signs != 0)
-
-
-def _sample(rows: Rows) -> Rows:
-    """Evenly spaced rows, few enough to keep the cost of a link small beside that of training."""
-    wanted = max(_MIN_ROWS, _MAX_ENTRIES // rows.signs.shape[1])
-    return rows if len(rows) <= wanted else rows[np.arange(wanted) * len(rows) // wanted]

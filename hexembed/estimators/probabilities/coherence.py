@@ -1,11 +1,16 @@
 """Make log-odds agree with the decisions and with the graph."""
 
-import numpy as np
-from scipy.special import expit
+from functools import lru_cache
 
-from hexmodel.arrays import Bools, Floats
+import networkx as nx
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.graph import LabelGraph, rules_of
 
+#: The log-odds of a certainty: of a probability of 1, or a label that is true in every training row.
+SURE = 35.0
 #: Log-odds that a decision overrules end up within this of zero.
 _NEAR = 1e-3
 #: A child's classifier has the narrower task, and on held-out rows it proved the better judge of a dispute.
@@ -23,6 +28,21 @@ def on_side(log_odds: Floats, decisions: Bools) -> Floats:
     return sides * margins
 
 
+def agreeing(log_odds: Floats, decisions: Bools, graph: LabelGraph) -> Floats:
+    """Move the log-odds of coherent probabilities to the side of legal decisions, and keep them coherent.
+
+    Raising a label shrinks what it leaves of 1 by some factor. Its rivals shrink by as much, so that no exclusive
+    group sums to more than 1.
+    """
+    moved = on_side(log_odds, decisions)
+    raised = moved > log_odds
+    if len(rows := np.flatnonzero(raised.any(axis=1))):
+        factors = np.where(raised[rows], expit(-moved[rows]) / expit(-np.minimum(log_odds[rows], SURE)), 1)
+        shrinkage = _least_of_rivals(factors, graph)
+        moved[rows] = np.where(shrinkage < 1, as_log_odds(shrinkage * expit(moved[rows])), moved[rows])
+    return below_ancestors(moved, graph)
+
+
 def below_ancestors(log_odds: Floats, graph: LabelGraph) -> Floats:
     """Return each label's minimum over itself and its ancestors. Signs that obey the graph do not change."""
     by_label = log_odds.T.copy()
@@ -33,15 +53,69 @@ def below_ancestors(log_odds: Floats, graph: LabelGraph) -> Floats:
 
 def reconciled(log_odds: Floats, graph: LabelGraph) -> Floats:
     """Where a child is above an ancestor, let them meet, nearer the child. Other log-odds do not change."""
-    by_label = log_odds.T.copy()
-    for child, parent in reversed(_top_down(graph)):
-        np.maximum(by_label[child], by_label[parent], out=by_label[parent])
-    return _CHILD_SHARE * by_label.T + (1 - _CHILD_SHARE) * below_ancestors(log_odds, graph)
+    return _CHILD_SHARE * _above_descendants(log_odds, graph) + (1 - _CHILD_SHARE) * below_ancestors(log_odds, graph)
+
+
+def within_groups(log_odds: Floats, graph: LabelGraph) -> Floats:
+    """Lower probabilities until no labels that all exclude each other sum to more than 1.
+
+    Such groups can be too many to list. But if rivals always differ in colour, a group has at most one label of each.
+    So a label's probability and its likeliest rival's of each colour bound the sum of any group that it is in.
+    """
+    excluded = rules_of(graph).excluded
+    if not excluded.nnz:
+        return log_odds
+    probabilities = expit(log_odds)
+    crowded = probabilities + probabilities @ excluded > 1
+    colours = _colours(graph)
+    lowered = log_odds.copy()
+    for label in np.flatnonzero(crowded.any(axis=0)):
+        rows = np.flatnonzero(crowded[:, label])
+        rivals = excluded.indices[excluded.indptr[label] : excluded.indptr[label + 1]]
+        rivals = rivals[np.argsort(colours[rivals], kind="stable")]
+        _, starts = np.unique(colours[rivals], return_index=True)
+        of_rivals = np.maximum.reduceat(probabilities[np.ix_(rows, rivals)], starts, axis=1).sum(axis=1)
+        # Dividing p by p + q leaves odds of p / q.
+        lowered[rows, label] = np.minimum(log_odds[rows, label], log_expit(log_odds[rows, label]) - np.log(of_rivals))
+    return lowered
 
 
 def as_probabilities(log_odds: Floats) -> Floats:
     """Return the logistic function, which rounding never leaves at exactly ½."""
     return expit(np.copysign(np.maximum(np.abs(log_odds), _LEAST_LOG_ODDS), log_odds))
+
+
+def as_log_odds(probabilities: Floats) -> Floats:
+    """Return the logit, which is finite also at 0 and 1."""
+    limits = np.finfo(np.float64)
+    return logit(np.clip(probabilities, limits.tiny, 1 - limits.epsneg))
+
+
+def _above_descendants(values: Floats, graph: LabelGraph) -> Floats:
+    """Each label's maximum over itself and its descendants."""
+    by_label = values.T.copy()
+    for child, parent in reversed(_top_down(graph)):
+        np.maximum(by_label[child], by_label[parent], out=by_label[parent])
+    return by_label.T
+
+
+@lru_cache(maxsize=16)
+def _colours(graph: LabelGraph) -> Ints:
+    """A number for each label, which no label that it excludes has."""
+    colours = nx.greedy_color(nx.Graph(rules_of(graph).exclusions.tolist()))
+    return np.array([colours.get(label, 0) for label in range(len(graph))])
+
+
+def _least_of_rivals(factors: Floats, graph: LabelGraph) -> Floats:
+    """For factors of at most 1, each label's minimum over all that it excludes, also through their ancestors."""
+    inherited = -_above_descendants(-factors, graph)
+    excluded = rules_of(graph).excluded
+    least = np.ones_like(factors)
+    for label in np.flatnonzero((inherited < 1).any(axis=0)):
+        rows = np.flatnonzero(inherited[:, label] < 1)[:, None]
+        rivals = excluded.indices[excluded.indptr[label] : excluded.indptr[label + 1]]
+        least[rows, rivals] = np.minimum(least[rows, rivals], inherited[rows, label])
+    return below_ancestors(least, graph)
 
 
 def _top_down(graph: LabelGraph) -> list[list[int]]:

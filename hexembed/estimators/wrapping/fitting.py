@@ -1,134 +1,124 @@
-"""Fit any scikit-learn classifier to all the labels."""
+"""Fit any scikit-learn classifier to the labels, and calibrate it."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
-from sklearn.utils.parallel import Parallel, delayed
 
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
-from hexembed.estimators.probabilities.calibration import Link, fit_slope
+from hexembed.estimators.probabilities.calibration import Link, fit_slope, sample_for_link
+from hexembed.estimators.probabilities.coherence import SURE
+from hexembed.estimators.probabilities.curve import Curve
+from hexembed.estimators.probabilities.distributions import Distribution, OverPaths, fit_distribution
 from hexembed.estimators.wrapping import kinds
-from hexembed.estimators.wrapping.scorers import SURE, FittedScorer, LinearScorer, Scorer, kernel_against
-from hexembed.estimators.wrapping.weighting import fit_weighted
-from hexmodel.arrays import Ints
+from hexembed.estimators.wrapping.frozen_paths import frozen_classes
+from hexembed.estimators.wrapping.held_out import hold_out
+from hexembed.estimators.wrapping.label_fitting import fit_to_labels
+from hexembed.estimators.wrapping.path_fitting import Classes, fit_class_curve, fit_to_paths
+from hexembed.estimators.wrapping.scorers import PathScorer, Scorer
 from hexmodel.errors import InputError, counted
 
 
-def fit_wrapped(estimator: Any, data: TrainingSet, n_jobs: int | None, rng: np.random.Generator) -> tuple[Scorer, Link]:
-    """Fit a classifier, and the link from its scores to log-odds.
+class Wrapped(NamedTuple):
+    """A fitted classifier, the link from its scores to log-odds, and the distribution that is made of those."""
 
-    One that has no probabilities of its own is fitted a second time, to find their scale on held-out rows.
-    """
-    if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
+    scorer: Scorer
+    link: Link
+    #: None after a fit with no graph and one class a row.
+    distribution: Distribution | None
+
+
+def fit_wrapped(
+    estimator: Any, data: TrainingSet, *, multiclass: bool, n_jobs: int | None, rng: np.random.Generator
+) -> Wrapped:
+    """Fit a classifier to all the rows, and a second time to most of them, to calibrate it on the others."""
+    _check(estimator, data, multiclass)
+    if isinstance(estimator, FrozenEstimator):
+        if classes := frozen_classes(estimator, data, multiclass=multiclass):
+            return _around_paths(classes, None, data)
+    elif multiclass:
+        fit = partial(fit_to_paths, estimator, graph=data.layout.graph)
+        return _around_paths(fit(data.rows), _fit_to_most(fit, data, rng), data)
+    return _around_labels(estimator, data, n_jobs, rng)
+
+
+def _check(estimator: Any, data: TrainingSet, multiclass: Any) -> None:
+    # A classifier of levels, such as HiClass's, does not have the tag of a classifier.
+    is_fitted = isinstance(estimator, FrozenEstimator) and hasattr(estimator, "predict") and not is_regressor(estimator)
+    if not isinstance(estimator, BaseEstimator) or not (is_classifier(estimator) or is_fitted):
         raise InputError(f"estimator must be a scikit-learn classifier, such as LinearSVC(); got {estimator!r}.")
+    if not isinstance(multiclass, bool | np.bool_):
+        raise InputError(f"multiclass must be True or False; got {multiclass!r}.")
     if kinds.takes_kernel(estimator) and data.layout.n_features != data.n_given:
         raise InputError(
             f"{type(estimator).__name__} takes a precomputed kernel, so X must have a column for each of its "
             f"{counted(data.n_given, 'row')}; got {data.layout.n_features}."
         )
-    if n_jobs is None and type(estimator) in kinds.PER_LABEL:
-        n_jobs = estimator.n_jobs
-    rows = data.rows
-    names = data.layout.label_names
-    scorer = _fit_scorer(estimator, rows, names, n_jobs)
-    if kinds.gives_log_odds(kinds.unwrapped(estimator)):
-        return scorer, Link.uniform(len(names))
+
+
+def _around_labels(estimator: Any, data: TrainingSet, n_jobs: int | None, rng: np.random.Generator) -> Wrapped:
+    graph = data.layout.graph
+    fit = partial(fit_to_labels, estimator, names=data.layout.label_names, n_jobs=n_jobs)
+    scorer = fit(data.rows)
+    has_probabilities = kinds.gives_log_odds(kinds.unwrapped(estimator))
+    if has_probabilities and not data.layout.multilabel:
+        return Wrapped(scorer, Link.uniform(len(graph)), None)
+
+    is_frozen = isinstance(estimator, FrozenEstimator)
+    trial = None if is_frozen else _fit_to_most(fit, data, rng)
+    trial_scorer, rows = trial or (scorer, _distinct(data))
+    scored = _without_surprises(replace(rows, X=trial_scorer.scores(rows.X)))
+    link = Link.uniform(len(graph), 1.0 if has_probabilities else fit_slope(scored))
+    if not data.layout.multilabel:
+        return Wrapped(scorer, link, None)
+
+    rough = replace(scored, X=link(scored.X))
+    distribution = fit_distribution(rough, graph, no_surer=trial is None and has_probabilities)
+    if is_frozen:
+        return Wrapped(scorer, link, distribution)
+    never_true = ~(data.rows.signs > 0).any(axis=0)
+    return Wrapped(scorer, link, replace(distribution, curve=distribution.curve.shifted(-SURE * never_true)))
+
+
+def _around_paths(classes: Classes, trial: tuple[Classes, Rows] | None, data: TrainingSet) -> Wrapped:
+    graph = data.layout.graph
+    if trial is None and classes.has_probabilities:
+        curve = Curve.identity(1)
+    else:
+        curve = fit_class_curve(*(trial or (classes, _distinct(data))), graph)
+    scorer = PathScorer.over(graph, classes.scorer, classes.labels, curve.repeated(len(classes.labels)))
+    return Wrapped(scorer, Link.uniform(len(graph)), OverPaths(scorer.ends))
+
+
+def _fit_to_most(fit: Callable[[Rows], Any], data: TrainingSet, rng: np.random.Generator) -> tuple[Any, Rows] | None:
+    """Return a fit to some rows, and others that it has not seen; or None if the rows are too few for that."""
+    split = hold_out(data.rows, rng)
+    if split is None:
+        return None
+    kept, held = split
     try:
-        ((kept, held),) = rows.folds(1, rng)
-        scored = _scored(_fit_scorer(estimator, kept, names, n_jobs), held)
-    except ValueError:  # too few rows to hold some out, or too few are left for this classifier
-        scored = _scored(scorer, rows)
-    return scorer, Link.uniform(len(names), fit_slope(scored.in_units_of(rows.weight_unit())))
+        fitted = fit(kept)
+        fitted.scores(held[np.array([0])].X)
+    except ValueError:  # too few are left for this classifier
+        return None
+    return fitted, held.in_units_of(data.rows.weight_unit())
 
 
-def _scored(scorer: Scorer, rows: Rows) -> Rows:
-    """The distinct rows, with their scores as features."""
-    rows = rows.without_twins()
-    return replace(rows, X=scorer.scores(rows.X))
+def _distinct(data: TrainingSet) -> Rows:
+    """The rows to calibrate on where none can be held out."""
+    return sample_for_link(data.rows.without_twins()).in_units_of(data.rows.weight_unit())
 
 
-def _fit_scorer(estimator: Any, rows: Rows, names: list[Any], n_jobs: int | None) -> Scorer:
-    ever_true = (rows.signs > 0).any(axis=0)
-    ever_false = (rows.signs < 0).any(axis=0)
-    constants = np.where(ever_true, SURE, -SURE)
-    own_threshold = kinds.has_own_threshold(estimator)
-    if isinstance(estimator, FrozenEstimator):
-        return FittedScorer([estimator], [_frozen_columns(estimator, rows, names)], constants, own_threshold)
+def _without_surprises(scored: Rows) -> Rows:
+    """Leave out the rows that contradict a label's constant score, as those do whose label the fit never saw.
 
-    groups = _column_groups(estimator, rows, varying=np.flatnonzero(ever_true & ever_false))
-    tasks = (
-        delayed(_fit_group)(kinds.unwrapped(estimator), replace(rows, signs=rows.signs[:, group]), names[group[0]])
-        for group in groups
-    )
-    results = Parallel(n_jobs)(tasks)
-    fitted = [one for one, _ in results]
-    if not kinds.is_linear(estimator):
-        kernel_columns = [places for _, places in results] if kinds.takes_kernel(estimator) else None
-        return FittedScorer(fitted, groups, constants, own_threshold, kernel_columns)
-    coef = np.zeros((rows.X.shape[1], len(names)))
-    for one, columns in zip(fitted, groups, strict=True):
-        coef[:, columns] = one.coef_.reshape(len(columns), -1).T
-        constants[columns] = one.intercept_
-    return LinearScorer(coef, constants)
-
-
-def _frozen_columns(estimator: Any, rows: Rows, names: list[Any]) -> Ints:
-    """The label of each of a fitted classifier's outputs: by name if its classes are labels, and otherwise in order."""
-    in_order = np.arange(len(names))
-    is_multiclass = len(names) > 1 and np.ndim(estimator.predict(rows[np.array([0])].X)) == 1
-    classes = np.asarray(getattr(estimator, "classes_", ())).tolist() if is_multiclass else []
-    column = {name: k for k, name in enumerate(names)}
-    if set(classes) == column.keys():
-        return np.array([column[name] for name in classes])
-    if column.keys().isdisjoint(classes) or classes == in_order.tolist():
-        return in_order
-    odd = next(name for name in (*classes, *names) if (name in column) != (name in classes))
-    raise InputError(
-        f"The classes of the frozen classifier must be exactly the labels, but {odd!r} is only "
-        f"{'a label' if odd in column else 'a class'}. Fit it to an indicator matrix whose columns follow graph.labels."
-    )
-
-
-def _column_groups(estimator: Any, rows: Rows, varying: Ints) -> list[Ints]:
-    """One group of labels if the classifier can take them together, which it cannot where some are unknown."""
-    one_each = list(varying[:, None])
-    if type(estimator) in kinds.PER_LABEL:
-        return one_each
-    last = kinds.last_step(estimator)
-    all_known = rows.signs.all()
-    if not all_known and kinds.needs_matrix(last):
-        raise InputError(
-            f"Y has unknown (NaN) entries, which {type(last).__name__} cannot leave out. "
-            "Drop those rows, or wrap a classifier that can be fitted to one label at a time."
-        )
-    if not all_known or len(varying) < 2:
-        return one_each
-    tags = get_tags(last)
-    if tags.classifier_tags.multi_label:
-        return [np.arange(rows.signs.shape[1])]
-    if tags.target_tags.multi_output or kinds.needs_matrix(last):
-        return [varying]  # it is made of binary classifiers, which refuse a constant label
-    return one_each
-
-
-def _fit_group(estimator: Any, rows: Rows, first_label: Any) -> tuple[Any, Any]:
-    """Fit a copy of the classifier to the rows in which its labels are known. Return it, and those rows' places."""
-    rows = rows[rows.signs.all(axis=1)]
-    X = rows.X if rows.places is None or not kinds.takes_kernel(estimator) else kernel_against(rows.X, rows.places)
-    y = (rows.signs > 0).astype(np.int64)
-    if y.shape[1] > 1 or kinds.needs_matrix(estimator):
-        return fit_weighted(clone(estimator), X, y, rows.weights), rows.places
-    try:
-        return fit_weighted(clone(estimator), X, y.ravel(), rows.weights), rows.places
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(
-            f"{type(estimator).__name__} could not be fitted to label {first_label!r}, which is true in {y.sum():,} of "
-            f"{counted(len(y), 'row')}: {error}"
-        ) from error
+    They say nothing of the other scores' scale, and a single one would outweigh many rows.
+    """
+    is_constant = (np.abs(scored.X) == SURE).all(axis=0) & (scored.X[0] == scored.X).all(axis=0)
+    expected = (scored.signs[:, is_constant] * scored.X[:, is_constant] >= 0).all(axis=1)
+    return scored[expected] if expected.any() else scored

@@ -1,19 +1,21 @@
 """A fitted scikit-learn classifier as one score for each label."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
+from scipy.special import logit, softmax
 
-from hexembed.estimators.probabilities.coherence import on_side
+from hexembed.estimators.probabilities.coherence import SURE, as_log_odds, on_side
+from hexembed.estimators.probabilities.curve import Curve
 from hexembed.estimators.wrapping.kinds import gives_log_odds
 from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_features, count_rows, dense
 from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph, rules_of
 
-#: The log-odds of a certainty: of a probability of 1, or a label that is true in every training row.
-SURE = 35.0
+#: A class's score is clipped here, so that a curve of it stays finite.
+_MAX_SCORE = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +56,70 @@ class FittedScorer:
         return scores
 
 
-Scorer: TypeAlias = LinearScorer | FittedScorer
+class ClassScorer(Protocol):
+    """A fitted multiclass classifier."""
+
+    def scores(self, X: Any) -> Floats:
+        """Return one score for each row and class, highest for the class that is predicted."""
+
+
+@dataclass(frozen=True, eq=False)
+class PathScorer:
+    """A multiclass classifier, each of whose classes stands for a label and its ancestors."""
+
+    classes: ClassScorer
+    #: From the scores of the classes to the logarithms of their probabilities, up to a constant for each row.
+    curve: Curve
+    #: The label of each class, and the labels at which the classes' paths end.
+    labels: Ints
+    ends: Ints
+    #: Sparse, of shape (n_classes, n_labels): the probability of each label, given each class.
+    labels_of_classes: Matrix
+
+    @classmethod
+    def over(cls, graph: LabelGraph, classes: ClassScorer, labels: Ints, curve: Curve) -> "PathScorer":
+        """Return the scorer of classes that stand for these labels of a graph."""
+        shares = _legal_ends(labels, graph)
+        ends = np.unique(shares.indices).astype(np.int64)
+        return cls(classes, curve, labels.astype(np.int64), ends, shares @ rules_of(graph).ancestors)
+
+    def scores(self, X: Any) -> Floats:
+        """Return the log-odds of each label, which has the probability of all the classes that imply it."""
+        probabilities = softmax(self.curve(np.clip(self.classes.scores(X), -_MAX_SCORE, _MAX_SCORE)), axis=1)
+        return as_log_odds(probabilities @ self.labels_of_classes)
+
+
+Scorer: TypeAlias = LinearScorer | FittedScorer | PathScorer
+
+
+def is_numeric(scorer: Scorer | None) -> bool:
+    """Whether nothing but numbers is kept of the wrapped classifier, if there is one. Then X must be numbers too."""
+    return isinstance(scorer.classes if isinstance(scorer, PathScorer) else scorer, LinearScorer | None)
 
 
 def kernel_against(kernel: Any, training_rows: Ints) -> Matrix:
     """Return the columns of a precomputed kernel that belong to some of the training rows."""
     return (kernel if sparse.issparse(kernel) else np.asarray(kernel))[:, training_rows]
+
+
+def _legal_ends(labels: Ints, graph: LabelGraph) -> Matrix:
+    """Sparse, of shape (n_classes, n_labels): how each class's probability is shared among the ends of paths.
+
+    It is its own label's, unless a clause calls for more. Then the legal paths that go on from there share it evenly.
+    """
+    rules = rules_of(graph)
+    is_legal = ~rules.breaks_clause(dense(rules.ancestors.T)) if rules.clauses else np.ones(len(graph), dtype=bool)
+    own = sparse.eye_array(len(graph), format="csr")[labels]
+    below = rules.ancestors.T.tocsr()[labels].multiply(is_legal)
+    ends = sparse.csr_array(own.multiply(is_legal) + below.multiply(~is_legal[labels, None]))
+    ends.eliminate_zeros()
+    counts = ends.sum(axis=1)
+    if not counts.all():
+        raise InputError(
+            f"The class {graph.labels[labels[counts.argmin()]]!r} lies on no path that meets the clauses, so a "
+            "multiclass classifier does not suit this graph. Wrap one that has an output for each label."
+        )
+    return sparse.csr_array(ends.multiply(1 / counts[:, None]))
 
 
 def _outputs(estimator: Any, X: Any, width: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -51,6 +52,10 @@ def test_decisions_and_probabilities_obey_the_graph(name, seed):
     assert_array_equal(np.sign(probabilities - 0.5), 2 * predicted - 1)
     assert all((probabilities[:, child] <= probabilities[:, parent]).all() for child, parent in graph.implies)
     assert_allclose(clf.predict_proba(anywhere[:1]), probabilities[:1], atol=1e-9)
+    if name in ("ridge", "tree", "inference"):
+        assert all(
+            probabilities[:, group].sum(axis=1).max() <= 1 + 1e-9 for group in nx.find_cliques(nx.Graph(graph.excludes))
+        )
     if name != "inference":
         assert verify(clf.model_, graph)
         assert_array_equal(clf.decision_function(anywhere) > 0, predicted)

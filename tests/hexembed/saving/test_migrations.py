@@ -59,7 +59,7 @@ def test_version_1_has_the_method_in_its_settings(animals, settings):
     state, arrays = classifier_state(clf)
     method = state.pop("method")
     migrations.MIGRATIONS[1]({"classifier": state}, arrays)
-    assert state["method"] == method
+    assert state["method"] == method | {"keeps_legal_votes": False}
 
 
 def test_a_version_1_file_saved_after_its_estimator_was_unset_loads_as_it_was_fitted(animals):
@@ -67,7 +67,7 @@ def test_a_version_1_file_saved_after_its_estimator_was_unset_loads_as_it_was_fi
     state, arrays = classifier_state(clf)
     state["settings"]["estimator"] = None
     migrations.MIGRATIONS[1]({"classifier": state}, arrays)
-    assert_array_equal(restore_classifier(state, arrays).predict_proba(animals.X), clf.predict_proba(animals.X))
+    assert_array_equal(restore_classifier(state, arrays).estimator_.scores(animals.X), clf.estimator_.scores(animals.X))
 
 
 def test_a_field_of_the_schema_or_the_encoding_takes_one_migration(monkeypatch):

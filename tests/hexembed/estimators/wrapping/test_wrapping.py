@@ -1,5 +1,7 @@
 """Other classifiers behind the balls, or behind inference."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +20,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from hexembed import FeatureEncoder, HexClassifier, InferenceClassifier, InputError, LabelGraph, load_digits
 from hexembed.estimators.inputs.rows import Rows
@@ -46,7 +49,7 @@ def test_legal_decisions_pass_through(animals, new_animals, estimator, peer):
     legal = ~animals.graph.violations(alone)
     clf = HexClassifier(animals.graph, estimator=estimator).fit(animals.X, animals.Y)
     assert_array_equal(clf.estimator_.scores(new_animals.X) > 0, alone)
-    assert (clf.predict(new_animals.X) == alone).all(axis=1)[legal].mean() > 0.98
+    assert_array_equal(clf.predict(new_animals.X)[legal], alone[legal])
     assert not hasattr(estimator, "n_features_in_")
 
 
@@ -62,6 +65,29 @@ def test_the_guarantee_costs_almost_nothing(kind):
     assert ours.hamming_loss <= 1.04 * alone.hamming_loss
     assert ours.micro_f1 >= alone.micro_f1 - 0.02
     assert ours.average_precision >= pooled_average_precision(Y[1::2], peer.decision_function(X[1::2]), graph) - 0.01
+
+
+def test_a_rare_label_gets_a_ball_and_a_fit_that_leaves_it_none_warns():
+    graph = LabelGraph(["cat", "dog", "indoor", "rare"], implies=[("rare", "cat")], excludes=[("cat", "dog")])
+    names = 200 * [["cat", "indoor"], ["dog", "indoor"], ["cat"], ["dog"]] + [["rare", "indoor"]]
+    Y = graph.close(graph.encode(names))
+    clf = HexClassifier(graph, estimator=DecisionTreeClassifier(random_state=0))
+    with warnings.catch_warnings(action="error"):
+        assert_array_equal(clf.fit(Y, Y).model_.predict(Y), Y)
+    with pytest.warns(UserWarning, match="votes for 1 label left without a ball: 'rare'") as caught:
+        clf.set_params(regularization=30).fit(Y, Y)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert not clf.model_.predict(Y)[:, 3].any()
+    assert_array_equal(clf.predict(Y), Y)
+
+
+def test_of_two_rival_paths_the_likelier_stays():
+    graph = LabelGraph(["cat", "dog", "bird"], excludes=[["cat", "dog", "bird"]])
+    X = np.eye(3)[np.arange(60) % 3] + 0.1 * np.random.default_rng(0).normal(size=(60, 3))
+    clf = HexClassifier(graph, estimator=LinearSVC()).fit(X, np.eye(3)[np.arange(60) % 3])
+    torn = [[2, 1.3, -1], [1.3, 2, -1]]
+    assert (clf.estimator_.scores(torn)[:, :2] > 0).all()
+    assert clf.predict_labels(torn) == [["cat"], ["dog"]]
 
 
 def test_a_vote_counts_for_its_ancestors_unless_training_says_otherwise():

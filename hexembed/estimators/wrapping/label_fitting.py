@@ -1,0 +1,96 @@
+"""Fit a binary or natively multilabel classifier, so that it has an output for each label."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.parallel import Parallel, delayed
+
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.probabilities.coherence import SURE
+from hexembed.estimators.wrapping import kinds
+from hexembed.estimators.wrapping.scorers import FittedScorer, LinearScorer, kernel_against
+from hexembed.estimators.wrapping.weighting import fit_weighted
+from hexmodel.arrays import Ints
+from hexmodel.errors import InputError, counted
+
+
+def fit_to_labels(estimator: Any, rows: Rows, names: list[Any], n_jobs: int | None) -> LinearScorer | FittedScorer:
+    """Fit copies of a classifier to all the labels, together or one each. A frozen one is taken as it is."""
+    if n_jobs is None and type(estimator) in kinds.PER_LABEL:
+        n_jobs = estimator.n_jobs
+    ever_true = (rows.signs > 0).any(axis=0)
+    ever_false = (rows.signs < 0).any(axis=0)
+    constants = np.where(ever_true, SURE, -SURE)
+    own_threshold = kinds.has_own_threshold(estimator)
+    if isinstance(estimator, FrozenEstimator):
+        return FittedScorer([estimator], [_frozen_columns(estimator, rows, names)], constants, own_threshold)
+
+    groups = _column_groups(estimator, rows, varying=np.flatnonzero(ever_true & ever_false))
+    tasks = (
+        delayed(_fit_group)(kinds.unwrapped(estimator), replace(rows, signs=rows.signs[:, group]), names[group[0]])
+        for group in groups
+    )
+    results = Parallel(n_jobs)(tasks)
+    fitted = [one for one, _ in results]
+    if not kinds.is_linear(estimator):
+        kernel_columns = [places for _, places in results] if kinds.takes_kernel(estimator) else None
+        return FittedScorer(fitted, groups, constants, own_threshold, kernel_columns)
+    coef = np.zeros((rows.X.shape[1], len(names)))
+    for one, columns in zip(fitted, groups, strict=True):
+        coef[:, columns] = one.coef_.reshape(len(columns), -1).T
+        constants[columns] = one.intercept_
+    return LinearScorer(coef, constants)
+
+
+def _frozen_columns(estimator: Any, rows: Rows, names: list[Any]) -> Ints:
+    """The label of each of a fitted classifier's outputs: by name if its classes are labels, and otherwise in order."""
+    is_multiclass = len(names) > 1 and np.ndim(estimator.predict(rows[np.array([0])].X)) == 1
+    classes = np.asarray(getattr(estimator, "classes_", ())).tolist() if is_multiclass else []
+    column = {name: k for k, name in enumerate(names)}
+    if set(classes) == column.keys():
+        return np.array([column[name] for name in classes])
+    return np.arange(len(names))
+
+
+def _column_groups(estimator: Any, rows: Rows, varying: Ints) -> list[Ints]:
+    """One group of labels if the classifier can take them together, which it cannot where some are unknown."""
+    one_each = list(varying[:, None])
+    if type(estimator) in kinds.PER_LABEL:
+        return one_each
+    last = kinds.last_step(estimator)
+    all_known = rows.signs.all()
+    if not all_known and kinds.needs_matrix(last):
+        raise InputError(
+            f"Y has unknown (NaN) entries, which {type(last).__name__} cannot leave out. "
+            "Drop those rows, or wrap a classifier that can be fitted to one label at a time."
+        )
+    if not all_known or len(varying) < 2:
+        return one_each
+    tags = get_tags(last)
+    if tags.classifier_tags.multi_label:
+        return [np.arange(rows.signs.shape[1])]
+    if tags.target_tags.multi_output or kinds.needs_matrix(last):
+        return [varying]  # it is made of binary classifiers, which refuse a constant label
+    return one_each
+
+
+def _fit_group(estimator: Any, rows: Rows, first_label: Any) -> tuple[Any, Any]:
+    """Fit a copy of the classifier to the rows in which its labels are known. Return it, and those rows' places."""
+    rows = rows[rows.signs.all(axis=1)]
+    X = rows.X if rows.places is None or not kinds.takes_kernel(estimator) else kernel_against(rows.X, rows.places)
+    y = (rows.signs > 0).astype(np.int64)
+    if y.shape[1] > 1 or kinds.needs_matrix(estimator):
+        return fit_weighted(clone(estimator), X, y, rows.weights), rows.places
+    try:
+        return fit_weighted(clone(estimator), X, y.ravel(), rows.weights), rows.places
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"{type(estimator).__name__} could not be fitted to label {first_label!r}, which is true in {y.sum():,} of "
+            f"{counted(len(y), 'row')}: {error}"
+        ) from error

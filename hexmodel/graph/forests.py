@@ -1,0 +1,33 @@
+"""Graphs in which no label has two parents."""
+
+import numpy as np
+
+from hexmodel.arrays import Ints
+from hexmodel.graph.rules import Rules
+
+#: In place of the parent of a top-level label.
+TOP = -1
+
+
+def is_forest(rules: Rules) -> bool:
+    """Whether no label has two parents, once the implications that follow from others are left out."""
+    children = rules.sparsest.implications[:, 0]
+    return len(np.unique(children)) == len(children)
+
+
+def parents_in_forest(rules: Rules) -> Ints:
+    """Return each label's one parent, or `TOP`."""
+    child, parent = rules.sparsest.implications.T
+    parents = np.full(rules.n_labels, TOP)
+    parents[child] = parent
+    return parents
+
+
+def is_exclusive_forest(rules: Rules) -> bool:
+    """Whether it is a forest in which all siblings exclude each other, so that a legal set is one path or empty."""
+    if not is_forest(rules):
+        return False
+    parents = parents_in_forest(rules)
+    _, sizes = np.unique(parents, return_counts=True)
+    first, second = rules.exclusions.T
+    return bool((parents[first] == parents[second]).sum() == (sizes * (sizes - 1) // 2).sum())
