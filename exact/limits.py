@@ -39,7 +39,8 @@ def check_size(problem: Problem, solver: str = "auto") -> None:
 
 def _count_coefficients(problem: Problem) -> int:
     """The nonzero coefficients of xᵀPx and of xᵀAψ, over all rows."""
-    X, psi = problem.X, problem.label_features
+    X = problem.X
+    psi = problem.label_features
     per_row = (X.count_nonzero(axis=1) if sparse.issparse(X) else (X != 0).sum(axis=1)) + problem.fit_intercept
     of_labels = len(problem.graph) if psi is None else (psi != 0).sum()
     return int((per_row * (per_row + of_labels)).sum())

@@ -75,7 +75,9 @@ def build_part(problem: Problem, labels: Bools, rows: Bools, T: Floats) -> SDP:
     # The parameters of equation (8): θ = [[P, A], [Aᵀ, Q]] ⪰ 0, and γ.
     theta = cp.Variable((len(T),) * 2, symmetric=True, name="theta")
     gamma = cp.Variable(program.n_labels, name="gamma")
-    P, A, Q = theta[:n, :n], theta[:n, n:], theta[n:, n:]
+    P = theta[:n, :n]
+    A = theta[:n, n:]
+    Q = theta[n:, n:]
     psd = theta >> 0
 
     # Its quadratic terms are variables too, so that their coefficients appear once and not in every score.

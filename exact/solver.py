@@ -131,7 +131,8 @@ class _Answers:
         self._lower_bound = max(self._lower_bound, bound)
         model, objective = _lowest_rank_model(self.sdp, self._reduced, self._T, _FOR_RANK * self._tol)
         if objective < self._objective or not self.history:
-            self._model, self._objective = model, objective
+            self._model = model
+            self._objective = objective
         progress = Progress(
             iteration=self.iterations,
             seconds=time.perf_counter() - self._started,

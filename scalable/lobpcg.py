@@ -45,7 +45,8 @@ def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Float
         width = best.shape[1]
         last_step = np.vstack([np.zeros_like(best[:width]), best[width:]])
         kept = np.hstack([best, last_step])
-        space, image = space @ kept, image @ kept
+        space = space @ kept
+        image = image @ kept
         residuals = image[:, :width] - space[:, :width] @ (space[:, :width].T @ image[:, :width])
         fresh = deflate(jacobi * residuals)
         space = np.hstack([space, fresh])

@@ -70,7 +70,8 @@ def estimate_spectrum(dual: DualPoint, B: Floats, guesses: Floats, rng: np.rando
 
     basis, lengths, _ = np.linalg.svd(B, full_matrices=False)
     keep = lengths > _NEGLIGIBLE * lengths.max(initial=0)
-    basis, lengths = basis[:, keep], lengths[keep]
+    basis = basis[:, keep]
+    lengths = lengths[keep]
     rank = len(lengths)
 
     count = min(max(_FEWEST_DIRECTIONS, rank // 2), program.side - rank)

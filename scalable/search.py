@@ -107,7 +107,8 @@ class Search:
         program = self.program
         model, objective = self._repaired()
         if objective < self.objective:
-            self.model, self.objective = model, objective
+            self.model = model
+            self.objective = objective
         lagrangian_value = self.lagrangian.without_penalty(self.point)
         dual = balance(program, self.lagrangian.blocks, self._all_z())
         if program.loss.smooth:  # its slopes follow from the point, so they need not be held

@@ -59,7 +59,8 @@ def _first_penalties(program: Program, rows: ConstraintRows) -> Floats:
     The loss's curvature in a label's γ is about the weight of that label's rarer side.
     """
     curvature = program.counts.min(axis=0) + program.mean_weight
-    of_i, of_j = curvature[rows.i], curvature[rows.j]
+    of_i = curvature[rows.i]
+    of_j = curvature[rows.j]
     return 1 / (rows.g_i**2 / of_i + rows.g_j**2 / of_j + rows.a**2 / np.minimum(of_i, of_j))
 
 

@@ -54,7 +54,8 @@ class Comparison:
     @property
     def objective_difference(self) -> float:
         """The difference of the objectives, relative to max(1, the larger)."""
-        first, second = self.exact.objective, self.scalable.objective
+        first = self.exact.objective
+        second = self.scalable.objective
         return abs(first - second) / max(1, first, second)
 
     @property

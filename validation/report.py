@@ -113,7 +113,8 @@ def judge(claim: str, evidence: Iterable[Evidence], *, may_be_vacuous: bool = Fa
 
 def control(flaw: str, evidence: Iterable[Evidence]) -> Finding:
     """Go through cases with a deliberate flaw until one is refuted."""
-    claim, items = f"control: {flaw}", []
+    claim = f"control: {flaw}"
+    items = []
     try:
         for item in evidence:
             items.append(item)
@@ -127,7 +128,8 @@ def control(flaw: str, evidence: Iterable[Evidence]) -> Finding:
 
 
 def _finding(claim: str, verdict: Verdict, items: list[Evidence], worst: Evidence, detail: str) -> Finding:
-    cases, nontrivial = sum(item.cases for item in items), sum(item.nontrivial for item in items)
+    cases = sum(item.cases for item in items)
+    nontrivial = sum(item.nontrivial for item in items)
     residual = float(worst.residual) if math.isfinite(worst.residual) else None
     return Finding(claim, verdict, int(cases), int(nontrivial), residual, float(worst.tolerance), detail)
 

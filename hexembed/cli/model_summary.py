@@ -14,7 +14,7 @@ from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.wording import abridged, clause_text
+from hexmodel.graph.text.wording import abridged, clause_text
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."
 #: A report names this many clauses, and counts the rest.

@@ -17,8 +17,8 @@ from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths,
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.draft import GraphDraft
-from hexmodel.graph.hex_format import tidy
+from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.text.hex_format import tidy
 
 
 @dataclass(frozen=True)

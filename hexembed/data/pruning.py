@@ -9,7 +9,7 @@ from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import counted
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Clause, Rules
-from hexmodel.graph.wording import clause_text
+from hexmodel.graph.text.wording import clause_text
 
 
 def subgraph(graph: LabelGraph, columns: Ints, warn: Callable[[str], None] = warnings.warn) -> LabelGraph:

@@ -14,7 +14,7 @@ from hexembed.io.wording import shown
 from hexmodel.arrays import Floats
 from hexmodel.errors import counted, did_you_mean
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.hex_format import tidy
+from hexmodel.graph.text.hex_format import tidy
 
 
 class ScoreTable(NamedTuple):

@@ -16,7 +16,7 @@ from typing import TypeAlias
 
 from hexembed.io import limits
 from hexmodel.errors import InputError
-from hexmodel.graph.hex_format import tidy
+from hexmodel.graph.text.hex_format import tidy
 from hexmodel.text import placed
 
 FilePath: TypeAlias = str | os.PathLike[str]

@@ -16,8 +16,8 @@ from hexembed.taxonomies.nested import parse_json, parse_xml
 from hexembed.taxonomies.obo import parse_obo
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.draft import GraphDraft
-from hexmodel.graph.hex_format import format_graph, glued_quantifiers, is_graph_text, parse_draft
+from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.text.hex_format import format_graph, glued_quantifiers, is_graph_text, parse_draft
 
 _PARSERS = {".obo": parse_obo, ".json": parse_json, ".xml": parse_xml}
 

@@ -9,7 +9,7 @@ from hexembed.data.formats.delimited import parse_delimited
 from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
-from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.text.draft import GraphDraft
 
 ORDERS = PARENT_FIRST, CHILD_FIRST = "parent-child", "child-parent"
 

@@ -8,7 +8,7 @@ from hexembed.io import limits
 from hexembed.io.source import Source
 from hexembed.io.wording import shown
 from hexmodel.errors import did_you_mean
-from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.text.draft import GraphDraft
 
 _NAME_KEYS = ("name", "labelname", "label", "id")
 _CHILDREN_KEYS = ("children", "subcategory", "subcategories")

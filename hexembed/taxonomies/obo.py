@@ -7,7 +7,7 @@ import obonet
 
 from hexembed.io.source import Source
 from hexembed.io.wording import shown
-from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.text.draft import GraphDraft
 
 _TAGS = ("id", "is_a", "disjoint_from", "is_obsolete")
 

@@ -70,7 +70,8 @@ class ScoreModel:
         self.__post_init__()  # pickling forgets that the arrays are read-only
 
     def __repr__(self) -> str:
-        features, labels = counted(len(self.U), "feature"), counted(len(self.gamma), "label")
+        features = counted(len(self.U), "feature")
+        labels = counted(len(self.gamma), "label")
         return f"<ScoreModel: {features}, {labels}, rank {self.rank}>"
 
     @property

@@ -10,7 +10,7 @@ from hexmodel.arrays import Ints, as_number
 from hexmodel.balls.model import ScoreModel, exact_squared_distance, rounding_unit, squared_distances
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.wording import NamedClause, abridged, clause_text
+from hexmodel.graph.text.wording import NamedClause, abridged, clause_text
 from hexmodel.rows.targets import Label
 
 #: A length below this may have lost its square to underflow.
@@ -101,7 +101,8 @@ def nested(gamma_i: Fraction, gamma_j: Fraction, D: Fraction, delta: Fraction) -
 
 def apart(gamma_i: Fraction, gamma_j: Fraction, D: Fraction, delta: Fraction) -> bool:
     """Whether √(γ_i + δ) + √(γ_j + δ) < √D, or a ball is empty; squared twice to stay rational."""
-    a, b = gamma_i + delta, gamma_j + delta
+    a = gamma_i + delta
+    b = gamma_j + delta
     e = D - a - b
     return a < 0 or b < 0 or (e > 0 and 4 * a * b < e * e)
 

@@ -87,7 +87,8 @@ def repairable_rows(constraints: ConstraintFamily | None, graph: LabelGraph) -> 
     for requirement, met in requirements.items():
         if not met.all():
             row = int(np.argmin(met))
-            first, second = graph.labels[rows.i[row]], graph.labels[rows.j[row]]
+            first = graph.labels[rows.i[row]]
+            second = graph.labels[rows.j[row]]
             raise InputError(
                 f"In {constraints}, {rows.names[rows.kind[row]]} cannot be used for {first!r} and {second!r}. "
                 f"{requirement}"

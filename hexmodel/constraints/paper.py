@@ -38,7 +38,8 @@ class PaperConstraints(ConstraintFamily):
 
     def inequalities(self, graph: LabelGraph) -> Iterator[Inequality]:
         """Yield (11), (12) and (16)."""
-        alpha, delta = self.alpha, self.margin
+        alpha = self.alpha
+        delta = self.margin
         yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=2 * delta, name="row (11)")
         yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=delta, name="row (12)")
         yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=2 * delta, name="row (16)")

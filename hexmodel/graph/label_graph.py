@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 
 from hexmodel.arrays import Bools, Ints, as_count
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
-from hexmodel.graph import families
-from hexmodel.graph.contradictions import ContradictionError, refuse_contradictions, refuse_self_exclusion
-from hexmodel.graph.discovery import column_names, rules_of_data
-from hexmodel.graph.paths import rules_of_paths
+from hexmodel.graph.from_rows import families
+from hexmodel.graph.from_rows.discovery import column_names, rules_of_data
 from hexmodel.graph.rules import Rules, as_clauses, as_pairs, pairs_within
+from hexmodel.graph.satisfiability.contradictions import (
+    ContradictionError,
+    refuse_contradictions,
+    refuse_self_exclusion,
+)
+from hexmodel.graph.text.paths import rules_of_paths
+from hexmodel.graph.text.wording import NamedClause, NamedRules, clause_text, named_clauses
 from hexmodel.graph.violations import breaks_rule, fault_of_row
-from hexmodel.graph.wording import NamedClause, NamedRules, clause_text, named_clauses
 from hexmodel.rows.targets import Label, Signs, as_indicators, as_signs
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints, dense
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.completion import Completer, Demand
-from hexmodel.graph.contradictions import ContradictionError
+from hexmodel.graph.satisfiability.completion import Completer, Demand
+from hexmodel.graph.satisfiability.contradictions import ContradictionError
 
 #: The chance of each possible parent in a random graph.
 FOREST_PARENT_RATE = 0.75

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from hexmodel.arrays import Bools, dense
-from hexmodel.graph.completion import Completer, Demand
-from hexmodel.graph.culprits import culprits
 from hexmodel.graph.rules import Rules
-from hexmodel.graph.wording import clause_text, listed, named_clauses, named_rules
+from hexmodel.graph.satisfiability.completion import Completer, Demand
+from hexmodel.graph.satisfiability.culprits import culprits
+from hexmodel.graph.text.wording import clause_text, listed, named_clauses, named_rules
 from hexmodel.rows.targets import Label, Signs
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 def require_ours(*names: str) -> None:
     """Raise an ImportError that names the cause if `exact`, `scalable` or `validation` is shadowed."""
     for name in names:
-        spec, ours = find_spec(name), Path(__file__).resolve().parents[2] / name / "__init__.py"
+        spec = find_spec(name)
+        ours = Path(__file__).resolve().parents[2] / name / "__init__.py"
         if spec is None or spec.origin is None or Path(spec.origin).resolve() != ours:
             found = "nothing" if spec is None else spec.origin or next(iter(spec.submodule_search_locations or ()))
             raise ImportError(

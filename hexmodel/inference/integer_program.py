@@ -5,9 +5,9 @@ from scipy import optimize
 
 from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.errors import SolverError
-from hexmodel.graph.completion import Completer, Demand
 from hexmodel.graph.polytope import inequalities
 from hexmodel.graph.rules import Rules
+from hexmodel.graph.satisfiability.completion import Completer, Demand
 
 #: HiGHS has absolute tolerances, up to 1e-6. The largest score is brought near 2**SCORE_EXPONENT, far above them.
 SCORE_EXPONENT = 24

@@ -57,7 +57,9 @@ def check_convex_pair(loss: "Loss", max_slope: float) -> None:
     slopes = entrywise(loss, "slope", GRID)
     # Far out on the wrong side a loss may overflow, and a solver backs away from there.
     tried = (_NEAR[-1] >= GRID) | (np.isfinite(values) & (slopes <= max_slope))
-    m, values, slopes = GRID[tried], values[tried], slopes[tried]
+    m = GRID[tried]
+    values = values[tried]
+    slopes = slopes[tried]
     for method, found in ("value", values), ("slope", slopes):
         if not (usable := np.isfinite(found) & (found >= 0)).all():
             k = np.argmin(usable)

@@ -111,7 +111,8 @@ class _KinkedUserLoss(_UserLoss, KinkedLoss):
         w = low.copy()
         # Most entries are far from every kink, and have nothing to solve.
         unsettled = low < high
-        m, last = m[unsettled], np.broadcast_to(last, w.shape)[unsettled]
+        m = m[unsettled]
+        last = np.broadcast_to(last, w.shape)[unsettled]
         low, high = low[unsettled], high[unsettled]
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2

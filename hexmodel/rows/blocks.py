@@ -101,7 +101,8 @@ def feature_basis(X: Matrix) -> Matrix:
     entries = X.tocoo()
     uses = np.bincount(entries.col[entries.data != 0], minlength=X.shape[1])
     lone = (uses[entries.col] == 1) & (np.abs(entries.data) > _SQUARABLE)
-    features, values = entries.col[lone], entries.data[lone]
+    features = entries.col[lone]
+    values = entries.data[lone]
     rows, merged = np.unique_inverse(entries.row[lone])
     lengths = np.sqrt(np.bincount(merged, values**2, len(rows)))
     uses[features] = 0
@@ -121,7 +122,8 @@ def with_intercept(X: Matrix, fit_intercept: bool) -> Matrix:
         return np.hstack([X, ones])
     X = sparse.hstack([X, sparse.csr_array(ones)], format="csr")
     if X.nnz < 2**31:  # one index type, so that the compiled product is compiled once
-        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        X.indices = X.indices.astype(np.int32)
+        X.indptr = X.indptr.astype(np.int32)
     return X
 
 

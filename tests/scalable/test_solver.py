@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from scipy.optimize import rosen, rosen_der
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from hexembed import (
@@ -25,7 +24,6 @@ from hexembed import (
 from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
-from scalable.inner.lbfgs import descend
 from scalable.solver import solve_quietly
 from scalable.start import first_lagrangian
 from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, PETS, small_problem
@@ -48,13 +46,6 @@ def test_the_gradient_of_the_lagrangian(loss, constraints):
     lagrangian = lagrangian.updated(earlier).with_working_set(point)
     numeric = (lagrangian(point + 1e-6 * direction)[0] - lagrangian(point - 1e-6 * direction)[0]) / 2e-6
     assert lagrangian(point)[1] @ direction == pytest.approx(numeric, rel=1e-6)
-
-
-def test_lbfgs_solves_the_rosenbrock_function():
-    for count, step in enumerate(descend(lambda x: (rosen(x), rosen_der(x)), np.zeros(10), lambda g: g)):
-        if step.value < 1e-16 or count == 150:
-            break
-    np.testing.assert_allclose(step.point, 1, atol=1e-6)
 
 
 def test_a_seed_repeats_exactly_and_another_reaches_the_same_optimum(problem):

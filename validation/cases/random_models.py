@@ -42,7 +42,8 @@ def _steps(graph: LabelGraph, rng: np.random.Generator) -> Floats:
 
 def _layout(graph: LabelGraph, moves: Floats) -> Floats:
     """Put each centre at the mean of its parents' centres, plus its own move."""
-    rules, centers = rules_of(graph).sparsest, moves.copy()
+    rules = rules_of(graph).sparsest
+    centers = moves.copy()
     child, parent = rules.implications.T
     shares = 1 / np.bincount(child, minlength=len(graph))[child, None]
     for depth in range(1, rules.depths.max() + 1):

@@ -39,7 +39,8 @@ class Breaches:
 
     def describe(self, graph: LabelGraph, rule: int) -> str:
         """Write out one rule's balls and its worst point."""
-        pair, point = self.pairs[rule], self.points[rule]
+        pair = self.pairs[rule]
+        point = self.points[rule]
         part = restricted(self.model, pair)
         centers = " and ".join(map(numbers, part.centers))
         return (
@@ -51,7 +52,9 @@ class Breaches:
 def obeyed(cases: Iterable[Case], verbs: list[str], rng: np.random.Generator) -> Iterator[Evidence]:
     """Try each model's rules of these kinds. A rule is non-trivial if the balls that could break it are not empty."""
     for case in cases:
-        graph, model, margin = case.graph, case.model, case.margin
+        graph = case.graph
+        model = case.model
+        margin = case.margin
         for verb, pairs in rules_by_verb(rules_of(graph)).items():
             if verb in verbs:
                 found = find_breaches(model, verb, pairs, margin, rng)
@@ -63,13 +66,15 @@ def obeyed(cases: Iterable[Case], verbs: list[str], rng: np.random.Generator) ->
 
 def breach(scores: Floats, verb: str, pairs: Ints, margin: float) -> Floats:
     """Return, for each point and rule, a number that is positive only where (5) or (6) fails."""
-    first, second = scores[:, pairs[:, 0]], scores[:, pairs[:, 1]]
+    first = scores[:, pairs[:, 0]]
+    second = scores[:, pairs[:, 1]]
     return np.minimum(first + margin, margin - second if verb == "implies" else second + margin)
 
 
 def find_breaches(model: ScoreModel, verb: str, pairs: Ints, margin: float, rng: np.random.Generator) -> Breaches:
     """Try some rules at random points, at far points and at their worst points."""
-    residuals, worst = [], []
+    residuals = []
+    worst = []
     for start in range(0, len(pairs), _RULES_AT_ONCE):
         labels, local = np.unique(pairs[start : start + _RULES_AT_ONCE], return_inverse=True)
         local = local.reshape(-1, 2)

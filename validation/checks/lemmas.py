@@ -44,7 +44,9 @@ def judge_lemmas(rng: np.random.Generator) -> list[Finding]:
 def quadratic_scores(theta: Floats, gamma: Floats, X: Floats, psi: Floats) -> Floats:
     """Return γ − (xᵀPx − 2xᵀAψ + ψᵀQψ), equation (8), for any symmetric θ."""
     n = X.shape[1]
-    P, A, Q = theta[:n, :n], theta[:n, n:], theta[n:, n:]
+    P = theta[:n, :n]
+    A = theta[:n, n:]
+    Q = theta[n:, n:]
     return gamma - (((X @ P) * X).sum(axis=1, keepdims=True) - 2 * X @ A @ psi.T + ((psi @ Q) * psi).sum(axis=1))
 
 
@@ -61,7 +63,8 @@ def _findings(cases: list[tuple[Floats, ScoreModel, Floats]], rng: np.random.Gen
 def _random_case(rng: np.random.Generator) -> tuple[Floats, ScoreModel, Floats]:
     n_features, n_labels, n_label_features = rng.integers(2, 7, size=3)
     side = n_features + 1 + n_label_features
-    B, psi = rng.normal(size=(side, rng.integers(1, side + 1))), rng.normal(size=(n_labels, n_label_features))
+    B = rng.normal(size=(side, rng.integers(1, side + 1)))
+    psi = rng.normal(size=(n_labels, n_label_features))
     theta = rng.lognormal(0, 3) * B @ B.T
     return theta, _factored(theta, rng.normal(size=n_labels), psi), psi
 
@@ -75,7 +78,8 @@ def _factored(theta: Floats, gamma: Floats, psi: Floats) -> ScoreModel:
 
 def _indefinite(rng: np.random.Generator) -> Iterator[Evidence]:
     """The bilinear score 2xψ, with P = Q = 0."""
-    theta, psi = np.array([[0, 0, 1.0], [0, 0, 0], [1, 0, 0]]), np.eye(1)
+    theta = np.array([[0, 0, 1.0], [0, 0, 0], [1, 0, 0]])
+    psi = np.eye(1)
     found = _scores(theta, _factored(theta, np.zeros(1), psi), psi, rng)
     yield replace(found, example=f"P = Q = 0 and A = 1, against the nearest semidefinite theta: {found.example}")
 
@@ -84,7 +88,8 @@ def _scores(theta: Floats, model: ScoreModel, psi: Floats, rng: np.random.Genera
     """Rounding in a form zᵀθz, or in factoring θ, is at most a few times side · eps · ‖θ‖ ‖z‖²."""
     X = rng.normal(size=(20, len(model.U))) * rng.lognormal(0, 2, (20, 1))
     inputs = X if model.offset is None else np.column_stack([X, np.ones(len(X))])
-    quadratic, distance = quadratic_scores(theta, model.gamma, inputs, psi), model.scores(X)
+    quadratic = quadratic_scores(theta, model.gamma, inputs, psi)
+    distance = model.scores(X)
     sizes = np.abs(model.gamma) + np.linalg.norm(theta) * (squared_norms(inputs)[:, None] + squared_norms(psi))
     errors = np.abs(quadratic - distance) / np.where(sizes > 0, sizes, 1)
     row, k = np.unravel_index(errors.argmax(), errors.shape)
@@ -97,8 +102,10 @@ def _scores(theta: Floats, model: ScoreModel, psi: Floats, rng: np.random.Genera
 
 
 def _distances(theta: Floats, model: ScoreModel, psi: Floats) -> Evidence:
-    Q, (i, j) = theta[-psi.shape[1] :, -psi.shape[1] :], np.triu_indices(len(psi))
-    products, lengths = psi @ Q @ psi.T, squared_norms(psi)
+    Q = theta[-psi.shape[1] :, -psi.shape[1] :]
+    i, j = np.triu_indices(len(psi))
+    products = psi @ Q @ psi.T
+    lengths = squared_norms(psi)
     quadratic = products[i, i] - products[i, j] - products[j, i] + products[j, j]
     distance = squared_distances(model.centers, i, j)
     errors = np.abs(quadratic - distance) / ((np.linalg.norm(theta) or 1) * (lengths[i] + lengths[j]))

@@ -72,7 +72,8 @@ def check_hinge(
     margin : float, default 1
         The margin of the loss, for `model`. The claim needs constraints with at least this margin.
     """
-    catalogue, margin = Catalogue(graph, seed, thorough), as_number(margin, "margin")
+    catalogue = Catalogue(graph, seed, thorough)
+    margin = as_number(margin, "margin")
     if model is None:
         return Report(tuple(judge_hinge(catalogue)), catalogue.scope)
     return _check_own(catalogue, model, margin, HINGE, _hinge)
@@ -114,8 +115,10 @@ def _check_own(
     measure: Callable[[Iterable[Case], np.random.Generator], Iterator[Evidence]],
 ) -> Report:
     """Check a user's model: whole if it is small, and else around its worst rules and some random ones."""
-    graph, rng = own_graph(catalogue.graph, model), catalogue.rng("own")
-    kinds, scope = rules_by_verb(rules_of(graph)), f"Seed {catalogue.seed}: {model}, on a graph of {describe(graph)}."
+    graph = own_graph(catalogue.graph, model)
+    rng = catalogue.rng("own")
+    kinds = rules_by_verb(rules_of(graph))
+    scope = f"Seed {catalogue.seed}: {model}, on a graph of {describe(graph)}."
     parts = [np.arange(len(graph))] if kinds else []
     if kinds and len(graph) > SMALL:
         parts = sample_parts(graph, 200 if catalogue.thorough else 20, rng)
@@ -148,8 +151,10 @@ def _engaged(graph: LabelGraph, chosen: Bools) -> int:
 
 def _prediction(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
     for case in cases:
-        graph, (points, scores, size) = case.graph, _scores(case, 0.0, rng)
-        local, best = np.maximum(scores, 0).sum(axis=1), (scores @ legal_sets(graph).T).max(axis=1)
+        graph = case.graph
+        points, scores, size = _scores(case, 0.0, rng)
+        local = np.maximum(scores, 0).sum(axis=1)
+        best = (scores @ legal_sets(graph).T).max(axis=1)
         errors = np.abs(local - best) / size
         k = errors.argmax()
         example = (
@@ -162,9 +167,13 @@ def _prediction(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evi
 def _hinge(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
     """Both sides of (27), with each case's margin as that of the loss."""
     for case in cases:
-        graph, delta, sets = case.graph, case.margin, legal_sets(case.graph).astype(np.float64)
+        graph = case.graph
+        delta = case.margin
+        sets = legal_sets(case.graph).astype(np.float64)
         points, scores, size = _scores(case, delta, rng)
-        local, best, engaged = np.empty((len(sets), len(points))), np.empty((len(sets), len(points))), 0
+        local = np.empty((len(sets), len(points)))
+        best = np.empty((len(sets), len(points)))
+        engaged = 0
         for t, target in enumerate(sets):
             shortfalls = delta - (2 * target - 1) * scores
             local[t] = np.maximum(shortfalls, 0).sum(axis=1)

@@ -38,7 +38,9 @@ class _Pair:
     fast: Solution
 
     def __str__(self) -> str:
-        graph, loss, constraints = self.problem.graph, self.problem.loss, self.problem.constraints
+        graph = self.problem.graph
+        loss = self.problem.loss
+        constraints = self.problem.constraints
         return f"On a graph of {describe(graph)}, with {loss} and {constraints or 'no constraints'}"
 
 
@@ -107,7 +109,8 @@ def _difference(first: Solution, second: Solution) -> float:
 
 def _objectives(pair: _Pair) -> Evidence:
     """Each gap must be within TOL, and then so is the difference."""
-    truth, fast = pair.truth, pair.fast
+    truth = pair.truth
+    fast = pair.fast
     example = (
         f"{pair}, exact reaches {truth.objective:.7g} (gap {truth.gap:.1e}) "
         f"and scalable {fast.objective:.7g} (gap {fast.gap:.1e})."

@@ -138,7 +138,9 @@ def _sound(catalogue: Catalogue, name: str, verb: str) -> Iterator[Evidence]:
 def _verified(cases: Iterable[Case], rng: np.random.Generator, at_margin: float | None = None) -> Iterator[Evidence]:
     """No proved rule may be broken at a point, and no other may hold with room at its worst point."""
     for case in cases:
-        graph, model, margin = case.graph, case.model, case.margin
+        graph = case.graph
+        model = case.model
+        margin = case.margin
         unproved = set(verify(model, graph, margin=margin if at_margin is None else at_margin).unproved)
         for verb, pairs in rules_by_verb(rules_of(graph).sparsest).items():
             found = find_breaches(model, verb, pairs, margin, rng)
@@ -153,7 +155,9 @@ def _verified(cases: Iterable[Case], rng: np.random.Generator, at_margin: float 
 def _indefinite(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
     """Set P to 0 in feasible models. The rows read only Q and γ, so they still hold."""
     for case in cases:
-        graph, model, margin = case.graph, case.model, case.margin
+        graph = case.graph
+        model = case.model
+        margin = case.margin
         ((verb, pairs),) = rules_by_verb(rules_of(graph)).items()
         X = rng.standard_cauchy((500, 1)) * np.sqrt(ball_sizes(model).sum())
         theta = model.theta()

@@ -30,7 +30,7 @@ def command(file: str, output: str | None, **form: Any) -> Report:
     from hexembed.cli.reading import Reading
     from hexembed.data.dataset import read_dataset
     from hexmodel.graph import describe
-    from hexmodel.graph.contradictions import ContradictionError
+    from hexmodel.graph.satisfiability.contradictions import ContradictionError
 
     if output is not None:
         pictures.check_path(output, file)

@@ -17,7 +17,7 @@ from hexembed.io.wording import option, shown
 from hexembed.taxonomies.label_paths import draft_of_paths, path_joiner, split_path
 from hexmodel.arrays import Ints, Matrix
 from hexmodel.errors import counted
-from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.text.draft import GraphDraft
 
 _COUNTS = re.compile(r"([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})")
 _FIRST_PAIR = re.compile(r"(?<!\S)(?:[+-]?[0-9]+|qid):")

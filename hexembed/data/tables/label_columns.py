@@ -11,7 +11,7 @@ from hexembed.data.tables.table import Table, folded
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import without_root
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root, path_joiner, split_path
-from hexmodel.graph.draft import GraphDraft
+from hexmodel.graph.text.draft import GraphDraft
 
 _TRUE = {"1", "1.0", "1,0", "1.00", "+1", "true", "yes", "y", "t", "x", "✓"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "-1", "false", "no", "n", "f"}

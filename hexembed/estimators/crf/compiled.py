@@ -131,7 +131,8 @@ def _step_length(slope: float, curvature: float, moving: Floats) -> float:
         first = slope - t * curvature
         second = -curvature
         for k in range(len(moving)):
-            sign, change = moving[k, 0], moving[k, 2]
+            sign = moving[k, 0]
+            change = moving[k, 2]
             flow = moving[k, 1] + t * change
             first += sign * change * np.log(flow)
             second += sign * change**2 / flow

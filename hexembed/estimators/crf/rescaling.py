@@ -98,7 +98,8 @@ def unfamiliar(kept: Rows, held: Rows) -> Bools:
     everything = np.ones(len(held), dtype=bool)
     if not sparse.issparse(held.X) or len(held) < _ENOUGH_ROWS:
         return everything
-    new, seen = _unit_rows(held.X), _unit_rows(kept.X).T.tocsr()
+    new = _unit_rows(held.X)
+    seen = _unit_rows(kept.X).T.tocsr()
     step = max(1, _COSINES_AT_ONCE // len(kept))
     nearest = [(new[start : start + step] @ seen).toarray().max(axis=1) for start in range(0, len(held), step)]
     marked = np.concatenate(nearest) < _NEAR_COPY

@@ -66,7 +66,9 @@ def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: 
         held = HeldOut.joined(parts)
         _, loss = fit_rescaling(held, circuit, held.means[0])
         if step == 0 or loss < (1 - GAIN) * least_loss:
-            best, best_held, least_loss = Choice(regularization, scorers[0]), held, loss
+            best = Choice(regularization, scorers[0])
+            best_held = held
+            least_loss = loss
             has_gained = step > 0
         elif has_gained or loss > least_loss:  # with tiny features, the first steps change next to nothing
             break

@@ -15,8 +15,8 @@ from sklearn.utils.validation import assert_all_finite, column_or_1d
 from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
-from hexmodel.graph.discovery import column_names
-from hexmodel.graph.paths import is_missing, names_along
+from hexmodel.graph.from_rows.discovery import column_names
+from hexmodel.graph.text.paths import is_missing, names_along
 from hexmodel.rows.targets import Signs, as_signs
 
 #: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.

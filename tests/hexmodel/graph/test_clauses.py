@@ -13,8 +13,9 @@ from scipy import optimize
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import verify
 from hexmodel.errors import LabelGraphError, SolverError
-from hexmodel.graph import LabelGraph, broken_rule, completion, describe, rules_of, without_clauses
-from hexmodel.graph.contradictions import ContradictionError
+from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of, without_clauses
+from hexmodel.graph.satisfiability import completion
+from hexmodel.graph.satisfiability.contradictions import ContradictionError
 from hexmodel.graph.toy_graphs import random_graph, random_graph_with_clauses, sample_rows
 
 SHOP = LabelGraph(

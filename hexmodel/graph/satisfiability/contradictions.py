@@ -7,10 +7,10 @@ import numpy as np
 
 from hexmodel.arrays import dense
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.completion import Completer, Demand
-from hexmodel.graph.culprits import culprits, impossible_labels
 from hexmodel.graph.rules import Rules
-from hexmodel.graph.wording import NamedRules, named_rules
+from hexmodel.graph.satisfiability.completion import Completer, Demand
+from hexmodel.graph.satisfiability.culprits import culprits, impossible_labels
+from hexmodel.graph.text.wording import NamedRules, named_rules
 from hexmodel.rows.targets import Label
 
 

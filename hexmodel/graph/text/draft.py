@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.contradictions import ContradictionError
 from hexmodel.graph.label_graph import LabelGraph
-from hexmodel.graph.wording import NamedRules
+from hexmodel.graph.satisfiability.contradictions import ContradictionError
+from hexmodel.graph.text.wording import NamedRules
 from hexmodel.rows.targets import Label
 from hexmodel.text import placed
 

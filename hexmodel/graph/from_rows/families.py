@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from hexmodel.arrays import Bools, Ints, dense
-from hexmodel.graph.completion import Completer, Demand
-from hexmodel.graph.culprits import culprits, impossible_labels
 from hexmodel.graph.rules import Clause, Rules, as_clauses, as_pairs, pairs_within
+from hexmodel.graph.satisfiability.completion import Completer, Demand
+from hexmodel.graph.satisfiability.culprits import culprits, impossible_labels
 from hexmodel.graph.violations import breaks_rule
 from hexmodel.rows.targets import Signs
 

@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 
 from hexmodel.arrays import Bools
-from hexmodel.graph.completion import Completer, Demand
 from hexmodel.graph.rules import Rules
+from hexmodel.graph.satisfiability.completion import Completer, Demand
 
 
 def impossible_labels(rules: Rules) -> list[int]:

@@ -23,8 +23,8 @@ from typing import NamedTuple
 
 from hexmodel.errors import LabelGraphError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.draft import GraphDraft
-from hexmodel.graph.wording import spelled_clause
+from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.text.wording import spelled_clause
 
 MAX_IMPLICATIONS = 5_000_000
 #: How many names `format_graph` puts on one ``labels:`` line.

@@ -1,0 +1,1 @@
+"""The rules that training rows bear out."""

@@ -1,0 +1,1 @@
+"""Labels and rules as people write and read them."""
