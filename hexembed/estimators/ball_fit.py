@@ -30,6 +30,9 @@ from hexmodel.problem import Problem
 from hexmodel.rows.targets import CheckedSigns
 from hexmodel.solution import Progress, Solution, Status, without_multipliers
 
+#: With this many rows for each feature, the training rows are hardly easier than new ones, and can calibrate.
+_ROWS_PER_FEATURE = 30
+
 
 @dataclass(frozen=True, eq=False)
 class _Lesson:
@@ -176,13 +179,14 @@ class BallFit:
         return choose_settings(lesson.rows, partial(self._pose, graph), self.trainer, self.n_jobs, self.rng)
 
     def _calibrate(self, model: ScoreModel, rows: Rows, graph: LabelGraph) -> tuple[Link, Distribution | None]:
+        may_overfit = len(rows) < _ROWS_PER_FEATURE * len(model.U)
         model, rows = rows.for_calibration(model)
         link = fit_link(model, rows, as_loss(self.loss, graph).log_odds_per_score, hurry=bool(self.trainer.stopped))
         if not graph.clauses:
             return link, None
         rows = sample_for_curve(rows)
         scored = replace(rows, X=link(model.scores(rows.X), model.embed(rows.X)))
-        return link, fit_distribution(scored, graph, no_surer=True)
+        return link, fit_distribution(scored, graph, no_surer=may_overfit)
 
     def _pose(self, graph: LabelGraph, rows: Rows, regularization: float) -> Problem:
         return Problem(

@@ -27,8 +27,10 @@ def dicts_as_frame(X: Any, fitted: Any = None) -> Any:
     """
     if isinstance(X, Mapping) and not sparse.issparse(X):  # a DOK matrix is a dict too
         raise InputError("X is a dict. Put one row in a list, as [row], or columns in a pandas DataFrame.")
-    if not _are_dicts(X):
+    if not _has_dicts(X):
         return X
+    if (odd := next((k for k, row in enumerate(X) if not isinstance(row, Mapping)), None)) is not None:
+        raise InputError.at_row(odd, f" of X is {X[odd]!r:.40}, and other rows are dicts. Make it one, such as {{}}.")
     import pandas as pd
 
     frame = pd.DataFrame([dict(row) for row in X], dtype=object)
@@ -58,8 +60,8 @@ def by_name(X: Any, names: list[str]) -> Any:
     return frame[names]
 
 
-def _are_dicts(X: Any) -> bool:
-    return isinstance(X, list | tuple) and bool(X) and all(isinstance(row, Mapping) for row in X)
+def _has_dicts(X: Any) -> bool:
+    return isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in X)
 
 
 def _is_several(value: Any) -> bool:

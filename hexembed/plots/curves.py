@@ -23,6 +23,7 @@ def plot_convergence(solution: Solution, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     solution : Solution
+        Or a `CRFClassifier`'s ``solution_``.
     ax : matplotlib Axes, optional
         By default a new figure.
 
@@ -30,7 +31,7 @@ def plot_convergence(solution: Solution, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    if not isinstance(solution, Solution):
+    if not hasattr(solution, "history"):
         raise InputError(
             f"Expected a Solution, got {type(solution).__name__}. Pass what solve returned, or a fitted "
             "classifier's solution_."

@@ -1,8 +1,11 @@
 """What a `CRFClassifier` has learnt, as plain values and arrays."""
 
+from dataclasses import asdict
+
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.crf.rescaling import Rescaling
 from hexembed.estimators.crf.solver import CRFSolution
+from hexembed.estimators.crf.tempering import Tempering
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.io.records import require
 from hexembed.saving.contents import Contents
@@ -26,6 +29,7 @@ def crf_state(crf: CRFPredictor) -> tuple[Record, Arrays]:
             "lower_bound": solution.lower_bound,
         },
         "rescaling": crf.rescaling and {name: getattr(crf.rescaling, name) for name in _RESCALING},
+        "tempering": crf.tempering and asdict(crf.tempering),
     }
     arrays |= {"coef": crf.scorer.coef, "intercept": crf.scorer.intercept, "history": history_array(solution.history)}
     if crf.rescaling is not None:
@@ -43,9 +47,11 @@ def restore_crf(contents: Contents, n_features: int, n_labels: int) -> CRFPredic
         history=restore_history(contents),
     )
     is_rescaled = contents.value("rescaling", dict | None) is not None
+    is_tempered = contents.value("tempering", dict | None) is not None
     return CRFPredictor(
         scorer=LinearScorer(contents.array("coef", n_features, n_labels), contents.array("intercept", n_labels)),
         rescaling=_rescaling(contents.part("rescaling"), n_labels) if is_rescaled else None,
+        tempering=_tempering(contents.part("tempering")) if is_tempered else None,
         summed=restore_part(contents),
         solution=solution,
         regularization=contents.value("regularization", float),
@@ -56,3 +62,9 @@ def _rescaling(contents: Contents, n_labels: int) -> Rescaling:
     numbers = {name: contents.value(name, float) for name in _RESCALING}
     require(numbers["typical"] > 0 and numbers["stretch"] > 0 and -1 < numbers["power"] <= 0, "rescaling")
     return Rescaling(mean=contents.array("mean_scores", n_labels), **numbers)
+
+
+def _tempering(contents: Contents) -> Tempering:
+    tempering = Tempering(scale=contents.value("scale", float), power=contents.value("power", float))
+    require(tempering.scale > 0 and 0 <= tempering.power <= 1, "tempering")
+    return tempering

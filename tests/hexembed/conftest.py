@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from hexembed import HexClassifier, load_animals
+
+HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="session")
@@ -34,5 +38,5 @@ def write(tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """A reader warns when it assumes or leaves out something, so an unexpected warning is a failure."""
     for item in items:
-        if item.path.parent.name in ("data", "io", "taxonomies"):
+        if item.path.is_relative_to(HERE) and item.path.relative_to(HERE).parts[0] in ("data", "io", "taxonomies"):
             item.add_marker(pytest.mark.filterwarnings("error::UserWarning"), append=False)

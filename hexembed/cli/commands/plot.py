@@ -39,8 +39,9 @@ def command(path: str, output: str | None, kind: str, data: str | None, labels: 
     pictures.check_path(picture, path, data)
     classifier = classifier_of(model)
     caveat = model_summary.caveat(model)
-    if kind != "graph" and balls_of(classifier) is None:
-        raise InputError(f"{path}: {caveat} Only --kind graph applies.")
+    kinds = ["graph", "convergence"] if hasattr(classifier, "solution_") else ["graph"]
+    if kind not in kinds and balls_of(classifier) is None:
+        raise InputError(f"{path}: {caveat} Only --kind {' or '.join(kinds)} applies.")
     X = None if data is None else read_dataset(data, like=model, labels=False).X
     named = model_summary.named_labels(classifier.graph_, labels)
     ax = pictures.of_balls(model, X, named) if kind == "balls" else pictures.of_training(classifier, kind)

@@ -65,7 +65,7 @@ class CRFClassifier(GraphClassifier):
     Attributes
     ----------
     coef_, intercept_ : ndarray of shape (n_labels, n_features) and (n_labels,)
-        The linear scores. After "auto", `decision_function` gives them rescaled.
+        The linear scores. After "auto", `decision_function` gives them calibrated.
     solution_ : CRFSolution
         The last solve's `status`, `objective`, `lower_bound`, `gap` and `history`.
     regularization_ : float
@@ -160,6 +160,7 @@ class CRFClassifier(GraphClassifier):
         return CRFPredictor(
             scorer=scorer,
             rescaling=centred_on(choice.rescaling, scorer, sample),
+            tempering=choice.tempering,
             summed=None if summed is graph else summed,
             solution=in_weights(solution, unit),
             regularization=regularization or unit * choice.regularization,

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 
 from hexembed.estimators.crf.likelihood import negative_log_likelihood
-from hexembed.estimators.inputs.rows import Rows
-from hexmodel.arrays import Bools, Floats, Matrix
+from hexmodel.arrays import Bools, Floats
 from hexmodel.crf.circuit import Circuit
 from hexmodel.rows.targets import Signs
 
@@ -24,11 +23,6 @@ from hexmodel.rows.targets import Signs
 _FIRMNESS = 10.0
 #: The limits of log(stretch), of the power and of the prior. Above −1, scores still grow with the evidence.
 LIMITS = ((-3.0, 3.0), (-0.9, 0.0), (0.0, 2.0))
-#: A sparse row is a near copy of another from this cosine on.
-_NEAR_COPY = 0.5
-#: Near copies are left out only if this many other rows remain.
-_ENOUGH_ROWS = 200
-_COSINES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,28 +81,6 @@ def fit_rescaling(held: HeldOut, circuit: Circuit, mean: Floats) -> tuple[Rescal
     log_stretch, power, prior = found.x.tolist()
     rescaling = Rescaling(mean=mean, typical=typical, stretch=float(np.exp(log_stretch)), power=power, prior=prior)
     return rescaling, float(found.fun)
-
-
-def unfamiliar(kept: Rows, held: Rows) -> Bools:
-    """Mark the held-out rows that are no near copy of a kept one, or all of them if those are too few.
-
-    Texts often come in families, such as the reviews of one product. Judged on the relatives of its training rows,
-    a model would be too sure of every new family.
-    """
-    everything = np.ones(len(held), dtype=bool)
-    if not sparse.issparse(held.X) or len(held) < _ENOUGH_ROWS:
-        return everything
-    new = _unit_rows(held.X)
-    seen = _unit_rows(kept.X).T.tocsr()
-    step = max(1, _COSINES_AT_ONCE // len(kept))
-    nearest = [(new[start : start + step] @ seen).toarray().max(axis=1) for start in range(0, len(held), step)]
-    marked = np.concatenate(nearest) < _NEAR_COPY
-    return marked if marked.sum() >= _ENOUGH_ROWS else everything
-
-
-def _unit_rows(X: Matrix) -> Matrix:
-    lengths = np.sqrt(X.multiply(X).sum(axis=1))
-    return sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ X
 
 
 def _log_sizes(deviations: Floats, typical: float) -> Floats:

@@ -1,4 +1,4 @@
-"""Choose λ along a path, and the rescaling, by the likelihood of held-out rows."""
+"""Choose λ along a path, and how to calibrate the scores, by the likelihood of held-out rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,8 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from hexembed.estimators.crf.likelihood import Likelihood
-from hexembed.estimators.crf.rescaling import HeldOut, Rescaling, fit_rescaling, unfamiliar
+from hexembed.estimators.crf.rescaling import HeldOut, Rescaling, fit_rescaling
 from hexembed.estimators.crf.solver import Solver
+from hexembed.estimators.crf.tempering import Tempering, fit_tempering
+from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import PARTS, Rows
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats
@@ -20,6 +22,9 @@ FACTOR = 4
 MAX_STEPS = 12
 #: A step must gain this share of the loss, since a weaker λ takes longer to solve. The path ends when one does not.
 GAIN = 0.005
+#: With fewer distinct rows than this, held-out ones say too little, and λ is `UNTESTED` times that length.
+FEWEST_ROWS = 40
+UNTESTED = 1 / 16
 #: The solves along the path end at this gap, or after this many iterations.
 ROUGH_GAP = 0.05
 ROUGH_ITERATIONS = 80
@@ -29,11 +34,12 @@ MOST_ROWS = 5000
 
 
 class Choice(NamedTuple):
-    """The λ of the final solve, where that starts, and how its scores are rescaled once their mean is known."""
+    """The λ of the final solve, where that starts, and how its scores are calibrated."""
 
     regularization: float
     start: LinearScorer | None = None
     rescaling: Rescaling | None = None
+    tempering: Tempering | None = None
 
 
 @dataclass(eq=False)
@@ -53,12 +59,14 @@ class _Fold:
 
 def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: np.random.Generator) -> Choice:
     """Walk from strong regularization to weak while the held-out loss falls, and return the best step."""
-    if len(rows) < PARTS:
-        return Choice(1.0)
+    if len(rows) < FEWEST_ROWS:
+        return Choice(UNTESTED * _squared_length(rows))
     n_folds = max(1, round(ENOUGH_ROWS * PARTS / len(rows)))
-    folds = [_Fold(kept, _at_most(held, rng), pose(kept)) for kept, held in rows.folds(n_folds, rng)]
+    folds = [
+        _Fold(kept, _at_most(encoded_as_new(held, kept), rng), pose(kept)) for kept, held in rows.folds(n_folds, rng)
+    ]
     circuit = folds[0].likelihood.circuit
-    regularization = _strongest(rows)
+    regularization = FIRST * _squared_length(rows)
     least_loss = np.inf
     has_gained = False
     for step in range(MAX_STEPS):
@@ -75,8 +83,13 @@ def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: 
         if solver.stopped:
             break
         regularization /= FACTOR
-    new = np.concatenate([unfamiliar(fold.kept, fold.held) for fold in folds])
-    return best._replace(rescaling=fit_rescaling(best_held.only(new), circuit, best_held.means[0])[0])
+    new = np.concatenate([novel(fold.held, fold.kept) for fold in folds])
+    held = best_held.only(new)
+    rescaling, _ = fit_rescaling(held, circuit, held.means[0])
+    rescaled = replace(rescaling, mean=held.means)(held.scores)
+    return best._replace(
+        rescaling=rescaling, tempering=fit_tempering(Rows(rescaled, held.signs, held.weights), circuit)
+    )
 
 
 def mean_scores(scorer: LinearScorer, rows: Rows) -> Floats:
@@ -93,8 +106,8 @@ def _at_most(held: Rows, rng: np.random.Generator) -> Rows:
     return held if len(held) <= MOST_ROWS else held[np.sort(rng.permutation(len(held))[:MOST_ROWS])]
 
 
-def _strongest(rows: Rows) -> float:
-    """A power of two, so that rounding in the features does not show in it."""
+def _squared_length(rows: Rows) -> float:
+    """The mean squared length of a row, as a power of two, so that rounding in the features does not show in it."""
     squared_lengths = (rows.X.multiply(rows.X) if sparse.issparse(rows.X) else rows.X**2).sum(axis=1)
     size = rows.weights @ squared_lengths / len(rows)
-    return FIRST * float(2 ** np.round(np.log2(size))) if size > 0 else 1.0
+    return float(2 ** np.round(np.log2(size))) if size > 0 else 1.0

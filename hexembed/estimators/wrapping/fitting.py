@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
+from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.probabilities.calibration import Link, fit_slope, sample_for_link
@@ -17,7 +18,6 @@ from hexembed.estimators.probabilities.curve import Curve
 from hexembed.estimators.probabilities.distributions import Distribution, OverPaths, fit_distribution
 from hexembed.estimators.wrapping import kinds
 from hexembed.estimators.wrapping.frozen_paths import frozen_classes
-from hexembed.estimators.wrapping.held_out import hold_out
 from hexembed.estimators.wrapping.label_fitting import fit_to_labels
 from hexembed.estimators.wrapping.path_fitting import Classes, fit_class_curve, fit_to_paths
 from hexembed.estimators.wrapping.scorers import PathScorer, Scorer
@@ -97,10 +97,12 @@ def _around_paths(classes: Classes, trial: tuple[Classes, Rows] | None, data: Tr
 
 def _fit_to_most(fit: Callable[[Rows], Any], data: TrainingSet, rng: np.random.Generator) -> tuple[Any, Rows] | None:
     """Return a fit to some rows, and others that it has not seen; or None if the rows are too few for that."""
-    split = hold_out(data.rows, rng)
-    if split is None:
+    folds = data.rows.folds(1, rng)
+    if not folds:
         return None
-    kept, held = split
+    ((kept, held),) = folds
+    held = sample_for_link(encoded_as_new(held.without_twins(), kept))
+    held = held[novel(held, kept)]
     try:
         fitted = fit(kept)
         fitted.scores(held[np.array([0])].X)

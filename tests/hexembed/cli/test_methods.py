@@ -43,6 +43,7 @@ def test_every_command_takes_every_method(run, report, more, kind, wrapped):
     assert "--back-off" in run("predict m new.csv --threshold 0.9").stderr
     assert run("explain m --label pets").stdout.startswith("pets ")
     assert "Warning" not in run("plot m --kind graph").stderr
+    run("plot m --kind convergence", code=2 if kind is InferenceClassifier else 0)
     run("plot m --kind spectrum", code=0 if has_balls else 2)
 
 

@@ -72,3 +72,8 @@ def test_a_bare_classifier_still_checks_the_order():
     X = pd.DataFrame({"a": [0.0, 1.0], "b": [1.0, 0.0]})
     with pytest.raises(InputError, match="same order"):
         InferenceClassifier().fit(X, ["x", "y"]).predict_labels(X[["b", "a"]])
+
+
+def test_a_row_that_is_no_dict_among_dicts_is_named():
+    with pytest.raises(InputError, match="Row 1 of X is None"):
+        load(FIXTURES / "text.model").predict([{"review": "a"}, None])

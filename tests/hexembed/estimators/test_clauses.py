@@ -89,7 +89,7 @@ def test_the_best_leaf_is_right_as_often_as_its_probability_says(name):
 @pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier])
 def test_a_tangled_graph_gives_a_part_to_the_probabilities_and_all_to_the_predictions(tmp_path, kind):
     rng = np.random.default_rng(0)
-    pairs = [pair for pair in combinations(range(90), 2) if rng.random() < 0.08]
+    pairs = [pair for pair in combinations(range(1, 90), 2) if rng.random() < 0.08]
     graph = LabelGraph(range(90), excludes=pairs, clauses=[([], [0, 1])])
     X = rng.normal(size=(12, 3))
     Y = np.eye(90)[(X[:, 0] > 0) * 1]

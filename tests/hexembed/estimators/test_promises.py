@@ -11,9 +11,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import mean_squared_error
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from hexembed import FeatureEncoder, HexClassifier, InferenceClassifier, LabelGraph, load_digits, map_inference, verify
+from hexembed import (
+    CRFClassifier,
+    FeatureEncoder,
+    HexClassifier,
+    InferenceClassifier,
+    LabelGraph,
+    load_digits,
+    map_inference,
+    verify,
+)
 from hexembed.estimators.probabilities.coherence import as_probabilities, on_side
 
 MAKERS = {
@@ -68,9 +78,17 @@ def test_moving_to_one_side_keeps_the_order(values, decision):
     assert (np.diff(probabilities) >= 0).all()
 
 
-def test_the_brier_score_is_near_logistic_regressions_with_both_at_their_defaults():
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda graph: CRFClassifier(graph, regularization="auto"),
+        lambda graph: HexClassifier(graph, estimator=LinearSVC()),
+    ],
+    ids=["crf", "wrapping"],
+)
+def test_the_brier_score_on_the_digits_is_near_logistic_regressions(make):
     digits = load_digits()
     X, Y = FeatureEncoder().fit_transform(digits.X), digits.Y
-    ours, peer = HexClassifier(digits.graph), OneVsRestClassifier(LogisticRegression())
+    ours, peer = make(digits.graph), OneVsRestClassifier(LogisticRegression(C=10))
     ours, peer = (mean_squared_error(Y[1::2], clf.fit(X[::2], Y[::2]).predict_proba(X[1::2])) for clf in (ours, peer))
     assert ours < 1.1 * peer

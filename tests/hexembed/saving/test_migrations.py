@@ -39,7 +39,8 @@ def test_a_file_still_predicts_the_same_also_when_saved_again(tmp_path, path):
         X = read_dataset(path.parent / X, like=model).X if isinstance(X, str) else X
         for call in "predict", "predict_proba", "decision_function":
             assert_allclose(getattr(model, call)(X), expected[call], rtol=1e-9, atol=1e-12)
-        assert prove(model) is None if path.stem in ("unconstrained", "structured", "inference") else prove(model)
+        has_no_proof = path.stem in ("unconstrained", "structured", "inference", "crf")
+        assert prove(model) is None if has_no_proof else prove(model)
 
 
 @pytest.mark.parametrize(

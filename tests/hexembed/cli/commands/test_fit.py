@@ -114,8 +114,9 @@ def press_ctrl_c(monkeypatch, times):
 
 
 @pytest.mark.usefixtures("usual_sigint")
-@pytest.mark.parametrize("line", [SHOP, QUICK, f"{SHOP} --wrap svm"])
+@pytest.mark.parametrize("line", [SHOP, QUICK, "fit tags.csv --labels tags --wrap svm"])
 def test_ctrl_c_saves_the_best_model_so_far(report, monkeypatch, line):
+    Path("tags.csv").write_text("x,tags\n" + "".join(f"{x},{tags}\n" for x, tags in enumerate(["a", "a;b", "b"] * 4)))
     press_ctrl_c(monkeypatch, 1)
     assert report(f"{line} --exclude-siblings --tol 1e-9 -o m", code=130)["solution"]["status"] == "interrupted"
     assert report("verify m")["proof"]["proved"]

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from sklearn import exceptions
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -19,8 +19,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from hexembed import CRFClassifier, InputError, LabelGraph, Status, load, map_inference, marginals, save
 from hexembed.estimators.crf.likelihood import negative_log_likelihood
-from hexembed.estimators.crf.rescaling import unfamiliar
-from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.fitted.record import fitted_of
 from hexmodel.crf import circuit_of
 from hexmodel.graph import toy_graphs
 from tests.hexmodel.crf.test_marginals import tangle
@@ -162,11 +161,24 @@ def test_auto_calibrates_text_with_a_long_tail():
     assert log_loss(y[1000:], clf.predict_proba(X[1000:])) < 0.98 * log_loss(y[1000:], plain.predict_proba(X[1000:]))
 
 
-def test_near_copies_of_kept_rows_do_not_calibrate():
-    X = sparse.eye_array(600, format="csr")
-    kept, held = (Rows(part, np.ones((300, 1)), np.ones(300)) for part in (X[:300], 5 * X[250:550] + X[300:]))
-    assert_array_equal(unfamiliar(kept, held), np.arange(300) >= 50)
-    assert unfamiliar(kept, kept).all()
+def test_auto_allows_for_rows_that_look_certain_and_are_mislabelled():
+    rng = np.random.default_rng(0)
+    y = rng.integers(8, size=6000)
+    X = 2.5 * np.eye(8)[y] + rng.normal(size=(6000, 8))
+    y = np.where(rng.random(6000) < 0.15, rng.integers(8, size=6000), y)
+    clf = CRFClassifier(regularization="auto").fit(X[:2000], y[:2000])
+    crf = fitted_of(clf).predictor
+    assert crf.tempering.power > 0
+    untempered = softmax(crf.rescaling(crf.scorer.scores(X[2000:])), axis=1)
+    assert log_loss(y[2000:], clf.predict_proba(X[2000:])) < log_loss(y[2000:], untempered)
+    assert_array_equal(clf.predict(X[2000:]), untempered.argmax(axis=1))
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_auto_fits_a_handful_of_rows(scale):
+    y = np.arange(12) % 4
+    clf = CRFClassifier(regularization="auto").fit(scale * np.eye(12), y)
+    assert 0.5 < clf.predict_proba(scale * np.eye(12))[np.arange(12), y].min() < 0.99
 
 
 def test_a_tangled_graph_is_summed_in_part_and_obeyed_in_whole(tmp_path):

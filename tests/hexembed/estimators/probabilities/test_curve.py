@@ -31,7 +31,7 @@ def test_a_curve_by_hand():
 
 @pytest.mark.parametrize("unknown", [0, 0.4])
 def test_the_curve_that_drew_the_rows_is_found(unknown):
-    rows, truth = drawn(5000, unknown)
+    rows, truth = drawn(20_000, unknown)
     curve = fit_curve(rows, GROUPS, circuit_of(GRAPH).marginals)
     assert np.abs(marginals(curve(rows.X), GRAPH) - truth).mean() < 0.01
     assert np.abs(marginals(rows.X, GRAPH) - truth).mean() > 0.05
