@@ -76,8 +76,8 @@ class Solver:
     verbose: bool
     seed: int
     stopped: Status | None = field(default=None, init=False)
-    #: Coordinate ascent only gets slower as λ falls, so once it has given way, later solves of the fit skip it.
-    _ascends: bool = field(default=True, init=False)
+    #: Coordinate ascent only gets slower as λ falls, so solves skip it from the λ at which it last gave way.
+    _too_weak_to_ascend: float = field(default=0.0, init=False)
 
     def solve(
         self,
@@ -108,11 +108,11 @@ class Solver:
                 self._ask_to_stop(history[-1])
                 if gap <= tol * best.objective:
                     status = Status.OPTIMAL if convex else Status.STATIONARY
-                if (
-                    status := status
-                    or self.stopped
-                    or (Status.MAX_ITER if len(history) >= min(most, self.max_iter) else None)
-                ):
+                elif self.stopped:
+                    status = self.stopped
+                elif len(history) >= min(most, self.max_iter):
+                    status = Status.MAX_ITER
+                if status:
                     break
         assert best is not None
         solution = CRFSolution(
@@ -129,14 +129,14 @@ class Solver:
         best = None if start is None else _evaluated(likelihood, regularization, start)
         if best is not None:
             yield best
-        if self._ascends and coordinate_ascent.suits(likelihood):
+        if regularization > self._too_weak_to_ascend and coordinate_ascent.suits(likelihood):
             gaps = []
             for iterate in coordinate_ascent.passes(likelihood, regularization, rng):
                 yield iterate
                 best = iterate if best is None or iterate.objective < best.objective else best
                 gaps.append(best.objective - iterate.bound)
                 if len(gaps) > _WINDOW and not 0 < gaps[-1] <= _SLOW * gaps[-1 - _WINDOW]:
-                    self._ascends = False
+                    self._too_weak_to_ascend = regularization
                     break
         yield from _quasi_newton(likelihood, regularization, W if best is None else best.W, rng)
 
