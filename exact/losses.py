@@ -41,8 +41,11 @@ class Form(ABC):
         return {}
 
     @abstractmethod
-    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
-        """Return the weighted loss of the known targets."""
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats, capped: Floats) -> Epigraph:
+        """Return the weighted loss of the known targets.
+
+        A row whose weight is far above its slopes lies in the loss's tail, where `capped` can stand for that weight.
+        """
 
     @abstractmethod
     def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
@@ -69,6 +72,12 @@ class _Entries(NamedTuple):
     row: Ints
     sign: Signs
     weight: Floats
+    capped: Floats
+
+    @property
+    def in_tail(self) -> cp.Expression:
+        """The shortfalls that give capped · exp m the value of weight · exp m."""
+        return self.m + np.log(self.weight / self.capped)
 
 
 class _OverEntries(Form):
@@ -77,12 +86,14 @@ class _OverEntries(Form):
     def __init__(self, of_entries: Callable[[_Entries], Epigraph]) -> None:
         self._of_entries = of_entries
 
-    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats, capped: Floats) -> Epigraph:
         row, label = np.nonzero(signs)
         if not len(row):
             return Epigraph(cp.Constant(0))
         sign = signs[row, label]
-        return self._of_entries(_Entries(1 - cp.multiply(sign, scores[row, label]), row, sign, weights[row]))
+        return self._of_entries(
+            _Entries(1 - cp.multiply(sign, scores[row, label]), row, sign, weights[row], capped[row])
+        )
 
     def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
         return score_equations.dual_value
@@ -93,18 +104,19 @@ class _OverEntries(Form):
 
 def _hinge(entries: _Entries) -> Epigraph:
     """The right side of (27)."""
-    return Epigraph(entries.weight @ cp.pos(entries.m))
+    return Epigraph(entries.capped @ cp.pos(entries.m))
 
 
 def _smooth_hinge(entries: _Entries) -> Epigraph:
     """The least of u²/2 + max(0, m − u)."""
     u = cp.Variable(len(entries.row), name="u")
-    quadratic = cp.sum_squares(cp.multiply(np.sqrt(entries.weight / 2), u))
-    return Epigraph(quadratic + entries.weight @ cp.pos(entries.m - u))
+    quadratic = cp.sum_squares(cp.multiply(np.sqrt(entries.capped / 2), u))
+    beyond = entries.m - cp.multiply(np.sqrt(entries.capped / entries.weight), u)
+    return Epigraph(quadratic + entries.capped @ cp.pos(beyond))
 
 
 def _logistic(entries: _Entries) -> Epigraph:
-    return Epigraph(entries.weight @ cp.logistic(entries.m - 1))
+    return Epigraph(entries.capped @ cp.logistic(entries.in_tail - 1))
 
 
 def _separation_ranking(entries: _Entries) -> Epigraph:
@@ -112,8 +124,8 @@ def _separation_ranking(entries: _Entries) -> Epigraph:
     _, first, side = np.unique(2 * entries.row + (entries.sign > 0), return_index=True, return_inverse=True)
     cost = cp.Variable(len(first), name="cost")
     members = sparse.csr_array((np.ones(len(side)), (side, np.arange(len(side)))))
-    at_most_one = cp.exp(-cost) + members @ cp.exp(entries.m - cost[side]) <= 1
-    return Epigraph(entries.weight[first] @ cost, (at_most_one,))
+    at_most_one = cp.exp(-cost) + members @ cp.exp(entries.in_tail - cost[side]) <= 1
+    return Epigraph(entries.capped[first] @ cost, (at_most_one,))
 
 
 def _users_own(loss: Loss, entries: _Entries) -> Epigraph:
@@ -166,6 +178,10 @@ class _OverLegalSets(Form):
         of_true = cp.multiply((signs > 0).astype(float), scores) @ (1 - sets)
         return of_false - of_true
 
+    def _flips(self, signs: Signs) -> Bools:
+        """|y′ − y| on the known labels, of shape (n_sets, n_rows, n_labels)."""
+        return np.where(self._legal[:, None], signs < 0, signs > 0)
+
     def _for_each_set(self, column: cp.Expression) -> cp.Expression:
         return column @ np.ones((1, len(self._legal)))
 
@@ -173,16 +189,16 @@ class _OverLegalSets(Form):
 class _StructuredHinge(_OverLegalSets):
     """Equation (26): cost ≥ Δ(y′, y) + (y′ − y)·s for every y′."""
 
-    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats, capped: Floats) -> Epigraph:
         sets = self._legal.T.astype(float)
         hamming = (signs < 0) @ sets + (signs > 0) @ (1 - sets)
         cost = cp.Variable((len(signs), 1), name="cost")
-        return Epigraph(weights @ cost[:, 0], (self._for_each_set(cost) >= hamming + self._gains(scores, signs),))
+        return Epigraph(capped @ cost[:, 0], (self._for_each_set(cost) >= hamming + self._gains(scores, signs),))
 
     def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
         """The dual of each inequality is the share of its legal set."""
-        flips = np.where(self._legal[:, None], block.signs < 0, block.signs > 0)
-        return Mixture(sparse.csr_array(flips.reshape(-1, len(labels)), dtype=float), values.T).as_duals_of(block)
+        flips = sparse.csr_array(self._flips(block.signs).reshape(-1, len(labels)), dtype=float)
+        return Mixture(flips, values.T).as_duals_of(block)
 
 
 class _CRF(_OverLegalSets):
@@ -192,19 +208,25 @@ class _CRF(_OverLegalSets):
         super().__init__(loss.graph)
         self._loss = loss
 
-    def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
+    def write(self, scores: cp.Variable, signs: Signs, weights: Floats, capped: Floats) -> Epigraph:
         cost = cp.Variable((len(signs), 1), name="cost")
         log_probabilities = cp.Variable((len(signs), len(self._legal)), name="log_probabilities")
-        definition = log_probabilities >= self._gains(scores, signs) - self._for_each_set(cost)
+        log_ratios = np.log(np.divide(weights, capped, out=np.ones(len(signs)), where=capped > 0))
+        in_tail = self._gains(scores, signs) + log_ratios[:, None] * self._flips(signs).any(axis=2).T
+        definition = log_probabilities >= in_tail - self._for_each_set(cost)
         at_most_one = cp.sum(cp.exp(log_probabilities), axis=1) <= 1
         # A row that does not count has all gains 0, and so the constant cost log(the number of sets).
         counts = signs.any(axis=1)
         constant = np.log(len(self._legal)) * np.count_nonzero(~counts)
-        return Epigraph(np.where(counts, weights, 1) @ cost[:, 0] - constant, (definition, at_most_one))
+        return Epigraph(np.where(counts, capped, 1) @ cost[:, 0] - constant, (definition, at_most_one))
 
     def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
-        """The dual of each definition is the probability of its legal set."""
-        return self._loss.with_flows(block, self._loss.circuit.flows_of_sets(self._legal) @ np.maximum(values, 0).T)
+        """The dual of each definition is the probability of its legal set. The target has what the others leave."""
+        is_other = self._flips(block.signs).any(axis=2)
+        others = np.maximum(values.T, 0) * is_other
+        left_over = np.maximum(1 - others.sum(axis=0), 0) / np.maximum((~is_other).sum(axis=0), 1)
+        probabilities = np.where(is_other, others, left_over)
+        return self._loss.with_flows(block, self._loss.circuit.flows_of_sets(self._legal) @ probabilities)
 
 
 _FORMS: dict[str, Callable[[Any], Form]] = {

@@ -1,25 +1,80 @@
-"""A change of basis for θ that shrinks large features, since a conic solver cannot rescale within one cone."""
+"""The units in which a conic solver sees the program, since it cannot rescale within one cone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from exact.sdp import features_of
 from hexmodel.arrays import Floats
-from hexmodel.problem import Problem
+from hexmodel.balls.model import ScoreModel
+from hexmodel.certificate.room import eased_regularization, gap_unit
+from hexmodel.problem import Problem, program_of
 
 #: Rows with this share of nonzero entries have no sparsity for a rotation to spoil.
 _DENSE_FROM = 0.8
+#: One rescaling takes no size in a block of θ′ to be below this share of the largest, or beyond these limits.
+_LEAST_SHARE = 1e-2
+_SIZE_LIMITS = (1e-4, 1e4)
+#: A row's weight is capped at this multiple of its slopes.
+_CAP = 100
 
 
-def change_of_basis(problem: Problem) -> Floats:
-    """Return the T of θ = Tθ′Tᵀ."""
-    return block_diag(*map(_shrinking, features_of(problem)))
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The solver's variable is θ′ with θ = Tθ′Tᵀ, and it minimises the objective at `regularization` over `cost`."""
+
+    T: Floats
+    cost: float
+    regularization: float
+    #: For each row, a weight that its slopes stay far below. A conic solver's errors grow with the largest weight.
+    caps: Floats | float = np.inf
+
+
+class Rough(NamedTuple):
+    """What the attempts so far have shown: the last θ′ and weighted slopes, and the best model with its objective."""
+
+    theta: Floats
+    slopes: Floats
+    model: ScoreModel
+    objective: float
+
+
+def first_scaling(problem: Problem, phi: Floats, psi: Floats) -> Scaling:
+    """Shrink large features, and take the mean weight as the unit of cost."""
+    program = program_of(problem)
+    return Scaling(block_diag(_shrinking(phi), _shrinking(psi)), program.mean_weight or 1.0, program.regularization)
+
+
+def next_scaling(problem: Problem, last: Scaling, rough: Rough, tol: float, *, turn_labels: bool) -> Scaling:
+    """Bring θ′ near the identity and the objective near the number of rows, ease λ, and cap the weights.
+
+    Turning the labels to the axes of Q helps where the centres lie far out and close together, but makes ψ dense.
+    """
+    program = program_of(problem)
+    n = problem.X.shape[1] + problem.fit_intercept
+    Q = rough.theta[n:, n:]
+    blocks = rough.theta[:n, :n], Q if turn_labels else np.diag(Q.diagonal())
+    T = last.T @ block_diag(*(_root(block, turn_labels) for block in blocks))
+    cost = max(gap_unit(program), rough.objective) / program.n_rows
+    regularization = eased_regularization(program, rough.objective, rough.model.trace(), tol)
+    return Scaling(T, cost, regularization, _CAP * np.maximum(np.abs(rough.slopes).sum(axis=1), cost))
+
+
+def _root(block: Floats, only_large: bool) -> Floats:
+    """R with RRᵀ about the block, but for its small eigenvalues, which are raised."""
+    sizes, axes = np.linalg.eigh(block)
+    largest = sizes.max(initial=0)
+    least = min(largest, 1) if only_large else _LEAST_SHARE * largest
+    return axes * np.sqrt(np.clip(np.maximum(sizes, least), *_SIZE_LIMITS))
 
 
 def _shrinking(rows: Floats) -> Floats:
     """Scale each column to a mean square of at most 1, or each principal axis if the rows are dense anyway."""
-    moments = rows.T @ rows / len(rows)
+    by_column = np.diag(np.maximum(np.mean(rows**2, axis=0), 1) ** -0.5)
     if np.count_nonzero(rows) < _DENSE_FROM * rows.size:
-        return np.diag(np.maximum(moments.diagonal(), 1) ** -0.5)
-    sizes, axes = np.linalg.eigh(moments)
-    return axes / np.sqrt(np.maximum(sizes, 1))
+        return by_column
+    # This whitens the moments plus the identity. Scaling the columns first keeps the small ones' digits.
+    stacked = np.vstack([rows / np.sqrt(len(rows)), np.eye(rows.shape[1])])
+    _, sizes, axes = np.linalg.svd(stacked @ by_column, full_matrices=False)
+    return by_column @ axes.T / sizes

@@ -3,7 +3,7 @@
 The scores are stated here afresh, with none of the code that evaluates them for `scalable`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cvxpy as cp
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from exact.limits import check_size, side_of
 from exact.losses import form_of
+from exact.scaling import Scaling
 from hexmodel.arrays import Bools, Floats, Matrix, dense
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import with_intercept
@@ -41,7 +42,7 @@ class SDP:
 
     problem: cp.Problem
     theta: cp.Variable
-    gamma: cp.Variable
+    gamma: cp.Expression
     scores: cp.Variable
     psd: cp.Constraint
     score_equations: cp.Constraint
@@ -61,11 +62,16 @@ def build(problem: Problem) -> SDP:
     program = program_of(problem)
     every_label = np.ones(program.n_labels, dtype=bool)
     every_row = np.ones(len(program.rows), dtype=bool)
-    return build_part(problem, every_label, every_row, np.eye(side_of(problem)))
+    unscaled = Scaling(np.eye(side_of(problem)), 1.0, problem.regularization)
+    sdp = build_part(problem, every_label, every_row, unscaled)
+    gamma = cp.Variable(program.n_labels, name="gamma")
+    with_gamma = cp.Problem(sdp.problem.objective, [*sdp.problem.constraints, gamma == sdp.gamma])
+    return replace(sdp, problem=with_gamma, gamma=gamma)
 
 
-def build_part(problem: Problem, labels: Bools, rows: Bools, T: Floats) -> SDP:
-    """Write the program for some labels' losses and some constraint rows, in a variable θ′ with θ = Tθ′Tᵀ."""
+def build_part(problem: Problem, labels: Bools, rows: Bools, scaling: Scaling) -> SDP:
+    """Write the program for some labels' losses and some constraint rows, in the units of `scaling`."""
+    T = scaling.T
     program = program_of(problem)
     phi, psi = features_of(problem)
     n = phi.shape[1]
@@ -74,22 +80,24 @@ def build_part(problem: Problem, labels: Bools, rows: Bools, T: Floats) -> SDP:
 
     # The parameters of equation (8): θ = [[P, A], [Aᵀ, Q]] ⪰ 0, and γ.
     theta = cp.Variable((len(T),) * 2, symmetric=True, name="theta")
-    gamma = cp.Variable(program.n_labels, name="gamma")
     P = theta[:n, :n]
     A = theta[:n, n:]
     Q = theta[n:, n:]
     psd = theta >> 0
+    # The solver's variable is γ − ψᵀQψ, which stays small where light regularization lets both terms grow.
+    bias = cp.Variable(program.n_labels, name="bias")
+    gamma = bias + _quadratic(psi, Q)
 
-    # Its quadratic terms are variables too, so that their coefficients appear once and not in every score.
+    # φᵀPφ is a variable too, so that its coefficients appear once and not in every score. Its bound always holds,
+    # but without one an interior-point solver meets pivots of zero, and can fail at its first step.
     phi_P_phi = cp.Variable(len(phi), name="phi_P_phi")
-    psi_Q_psi = cp.Variable(len(psi), name="psi_Q_psi")
-    definitions = [phi_P_phi == _quadratic(phi, P), psi_Q_psi == _quadratic(psi, Q)]
+    definitions = [phi_P_phi == _quadratic(phi, P), phi_P_phi >= -1]
 
-    # Equation (8): s = γ − (ψᵀQψ − 2 φᵀAψ + φᵀPφ), with a row for each sample and a column for each label.
+    # Equation (8): s = (γ − ψᵀQψ) + 2 φᵀAψ − φᵀPφ, with a row for each sample and a column for each label.
     scores = cp.Variable((len(phi), len(psi)), name="scores")
     by_sample = partial(_as_columns, count=len(psi))
     by_label = partial(_as_rows, count=len(phi))
-    equation_8 = scores == by_label(gamma) - (by_label(psi_Q_psi) - 2 * _bilinear(phi, A, psi) + by_sample(phi_P_phi))
+    equation_8 = scores == by_label(bias) + 2 * _bilinear(phi, A, psi) - by_sample(phi_P_phi)
 
     # The rules, such as (11), (12) and (16), in terms of D = (ψ_i − ψ_j)ᵀQ(ψ_i − ψ_j) of equation (10).
     rules = None
@@ -100,11 +108,13 @@ def build_part(problem: Problem, labels: Bools, rows: Bools, T: Floats) -> SDP:
     # The objective: Σ weight · loss + λ tr θ.
     weights = np.ones(len(phi)) if problem.sample_weight is None else problem.sample_weight
     signs = as_signs(problem.Y, problem.graph.labels) * labels * (weights > 0)[:, None]
-    loss = form_of(problem).write(scores, signs, weights)
+    loss = form_of(problem).write(
+        scores, signs, weights / scaling.cost, np.minimum(weights, scaling.caps) / scaling.cost
+    )
     trace = cp.sum(cp.multiply(T.T @ T, theta))
     constraints = [psd, equation_8, *definitions, *([] if rules is None else [rules]), *loss.constraints]
     return SDP(
-        problem=cp.Problem(cp.Minimize(loss.cost + program.regularization * trace), constraints),
+        problem=cp.Problem(cp.Minimize(loss.cost + scaling.regularization / scaling.cost * trace), constraints),
         theta=theta,
         gamma=gamma,
         scores=scores,

@@ -7,19 +7,18 @@ import numpy as np
 from exact import conic
 from exact.limits import check_size
 from exact.losses import Form, form_of
-from exact.scaling import change_of_basis
-from exact.sdp import SDP, build_part
+from exact.scaling import Rough, first_scaling, next_scaling
+from exact.sdp import SDP, build_part, features_of
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
-from hexmodel.errors import InputError, SolverError
+from hexmodel.certificate.room import gap_unit
+from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of, require_sound
 from hexmodel.rows.blocks import Blocks
 from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short, with_multipliers
 
-#: θ is factored at the ranks where its eigenvalues fall below these shares of the largest.
-_RANK_FLOORS = (1e-4, 1e-6, 1e-8, 0)
 #: The shares of `tol` that a lower rank may cost, and that the eigenvalue test may take off the bound.
 _FOR_RANK = 1 / 20
 _FOR_EIGENVALUE = 1 / 4
@@ -83,17 +82,18 @@ def solve_quietly(
     tol = as_number(tol, "tol")
     most_iterations = np.inf if max_iter is None else as_count(max_iter, "max_iter")
     deadline = np.inf if time_limit is None else started + as_number(time_limit, "time_limit")
-    if not isinstance(solver, str) or (solver := solver.lower()) not in conic.SOLVERS:
-        raise InputError(f"Unknown solver {solver!r}. Choose from {', '.join(conic.SOLVERS)}.")
+    solver = conic.as_solver(solver)
     check_size(problem, solver)
     answers = _Answers(problem, tol, started)
 
     status = Status.INACCURATE
     for attempt in conic.attempts(answers.sdp, solver, tol):
+        if attempt.rescaling is not conic.Rescaling.NONE:
+            answers.rescale(turn_labels=attempt.rescaling is conic.Rescaling.ALL_AXES)
         used = conic.run(answers.sdp, attempt, most_iterations - answers.iterations, deadline - time.perf_counter())
         if used is not None:
-            answers.measure(used)
-        if answers.history and answers.history[-1].gap <= tol:
+            answers.measure(used, attempt.solver)
+        if answers.are_within_tol:
             status = Status.OPTIMAL
         elif answers.iterations >= most_iterations:
             status = Status.MAX_ITER
@@ -103,7 +103,7 @@ def solve_quietly(
             break
     if not answers.history:
         raise SolverError(f"The conic solver returned no point. {_REMEDIES[status]}")
-    solution = answers.best(status)
+    solution = answers.best(Status.OPTIMAL if answers.history[-1].gap <= tol else status)
     require_sound(problem, solution)
     return solution
 
@@ -116,23 +116,41 @@ class _Answers:
         self._tol = tol
         self._started = started
         self._reduced = presolve(program_of(problem))
-        self._T = change_of_basis(problem)
+        self._unit = gap_unit(program_of(problem))
         self._objective = np.inf
         self._lower_bound = 0.0
-        self.sdp = build_part(problem, self._reduced.drift == 0, self._reduced.live, self._T)
+        self._scaling = first_scaling(problem, *features_of(problem))
+        self.sdp = self._built()
         self.iterations = 0
         self.history: list[Progress] = []
 
-    def measure(self, iterations: int) -> None:
+    @property
+    def are_within_tol(self) -> bool:
+        """Whether there is no need for another attempt."""
+        return relative_gap(self._objective / self._unit, self._lower_bound / self._unit) <= self._tol
+
+    def rescale(self, *, turn_labels: bool) -> None:
+        """Write the program again, in units that suit the answer that it holds, if it holds one."""
+        if not conic.has_point(self.sdp):
+            return
+        slopes = self._scaling.cost * self.sdp.score_equations.dual_value
+        rough = Rough(self.sdp.theta.value, slopes, self._model, self._objective)
+        self._scaling = next_scaling(self._problem, self._scaling, rough, self._tol, turn_labels=turn_labels)
+        self.sdp = self._built()
+
+    def measure(self, iterations: int, solver: str) -> None:
         """Read the point that a conic solver has just left in the variables."""
         self.iterations += iterations
-        self._dual = _dual_point(self.sdp, form_of(self._problem), self._reduced)
-        bound = self._dual.certify(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
-        self._lower_bound = max(self._lower_bound, bound)
-        model, objective = _lowest_rank_model(self.sdp, self._reduced, self._T, _FOR_RANK * self._tol)
+        dual = _dual_point(self.sdp, form_of(self._problem), self._reduced, self._scaling.cost)
+        bound = dual.certify(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
+        if bound > self._lower_bound or not self.history:
+            self._dual = dual
+            self._lower_bound = bound
+        model, objective = _lowest_rank_model(self.sdp, self._reduced, self._scaling.T, _FOR_RANK * self._tol)
         if objective < self._objective or not self.history:
             self._model = model
             self._objective = objective
+            self._solver = solver
         progress = Progress(
             iteration=self.iterations,
             seconds=time.perf_counter() - self._started,
@@ -156,29 +174,38 @@ class _Answers:
         kept = self._reduced.program.loss.duals_to_keep(self._dual.blocks)
         return with_multipliers(solution, Multipliers(self._dual.z, kept))
 
+    def _built(self) -> SDP:
+        return build_part(self._problem, self._reduced.drift == 0, self._reduced.live, self._scaling)
+
 
 def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float) -> tuple[ScoreModel, float]:
     """Factor θ at the lowest rank that costs no more than `allowance`. Return the repaired model and its objective."""
     program = reduced.program
     eigenvalues, vectors = np.linalg.eigh(sdp.theta.value)
-    B = (T @ vectors * np.sqrt(np.maximum(eigenvalues, 0)))[:, ::-1]
+    B = (T @ vectors * np.sqrt(np.maximum(eigenvalues, 0)))[:, eigenvalues > 0][:, ::-1]
     n_features = program.basis.shape[0]
     B = np.vstack([program.basis.T @ B[:n_features], B[n_features:]])
-    ranks = sorted({int(np.sum(eigenvalues > floor * max(1, eigenvalues[-1]))) for floor in _RANK_FLOORS})
-    models = [reduced.finish(B[:, :rank], sdp.gamma.value) for rank in ranks]
-    objectives = [program.objective(model) for model in models]
-    first = next(k for k, objective in enumerate(objectives) if relative_gap(objective, min(objectives)) <= allowance)
-    return models[first], objectives[first]
+    U, centers = program.split(B)
+    # A column may be long and yet do nothing that γ does not undo. Without it, γ falls by its part of ‖ν − u‖².
+    undone = (centers - U[-1] * program.fit_intercept) ** 2
+
+    def at_rank(rank: int) -> tuple[ScoreModel, float]:
+        model = reduced.finish(B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
+        return model, program.objective(model)
+
+    whole, objective = at_rank(B.shape[1])
+    most = objective + allowance * max(gap_unit(program), objective)
+    return next((found for found in map(at_rank, range(B.shape[1])) if found[1] <= most), (whole, objective))
 
 
-def _dual_point(sdp: SDP, form: Form, reduced: Presolve) -> DualPoint:
+def _dual_point(sdp: SDP, form: Form, reduced: Presolve, cost: float) -> DualPoint:
     """Turn the conic solver's duals into w and z, and balance them."""
     program = reduced.program
     z = np.zeros(len(reduced.live))
     if sdp.rules is not None:
-        z[reduced.live] = sdp.rules.dual_value
+        z[reduced.live] = cost * sdp.rules.dual_value
     ends = np.cumsum([len(block.signs) for block in program.blocks.parts])
-    by_block = np.split(form.conic_duals(sdp.score_equations, sdp.epigraph), ends[:-1])
+    by_block = np.split(cost * form.conic_duals(sdp.score_equations, sdp.epigraph), ends[:-1])
     parts = []
     for block, weighted in zip(program.blocks.parts, by_block, strict=True):
         weights = block.weights[:, None]

@@ -26,7 +26,7 @@ _OF_TOL = 1 / 4
 _OF_LOWEST = 1 / 5
 #: New columns are shortened by this factor, in squared length, at most this many times.
 _BACKTRACK = 6
-_MAX_BACKTRACKS = 12
+_MAX_BACKTRACKS = 40
 _ROUNDING = 1e-14
 
 
@@ -119,11 +119,11 @@ def widened(lagrangian: Lagrangian, B: Floats, bias: Floats, spectrum: Spectrum,
     # Along θ + t·CCᵀ the Lagrangian is convex, and this is its slope at t = 0.
     slope = lagrangian.program.regularization * (eigenvalues @ squared_lengths)
     # The other columns will adjust, so the best t is well past the one that is best with them held still.
-    # The Lagrangian may therefore rise, by up to twice the fall that its slope predicts.
+    # The Lagrangian may therefore rise, by up to twice the fall that its slope predicts, as long as it does not double.
     t = float(np.median(np.sum(B**2, axis=0))) if B.size else 1.0
     for _ in range(_MAX_BACKTRACKS):
         trial = np.hstack([B, np.sqrt(t) * C])
-        if lagrangian(pack(trial, bias))[0] <= value - 2 * t * slope:
+        if lagrangian(pack(trial, bias))[0] <= value + min(-2 * t * slope, abs(value)):
             break
         t /= _BACKTRACK
     return trial

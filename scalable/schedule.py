@@ -18,6 +18,9 @@ _EASY = 15
 _DOMINATES = 3
 _OVERWHELMS = 30
 _LOOSEST_ACCURACY = 1e-2
+#: Under Newton's method the penalties change by this factor, upwards while the primal part is above this share of tol.
+_NEWTON_FACTOR = 4.0
+_PRIMAL_SHARE = 0.4
 #: The penalties stay within these multiples of the first ones.
 _LOWEST_LEVEL = 0.1
 _HIGHEST_LEVEL = 1e6
@@ -53,6 +56,17 @@ class Schedule:
         elif dual > _DOMINATES * primal:  # the minimisation ran out of iterations
             factor = 0.5 if self.length >= _LONG or dual > _OVERWHELMS * primal else 1.0
             self.length = max(min(_LONG, self.length * 3 // 2), min(_LONGEST, self.length * 11 // 10))
+        return self._scaled(factor)
+
+    def adapt_to_newton(self, primal: float, tol: float, iterations: int) -> float:
+        """The same for Newton's method, which a high penalty harms only by magnifying the rounding in the duals."""
+        finished = iterations < self.length
+        self.length = _LONG
+        if not finished:
+            return 1.0
+        return self._scaled(_NEWTON_FACTOR if primal > _PRIMAL_SHARE * tol else 1 / _NEWTON_FACTOR)
+
+    def _scaled(self, factor: float) -> float:
         if not _LOWEST_LEVEL <= self.level * factor <= _HIGHEST_LEVEL:
             return 1.0
         self.level *= factor

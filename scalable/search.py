@@ -9,10 +9,11 @@ import numpy as np
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
+from hexmodel.certificate.room import eased_regularization, gap_unit
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
-from hexmodel.solution import Multipliers, relative_gap
-from scalable.inner import InnerSolver
+from hexmodel.solution import Multipliers
+from scalable.inner import InnerSolver, newton
 from scalable.inner.gram import gram_of
 from scalable.inner.preconditioner import Preconditioner
 from scalable.lagrangian import pack, unpack
@@ -20,6 +21,8 @@ from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
 from scalable.schedule import Schedule
 from scalable.start import first_lagrangian, first_point
 
+#: After this many iterations a small problem goes on by Newton's method.
+_SLOW = 300
 #: A costly certificate is tried once the estimated gap is this share of `tol`. The rest is room for its test.
 _WORTH_CERTIFYING = 0.9
 #: Failing that room, the eigenvalue test may add this share to the estimated gap.
@@ -67,6 +70,7 @@ class Search:
     ) -> None:
         self.program = program
         self.inner = inner
+        self._newton = newton.Newton()
         self.tol = tol
         self.max_rank = max_rank
         self.rng = rng
@@ -79,6 +83,7 @@ class Search:
         self.lower_bound = 0.0
         self.iterations = 0
         self._round_length = 0
+        self._takes_newton_steps = False
         self._eigenvector_guesses = np.zeros((program.side, 0))
         #: The round with the highest estimated bound since the last certificate.
         self._uncertified: Assessment | None = None
@@ -86,21 +91,31 @@ class Search:
     @property
     def gap(self) -> float:
         """The certified gap."""
-        return relative_gap(self.objective, self.lower_bound)
+        return self.gap_to(self.lower_bound)
+
+    def gap_to(self, bound: float) -> float:
+        """Return how far the best objective is above a bound, relative to its size."""
+        return (self.objective - bound) / self._size(self.objective)
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
         """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
         before = self.iterations
         lagrangian = self.lagrangian.with_working_set(self.point)
+        inner = self.inner
+        self._takes_newton_steps = self.iterations >= _SLOW * inner.stride and newton.suits(self.program, self.point)
+        if self._takes_newton_steps:
+            inner = self._newton
+            eased = eased_regularization(self.program, self.objective, self.model.trace(), self.tol)
+            lagrangian = replace(lagrangian, program=replace(self.program, regularization=eased))
         preconditioner = Preconditioner(lagrangian, self.point, self.gram)
-        points = self.inner.run(lagrangian, self.point, preconditioner, self.schedule.accuracy)
-        for point in islice(points, self.inner.stride * self.schedule.length):
+        points = inner.run(lagrangian, self.point, preconditioner, self.schedule.accuracy)
+        for point in islice(points, inner.stride * self.schedule.length):
             self.point = point
             self.iterations += 1
             if after_step():
                 break
-        self._round_length = (self.iterations - before) // self.inner.stride
-        self.lagrangian = self.inner.updated(self.point)
+        self._round_length = (self.iterations - before) // inner.stride
+        self.lagrangian = inner.updated(self.point)
 
     def assess(self) -> Assessment:
         """Keep the repaired model if it is the best, and estimate the bound."""
@@ -123,8 +138,8 @@ class Search:
             dual=dual,
             spectrum=spectrum,
             estimated_bound=estimated_bound,
-            primal_gap=abs(objective - lagrangian_value) / max(1, objective),
-            dual_gap=abs(lagrangian_value - at_this_rank) / max(1, objective),
+            primal_gap=abs(objective - lagrangian_value) / self._size(objective),
+            dual_gap=abs(lagrangian_value - at_this_rank) / self._size(objective),
             violation=float(self.lagrangian.residuals(self.point).max(initial=0)),
         )
         if self._uncertified is None or estimated_bound > self._uncertified.estimated_bound:
@@ -137,7 +152,7 @@ class Search:
         best = self._uncertified
         if best is None or best.dual.is_dense:
             return False
-        return relative_gap(self.objective, best.estimated_bound) <= _WORTH_CERTIFYING * self.tol
+        return self.gap_to(best.estimated_bound) <= _WORTH_CERTIFYING * self.tol
 
     def certify(self, *, last_chance: bool = False) -> None:
         """Turn the best estimate into a bound, if that is cheap, may end the solve, or cannot wait."""
@@ -146,7 +161,7 @@ class Search:
             return
         if not (best.dual.is_dense or self.needs_eigenvalue_test or last_chance):
             return
-        estimated_gap = relative_gap(self.objective, best.estimated_bound)
+        estimated_gap = self.gap_to(best.estimated_bound)
         accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
         floor = best.dual.floor(self.rng, guess=self._of_Z(best.spectrum.lowest), accuracy=accuracy)
         self.lower_bound = max(self.lower_bound, best.dual.bound(floor.value))
@@ -163,7 +178,10 @@ class Search:
         n_added = min(spectrum.missing(self.tol), self.max_rank - B.shape[1])
         self.point = pack(widened(lagrangian, B, bias, spectrum, n_added), bias)
         if not n_added:
-            factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
+            if self._takes_newton_steps:
+                factor = self.schedule.adapt_to_newton(assessment.primal_gap, self.tol, self._round_length)
+            else:
+                factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
             self.lagrangian = replace(
                 lagrangian, penalties=factor * lagrangian.penalties, proximal_step=factor * lagrangian.proximal_step
             )
@@ -192,7 +210,7 @@ class Search:
             return model, program.objective(model)
 
         whole, objective = without_shortest(0)
-        allowance = _TRIM_COST * self.tol * max(1, objective)
+        allowance = _TRIM_COST * self.tol * self._size(objective)
         spare = int(np.sum(program.regularization * np.cumsum(squared_lengths) <= _TRIM_CANDIDATES * allowance))
         while spare:
             trimmed, trimmed_objective = without_shortest(spare)
@@ -200,6 +218,9 @@ class Search:
                 return trimmed, trimmed_objective
             spare //= 2
         return whole, objective
+
+    def _size(self, objective: float) -> float:
+        return max(gap_unit(self.program), objective)
 
     def _of_Z(self, shifted: float) -> float:
         """Turn an eigenvalue of Z/λ + I into one of Z."""

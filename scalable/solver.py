@@ -155,7 +155,7 @@ def solve_quietly(
 
     solution = Solution(
         model=search.model if rank is None else at_rank(search.model, max_rank),
-        status=Status.OPTIMAL if search.gap <= tol else status,
+        status=Status.OPTIMAL if relative_gap(search.objective, search.lower_bound) <= tol else status,
         objective=search.objective,
         lower_bound=search.lower_bound,
         history=tuple(history),
@@ -223,7 +223,7 @@ class _Loop:
             seconds=time.perf_counter() - self.started,
             objective=search.objective,
             lower_bound=search.lower_bound,
-            estimated_gap=max(0.0, relative_gap(search.objective, assessment.estimated_bound)),
+            estimated_gap=max(0.0, search.gap_to(assessment.estimated_bound)),
             violation=assessment.violation,
             rank=assessment.spectrum.B.shape[1],
         )

@@ -58,7 +58,7 @@ class DualPoint:
         A `guess` at the lowest one, and the relative `accuracy` wanted, affect only time and tightness.
         """
         if self.is_dense:
-            return Floor(dense_floor(self.matrix))
+            return Floor(dense_floor(self.matrix, self.program.regularization))
         at_optimum = -self.program.regularization
         start = at_optimum if guess is None else min(guess, at_optimum)
         return probable_floor(self.apply, self.diagonal, start, accuracy, rng)

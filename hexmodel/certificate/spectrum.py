@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigvalsh
+from scipy.linalg import LinAlgError, cholesky, eigvalsh, solve_triangular
 
 from hexmodel.arrays import Floats
 
@@ -12,12 +12,33 @@ from hexmodel.arrays import Floats
 FAILURE_PROBABILITY = 1e-6
 _MAX_STEPS = 3000
 _MAX_TESTS = 60
+_EPS = np.finfo(np.float64).eps
+#: An allowance for rounding of this share of the eigenvalue is not worth a second computation.
+_NEGLIGIBLE = 1e-9
 
 
-def dense_floor(Z: Floats) -> float:
-    """Return the lowest eigenvalue, less an allowance for its rounding error."""
+def dense_floor(Z: Floats, size: float) -> float:
+    """Return the lowest eigenvalue, less an allowance for its rounding error. It is expected to be about −`size`."""
     eigenvalues = eigvalsh(Z)
-    return float(eigenvalues[0] - len(Z) * np.finfo(np.float64).eps * np.abs(eigenvalues).max())
+    allowance = len(Z) * _EPS * np.abs(eigenvalues).max()
+    floor = float(eigenvalues[0] - allowance)
+    return floor if allowance <= _NEGLIGIBLE * size else max(floor, _graded_floor(Z, size))
+
+
+def _graded_floor(Z: Floats, size: float) -> float:
+    """The same by Cholesky's factorisation, whose rounding is relative to each diagonal entry and not to the largest.
+
+    With large features Z has a few huge rows, beside which an eigenvalue of about −λ would be lost.
+    """
+    lowered = Z - np.diag(len(Z) * _EPS * np.abs(Z.diagonal()))
+    for shift in 2 * size * 4.0 ** np.arange(_MAX_TESTS):
+        try:
+            factor = cholesky(lowered + shift * np.eye(len(Z)))
+        except LinAlgError:
+            continue
+        inverse = solve_triangular(factor, np.eye(len(Z)))
+        return float(np.linalg.norm(inverse, 2) ** -2 - shift * (1 + len(Z) * _EPS))
+    return -np.inf
 
 
 class Floor(NamedTuple):
