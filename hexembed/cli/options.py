@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from hexembed.taxonomies.options import GRAPH_FORMATS
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 LOSSES = ("smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf")
@@ -72,6 +74,21 @@ def output(text: str, *, metavar: str = "FILE", required: bool = False) -> Decor
 
 
 graph_form = together(
+    click.option(
+        "--graph-format",
+        type=click.Choice(GRAPH_FORMATS),
+        metavar="NAME",
+        help=f"The graph's form: {', '.join(GRAPH_FORMATS)}. By default it is recognised.",
+    ),
+    click.option(
+        "--graph-header/--no-graph-header",
+        default=None,
+        help="Whether the graph's file has a header. By default it is recognised.",
+    ),
+    click.option("--id-column", metavar="COLUMN", help="The graph's column of ids, by name or by number from 1."),
+    click.option("--parent-column", metavar="COLUMN", help="The graph's column of each id's parent."),
+    click.option("--name-column", metavar="COLUMN", help="Call the graph's labels by this column, not by their ids."),
+    click.option("--part-of", is_flag=True, help="In an OBO graph, let a part imply its whole."),
     click.option(
         "--order",
         type=click.Choice(["parent-child", "child-parent"]),

@@ -9,7 +9,8 @@ import click
 import numpy as np
 
 from hexembed.data.dataset import Dataset, read_dataset
-from hexembed.taxonomies.graph_file import read_graph
+from hexembed.taxonomies.graph_file import GraphReading, graph_reading
+from hexembed.taxonomies.options import GraphOptions
 from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of
@@ -28,6 +29,12 @@ class Reading:
     separator: str | None = None
     label_names: str | None = None
     graph: str | None = None
+    graph_format: str | None = None
+    graph_header: bool | None = None
+    id_column: str | None = None
+    parent_column: str | None = None
+    name_column: str | None = None
+    part_of: bool = False
     order: str | None = None
     root: str | None = None
     keep_root: bool = False
@@ -38,8 +45,10 @@ class Reading:
     drop_conflicts: bool = False
 
     def __post_init__(self) -> None:
-        if self.graph is None and (self.order or self.root is not None or self.keep_root):
-            raise click.UsageError("--order, --root and --keep-root say how to read --graph. Give that file too.")
+        if self.graph is None and self.graph_options != GraphOptions():
+            raise click.UsageError(
+                "--graph-format, --order, --root and the like say how to read --graph. Give that file too."
+            )
         if self.keep_root and self.root is not None:
             raise click.UsageError("--root drops the top node and --keep-root keeps it. Give one of them.")
 
@@ -48,13 +57,26 @@ class Reading:
         """Remove the reading options from a command's options."""
         return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
 
+    @property
+    def graph_options(self) -> GraphOptions:
+        given = {field.name: getattr(self, field.name) for field in fields(GraphOptions)}
+        return GraphOptions(**given | {"root": not self.keep_root if self.root is None else self.root})
+
     @cached_property
+    def graph_file(self) -> GraphReading | None:
+        return None if self.graph is None else graph_reading(self.graph, self.graph_options)
+
+    @property
     def rules(self) -> LabelGraph | None:
         """The graph in the file, before any pruning."""
-        if self.graph is None:
-            return None
-        drop_root = not self.keep_root
-        return read_graph(self.graph, order=self.order, root=drop_root if self.root is None else self.root)
+        return None if self.graph_file is None else self.graph_file.graph
+
+    def graph_as_read(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Say how the graph's file was read, in words and for a JSON report, where our own form needs no saying."""
+        if (file := self.graph_file) is None:
+            return {}, {}
+        found = {"graph_format": file.form, "graph_read_as": file.how, "sample_rule": file.sample_rule}
+        return {"Graph file": file.how, "Sample rule": file.sample_rule}, {} if file.form == "hex" else found
 
     def first(self, path: str) -> Dataset:
         """Read the training file."""

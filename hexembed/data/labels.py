@@ -17,6 +17,7 @@ from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths,
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.label_graph import former_names
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
 
@@ -115,6 +116,8 @@ class LabelIndex:
     def __init__(self, graph: LabelGraph) -> None:
         self._graph = graph
         self._column = {str(label): k for k, label in enumerate(graph.labels)}
+        aliases = former_names(graph).aliases
+        self._column |= {alias: self._column[name] for alias, name in aliases.items() if name in self._column}
         self._loose = {_canonical(name): k for name, k in self._column.items()}
 
     def find(self, steps: Steps) -> tuple[list[int], bool]:
@@ -137,7 +140,9 @@ class LabelIndex:
         return columns, len(columns) == len(steps)
 
     def hint(self, name: str) -> str:
-        """Suggest the path that ends in this name, or else the nearest name."""
+        """Suggest the path that ends in this name, or else the nearest name. An obsolete term has no near one."""
+        if (heirs := former_names(self._graph).obsolete.get(name)) is not None:
+            return f" (it is obsolete{', replaced by ' if heirs else ''}{', '.join(map(repr, heirs))})"
         ending = next((label for label in self._column if label.endswith(ARROW + name)), None)
         return f" (did you mean {ending!r}?)" if ending else did_you_mean(name[:200], self._column)
 

@@ -1,32 +1,51 @@
 """Read a label graph from a file of any supported form, and write one in our own."""
 
-import re
-import unicodedata
-from itertools import islice
+from typing import NamedTuple
 
 import networkx as nx
 
 from hexembed.io import limits
 from hexembed.io.output import replacing
-from hexembed.io.source import FilePath, Source, read_source
-from hexembed.io.wording import shown
-from hexembed.taxonomies.label_paths import artificial_root, draft_of_paths
-from hexembed.taxonomies.lines import ORDERS, level_rows, parse_lines, path_lines
-from hexembed.taxonomies.nested import parse_json, parse_xml
-from hexembed.taxonomies.obo import parse_obo
-from hexmodel.errors import InputError
+from hexembed.io.source import FilePath, as_path, read_source
+from hexembed.io.wording import option
+from hexembed.io.workbook import is_workbook, sheet_rows
+from hexembed.taxonomies.form import Form, GraphFile, Parsed, file_of_cells
+from hexembed.taxonomies.label_paths import artificial_root
+from hexembed.taxonomies.options import GraphOptions
+from hexembed.taxonomies.recognition import recognise
+from hexembed.taxonomies.signs import warn_of_lookalikes, warn_of_misreading
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.hex_format import format_graph, glued_quantifiers, is_graph_text, parse_draft
+from hexmodel.graph.text.hex_format import format_graph
+from hexmodel.graph.text.wording import clause_text
 
-_PARSERS = {".obo": parse_obo, ".json": parse_json, ".xml": parse_xml}
+
+class GraphReading(NamedTuple):
+    """A graph, the `graph_format` of its file, and in words how that was read and one rule that came of it."""
+
+    graph: LabelGraph
+    form: str
+    how: str
+    sample_rule: str
 
 
-def read_graph(path: FilePath, *, order: str | None = None, root: str | bool = True) -> LabelGraph:
-    """Read a label graph. The form is told from the content, and labels are always strings.
+def read_graph(
+    path: FilePath,
+    *,
+    order: str | None = None,
+    root: str | bool = True,
+    graph_format: str | None = None,
+    graph_header: bool | None = None,
+    id_column: str | int | None = None,
+    parent_column: str | int | None = None,
+    name_column: str | int | None = None,
+    part_of: bool = False,
+) -> LabelGraph:
+    """Read a label graph from text, perhaps gzipped, or from an Excel workbook. Labels are always strings.
 
-    The forms are our own (``child => parent``), edge lists, taxonomy lines, ``A > B > C`` paths, nested
-    JSON, AudioSet's JSON, Mulan's XML and OBO. Any of them may be gzipped.
+    The forms are our own (``child => parent``), tables of parents, levels or codes, paths, outlines, edge lists,
+    JSON, Mulan's XML and OBO. A file that shows none of them, or two, is refused, and a result that shows signs
+    of a misreading draws a warning.
 
     Parameters
     ----------
@@ -38,17 +57,56 @@ def read_graph(path: FilePath, *, order: str | None = None, root: str | bool = T
         A top node that only holds the hierarchy together is not a label. True drops a sole top node called
         root, in any case (except in our own form and Mulan's, which list labels only); a string names
         another; False keeps it.
+    graph_format : {"hex", "obo", "json", "mulan", "table", "levels", "codes", "paths", "outline", "edges", "list"}
+        The form. By default it is recognised.
+    graph_header : bool, optional
+        Whether the file has a header. By default it has one if a row near the top is made of the usual words.
+    id_column, parent_column : str or int, optional
+        The columns, or JSON keys, of each label's id and of its parent's: by name, or by number from 1.
+    name_column : str or int, optional
+        Call the labels by this column and not by their ids; by their whole paths if two have one name.
+    part_of : bool, default False
+        In OBO, let a part imply its whole, as ``is_a`` does.
 
     Raises
     ------
     InputError
         If the file is unreadable, ambiguous, contradictory or past a limit. It names the file and the line.
     """
-    if order is not None and order not in ORDERS:
-        raise InputError(f"order must be 'parent-child' or 'child-parent'; got {order!r}.")
-    if not isinstance(root, str | bool):
-        raise InputError(f"root must be True, False or the name of the top node as a string; got {root!r}.")
-    return checked_graph(_parse(read_source(path), order, root))
+    options = GraphOptions(
+        order=order,
+        root=root,
+        graph_format=graph_format,
+        graph_header=graph_header,
+        id_column=id_column,
+        parent_column=parent_column,
+        name_column=name_column,
+        part_of=part_of,
+    )
+    return graph_reading(path, options).graph
+
+
+def graph_reading(path: FilePath, options: GraphOptions) -> GraphReading:
+    """Like `read_graph`, and say how the file was read."""
+    if is_workbook(path):
+        file = file_of_cells(str(as_path(path)), sheet_rows(path), options)
+    else:
+        file = GraphFile(read_source(path), options)
+    form = recognise(file)
+    _refuse_idle_options(file, form)
+    parsed = form.read(file)
+    draft = parsed.draft
+    if form.name != "hex":  # Elsewhere a label that is its own parent is how a top is written.
+        draft.implies = {(child, parent): line for (child, parent), line in draft.implies.items() if child != parent}
+    lists_labels_only = form.name in ("hex", "mulan")
+    if draft.root is None and (isinstance(options.root, str) or not lists_labels_only):
+        draft = without_root(draft, options.root)
+    if form.name in ("mulan", "obo"):
+        warn_of_lookalikes(file.source, draft)
+    elif form.name != "hex":
+        warn_of_misreading(file, draft)
+    graph = checked_graph(draft)
+    return GraphReading(graph, form.name, parsed.how, _sample_rule(graph, parsed))
 
 
 def write_graph(graph: LabelGraph, path: FilePath) -> None:
@@ -92,45 +150,20 @@ def without_root(draft: GraphDraft, root: str | bool = True) -> GraphDraft:
     return draft
 
 
-def warn_of_lookalikes(source: Source, draft: GraphDraft) -> None:
-    """Point out labels that differ only in case, spacing, width or a full stop, or as 1 does from 1.0 and +1."""
-    seen: dict[str, str] = {}
-    for name, line in draft.labels.items():
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
-        key = re.sub(r"^\+?([0-9]+)(\.0)?$", r"\1", key)
-        if (other := seen.setdefault(key, name)) != name:
-            source.warn(f"{shown(name)} and {shown(other)} are read as two labels. If they are one, respell it.", line)
-            return
+def _refuse_idle_options(file: GraphFile, form: Form) -> None:
+    idle = ["part_of"] if file.options.part_of and form.name != "obo" else []
+    if form.name not in ("table", "json", "codes", "paths"):
+        idle += file.options.columns
+    if idle:
+        raise file.source.error(f"It is read as {form.title}, to which {option(idle[0])} does not apply. Leave it out.")
 
 
-def _parse(source: Source, order: str | None, root: str | bool) -> GraphDraft:
-    form = _form(source)
-    named_root = root if isinstance(root, str) else False
-    if form == ".hex":
-        draft = parse_draft(source.text, source.name)
-        for line, name in islice(glued_quantifiers(source.lines), 1):
-            remedy = "For a clause, put a space after the colon. For a label, put it in double quotes."
-            source.warn(f"{shown(name)} is read as the name of a label. {remedy}", line)
-        return without_root(draft, named_root)
-    source = source.tidied()
-    if form in _PARSERS:
-        draft = without_root(_PARSERS[form](source), named_root if form == ".xml" else root)
-    elif found := level_rows(source) or path_lines(source):
-        draft = draft_of_paths(source.name, *found, root)
-    else:
-        draft = without_root(parse_lines(source, order), root)
-    warn_of_lookalikes(source, draft)
-    return draft
-
-
-def _form(source: Source) -> str | None:
-    """Return the usual suffix of the file's form, or None for edges, taxonomy lines and paths."""
-    if source.suffix in (".hex", *_PARSERS):
-        return source.suffix
-    if re.search(r"(?im)^[ \t]*\[Term\][ \t]*$", source.text):
-        return ".obo"
-    if re.match(r'\s*(\{\s*["}]|\[\s*["{\[\]])', source.text):
-        return ".json"
-    if re.match(r"\s*<(\?xml|!--|labels\b)", source.text):
-        return ".xml"
-    return ".hex" if is_graph_text(source.lines) else None
+def _sample_rule(graph: LabelGraph, parsed: Parsed) -> str:
+    if graph.implies:
+        pair = [str(label) for label in graph.implies[0]]
+        captions = [parsed.captions[label] for label in pair if label in parsed.captions]
+        rule = " => ".join(map(repr, pair))
+        return f"{rule} ({' => '.join(captions)})" if len(captions) == len(pair) else rule
+    if graph.clauses:
+        return clause_text(graph.clauses[0])
+    return "exclusive: {!r}, {!r}".format(*graph.excludes[0]) if graph.excludes else "none"

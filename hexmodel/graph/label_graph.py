@@ -1,10 +1,10 @@
 """The label graph: named labels, and the implications, exclusions and clauses between them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -24,6 +24,15 @@ from hexmodel.graph.text.paths import rules_of_paths
 from hexmodel.graph.text.wording import NamedClause, NamedRules, clause_text, named_clauses
 from hexmodel.graph.violations import breaks_rule, fault_of_row
 from hexmodel.rows.targets import Label, Signs, as_indicators, as_signs
+
+
+class FormerNames(NamedTuple):
+    """Names that an ontology has given up and old data may still use. They are no part of a graph's identity."""
+
+    #: The label that each stands for.
+    aliases: Mapping[str, str] = {}
+    #: The labels that replace each, if any.
+    obsolete: Mapping[str, tuple[str, ...]] = {}
 
 
 class LabelGraph:
@@ -54,6 +63,8 @@ class LabelGraph:
     >>> graph.violations([[1, 1, 0], [1, 0, 0], [0, 1, 1]]).tolist()
     [False, True, True]
     """
+
+    _former_names = FormerNames()
 
     def __init__(
         self,
@@ -239,6 +250,7 @@ class LabelGraph:
         """The same labels under rules that are already known to be sound."""
         graph = LabelGraph(self._labels)
         graph._rules = rules
+        graph._former_names = self._former_names
         return graph
 
     def _named(self, pairs: Ints) -> tuple[tuple[Label, Label], ...]:
@@ -301,6 +313,18 @@ def rules_of(graph: LabelGraph) -> Rules:
             "LabelGraph(labels, implies=..., excludes=...), LabelGraph.from_networkx or read_graph."
         )
     return graph._rules
+
+
+def former_names(graph: LabelGraph) -> FormerNames:
+    """Return the names that the graph's file gave as former ones."""
+    return graph._former_names
+
+
+def with_former_names(graph: LabelGraph, names: FormerNames) -> LabelGraph:
+    """Return an equal graph that knows these former names."""
+    copy = graph._with_rules(graph._rules)
+    copy._former_names = names
+    return copy
 
 
 def columns_of(graph: LabelGraph, names: Iterable[Label] | Label, where: str) -> list[int]:

@@ -81,7 +81,10 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     model, interrupted = training.fit(data, output, **settings)
 
     size, counts = sizes(data)
+    graph_facts, graph_found = reading.graph_as_read()
     facts, found = model_summary.of_model(model)
+    facts = graph_facts | facts
+    found = graph_found | found
     text = listing({"Data": size, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
     found = {"data": counts, **found, "output": output, "test": None}
     if held is not None:

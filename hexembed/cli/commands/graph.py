@@ -35,10 +35,11 @@ def command(file: str, output: str | None, **form: Any) -> Report:
     if output is not None:
         pictures.check_path(output, file)
     is_data = file.lower().endswith((".arff", ".arff.gz"))
-    if is_data and any(form.values()):
-        raise click.UsageError("An ARFF file declares its own order and root. Leave out --order and the root options.")
+    if is_data and (any(form.values()) or form["graph_header"] is False):
+        raise click.UsageError("An ARFF file declares its own order and root. Leave out --order and the like.")
+    reading = Reading() if is_data else Reading(graph=file, **form)
     try:
-        graph: Any = read_dataset(file).graph if is_data else Reading(graph=file, **form).rules
+        graph: Any = read_dataset(file).graph if is_data else reading.rules
     except ContradictionError as error:
         return Report(f"Contradiction: {error}", {"contradiction": str(error)}, Exit.CHECK_FAILED)
     if output is not None:
@@ -50,7 +51,8 @@ def command(file: str, output: str | None, **form: Any) -> Report:
         found["clauses"] = _clauses(graph)
         kinds = Counter(clause["kind"] for clause in found["clauses"])
         facts["Clauses"] = ", ".join(f"{count:,} '{kind}'" for kind, count in kinds.most_common())
-    return Report(listing({**facts, "Contradictions": "none"}), found | {"contradiction": None})
+    read, read_found = reading.graph_as_read()
+    return Report(listing({**read, **facts, "Contradictions": "none"}), read_found | found | {"contradiction": None})
 
 
 def _clauses(graph: Any) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.label_graph import LabelGraph
+from hexmodel.graph.label_graph import FormerNames, LabelGraph, with_former_names
 from hexmodel.graph.satisfiability.contradictions import ContradictionError
 from hexmodel.graph.text.wording import NamedRules
 from hexmodel.rows.targets import Label
@@ -20,6 +20,11 @@ class GraphDraft:
     implies: dict[tuple[str, str], int] = field(default_factory=dict)
     excludes: dict[tuple[str, ...], int] = field(default_factory=dict)
     clauses: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = field(default_factory=dict)
+    #: The top node that was dropped, since it is no label.
+    root: str | None = None
+    #: See `FormerNames`.
+    aliases: dict[str, str] = field(default_factory=dict)
+    obsolete: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def error(self, message: str, line: int = 0) -> LabelGraphError:
         """Return an error that starts with its place."""
@@ -50,12 +55,15 @@ class GraphDraft:
     def build(self) -> LabelGraph:
         """Return the graph. A contradiction is blamed on the last of the rules that make it."""
         try:
-            return LabelGraph(self.labels, implies=self.implies, excludes=self.excludes, clauses=self.clauses)
+            graph = LabelGraph(self.labels, implies=self.implies, excludes=self.excludes, clauses=self.clauses)
         except ContradictionError as error:
             line = self._last_of(error.rules) if error.rules else self._last_rule_between(error.labels)
             raise ContradictionError(placed(str(error), self.source, line), error.labels, error.rules) from None
         except LabelGraphError as error:
             raise self.error(str(error)) from None
+        if self.aliases or self.obsolete:
+            return with_former_names(graph, FormerNames(self.aliases, self.obsolete))
+        return graph
 
     def _last_of(self, blamed: NamedRules) -> int:
         """The line on which the last of some rules is first given."""

@@ -1,0 +1,41 @@
+"""Our own form, whose usual suffix is ``.hex``."""
+
+import re
+from itertools import islice
+
+from hexembed.io.wording import shown
+from hexembed.taxonomies.form import Form, GraphFile, Parsed
+from hexembed.taxonomies.signs import joined_names
+from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.text.hex_format import glued_quantifiers, is_graph_text, parse_draft
+
+
+def _claims(file: GraphFile) -> bool:
+    return is_graph_text(file.saved.lines)
+
+
+def _read(file: GraphFile) -> Parsed:
+    source = file.saved
+    draft = parse_draft(source.text, source.name)
+    for line, name in islice(glued_quantifiers(source.lines), 1):
+        remedy = "For a clause, put a space after the colon. For a label, put it in double quotes."
+        source.warn(f"{shown(name)} is read as the name of a label. {remedy}", line)
+    if not re.search(r"(?im)^\s*labels\s*:", source.text):
+        _warn_of_formulas(file, draft)
+    return Parsed(draft, "rules in hexembed's own form")
+
+
+def _warn_of_formulas(file: GraphFile, draft: GraphDraft) -> None:
+    """Point out ``a & b => c``, which makes a label of ``a & b``. Quotes or a ``labels:`` line say that it is meant."""
+    for name, parts in joined_names(draft):
+        is_formula = any(part in draft.labels for part in parts) or all(re.fullmatch(r"[a-z]\w*", p) for p in parts)
+        if is_formula and f'"{name}"' not in file.source.text:
+            file.source.warn(
+                f"{shown(name)} is read as the name of one label. If it is, put it in double quotes. If it is a "
+                "formula, write 'all of: a, b => c', 'a => any of: b, c' or 'exclusive: a, b'.",
+                draft.labels[name],
+            )
+            return
+
+
+HEX = Form("hex", "rules in our own form", _claims, _read)

@@ -1,0 +1,1 @@
+"""Taxonomies in rows and columns: the cells, the header, and what the columns hold."""
