@@ -60,7 +60,8 @@ class Reading:
     @property
     def graph_options(self) -> GraphOptions:
         given = {field.name: getattr(self, field.name) for field in fields(GraphOptions)}
-        return GraphOptions(**given | {"root": not self.keep_root if self.root is None else self.root})
+        given["root"] = not self.keep_root if self.root is None else self.root
+        return GraphOptions(**given)
 
     @cached_property
     def graph_file(self) -> GraphReading | None:

@@ -140,6 +140,7 @@ def without_root(draft: GraphDraft, root: str | bool = True) -> GraphDraft:
     name = artificial_root(draft, draft.labels.keys() - below, root)
     if name is None or any(name in group for group in draft.excludes) or ((name,), ()) in draft.clauses:
         return draft
+    draft.root = name
     del draft.labels[name]
     draft.implies = {edge: line for edge, line in draft.implies.items() if edge[1] != name}
     clauses = draft.clauses

@@ -18,7 +18,7 @@ _BY_SUFFIX = {".hex": HEX, ".obo": OBO, ".json": JSON, ".jsonl": JSON, ".xml": M
 #: Forms with a syntax of their own. Names in the earlier may hold the signs of the later.
 _BY_SYNTAX = (OBO, JSON, MULAN, HEX)
 #: Forms that are plain lines, by the strength of their evidence. Claims of one strength are rivals.
-_BY_LINES = ((TABLE,), (CODES,), (SURE_PATHS, LEVELS), (OUTLINE, PATHS, SURE_EDGES), (EDGES, LIST))
+_BY_LINES = ((TABLE,), (SURE_PATHS, LEVELS), (CODES,), (OUTLINE, PATHS, SURE_EDGES), (EDGES, LIST))
 #: JSON may hold any of these.
 _IN_JSON = (TABLE, LEVELS, PATHS, EDGES)
 _BY_NAME = {form.name: form for form in (*_BY_SYNTAX, *_IN_JSON, CODES, OUTLINE, LIST)}

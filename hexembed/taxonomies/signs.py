@@ -53,7 +53,7 @@ def joined_names(draft: GraphDraft) -> Iterator[tuple[str, list[str]]]:
 
 
 def _no_rules(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
-    has_rules = draft.implies or draft.excludes or draft.clauses
+    has_rules = draft.implies or draft.excludes or draft.clauses or draft.root is not None
     if draft.labels and not has_rules and file.options.graph_format is None and not file.options.columns:
         yield (
             (

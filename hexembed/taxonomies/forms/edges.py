@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
-from hexembed.taxonomies.label_paths import is_root
+from hexembed.taxonomies.label_paths import ARROW, is_root
 from hexembed.taxonomies.options import CHILD_FIRST, ORDERS, PARENT_FIRST
 from hexembed.taxonomies.tables.grid import EDGE_ARROW, SPACE, Grid, Rows, are_ids, most
 from hexembed.taxonomies.tables.roles import Role
@@ -39,6 +39,11 @@ def objection(file: GraphFile) -> tuple[str, int] | None:
     grid = file.grid
     rows = {line: names for line, names in grid.names.items() if len(names) > 1}
     wide = {line: names for line, names in rows.items() if len(names) > 2}
+    if grid.delimiter not in ("\t", SPACE) and most(ARROW in file.lines[line] for line in rows):
+        return (
+            "This looks like paths beside other cells. Put a header such as 'id,path' over them, or if each line is "
+            f"one path, set {setting('graph_format', 'paths')}."
+        ), min(rows)
     if _is_table_of_ids(grid):
         return (
             f"This looks like a table with ids and no known header. Name its columns with {option('id_column')} and "
@@ -73,9 +78,10 @@ def _claims(file: GraphFile) -> bool:
 
 
 def _claims_surely(file: GraphFile) -> bool:
-    """Every line has several names, and some of them come again."""
+    """Some names come again. Words do so in any text, so between spaces every line must have several."""
     rows = list(file.grid.names.values())
-    return all(len(names) > 1 for names in rows) and _share_names(rows) and _claims(file)
+    is_split = file.grid.delimiter != SPACE or all(len(names) > 1 for names in rows)
+    return is_split and _share_names(rows) and _claims(file)
 
 
 def _read(file: GraphFile) -> Parsed:
@@ -159,7 +165,9 @@ def _warn_of_first_line(file: GraphFile) -> None:
         return
     if len(first) == 1:
         file.source.warn(f"{shown(first[0])} is read as a label. If it is a title, start the line with #.", line)
-    elif _share_names(rest) and (len(first) == 2 or len(first) == len(rest[0]) or file.grid.delimiter == SPACE):
+        return
+    is_like_header = len(first) in (2, len(rest[0])) or file.grid.delimiter == SPACE
+    if is_like_header and _share_names(rest) and (len(rest) > 2 or file.source.suffix in (".csv", ".tsv", ".xlsx")):
         choice = f"{setting('graph_header', True)}, and otherwise {setting('graph_header', False)}"
         message = f"{shown(file.lines[line])} is read as labels, but no other line has them."
         file.source.warn(f"{message} If it is a header or a title, set {choice}.", line)

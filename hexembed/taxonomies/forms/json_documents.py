@@ -115,11 +115,11 @@ def _read_lists(file: GraphFile, lists: list[Any]) -> Parsed:
 
 def _records(value: Any) -> list[dict[str, Any]]:
     """The records of a list, or those of an object that is keyed by their ids."""
-    if isinstance(value, dict) and _is_list_of(list(value.values()), dict) and not name_of(value):
-        has_fields = any(isinstance(field, str) for record in value.values() for field in record.values())
-        cites = all(any(words_of(key) in ("parent", "parents", "children") for key in r) for r in value.values())
-        if (has_fields or cites) and not any(map(_nests, value.values())):
-            return [{"id": key} | record for key, record in value.items()]
+    if isinstance(value, dict) and _is_list_of(list(value.values()), dict):
+        records = [{"id": key} | record for key, record in value.items()]
+        cites_ids = _key_of_cited_children(records) is not None
+        has_children = any(fields_of(record).get(key) for record in records for key in CHILDREN_KEYS)
+        return records if cites_ids or (any(map(_has_plain_field, value.values())) and not has_children) else []
     return value if _is_list_of(value, dict) and any(map(_has_plain_field, value)) else []
 
 

@@ -60,6 +60,8 @@ def _read(file: GraphFile) -> Parsed:
     how = "OBO terms, with is_a and part_of as implications" if file.options.part_of else "OBO terms"
     if n_parts and not file.options.part_of:
         how += f", less {counted(n_parts, 'part_of link')} (see {option('part_of')})"
+        if not draft.implies:
+            file.doubt(f"No implication is found. To let a part imply its whole, set {option('part_of')}.")
     return Parsed(draft, how, {said.term: said.value for said in current if said.tag == "name"})
 
 

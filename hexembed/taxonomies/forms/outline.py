@@ -106,18 +106,18 @@ def _headings(file: GraphFile, items: dict[int, _Item]) -> dict[int, _Item]:
 
 
 def _refuse_unclear_top(file: GraphFile, items: dict[int, _Item]) -> None:
-    """Refuse what could be a title, and numbers whose levels only their style shows."""
+    """Refuse a sole plain line above bullets that are not indented under it."""
     if file.options.graph_format or not items:
         return
     line = min(items)
     first, *others = items.values()
-    if others and not first.bullets and first.heading == _BODY and all(item.bullets for item in others):
-        if others[0].indent == first.indent:
-            raise file.source.error(
-                f"{shown(first.name)} could be a title or the top label. Start a title with #; "
-                f"for a label, set {setting('graph_format', 'outline')}.",
-                line,
-            )
+    is_plain = not first.bullets and first.heading == _BODY
+    if others and is_plain and others[0].indent == first.indent and all(item.bullets for item in others):
+        raise file.source.error(
+            f"{shown(first.name)} could be a title or the top label. Start a title with #; "
+            f"for a label, set {setting('graph_format', 'outline')}.",
+            line,
+        )
 
 
 OUTLINE = Form("outline", "an outline", _claims, _read)

@@ -65,12 +65,10 @@ def are_paths(texts: Collection[str]) -> bool:
 
 
 def _claims_surely(file: GraphFile) -> bool:
-    """Every parent has a line of its own, or ``>`` stands between spaces."""
+    """Every parent has a line of its own, or most lines have the mark between spaces."""
     texts = _texts(file).values()
     mark = _mark(texts)
-    if mark is None or not _claims(file):
-        return False
-    return mark == ">" or _is_closed(texts, mark) or most(f" {mark} " in text for text in texts)
+    return mark is not None and _claims(file) and (_is_closed(texts, mark) or most(f" {mark} " in t for t in texts))
 
 
 def _claims(file: GraphFile) -> bool:
@@ -81,9 +79,7 @@ def _claims(file: GraphFile) -> bool:
     if _is_closed(texts, mark):
         return True
     if mark == ">":  # unless they are edges between names that hold the sign
-        n_paths = sum(bool(re.search(r"[^-,;]>", text)) for text in texts)
-        cells = [text for text in texts if _CELL_BOUNDARY.search(text)]
-        return n_paths > sum(">" not in text for text in cells) and (len(cells) < len(texts) or len(texts) == 1)
+        return not all(map(_CELL_BOUNDARY.search, texts)) and any(re.search(r"[^-,;]>", text) for text in texts)
     return not any(map(_CELL_BOUNDARY.search, texts)) and not any(_is_pair(text, mark) for text in texts)
 
 

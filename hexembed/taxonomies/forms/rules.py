@@ -3,20 +3,31 @@
 import re
 from itertools import islice
 
-from hexembed.io.wording import shown
+from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.signs import joined_names
+from hexembed.taxonomies.tables.grid import most
+from hexmodel.errors import LabelGraphError
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import glued_quantifiers, is_graph_text, parse_draft
 
 
 def _claims(file: GraphFile) -> bool:
-    return is_graph_text(file.saved.lines)
+    """One statement is enough, unless it is a name in a table."""
+    lines = file.saved.lines
+    if not is_graph_text(lines):
+        return False
+    return file.table is None or is_graph_text(lines[: file.table.line]) or most("=>" in text for text in lines if text)
 
 
 def _read(file: GraphFile) -> Parsed:
     source = file.saved
-    draft = parse_draft(source.text, source.name)
+    try:
+        draft = parse_draft(source.text, source.name)
+    except LabelGraphError as error:
+        if source.suffix == ".hex" or file.options.graph_format:
+            raise
+        raise LabelGraphError(f"{error} If this is no file of rules, set {option('graph_format')}.") from None
     for line, name in islice(glued_quantifiers(source.lines), 1):
         remedy = "For a clause, put a space after the colon. For a label, put it in double quotes."
         source.warn(f"{shown(name)} is read as the name of a label. {remedy}", line)

@@ -7,7 +7,7 @@ from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.label_paths import renamed
-from hexembed.taxonomies.tables.grid import are_ids, most
+from hexembed.taxonomies.tables.grid import SPACE, are_ids, most
 from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.parents import with_names
 from hexembed.taxonomies.tables.roles import Role
@@ -61,7 +61,8 @@ def _readings(file: GraphFile) -> list[Entries]:
     numbered = {line: (m[1], m[2]) for line, content in file.lines.items() if (m := _NUMBERED.fullmatch(content))}
     pairs = {line: (row[0].rstrip("."), row[1]) for line, row in file.grid.names.items() if len(row) == 2}
     swapped = {line: (row[1].rstrip("."), row[0]) for line, row in file.grid.names.items() if len(row) == 2}
-    readings = [entries for entries in (numbered, pairs, swapped) if most(line in entries for line in file.lines)]
+    candidates = [numbered] if file.grid.delimiter == SPACE else [numbered, pairs, swapped]
+    readings = [entries for entries in candidates if most(line in entries for line in file.lines)]
     return [entries for entries in readings if are_ids([code for code, _ in entries.values()])] or [{}]
 
 

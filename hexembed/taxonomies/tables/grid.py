@@ -41,10 +41,16 @@ class Grid:
 
 
 def likely_delimiter(lines: Sequence[str]) -> str:
-    """Return the mark that most lines hold, unless far more hold spaces."""
+    """Return the mark at which lines fall into other lines; or else that most hold, unless far more hold spaces."""
     counts = {mark: sum(mark in content for content in lines) for mark in ("\t", EDGE_ARROW, *CELL_DELIMITERS)}
-    best = max(counts, key=counts.__getitem__)
-    if counts[best] > sum(SPACE in content for content in lines) / 2:
+    whole = set(lines)
+    ties = {
+        mark: len(whole.intersection(cell for content in lines if mark in content for cell in content.split(mark)))
+        for mark, count in counts.items()
+        if count
+    }
+    best = max(counts, key=lambda mark: (ties.get(mark, 0), counts[mark]))
+    if ties.get(best) or counts[best] > sum(SPACE in content for content in lines) / 2:
         return best
     return "\t" if counts["\t"] else SPACE
 

@@ -121,6 +121,8 @@ def _is_header(table: Table, options: GraphOptions) -> bool:
         return False
     if options.graph_header:
         return len(roles) > 1
+    if table.having(Role.ID, Role.NAME) and table.having(Role.PARENT, Role.PATH) and all(map(role_of, filled)):
+        return True  # No taxonomy has "parent" under "id", even if it has a label of either name.
     if roles.count(Role.LEVEL) > 1:  # unless the labels are numbered alike, as in cat1, cat2 and cat3
         stem = re.sub("[0-9]", "[0-9]", re.escape(table.names[table.having(Role.LEVEL)[0]]))
         return not any(map(re.compile(stem).fullmatch, cells))
@@ -135,7 +137,7 @@ def _has_rows_of_cells(table: Table) -> bool:
     widths = [len(row) for line, row in table.grid.rows.items() if line > table.line]
     if table.grid.delimiter != SPACE:
         return max(widths) > 1
-    if ">" in table.grid.source.text:
+    if ">" in table.grid.source.text or not most(map(role_of, table.names)) or not role_of(table.names[0]):
         return False
     return words_of(table.names[-1]) == "children" or sum(w == len(table.names) for w in widths) >= len(widths) / 2
 

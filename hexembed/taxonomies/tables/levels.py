@@ -26,7 +26,7 @@ def worded_levels(table: Table) -> list[int]:
     if not table.having(Role.SUBLEVEL):
         # A higher level has fewer names. Without that order the words say nothing.
         sizes = [len(set(filter(None, table.cells(column)))) for column in columns]
-        return columns if len(columns) > 2 and sizes[0] == min(sizes) < max(sizes) else []
+        return columns if len(columns) > 2 and sizes[0] == min(sizes) else []
     if len(columns) == len(table.having(Role.SUBLEVEL)):
         columns = [*table.having(Role.NAME)[:1], *columns]
     first_sub = table.having(Role.SUBLEVEL)[0]
