@@ -53,28 +53,27 @@ def joined_names(draft: GraphDraft) -> Iterator[tuple[str, list[str]]]:
 
 
 def _no_rules(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
-    has_rules = draft.implies or draft.excludes or draft.clauses or draft.root is not None
-    if draft.labels and not has_rules and file.options.graph_format is None and not file.options.columns:
-        yield (
-            (
-                f"No rule is found, only labels such as {shown(list(draft.labels)[-1])}. If that is all, or if they are "
-                f"paths, say so with {option('graph_format')}."
-            ),
-            0,
-        )
+    has_rules = draft.implies or draft.root is not None
+    if draft.labels and not has_rules and file.options.graph_format is None:
+        found = f"No rule is found, only labels such as {shown(list(draft.labels)[-1])}."
+        yield f"{found} If that is all, or if they are paths, say so with {option('graph_format')}.", 0
 
 
 def _header_words(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
-    """Two words of a header on the first line, or one that stands alone there."""
+    """Two words of a header on the first line, or a name in no rule that is such a word or is set apart."""
     line = min(draft.labels.values(), default=0)
     if not line or file.options.graph_header is not None or file.table:
         return
     first = [name for name, place in draft.labels.items() if place == line]
     words = [name for name in first if role_of(name) not in (None, Role.LEVEL)]
     is_alone = len(first) == 1 and not any(first[0] in edge for edge in draft.implies)
-    if len(words) > 1 or (words and is_alone):
+    is_set_apart = "".join(file.source.lines[line : line + 1]).strip(" ,;\t-=") == "" and len(file.lines) > 1
+    if len(words) > 1 or (is_alone and (words or is_set_apart)):
         choice = f"{setting('graph_header', True)}, and otherwise {setting('graph_header', False)}"
-        yield f"{shown(words[0])} is read as a label. If this line is a header, set {choice}.", line
+        yield (
+            f"{shown((words or first)[0])} is read as a label. If this line is a header or a title, set {choice}.",
+            line,
+        )
 
 
 def _markup(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
@@ -103,10 +102,11 @@ def _names_and_ids(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
 
 def _formulas(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
     for name, parts in joined_names(draft):
-        if all(part in draft.labels for part in parts) and file.options.graph_format is None:
+        is_arrow_rule = "->" in file.lines.get(draft.labels[name], "") and name.islower()
+        if (is_arrow_rule or all(part in draft.labels for part in parts)) and file.options.graph_format is None:
             yield (
                 (
-                    f"{shown(name)} is read as one label, though it is made of others. If it is a formula, write the "
+                    f"{shown(name)} is read as one label, though it joins other names. If it is a formula, write the "
                     f"rules in a .hex file; if not, name the form with {option('graph_format')}."
                 ),
                 draft.labels[name],

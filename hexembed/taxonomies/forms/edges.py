@@ -13,7 +13,7 @@ from hexembed.taxonomies.tables.roles import Role
 from hexmodel.graph.text.draft import GraphDraft
 
 _RELATION = re.compile(r"\W+|is[ _-]?a|(\w+:)?sub_?class_?of|implies", re.I)
-_CONNECTIVE = re.compile(r"[^\w\s]+|and|or|not|of|for|the")
+_CONNECTIVE = re.compile(r"[^\w\s]+|and|or|not|of|for|the|is|are|\(?([0-9]+|[A-Za-z]|[IVXivx]+)[.)]")
 _WRITE_PATHS = "or write paths as in 'animal > cat > siamese'"
 
 
@@ -47,7 +47,8 @@ def objection(file: GraphFile) -> tuple[str, int] | None:
     if _is_table_of_ids(grid):
         return (
             f"This looks like a table with ids and no known header. Name its columns with {option('id_column')} and "
-            f"{option('parent_column')}; if it has no header, by number and with {setting('graph_header', False)}."
+            f"{option('parent_column')}; if it has no header, by number and with {setting('graph_header', False)}. "
+            f"If an id begins with its parent's, set {setting('graph_format', 'codes')}."
         ), min(rows)
     for line, names in wide.items():
         if grid.delimiter == EDGE_ARROW:

@@ -90,9 +90,14 @@ def _unwrapped(document: Any) -> tuple[Any, list[str]]:
         inner, keys = _unwrapped(value) if is_alone and key.lower() in _RECORD_WRAPPERS else (value, [])
         if key.lower() in _WRAPPERS and value and (is_alone or holds_records):
             return value, [key]
-        if key.lower() in _RECORD_WRAPPERS and is_alone and (holds_records or keys):
+        is_table = _is_list_of(value, dict) and all(_cites_parent(record) for record in value[1:] or [{}])
+        if is_alone and (is_table or (key.lower() in _RECORD_WRAPPERS and (holds_records or keys))):
             return inner, [key, *keys]
     return document, []
+
+
+def _cites_parent(record: dict[str, Any]) -> bool:
+    return _has_plain_field(record) and any(role_of(key) is Role.PARENT for key in record)
 
 
 def _is_list_of(value: Any, kind: type) -> bool:

@@ -83,13 +83,12 @@ class _Tree:
 
     def _add_record(self, node: dict[str, Any], name: str, parent: str | None) -> list[tuple[str | None, Any]]:
         fields = fields_of(node)
-        nests = any(key in fields for key in CHILDREN_KEYS) or parent is not None
+        # A key for the parent may say again what the nesting says.
+        as_nested = [None, "", "0", "-1"] if parent is None else [parent, *self.ids.get(parent, ())]
         for key, value in fields.items():
             holds_records = isinstance(value, list) and any(isinstance(item, dict) for item in value)
-            is_unread = holds_records or key.startswith("child") or (key.startswith("parent") and not nests)
-            if is_unread and key not in (*CHILDREN_KEYS, "part"):
-                raise self.draft.error(f"The key {key!r} of {shown(name)} is not read. Nest labels under 'children'.")
-            if key.startswith("parent") and parent is None and value not in (None, "", "0", "-1", "null", []):
+            is_link = holds_records or key.startswith("child") or (key.startswith("parent") and value not in as_nested)
+            if is_link and key not in (*CHILDREN_KEYS, "part"):
                 raise self.draft.error(f"The key {key!r} of {shown(name)} is not read. Nest labels under 'children'.")
         name = self._add(name, parent)
         if isinstance(fields.get("id"), str):

@@ -12,7 +12,7 @@ from hexembed.taxonomies.tables.grid import SPACE, most
 #: Spaces, the empty cells of a spreadsheet, and the lines that `tree` draws.
 _INDENT = re.compile(r"(?:[ \t,;│]|\|(?=  |--)|[├└`]?(?<=[├└`|])[─-]+ )*")
 #: A bullet, which is repeated for a lower level in wikis and in menus.
-_BULLET = re.compile(r"(?:[-*+•◦▪▫‣·●○■–—]+ +)+(?:\[[ x]\] +)?|[•◦▪‣●○]")
+_BULLET = re.compile(r"(?:[-*+•◦▪▫‣·●○■–—]+ +)+(?:\[[ x]\] +)?|[•◦▪‣●○]|[-*]+(?=[^\W\d_][^*]*$)")
 _ENUMERATOR = re.compile(r"\(?([0-9]+|[A-Za-z]|[ivx]+|[IVX]+)[.)] +")
 _HEADING = re.compile(r"(#+) +(\S.*)")
 #: Below every heading.
@@ -40,11 +40,9 @@ def _claims(file: GraphFile) -> bool:
     if most(re.search(r"\t|->|[,;|]\S", item.name) for item in items):
         return False
     # An indented line that goes on from a name above it is a parent with its children.
-    words = [item.name.split() for item in items]
-    children = {word for line in words for word in line[1:]}
-    return not all(
-        len(line) > 1 and line[0] in children for line, item in zip(words, items, strict=True) if item.indent
-    )
+    children = {word for item in items for word in item.name.split()[1:]}
+    lower = [item.name.split() for item in items if item.depth > items[0].depth]
+    return not all(len(words) > 1 and words[0] in children for words in lower)
 
 
 def _read(file: GraphFile) -> Parsed:
@@ -89,7 +87,7 @@ def _item(text: str) -> _Item:
 
 
 def _without_number(item: _Item) -> _Item:
-    return item._replace(name=_ENUMERATOR.sub("", item.name, count=1), bullets=0)
+    return item._replace(name=_ENUMERATOR.sub("", item.name, count=1), bullets=int(bool(item.indent)))
 
 
 def _headings(file: GraphFile, items: dict[int, _Item]) -> dict[int, _Item]:

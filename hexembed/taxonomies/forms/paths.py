@@ -19,13 +19,14 @@ _ID_AND_PATH = [
     *(rf"(?P<path>.+){mark}(?P<id>\S+)" for mark in ("\t", ",", ";", r"\|")),
     r"(?P<id>[0-9.]+) +(?P<path>.+)",
 ]
+_GOOGLE_ID = re.compile(r"[0-9]+ - ")
 _CELL_BOUNDARY = re.compile(r"\t|[,;|]\S")
 
 
 def path_column(table: Table) -> list[int]:
     """Return the column of paths, if there is one. Two columns of them are the ends of edges."""
     marks = [_mark(table.cells(k)) for k in range(len(table.names))]
-    arrows = [k for k, mark in enumerate(marks) if mark == ">" and most(">" in cell for cell in table.cells(k)[1:])]
+    arrows = [k for k, mark in enumerate(marks) if mark and _is_mostly_paths(table, k, mark)]
     closed = [k for k, mark in enumerate(marks) if mark and _is_closed(table.cells(k), mark)]
     named = table.having(Role.PATH)
     if len(table.having(Role.END)) == 2:
@@ -64,6 +65,12 @@ def are_paths(texts: Collection[str]) -> bool:
     return _mark(texts) is not None
 
 
+def _is_mostly_paths(table: Table, column: int, mark: str) -> bool:
+    """Slashes also make addresses and dates, so they count only in the one column beside ids."""
+    is_beside_ids = len(table.names) == 2 and bool(table.having(Role.ID))
+    return (mark == ">" or is_beside_ids) and most(mark in cell for cell in table.cells(column)[1:])
+
+
 def _claims_surely(file: GraphFile) -> bool:
     """Every parent has a line of its own, or most lines have the mark between spaces."""
     texts = _texts(file).values()
@@ -74,12 +81,16 @@ def _claims_surely(file: GraphFile) -> bool:
 def _claims(file: GraphFile) -> bool:
     texts = list(_texts(file).values())
     mark = _mark(texts)
-    if mark is None or any("\t" in text for text in texts):
+    if mark is None:
+        return bool(texts) and all(map(_GOOGLE_ID.match, file.lines.values()))
+    if any("\t" in text for text in texts):
         return False
     if _is_closed(texts, mark):
         return True
     if mark == ">":  # unless they are edges between names that hold the sign
-        return not all(map(_CELL_BOUNDARY.search, texts)) and any(re.search(r"[^-,;]>", text) for text in texts)
+        cells = list(map(_CELL_BOUNDARY.search, texts))
+        is_plain = any(ARROW in text for text in texts) or most(">" in text for text in texts) or not any(cells)
+        return is_plain and not all(cells) and any(re.search(r"[^-,;]>", text) for text in texts)
     return not any(map(_CELL_BOUNDARY.search, texts)) and not any(_is_pair(text, mark) for text in texts)
 
 
@@ -105,18 +116,22 @@ def _texts(file: GraphFile) -> dict[int, str]:
 
 def _beside_ids(lines: dict[int, str]) -> Iterator[dict[int, str]]:
     """Yield the paths for each way in which every line is an id and a path."""
+    if all(map(_GOOGLE_ID.match, lines.values())):
+        yield {line: _GOOGLE_ID.sub("", content, count=1) for line, content in lines.items()}
     for pattern in map(re.compile, _ID_AND_PATH):
-        if not all(map(pattern.fullmatch, lines.values())):
+        if len(lines) < 2 or not all(map(pattern.fullmatch, lines.values())):
             continue
         matches = {line: match for line, content in lines.items() if (match := pattern.fullmatch(content))}
         ids = [match["id"].strip('"') for match in matches.values()]
         texts = {line: _unquoted(match["path"].strip()) for line, match in matches.items()}
-        mark = _mark(texts.values())
-        if pattern.pattern == _ID_AND_PATH[0] and all(map(str.isdecimal, ids)):  # Google's, even one level of it
-            yield texts
-        elif mark and len(set(ids)) == len(set(texts.values())) and set(ids).isdisjoint(texts.values()):
-            is_plain = are_ids(ids) and pattern.pattern.startswith(r"(?P<id>\S") and not are_ids(texts.values())
-            if _is_closed(texts.values(), mark) or is_plain:
+        if len(ids) > 2 and not are_ids(ids[:1]) and all(map(str.isdecimal, ids[1:])):  # a header in other words
+            del ids[0], texts[min(texts)]
+        paths = set(texts.values())
+        mark = _mark(paths)
+        if mark and len(set(ids)) == len(paths) and paths.isdisjoint(ids):
+            # Without their parents, paths are known only after ids that are plainly so.
+            are_ids_first = pattern.pattern.startswith(r"(?P<id>\S") and are_ids(ids) and not are_ids(paths)
+            if are_ids_first or _is_closed(paths, mark):
                 yield texts
 
 

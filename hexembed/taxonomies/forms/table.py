@@ -49,7 +49,9 @@ def _claims(file: GraphFile) -> bool:
 
 def _read(file: GraphFile) -> Parsed:
     if file.table:
-        return read_table(file, file.table)
+        parsed = read_table(file, file.table)
+        has_banner = any(line < file.table.line for line in file.lines)
+        return parsed._replace(how=f"{parsed.how}, from line {file.table.line}") if has_banner else parsed
     if file.options.graph_header is None:
         line, row = next(iter(file.grid.rows.items()), (0, []))
         raise file.source.error(
@@ -83,7 +85,8 @@ def _ends(table: Table) -> list[int]:
     if len(table.having(Role.END)) == 2:
         return table.having(Role.END)
     columns = [k for k, name in enumerate(table.names) if name]
-    is_naming = table.having(Role.ID) and table.having(Role.NAME)
+    is_one_to_one = all(len(set(table.cells(k))) == len(table.rows) for k in columns)
+    is_naming = len(table.having(Role.ID)) == 1 and (is_one_to_one or table.having(Role.NAME))
     return columns if len(columns) == 2 and not is_naming and not table.having(Role.OTHER) else []
 
 

@@ -17,7 +17,7 @@ from hexmodel.graph.text.draft import GraphDraft
 Entries = dict[int, tuple[str, str]]
 
 _LAST_PART = re.compile(r"(?<=.)[-._/][^-._/]+$")
-_NUMBERED = re.compile(r"([A-Z]{0,3}[0-9]+(?:[.-][0-9A-Za-z]+)*)[.):]?\s+(?:[-–—:]\s+)?(\S[^\t]*)")
+_NUMBERED = re.compile(r"([A-Z]{0,3}[0-9]+(?:[.-][0-9A-Za-z]+)*?)(?:\.0)?[.):]?\s+(?:[-–—:]\s+)?(\S[^\t]*)")
 
 
 def code_column(file: GraphFile, table: Table) -> list[int]:
@@ -68,9 +68,9 @@ def _readings(file: GraphFile) -> list[Entries]:
 
 def _are_outline(entries: Entries) -> bool:
     """In edges between codes, the would-be names are codes too."""
-    codes = [code for code, _ in entries.values()]
-    names = [name for _, name in entries.values()]
-    return _nest(codes) and not most(are_ids([name.split()[0]]) for name in names) and not most(">" in n for n in names)
+    codes = {code for code, _ in entries.values()}
+    words = [name.split()[0] for _, name in entries.values()]
+    return _nest(codes) and most(word not in codes and _LAST_PART.sub("", word) not in codes for word in words)
 
 
 def _nest(codes: Collection[str]) -> bool:

@@ -31,7 +31,10 @@ class Table:
     @cached_property
     def rows(self) -> Rows:
         """The rows, padded to the header's width. Comments, and a header that comes again, are left out."""
-        below = ((line, row) for line, row in self.grid.rows.items() if line > self.line and row != self.names)
+        below = [(line, row) for line, row in self.grid.rows.items() if line > self.line]
+        others = [(line, row) for line, row in below if row != self.names]
+        if not any(cell and cell in row for cell in self.names[:2] for _, row in others):
+            below = others
         return {
             line: row + [""] * (len(self.names) - len(row)) for line, row in below if not self._is_comment(line, row)
         }
@@ -68,7 +71,7 @@ class Table:
 
     def _is_comment(self, line: int, row: list[str]) -> bool:
         """In a sheet, and under numbered levels, a whole row that starts with # is a row."""
-        if not self.grid.source.lines[line - 1].lstrip().startswith("#"):
+        if not self.grid.source.lines[line - 1].lstrip(SPACE).startswith("#"):
             return False
         return not (any(row[1:]) and (self.grid.is_sheet or self.having(Role.LEVEL)))
 
@@ -114,7 +117,7 @@ def _is_header(table: Table, options: GraphOptions) -> bool:
         return False
     if _has_named_columns(table.names, options):
         return True
-    cells = {cell for row in table.rows.values() for cell in row}
+    cells = {cell for row in table.rows.values() if row != table.names for cell in row}
     filled = list(filter(None, table.names))
     roles = [role for name in filled if name not in cells and (role := role_of(name))]
     if not _has_only_banners_above(table, cells):
@@ -133,21 +136,24 @@ def _is_header(table: Table, options: GraphOptions) -> bool:
 
 
 def _has_rows_of_cells(table: Table) -> bool:
-    """Spaces also stand between the words of a name, so they make a table only if the widths agree."""
+    """Spaces also stand between the words of a name, so they make a table only if all else agrees."""
     widths = [len(row) for line, row in table.grid.rows.items() if line > table.line]
     if table.grid.delimiter != SPACE:
         return max(widths) > 1
-    if ">" in table.grid.source.text or not most(map(role_of, table.names)) or not role_of(table.names[0]):
+    is_prose = re.search(r"(?m)>|^[ \t]+[^\s\d]", table.grid.source.text) and not table.having(Role.PARENT)
+    if is_prose or not most(map(role_of, table.names)) or not role_of(table.names[0]):
         return False
-    return words_of(table.names[-1]) == "children" or sum(w == len(table.names) for w in widths) >= len(widths) / 2
+    return words_of(table.names[-1]) == "children" or widths.count(len(table.names)) >= len(widths) / 2
 
 
 def _has_only_banners_above(table: Table, cells: set[str]) -> bool:
-    """A banner has no label in it, and is narrower than a header that could be an edge."""
+    """Above a header that could be an edge, a banner is one cell that no other row has."""
     above = [row for line, row in table.grid.names.items() if line < table.line]
-    width = sum(map(bool, table.names))
-    is_plain = width > 2 or bool(table.having(Role.PARENT) and table.having(Role.CHILD, Role.ID, Role.NAME))
-    return all(len(row) == 1 or (is_plain and not most(cell in cells for cell in row)) for row in above)
+    if sum(map(bool, table.names)) > 2 and table.grid.delimiter != SPACE:
+        return not any(len(row) > 1 and most(cell in cells for cell in row) for row in above)
+    is_plain = table.having(Role.PARENT) and table.having(Role.CHILD, Role.ID, Role.NAME)
+    used = cells.union(table.names)
+    return all(used.isdisjoint(row) and (len(row) == 1 or is_plain) for row in above)
 
 
 def _cites_rows(table: Table, column: int) -> bool:
