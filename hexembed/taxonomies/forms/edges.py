@@ -140,12 +140,14 @@ def _is_chained(rows: Collection[list[str]]) -> bool:
 def _is_table_of_ids(grid: Grid) -> bool:
     """Whether one column tells the rows apart by ids, and another holds words that name them."""
     rows = [row for row in grid.rows.values() if len(row) > 1]
+    if len(rows) < 2 or is_root(rows[0][0]) or not most(len(row) > 1 for row in grid.rows.values()):
+        return False
     if len(rows) > 2 and not any(are_ids([cell]) for cell in rows[0]):
         del rows[0]  # It may be a header.
     columns = [column for column in zip(*rows, strict=False) if len(set(column)) > len(rows) * 3 / 4]
     ids = [column for column in columns if are_ids(column)]
-    words = [column for column in columns if all(column) and not most(are_ids([cell]) for cell in column)]
-    return len(rows) > 1 and any(set(column).isdisjoint(other) for column in ids for other in words)
+    words = [column for column in columns if column not in ids and most(not are_ids([cell]) for cell in column)]
+    return any(all(other) and set(column).isdisjoint(other) for column in ids for other in words)
 
 
 def _repeated_head(rows: Rows, wide: Rows) -> int:

@@ -137,15 +137,13 @@ def _beside_ids(lines: dict[int, str]) -> Iterator[dict[int, str]]:
 
 def _mark(texts: Collection[str]) -> str | None:
     """The mark that makes paths of these texts. Any but ``>`` must be in most, or have its parents listed."""
-    for mark in _MARKS:
-        n_paths = sum(len(split_path(text, mark)) > 1 for text in texts)
-        if mark == ">" and any(re.search(r"[^-]>", text) for text in texts) and n_paths:
-            return mark
-        if (
-            mark != ">"
-            and any(mark in text for text in texts)
-            and (n_paths > len(texts) / 2 or _is_closed(texts, mark))
-        ):
+    whole = "\n".join(texts)
+    for mark in (mark for mark in _MARKS if mark in whole):
+        are_split = [len(split_path(text, mark)) > 1 for text in texts]
+        if mark == ">":
+            if any(are_split) and re.search(r"[^-]>", whole):
+                return mark
+        elif most(are_split) or _is_closed(texts, mark):
             return mark
     return None
 

@@ -15,6 +15,7 @@ Rows: TypeAlias = dict[int, list[str]]
 CELL_DELIMITERS = ("\t", ";", "|", ",")
 EDGE_ARROW = "->"
 SPACE = " "
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def split_text(source: Source, lines: Iterable[int], delimiter: str) -> Grid:
 
 def are_ids(cells: Collection[str]) -> bool:
     """Whether every cell is one word with a digit, as ``12``, ``GO:12`` and ``n012`` are."""
-    return bool(cells) and all(re.search(r"\d", cell) and SPACE not in cell for cell in cells)
+    return bool(cells) and all(_DIGIT.search(cell) and SPACE not in cell for cell in cells)
 
 
 def most(flags: Iterable[object]) -> bool:

@@ -33,7 +33,7 @@ class Table:
         """The rows, padded to the header's width. Comments, and a header that comes again, are left out."""
         below = [(line, row) for line, row in self.grid.rows.items() if line > self.line]
         others = [(line, row) for line, row in below if row != self.names]
-        if not any(cell and cell in row for cell in self.names[:2] for _, row in others):
+        if set(filter(None, self.names)).isdisjoint(cell for _, row in others for cell in row):
             below = others
         return {
             line: row + [""] * (len(self.names) - len(row)) for line, row in below if not self._is_comment(line, row)
@@ -41,7 +41,7 @@ class Table:
 
     def having(self, *roles: Role) -> list[int]:
         """Return the columns whose headers have one of these roles."""
-        return [k for k, name in enumerate(self.names) if role_of(name) in roles]
+        return [k for k, role in enumerate(self._roles) if role in roles]
 
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.rows.values()]
@@ -68,6 +68,10 @@ class Table:
                     "Quote a cell that holds the delimiter, and remove notes from the table.",
                     line,
                 )
+
+    @cached_property
+    def _roles(self) -> list[Role | None]:
+        return list(map(role_of, self.names))
 
     def _is_comment(self, line: int, row: list[str]) -> bool:
         """In a sheet, and under numbered levels, a whole row that starts with # is a row."""

@@ -50,8 +50,10 @@ def read_levels(file: GraphFile, table: Table, columns: list[int]) -> Parsed:
 
 def _claims(file: GraphFile) -> bool:
     """Three levels or more, and a row for every beginning of a row."""
+    if file.grid.delimiter == SPACE:
+        return False
     paths = [tuple(filter(None, row)) for row in _without_ids(file.grid.rows).values()]
-    return file.grid.delimiter != SPACE and max(map(len, paths), default=0) > 2 and lists_every_parent(paths)
+    return max(map(len, paths), default=0) > 2 and lists_every_parent(paths)
 
 
 def _read(file: GraphFile) -> Parsed:

@@ -25,7 +25,7 @@ def read_parents(file: GraphFile, table: Table, own: int, parent: int) -> Parsed
     draft = GraphDraft(file.source.name)
     for line, row in table.rows.items():
         parents = [name for name in cited[row[parent]] if name not in nulls]
-        if parents and not row[own] and own not in table.having(Role.CHILD):
+        if parents and not row[own] and sum(map(bool, row)) > 1 and own not in table.having(Role.CHILD):
             raise file.source.error(f"This row has a parent but no {table.names[own]!r}. Fill it in.", line)
         draft.add(filter(None, [row[own], *parents] if own < parent else [*parents, row[own]]), line)
         for name in parents if row[own] else ():
