@@ -2,10 +2,11 @@
 
 from hexembed.io.wording import option, setting
 from hexembed.taxonomies.form import Form, GraphFile
-from hexembed.taxonomies.forms.edges import EDGES, LIST, SURE_EDGES, objection
+from hexembed.taxonomies.forms.edges import EDGES, LIST, SURE_EDGES
 from hexembed.taxonomies.forms.foreign import refuse_foreign_lines, refuse_foreign_syntax
 from hexembed.taxonomies.forms.json_documents import JSON
 from hexembed.taxonomies.forms.mulan import MULAN
+from hexembed.taxonomies.forms.objections import objection
 from hexembed.taxonomies.forms.obo import OBO
 from hexembed.taxonomies.forms.outline import OUTLINE
 from hexembed.taxonomies.forms.paths import PATHS, SURE_PATHS

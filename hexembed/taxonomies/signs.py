@@ -18,7 +18,7 @@ from hexmodel.graph.text.draft import GraphDraft
 Sign = tuple[str, int]
 
 _CONNECTIVES = re.compile(r"(?i)\b(?:and|or|not|xor)\b(?![-'])(?<![-']...)|[&|∧∨¬]|(?:^|(?<=[ (]))[!~]|[()]")
-_MARKUP = re.compile(r"[-*+•◦▪‣–—>|:;,.{}\[\]]+|[-*+•◦▪‣–—] .*")
+_MARKUP = re.compile(r"[-*+•◦▪‣–—>|:;,.{}\[\]]+|[-*+•◦▪‣–—] .*|.*</?[a-z]+")
 #: Names that mean something else under each parent.
 _CATCH_ALL = re.compile(r"(?i)others?|misc\.?|miscellaneous|general|unknown|uncategori[sz]ed|accessories|children")
 
@@ -77,7 +77,7 @@ def _header_words(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
 
 
 def _markup(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
-    """A bullet, a stray sign, or a parent such as NULL."""
+    """A bullet, a stray sign, half an HTML tag, or a parent such as NULL."""
     parents = {parent for _, parent in draft.implies}
     for name, line in draft.labels.items():
         if _MARKUP.fullmatch(name) or (name.casefold() in NULLS and name in parents):

@@ -1,20 +1,16 @@
 """Lines of names with no header: an edge a line, a parent and all its children, or labels with no rules."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
-from hexembed.taxonomies.label_paths import ARROW, is_root
+from hexembed.taxonomies.forms.objections import objection
+from hexembed.taxonomies.label_paths import is_root
 from hexembed.taxonomies.options import CHILD_FIRST, ORDERS, PARENT_FIRST
-from hexembed.taxonomies.tables.grid import EDGE_ARROW, SPACE, Grid, Rows, are_ids, most
+from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids, most
 from hexembed.taxonomies.tables.roles import Role
 from hexmodel.graph.text.draft import GraphDraft
-
-_RELATION = re.compile(r"\W+|is[ _-]?a|(\w+:)?sub_?class_?of|implies", re.I)
-_CONNECTIVE = re.compile(r"[^\w\s]+|and|or|not|of|for|the|is|are|\(?([0-9]+|[A-Za-z]|[IVXivx]+)[.)]")
-_WRITE_PATHS = "or write paths as in 'animal > cat > siamese'"
 
 
 def read_rows(file: GraphFile, cells: Rows, order: str | None) -> Parsed:
@@ -32,46 +28,6 @@ def read_rows(file: GraphFile, cells: Rows, order: str | None) -> Parsed:
     first_end = "child" if order == CHILD_FIRST else "parent"
     kind = "a family a line" if is_wide else "an edge a line"
     return Parsed(draft, f"{kind}, the {first_end} first")
-
-
-def objection(file: GraphFile) -> tuple[str, int] | None:
-    """Say why lines of several names are not edges or families, what they are likelier to be, and on which line."""
-    grid = file.grid
-    rows = {line: names for line, names in grid.names.items() if len(names) > 1}
-    wide = {line: names for line, names in rows.items() if len(names) > 2}
-    if grid.delimiter not in ("\t", SPACE) and most(ARROW in file.lines[line] for line in rows):
-        return (
-            "This looks like paths beside other cells. Put a header such as 'id,path' over them, or if each line is "
-            f"one path, set {setting('graph_format', 'paths')}."
-        ), min(rows)
-    if _is_table_of_ids(grid):
-        return (
-            f"This looks like a table with ids and no known header. Name its columns with {option('id_column')} and "
-            f"{option('parent_column')}; if it has no header, by number and with {setting('graph_header', False)}. "
-            f"If an id begins with its parent's, set {setting('graph_format', 'codes')}."
-        ), min(rows)
-    for line, names in wide.items():
-        if grid.delimiter == EDGE_ARROW:
-            return (
-                f"This line has several arrows. Write one edge a line, or set {setting('graph_format', 'paths')}.",
-                line,
-            )
-        if _RELATION.fullmatch(names[1]) and all(other[1:-1] == names[1:2] for other in wide.values()):
-            return f"{shown(names[1])} would be read as a label. Write 'child => parent', or only the two names.", line
-        break
-    if line := _repeated_head(rows, wide):
-        return (
-            f"This line has {len(rows[line])} names, but the file does not give each parent one line with all its "
-            f"children. Give two names a line, with a tab between names that hold spaces, {_WRITE_PATHS}. "
-            f"If each row is a path, set {setting('graph_format', 'levels')}."
-        ), line
-    for line, names in rows.items() if grid.delimiter == SPACE else ():
-        if word := next(filter(_CONNECTIVE.fullmatch, names), None):
-            return (
-                f"{shown(word)} would be read as a label. Put a tab between names that hold spaces, {_WRITE_PATHS}. "
-                f"If each line is one label, set {setting('graph_format', 'list')}."
-            ), line
-    return None
 
 
 def _claims(file: GraphFile) -> bool:
@@ -135,27 +91,6 @@ def _share_names(rows: Collection[list[str]]) -> bool:
 def _is_chained(rows: Collection[list[str]]) -> bool:
     """Whether a name starts one line and follows in another, as a label with a parent and children does."""
     return not {names[0] for names in rows if len(names) > 1}.isdisjoint(name for names in rows for name in names[1:])
-
-
-def _is_table_of_ids(grid: Grid) -> bool:
-    """Whether one column tells the rows apart by ids, and another holds words that name them."""
-    rows = [row for row in grid.rows.values() if len(row) > 1]
-    if len(rows) < 2 or is_root(rows[0][0]) or not most(len(row) > 1 for row in grid.rows.values()):
-        return False
-    if len(rows) > 2 and not any(are_ids([cell]) for cell in rows[0]):
-        del rows[0]  # It may be a header.
-    columns = [column for column in zip(*rows, strict=False) if len(set(column)) > len(rows) * 3 / 4]
-    ids = [column for column in columns if are_ids(column)]
-    words = [column for column in columns if column not in ids and most(not are_ids([cell]) for cell in column)]
-    return any(all(other) and set(column).isdisjoint(other) for column in ids for other in words)
-
-
-def _repeated_head(rows: Rows, wide: Rows) -> int:
-    """The first line that shows edges with a third column, or rows of levels, which would pass for families."""
-    heads = Counter(names[0] for names in rows.values())
-    repeats = Counter(tuple(names) for names in wide.values())
-    is_weighted = len(wide) == len(rows) > 2 and len({names[-1] for names in wide.values()}) <= len(wide) / 2
-    return next((line for line, names in wide.items() if is_weighted or heads[names[0]] > repeats[tuple(names)]), 0)
 
 
 def _warn_of_first_line(file: GraphFile) -> None:

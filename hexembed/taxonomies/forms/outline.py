@@ -39,6 +39,9 @@ def _claims(file: GraphFile) -> bool:
         return False
     if most(re.search(r"\t|->|[,;|]\S", item.name) for item in items):
         return False
+    starts = "".join(file.source.lines[line - 1][0] for line in file.lines)
+    if any(re.search(rf"{mark}\S", item.name) for mark in "\t,;" if mark in starts for item in items):
+        return False  # The indents are empty cells, and some rows have several that are not.
     # An indented line that goes on from a name above it is a parent with its children.
     children = {word for item in items for word in item.name.split()[1:]}
     lower = [item.name.split() for item in items if item.depth > items[0].depth]

@@ -14,6 +14,7 @@ from hexmodel.graph.text.draft import GraphDraft
 NULLS = {"null", "none", "nan", "nil", "\\n", "<na>", "#n/a", "-1", "-1.0", "-"}
 #: The same, but each may also be a top label that has no row.
 _NULLS_OR_LABELS = {"0", "0.0", "na", "n/a", "false", "00000000-0000-0000-0000-000000000000"}
+_POINT_ZERO = re.compile(r"(?<=[0-9])[.,]0+$")
 
 
 def read_parents(file: GraphFile, table: Table, own: int, parent: int) -> Parsed:
@@ -31,6 +32,7 @@ def read_parents(file: GraphFile, table: Table, own: int, parent: int) -> Parsed
         for name in parents if row[own] else ():
             draft.imply(row[own], name, line)
     _warn_of_strays(file, table, own, {name: draft.labels[name] for name in strays - nulls})
+    _warn_of_cells(file, table, own, parent)
     how = f"a table of labels in {table.names[own]!r} and their parents in {table.names[parent]!r}"
     return with_names(file, table, own, Parsed(draft, how))
 
@@ -105,8 +107,9 @@ def _parents_in(cell: str, ids: set[str]) -> list[str]:
     """The ids in a cell, which pandas may have written as 1.0, and of which there may be a list."""
     if cell in ids or not cell:
         return [cell] if cell else []
-    if (whole := re.sub(r"(?<=[0-9])[.,]0+$", "", cell)) in ids:
-        return [whole]
+    for spelling in (_POINT_ZERO.sub("", cell), f"{cell}.0"):
+        if spelling in ids:
+            return [spelling]
     parts = [name for part in re.split(r"[|;,]", cell.strip("[]{}")) if (name := part.strip(" '\""))]
     return parts if ids.issuperset(parts) else [cell]
 
@@ -119,6 +122,18 @@ def _nulls(file: GraphFile, table: Table, own: int, strays: set[str]) -> set[str
         if strays == nulls | doubtful or own in table.having(Role.ID):
             nulls |= doubtful
     return nulls - {file.options.root}
+
+
+def _warn_of_cells(file: GraphFile, table: Table, own: int, parent: int) -> None:
+    """Point out ids such as 1.0, and empty cells that may stand for the parent above them."""
+    ids = list(filter(None, table.cells(own)))
+    if ids and all(map(_POINT_ZERO.search, ids)) and file.options.name_column is None:
+        file.source.warn(f"Ids such as {shown(ids[0])} stay as written. If the data has whole numbers, save these so.")
+    parents = table.cells(parent)
+    tops = {row[own]: line for line, row in table.rows.items() if not row[parent]}
+    if parent < own and parents and parents[0] and tops and tops.keys().isdisjoint(parents):
+        name, line = next(iter(tops.items()))
+        file.doubt(f"{shown(name)} is read as having no parent. If it has the one above, fill in the cell.", line)
 
 
 def _warn_of_strays(file: GraphFile, table: Table, own: int, strays: dict[str, int]) -> None:

@@ -61,7 +61,8 @@ def test_a_path_is_named_by_its_whole_path(write, text):
 
 def test_slashes_make_paths_only_where_most_lines_have_them(write):
     assert read_graph(write("01/01\n01/02\n")).labels == ("01", "01/01", "01/02")
-    assert read_graph(write("TCP/IP\nUDP\nNA\n")).labels == ("TCP/IP", "UDP", "NA")
+    with pytest.warns(UserWarning, match="No rule is found"):
+        assert read_graph(write("TCP/IP\nUDP\nNA\n")).labels == ("TCP/IP", "UDP", "NA")
     assert read_graph(write("/m/1 /m/2\n/m/1 /m/3\n")).implies == (("/m/2", "/m/1"), ("/m/3", "/m/1"))
 
 
@@ -89,7 +90,8 @@ def test_lookalikes_are_pointed_out(write):
 def test_names_that_look_like_syntax(write):
     assert read_graph(write("age,under 5\nage,age>65\n")).labels == ("age", "under 5", "age>65")
     assert read_graph(write('{"Children": ["Toys"]}')).implies == (("Toys", "Children"),)
-    assert read_graph(write("parent child\nchild baby\nchild teen\n")).labels[0] == "parent"
+    with pytest.warns(UserWarning, match="'parent' is read as a label. If this line is a header"):
+        assert read_graph(write("parent child\nchild baby\nchild teen\n")).labels[0] == "parent"
 
 
 def test_what_may_be_a_title_is_pointed_out(write):
@@ -103,11 +105,11 @@ def test_what_may_be_a_title_is_pointed_out(write):
         ("parent child\na b\nb c\nc a\n", "line 4: The implications form a cycle"),
         ("a,b,1\nb,c,1\nc,d,1\n", "line 1: This line has 3 names"),
         ("pets,dogs,food\npets,cats,toys\n", "line 1: This line has 3 names"),
-        ("animal\n  cat\n    siamese\n", "line 3: An indented outline"),
+        ("animal\n    cat\n  dog\n", "line 3: 'dog' lines up with no item"),
         ("a > b\na > > c\n", "line 2: .*empty step"),
         ('{"a": {\n"b": }}', "line 2: This is not valid JSON"),
         ('{"cat": "animal"}', "parent or the child"),
-        ('[{"name": "cat", "parent": "animal"}]', "'parent' of 'cat' is not read"),
+        ('[{"name": "cat", "parent": "animal", "children": [{"name": "lynx"}]}]', "'parent' of 'cat' is not read"),
         ('{"name": "a", "kids": [{"name": "b"}]}', "'kids' of 'a' is not read"),
         ('{"children": [{"name": "b"}]}', "children but no name"),
         ('[{"id": "a", "child_ids": ["b"]}]', "'b' of 'a' has no record"),
@@ -146,7 +148,10 @@ def test_limit_on_labels(write, monkeypatch):
         read_graph(write("a b c"))
 
 
-@pytest.mark.parametrize("options", [{"order": "up"}, {"root": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [{"order": "up"}, {"root": 0}, {"graph_format": "csv"}, {"graph_header": 0}, {"id_column": 1.5}, {"part_of": "no"}],
+)
 def test_bad_options(write, options):
     with pytest.raises(InputError, match="must be"):
         read_graph(write("a b c"), **options)
@@ -187,7 +192,7 @@ def test_forms_that_would_pass_for_others_are_refused(write, text, message):
 
 def test_a_table_that_passes_for_taxonomy_lines_is_pointed_out(write):
     with pytest.warns(UserWarning, match="Each line is read as a parent and all its children"):
-        read_graph(write("department,aisle,shelf\npets,dogs,food\nhome,kitchen,pans\n", "graph.csv"))
+        read_graph(write("rayon,gondole,tablette\npets,dogs,food\nhome,kitchen,pans\n", "graph.csv"))
 
 
 def test_quoted_names_of_our_own_form_lose_invisible_differences(write):
