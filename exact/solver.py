@@ -12,7 +12,7 @@ from exact.sdp import SDP, build_part, features_of
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
-from hexmodel.certificate.room import gap_unit
+from hexmodel.certificate.room import best_multiple, gap_unit
 from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of, require_sound
@@ -190,8 +190,7 @@ def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float)
     undone = (centers - U[-1] * program.fit_intercept) ** 2
 
     def at_rank(rank: int) -> tuple[ScoreModel, float]:
-        model = reduced.finish(B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
-        return model, program.objective(model)
+        return best_multiple(reduced, B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
 
     whole, objective = at_rank(B.shape[1])
     most = objective + allowance * max(gap_unit(program), objective)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
+import numpy as np
+
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import ConvergenceWarning
@@ -111,8 +113,10 @@ class Solution:
 
     @property
     def rank(self) -> int:
-        """The rank of θ."""
-        return self.model.rank
+        """The rank of θ. It leaves out the columns of zeros that fill a model up to a rank that was asked for."""
+        model = self.model
+        offset = False if model.offset is None else model.offset != 0
+        return int(np.count_nonzero(model.U.any(axis=0) | offset | model.centers.any(axis=0)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures, without the model, as plain values fit for JSON."""

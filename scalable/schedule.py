@@ -21,6 +21,9 @@ _LOOSEST_ACCURACY = 1e-2
 #: Under Newton's method the penalties change by this factor, upwards while the primal part is above this share of tol.
 _NEWTON_FACTOR = 4.0
 _PRIMAL_SHARE = 0.4
+#: An objective below this share of all the weight is tiny.
+_SMALL_OBJECTIVE = 1e-1
+_LEAST_UNIT = 1e-12
 #: The penalties stay within these multiples of the first ones.
 _LOWEST_LEVEL = 0.1
 _HIGHEST_LEVEL = 1e6
@@ -37,12 +40,15 @@ class Schedule:
     accuracy : float
         It ends early once the inner solver expects less than this share of what a multiplier update would gain.
     level : float
-        The penalties, as a multiple of the first ones.
+        The penalties, as a multiple of the first ones times `unit`.
+    unit : float
+        The size of the duals, as a share of the weights.
     """
 
     length: int = _FIRST_LENGTH
     accuracy: float = _LOOSEST_ACCURACY
     level: float = 1.0
+    unit: float = 1.0
 
     def adapt(self, primal: float, dual: float, iterations: int) -> float:
         """Learn from a round's two parts of the gap. Return the factor by which to change the penalties."""
@@ -65,6 +71,15 @@ class Schedule:
         if not finished:
             return 1.0
         return self._scaled(_NEWTON_FACTOR if primal > _PRIMAL_SHARE * tol else 1 / _NEWTON_FACTOR)
+
+    def follow(self, objective_per_weight: float) -> float:
+        """Return the factor that keeps the penalties in step with the duals, which a tiny objective shows to be tiny.
+
+        The first penalties suit duals as large as the weights. Separable rows and a small λ have far smaller ones.
+        """
+        before = self.unit
+        self.unit = min(before, max(objective_per_weight / _SMALL_OBJECTIVE, _LEAST_UNIT))
+        return self.unit / before
 
     def _scaled(self, factor: float) -> float:
         if not _LOWEST_LEVEL <= self.level * factor <= _HIGHEST_LEVEL:

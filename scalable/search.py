@@ -9,7 +9,7 @@ import numpy as np
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
-from hexmodel.certificate.room import eased_regularization, gap_unit
+from hexmodel.certificate.room import best_multiple, eased_regularization, gap_unit
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
@@ -79,11 +79,11 @@ class Search:
         self.schedule = Schedule()
         self.lagrangian = first_lagrangian(self.reduced, multipliers)
         self.point = first_point(program, model, max_rank, rng)
+        self._takes_newton_steps = False
         self.model, self.objective = self._repaired()
         self.lower_bound = 0.0
         self.iterations = 0
         self._round_length = 0
-        self._takes_newton_steps = False
         self._eigenvector_guesses = np.zeros((program.side, 0))
         #: The round with the highest estimated bound since the last certificate.
         self._uncertified: Assessment | None = None
@@ -180,6 +180,7 @@ class Search:
         if not n_added:
             if self._takes_newton_steps:
                 factor = self.schedule.adapt_to_newton(assessment.primal_gap, self.tol, self._round_length)
+                factor *= self.schedule.follow(self.objective / (self.program.mean_weight * self.program.n_rows))
             else:
                 factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
             self.lagrangian = replace(
@@ -206,7 +207,10 @@ class Search:
         def without_shortest(count: int) -> tuple[ScoreModel, float]:
             kept = B[:, : B.shape[1] - count]
             _, centers = program.split(kept)
-            model = self.reduced.finish(kept, bias + squared_norms(centers))
+            gamma = bias + squared_norms(centers)
+            if self._takes_newton_steps:
+                return best_multiple(self.reduced, kept, gamma)
+            model = self.reduced.finish(kept, gamma)
             return model, program.objective(model)
 
         whole, objective = without_shortest(0)

@@ -92,7 +92,7 @@ class BallFit:
         choice = self._choice(lesson, graph)
         regularization = self.regularization or unit * choice.regularization
         solution = self._learn(graph, lesson, choice, regularization)
-        pivot = np.zeros(solution.rank) if choice.stretch == 1 else mean_point(solution.model, lesson.rows)
+        pivot = np.zeros(solution.model.rank) if choice.stretch == 1 else mean_point(solution.model, lesson.rows)
         link, distribution = self._calibrate(solution.model, lesson.rows, graph)
         return BallPredictor(
             method=method,
@@ -115,7 +115,7 @@ class BallFit:
             method=method,
             model=imitation.solution.model,
             stretch=1.0,
-            pivot=np.zeros(imitation.solution.rank),
+            pivot=np.zeros(imitation.solution.model.rank),
             **imitation._asdict(),
             **wrapped._asdict(),
         )

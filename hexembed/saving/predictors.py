@@ -47,7 +47,7 @@ def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPre
     require(is_wrapped or not method.keeps_legal_votes, "keeps_legal_votes")
     is_stretched = "stretch" in contents.values
     stretch = contents.value("stretch", float) if is_stretched else 1.0
-    pivot = contents.array("pivot", solution.rank) if is_stretched else np.zeros(solution.rank)
+    pivot = contents.array("pivot", solution.model.rank) if is_stretched else np.zeros(solution.model.rank)
     return BallPredictor(
         method=method,
         solution=solution,
@@ -55,7 +55,7 @@ def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPre
         model=stretched(solution.model, pivot, stretch),
         stretch=stretch,
         pivot=pivot,
-        link=_link(contents, 0 if is_wrapped else solution.rank, n_labels),
+        link=_link(contents, 0 if is_wrapped else solution.model.rank, n_labels),
         scorer=restore_scorer(contents, n_features, n_labels) if is_wrapped else None,
         trusted=contents.array_or_zeros("trusted", n_labels, dtype=np.int64) != 0,
         distribution=restore_distribution(contents, n_labels),

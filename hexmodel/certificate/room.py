@@ -1,10 +1,19 @@
-"""How to state a problem to a solver so that its duals, errors and all, give a close bound."""
+"""Room for a solver's errors, so that its duals give a close bound and its point a close objective."""
 
+from operator import itemgetter
+
+import numpy as np
+
+from hexmodel.arrays import Floats
+from hexmodel.balls.model import ScoreModel
+from hexmodel.presolve import Presolve
 from hexmodel.program import Program
 
 #: Easing λ may cost this share of `tol`, and takes at most the second share off it.
 _FOR_EASING = 1 / 4
 _MOST_EASING = 1 / 2
+#: θ and γ are tried at 1 plus each of these.
+_ENLARGEMENTS = (0, *np.logspace(-8, -2, 7))
 
 
 def gap_unit(program: Program) -> float:
@@ -24,3 +33,13 @@ def eased_regularization(program: Program, objective: float, trace: float, tol: 
     affordable = _FOR_EASING * tol * max(gap_unit(program), objective)
     most = _MOST_EASING * program.regularization
     return program.regularization - (most if most * trace <= affordable else affordable / trace)
+
+
+def best_multiple(reduced: Presolve, B: Floats, gamma: Floats) -> tuple[ScoreModel, float]:
+    """Return the repaired model of t·θ and t·γ, for the best of a few t ≥ 1, and its objective.
+
+    Every score grows by t. So scores that miss their margin by ε cost a share ε of λ·tr θ, and not ε times their
+    weights, which is far less where the weights dwarf λ.
+    """
+    models = (reduced.finish(np.sqrt(1 + extra) * B, (1 + extra) * gamma) for extra in _ENLARGEMENTS)
+    return min(((model, reduced.program.objective(model)) for model in models), key=itemgetter(1))

@@ -36,6 +36,8 @@ _ROUNDING = 1e-15
 #: The penalty on the sum of the planes' weights, relative to the best single plane's objective.
 _SUM_PENALTY = 100
 _JITTER = 1e-12
+#: Products of numbers below this underflow.
+_NEGLIGIBLE = 1e-150
 
 
 class _Slopes(NamedTuple):
@@ -160,7 +162,10 @@ class _Planes:
 
 def _on_simplex(H: Floats, linear: Floats) -> Floats:
     """Minimise αᵀHα / 2 + linearᵀα over α ≥ 0, Σα = 1, by two steps of the method of multipliers on the sum."""
-    penalty = _SUM_PENALTY * np.min(np.diag(H) + linear) + np.finfo(np.float64).tiny
+    alone = np.diag(H) + linear
+    if alone.min() <= _NEGLIGIBLE:  # a flat plane through the centre: no step can do better
+        return np.eye(len(H))[np.argmin(alone)]
+    penalty = _SUM_PENALTY * alone.min()
     H = H + penalty
     R = cholesky(H + np.diag(_JITTER * np.diag(H)), check_finite=False)
     multiplier = penalty

@@ -204,7 +204,7 @@ def _along_parabola(
 
     Merely backtracking would stop short of each kink, and the next Hessian would again know nothing of it.
     """
-    descents = []
+    descents: list[tuple[float, float, Floats]] = []
 
     @cache
     def steepness(length: float) -> float:
@@ -212,7 +212,7 @@ def _along_parabola(
         trial = point + length * (direction + length * bend)
         with np.errstate(over="ignore", invalid="ignore"):
             new_value, gradient = lagrangian(trial)
-            slope = np.nan_to_num(gradient @ (direction + 2 * length * bend) / expected, nan=1.0)
+            slope = float(np.nan_to_num(gradient @ (direction + 2 * length * bend) / expected, nan=1.0))
         if not new_value <= value - _ARMIJO * length * expected:
             return max(slope, 1.0)
         descents.append((new_value, length, trial))

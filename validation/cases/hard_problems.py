@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,12 @@ def _diamonds(recipe: _Recipe, rng: np.random.Generator) -> _Recipe:
 
 def _scaled(field: str, decades: int, size: int | None = None) -> Callable[[_Recipe, np.random.Generator], _Recipe]:
     """Draw a field of the recipe evenly in its logarithm."""
-    return lambda recipe, rng: replace(recipe, **{field: 10 ** rng.uniform(-decades, decades, size)})
+
+    def drawn(recipe: _Recipe, rng: np.random.Generator) -> _Recipe:
+        changes: dict[str, Any] = {field: 10 ** rng.uniform(-decades, decades, size)}
+        return replace(recipe, **changes)
+
+    return drawn
 
 
 _SINGLE_KINDS = {
