@@ -24,7 +24,7 @@ from scalable.lagrangian import Lagrangian, unpack
 
 #: A step may take about this many multiplications.
 MAX_WORK = 2e9
-#: The loss's slopes are differenced over this much of a score, divided by the proximal step.
+#: The loss's slopes are differenced over this much of a score, divided by the proximal step if that is above 1.
 _DIFFERENCE = 1e-5
 #: Each score gets this much curvature beside its own, at first and at the least and most, times its row's weight.
 _FIRST_DAMPING = 1e-3
@@ -113,13 +113,14 @@ class _QuadraticModel:
             X = dense(block.X)
             mu, scores = balls.embed_and_score(block)
             E, H = _derivatives(lagrangian, block, scores)
-            H += damping * block.weights[:, None, None] * np.eye(program.n_labels)
+            weights = min(1, lagrangian.proximal_step) * block.weights
+            H += damping * weights[:, None, None] * np.eye(program.n_labels)
             by_row = _jacobian_of_scores(X, mu, balls.centers, psi)
             J.append(by_row.reshape(-1, len(point)))
             HJ.append((H @ by_row).reshape(-1, len(point)))
             slack[:n, :n] -= (X.T * E.sum(axis=1)) @ X
-            spread[:n, :n] += (X.T * block.weights) @ X
-            spread[n:, n:] += block.weights.sum() * psi.T @ psi
+            spread[:n, :n] += (X.T * weights) @ X
+            spread[n:, n:] += weights.sum() * psi.T @ psi
             slack[:n, n:] += X.T @ E @ psi
         slack[n:, :n] = slack[:n, n:].T
 
@@ -166,7 +167,7 @@ def _derivatives(lagrangian: Lagrangian, block: Block, scores: Floats) -> tuple[
     """The weighted loss's first derivatives in the scores, and each row's matrix of second ones, by differences."""
     loss = lagrangian.program.loss
     step = lagrangian.proximal_step
-    distance = _DIFFERENCE / (1 if loss.smooth else step)
+    distance = _DIFFERENCE / (1 if loss.smooth else max(1, step))
 
     def slopes(shift: Floats | float) -> Floats:
         return loss.value_and_derivatives(block, scores + shift, step)[1]
