@@ -47,8 +47,9 @@ def solve(
     ----------
     tol : float, default 1e-5
         The gap to certify, (objective − bound) / max(1, objective).
-    solver : {"auto", "clarabel", "scs"}
-        "auto" starts with Clarabel if θ is small and with SCS otherwise, and falls back on the other.
+    solver : str, default "auto"
+        "clarabel", "scs", or any other that CVXPY has installed and can give a semidefinite program. "auto" starts
+        with Clarabel if θ is small and with SCS otherwise, and falls back on the other.
     max_iter : int, optional
         A limit on the conic solvers' iterations, in all.
     time_limit : float, optional
@@ -57,8 +58,8 @@ def solve(
     Returns
     -------
     Solution
-        Its status is OPTIMAL only if the measured gap is at most `tol`; otherwise a ConvergenceWarning says
-        why. ``solution.model.theta()`` is θ.
+        Its `solver` names the one that answered. Its status is OPTIMAL only if the measured gap is at most `tol`;
+        otherwise a ConvergenceWarning says why. ``solution.model.theta()`` is θ.
 
     Raises
     ------
@@ -170,6 +171,7 @@ class _Answers:
             lower_bound=self._lower_bound,
             history=tuple(self.history),
             constrained=self._problem.constraints is not None,
+            solver=self._solver,
         )
         kept = self._reduced.program.loss.duals_to_keep(self._dual.blocks)
         return with_multipliers(solution, Multipliers(self._dual.z, kept))

@@ -96,6 +96,8 @@ class Solution:
     history : tuple of Progress
     constrained : bool
         False after ``constraints=None``: the model then makes no promise about the graph.
+    solver : str or None
+        From `exact.solve`, the conic solver whose answer this is.
     """
 
     model: ScoreModel
@@ -104,6 +106,7 @@ class Solution:
     lower_bound: float
     history: tuple[Progress, ...]
     constrained: bool
+    solver: str | None = None
     _multipliers: Multipliers | None = None
 
     @property
@@ -121,12 +124,13 @@ class Solution:
     def to_dict(self) -> dict[str, Any]:
         """Return the figures, without the model, as plain values fit for JSON."""
         figures = {name: getattr(self, name) for name in ("objective", "lower_bound", "gap", "rank", "constrained")}
-        return {"status": self.status.value, **figures}
+        return {"status": self.status.value, **figures} | ({"solver": self.solver} if self.solver else {})
 
     def __repr__(self) -> str:
         promise = "" if self.constrained else "; unconstrained, so it may break the rules"
+        source = f" from {self.solver}" if self.solver else ""
         return (
-            f"<Solution: {self.status.value}, objective {self.objective:.7g}, "
+            f"<Solution{source}: {self.status.value}, objective {self.objective:.7g}, "
             f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
         )
 

@@ -18,9 +18,16 @@ from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution, multipliers_of
 from hexmodel.tables import format_table
+from validation.intervals import difference, distance_from_optimum, overlap
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
 WELL_INSIDE = 0.01
+
+_ENDINGS = {
+    "agree": "The solvers agree.",
+    "disagree": "THE SOLVERS DO NOT AGREE.",
+    "inconclusive": "INCONCLUSIVE: the intervals from bound to objective overlap, but are wider than the tolerance.",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -54,19 +61,27 @@ class Comparison:
     @property
     def objective_difference(self) -> float:
         """The difference of the objectives, relative to max(1, the larger)."""
-        first = self.exact.objective
-        second = self.scalable.objective
-        return abs(first - second) / max(1, first, second)
+        return difference(self.exact, self.scalable)
 
     @property
     def bounds_hold(self) -> bool:
         """Whether neither lower bound exceeds either objective."""
-        both = self.exact, self.scalable
-        return max(s.lower_bound for s in both) <= min(s.objective for s in both)
+        return overlap(self.exact, self.scalable) >= 0
+
+    @property
+    def verdict(self) -> str:
+        """One of "agree", "disagree" and "inconclusive".
+
+        The solvers agree if both objectives are certified within `tol` of the optimum. They disagree if a bound
+        exceeds an objective or a model is not proved. Intervals that overlap but are too wide say neither.
+        """
+        proved = all(proof is None or proof for proof in (self.exact_proof, self.scalable_proof))
+        if not (self.bounds_hold and proved):
+            return "disagree"
+        return "agree" if distance_from_optimum(self.exact, self.scalable) <= self.tol else "inconclusive"
 
     def __bool__(self) -> bool:
-        proved = all(proof is None or proof for proof in (self.exact_proof, self.scalable_proof))
-        return self.objective_difference <= self.tol and self.bounds_hold and proved
+        return self.verdict == "agree"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, fit for JSON."""
@@ -79,6 +94,7 @@ class Comparison:
             "bounds_hold": self.bounds_hold,
             "tol": self.tol,
             "agree": bool(self),
+            "verdict": self.verdict,
         }
 
     def __repr__(self) -> str:
@@ -97,6 +113,7 @@ class Comparison:
             ["", "exact", "scalable"],
             *([key.replace("_", " "), *(format(side[key], spec) for side in sides)] for key, spec in formats.items()),
             ["proved consistent", *(promise[side["proved"]] for side in sides)],
+            ["conic solver", self.exact.solver or "", ""],
         ]
         lines = [
             format_table(rows),
@@ -107,7 +124,7 @@ class Comparison:
             if self.n_determined
             else "The optimum determines no score.",
             "Neither bound exceeds an objective." if self.bounds_hold else "A LOWER BOUND EXCEEDS AN OBJECTIVE.",
-            "The solvers agree." if self else "THE SOLVERS DO NOT AGREE.",
+            _ENDINGS[self.verdict],
         ]
         return "\n".join(lines)
 
@@ -130,8 +147,8 @@ def compare(
     Parameters
     ----------
     tol : float, default 1e-5
-        The gap that each solver certifies. Two such objectives can differ by no more, which is what
-        agreement means here.
+        The gap that each solver certifies. The solvers agree if both objectives are certified that close to the
+        optimum.
     rank, random_state
         Passed to `scalable.solve`.
     time_limit : float, optional

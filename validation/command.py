@@ -30,12 +30,12 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
     )
     @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the draws (default 0).")
     @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-    @click.option("--thorough", is_flag=True, help="Try hundreds of random graphs, or more draws on yours.")
+    @click.option("--thorough", is_flag=True, help="Try hundreds of graphs and hard problems, or more draws.")
     def command(path: Path | None, seed: int, as_json: bool, thorough: bool) -> None:
         """Test the paper's claims, and that the two solvers agree.
 
         Each claim has a negative control that the same test must catch. The exit code is 0 if all is well,
-        1 if a check fails and 2 for bad input.
+        1 if a check fails, 2 for bad input and 3 if a solver's gap leaves a check inconclusive.
 
         \b
         Example:
@@ -53,7 +53,7 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
         report = validate(graph, seed=seed, thorough=thorough)
         click.echo(json.dumps(report.to_dict(), indent=2) if as_json else visible_lines(str(report)))
         if not report:
-            raise SystemExit(1)
+            raise SystemExit(3 if report.verdict == "inconclusive" else 1)
 
     return command
 

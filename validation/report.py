@@ -24,6 +24,8 @@ class Verdict(Enum):
     VACUOUS = "VACUOUS"
     #: A control went unnoticed.
     MISSED = "MISSED"
+    #: Nothing refutes the claim, but a solver's gap is too wide to confirm it.
+    INCONCLUSIVE = "INCONCLUSIVE"
 
     def __bool__(self) -> bool:
         return self in (Verdict.PASSED, Verdict.CAUGHT, Verdict.NOT_APPLICABLE)
@@ -38,6 +40,8 @@ class Evidence:
     residual: float
     tolerance: float
     example: str
+    #: Whether a residual above the tolerance refutes the claim, as it does unless wide gaps could explain it.
+    conclusive: bool = True
 
     @property
     def excess(self) -> float:
@@ -81,16 +85,25 @@ class Report:
     def __bool__(self) -> bool:
         return all(finding.verdict for finding in self.findings)
 
+    @property
+    def verdict(self) -> str:
+        """One of "passed", "failed" and "inconclusive": the last if wide gaps are all that is amiss."""
+        amiss = {finding.verdict for finding in self.findings if not finding.verdict}
+        return "passed" if not amiss else "inconclusive" if amiss == {Verdict.INCONCLUSIVE} else "failed"
+
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, fit for JSON."""
-        return {"passed": bool(self), "scope": self.scope, "findings": [f.to_dict() for f in self.findings]}
+        findings = [finding.to_dict() for finding in self.findings]
+        return {"passed": bool(self), "verdict": self.verdict, "scope": self.scope, "findings": findings}
 
     def __repr__(self) -> str:
         header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]
         table = format_table([header, *map(_cells, self.findings)])
         details = [f"{f.claim}\n{_wrapped(f.detail, '    ')}" for f in self.findings if f.detail]
         failures = sum(not finding.verdict for finding in self.findings)
-        ending = f"FAILED: {counted(failures, 'line')} of {len(self.findings)}." if failures else "Passed."
+        ending = (
+            f"{self.verdict.upper()}: {counted(failures, 'line')} of {len(self.findings)}." if failures else "Passed."
+        )
         return "\n\n".join(filter(None, [_wrapped(self.scope), table, "\n".join(details), ending]))
 
 
@@ -102,9 +115,10 @@ def judge(claim: str, evidence: Iterable[Evidence], *, may_be_vacuous: bool = Fa
         return _crashed(claim, error)
     if not items:
         return Finding(claim, Verdict.NOT_APPLICABLE)
-    worst = max(items, key=lambda item: item.excess)
+    worst = max(items, key=lambda item: (item.conclusive and item.excess > 0, item.excess))
     if worst.excess > 0:
-        return _finding(claim, Verdict.FAILED, items, worst, worst.example)
+        verdict = Verdict.FAILED if worst.conclusive else Verdict.INCONCLUSIVE
+        return _finding(claim, verdict, items, worst, worst.example)
     if any(item.nontrivial for item in items):
         return _finding(claim, Verdict.PASSED, items, worst, "")
     verdict = Verdict.NOT_APPLICABLE if may_be_vacuous else Verdict.VACUOUS
@@ -118,7 +132,7 @@ def control(flaw: str, evidence: Iterable[Evidence]) -> Finding:
     try:
         for item in evidence:
             items.append(item)
-            if 0 < item.excess < math.inf:
+            if item.conclusive and 0 < item.excess < math.inf:
                 return _finding(claim, Verdict.CAUGHT, items, item, item.example)
     except Exception as error:
         return _crashed(claim, error)

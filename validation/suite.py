@@ -2,6 +2,7 @@
 
 from hexmodel.graph import LabelGraph
 from validation.cases.catalogue import Catalogue
+from validation.checks.hard_problems import judge_hard_problems
 from validation.checks.lemmas import judge_lemmas
 from validation.checks.propositions import judge_hinge, judge_prediction
 from validation.checks.solvers import judge_solvers
@@ -19,7 +20,8 @@ def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool =
         the checks that train or enumerate use sampled sub-graphs, and the report says so.
     seed : int, default 0
     thorough : bool, default False
-        Whether to try hundreds of random graphs, or ten times as many draws on `graph`.
+        Whether to try hundreds of random graphs and of numerically hard problems, or ten times as many draws on
+        `graph`.
 
     Returns
     -------
@@ -34,4 +36,6 @@ def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool =
         return Report(tuple(findings), f"{catalogue.scope} {stopped}")
     for check in (judge_models, judge_prediction, judge_hinge, judge_solvers):
         findings += check(catalogue)
+    if thorough and graph is None:
+        findings += judge_hard_problems(catalogue.rng("hard"))
     return Report(tuple(findings), catalogue.scope)

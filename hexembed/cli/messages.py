@@ -101,7 +101,11 @@ def _worded(warning: Warning | str) -> str:
 
     if not isinstance(warning, StoppedShortWarning):
         return str(warning)
-    remedies = {Status.TIME_LIMIT: "Raise --time-limit.", Status.INTERRUPTED: "Fit again, and let it finish."}
+    remedies = {
+        Status.TIME_LIMIT: "Raise --time-limit.",
+        Status.RANK_LIMIT: "Raise --rank.",
+        Status.INTERRUPTED: "Fit again, and let it finish.",
+    }
     return warning.worded(tol_name="--tol ", remedy=remedies.get(warning.status, "Try a higher --regularization."))
 
 

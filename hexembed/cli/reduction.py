@@ -14,7 +14,7 @@ from hexembed.data.dataset import Dataset
 from hexembed.data.pruning import subgraph
 from hexembed.datasets import load_digits
 from hexembed.features import FeatureEncoder
-from hexmodel.constraints import as_constraints
+from hexmodel.constraints import ConstraintFamily, as_constraints
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.problem import Problem
 
@@ -60,7 +60,16 @@ def reduced(path: str | None, reading: Reading, rows: int | None, components: in
     return Reduced(replace(data, X=X), source, reductions)
 
 
-def exact_problem(data: Dataset, *, constraints: str | None, **settings: Any) -> Problem:
+def constraints_with(name: str | None, given: dict[str, float]) -> ConstraintFamily | None:
+    """Return the family of this name with the margin and α that were given."""
+    family: Any = as_constraints(name)
+    for setting in given:
+        if not hasattr(family, setting):
+            raise click.UsageError(f"--constraints {name or 'none'} has no {setting}. Add --constraints paper.")
+    return replace(family, **given) if given else family
+
+
+def exact_problem(data: Dataset, *, constraints: ConstraintFamily | str | None, **settings: Any) -> Problem:
     """State the problem, or refuse it if it is past a limit of the exact solver."""
     problem = Problem(
         data.X, data.Y, data.graph, constraints=as_constraints(constraints), fit_intercept=True, **settings

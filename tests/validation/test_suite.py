@@ -89,7 +89,7 @@ def test_a_kind_of_rule_that_is_absent_is_not_applicable(graph, absent):
 def test_a_large_and_deep_graph_is_sampled_and_the_report_says_so():
     report = check_theorems(chain(40))
     assert report, report
-    assert all(words in report.scope for words in ("40 labels", "a sample", "the whole graph too", "top 6 levels"))
+    assert all(words in report.scope for words in ("40 labels", "a sample", "the whole graph too"))
 
 
 def test_a_single_label_passes():

@@ -17,7 +17,6 @@ from hexmodel.graph.toy_graphs import animal_graph
 from hexmodel.problem import tighten
 from validation.cases.graphs import (
     BOTH,
-    LEVELS,
     SMALL,
     built_in_graphs,
     built_in_graphs_with_clauses,
@@ -27,7 +26,6 @@ from validation.cases.graphs import (
     sample_parts,
     separate_rules,
     subgraph,
-    top_levels,
 )
 from validation.cases.random_models import draw_model
 from validation.cases.toy_problems import solve_exactly, solve_low_rank, toy_problem
@@ -94,8 +92,8 @@ class Catalogue:
         return " The paper's claims are about its implications and exclusions; its clauses are kept by decoding."
 
     def to_solve(self, count: int) -> list[LabelGraph]:
-        """The first few graphs, or eight times as many in a thorough run, cut to a depth that can be solved."""
-        return [top_levels(graph) for graph in self.graphs[: 8 * count if self.thorough else count]]
+        """The first few graphs, or eight times as many in a thorough run."""
+        return self.graphs[: 8 * count if self.thorough else count]
 
     @cached_property
     def verbs(self) -> list[str]:
@@ -105,9 +103,7 @@ class Catalogue:
     @property
     def scope(self) -> str:
         """Say what is tested."""
-        deep = any(rules_of(graph).depths.max() >= LEVELS for graph in self.graphs)
-        levels = f" Training uses the top {LEVELS} levels of a deeper graph." if deep else ""
-        return self._source() + levels + self.on_clauses
+        return self._source() + self.on_clauses
 
     def _source(self) -> str:
         if self.graph is None:
@@ -148,7 +144,7 @@ class Catalogue:
                 try:
                     model = draw_model(graph, rows, margin, int(rng.integers(1, 6)), rng)
                 except SolverError as error:
-                    self.failed_draws.append(f"On a graph of {describe(graph)}, with {constraints}: {error}")
+                    self.failed_draws.append(f"On a graph of {describe(graph.sparsest())}, with {constraints}: {error}")
                 else:
                     cases.append(Case(graph, model, margin, rows))
         return cases

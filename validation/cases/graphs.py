@@ -8,9 +8,6 @@ from hexmodel.graph.rules import Rules
 
 #: Up to this many labels, every pair of legal sets can be tried and the full program is quick to solve.
 SMALL = 10
-#: Models are trained on this many levels at most. Under the paper's rows, γ must grow fourfold with each one,
-#: and on a chain of ten the conic solvers no longer reach the gap that a comparison needs.
-LEVELS = 6
 #: The kinds of rule, in the words of `Proof.unproved`.
 BOTH = ["implies", "excludes"]
 
@@ -70,11 +67,6 @@ def grow_part(graph: LabelGraph, start: Ints, rng: np.random.Generator) -> Ints:
             break
         inside[rng.choice(leaving[rng.integers(len(leaving))])] = True
     return np.flatnonzero(inside)
-
-
-def top_levels(graph: LabelGraph) -> LabelGraph:
-    """Return the graph without the labels below its first `LEVELS` levels."""
-    return subgraph(graph, np.flatnonzero(rules_of(graph).depths < LEVELS))
 
 
 def subgraph(graph: LabelGraph, labels: Ints) -> LabelGraph:

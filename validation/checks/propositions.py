@@ -20,6 +20,7 @@ from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sampl
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
 from validation.checks.conditions import ball_sizes, find_breaches, numbers, random_points, restricted, worst_points
 from validation.checks.decoding import judge_decoding, judge_own_decoding
+from validation.intervals import difference, overlap
 from validation.report import Evidence, Finding, Report, control, judge
 
 PREDICTION = "Proposition 5: thresholding is the maximum"
@@ -198,9 +199,8 @@ def _optima(
         structured = replace(labelwise, loss="structured_hinge")
         truth = solve_exactly(labelwise)
         for name, other in ("exact", solve_exactly(structured)), ("scalable", solve_low_rank(structured)):
-            difference = abs(truth.objective - other.objective) / max(1, truth.objective, other.objective)
             example = (
-                f"On a graph of {describe(graph)}, the label-wise hinge reaches {truth.objective:.7g} and the "
-                f"structured hinge {other.objective:.7g} ({name} solver, {other.status.value})."
+                f"On a graph of {describe(graph.sparsest())}, the label-wise hinge reaches {truth.objective:.7g} "
+                f"and the structured hinge {other.objective:.7g} ({name} solver, {other.status.value})."
             )
-            yield Evidence(1, truth.rank > 0, difference, TOL, example)
+            yield Evidence(1, truth.rank > 0, difference(truth, other), TOL, example, overlap(truth, other) < 0)

@@ -14,10 +14,11 @@ from hexmodel.graph.toy_graphs import exclusive_group
 from hexmodel.losses import shortfalls
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.targets import as_signs
-from hexmodel.solution import Solution, relative_gap
+from hexmodel.solution import Solution
 from validation.agreement import WELL_INSIDE, determined_scores
 from validation.cases.catalogue import Catalogue
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
+from validation.intervals import difference, overlap
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
 #: The losses that range over legal sets have lines of their own.
@@ -41,7 +42,7 @@ class _Pair:
         graph = self.problem.graph
         loss = self.problem.loss
         constraints = self.problem.constraints
-        return f"On a graph of {describe(graph)}, with {loss} and {constraints or 'no constraints'}"
+        return f"On a graph of {describe(graph.sparsest())}, with {loss} and {constraints or 'no constraints'}"
 
 
 def check_solvers(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool = False) -> Report:
@@ -103,10 +104,6 @@ def _fixed_problem() -> Problem:
     return toy_problem(exclusive_group(4), "smooth_hinge", TangentConstraints(), np.random.default_rng(0))
 
 
-def _difference(first: Solution, second: Solution) -> float:
-    return abs(first.objective - second.objective) / max(1, first.objective, second.objective)
-
-
 def _objectives(pair: _Pair) -> Evidence:
     """Each gap must be within TOL, and then so is the difference."""
     truth = pair.truth
@@ -115,7 +112,8 @@ def _objectives(pair: _Pair) -> Evidence:
         f"{pair}, exact reaches {truth.objective:.7g} (gap {truth.gap:.1e}) "
         f"and scalable {fast.objective:.7g} (gap {fast.gap:.1e})."
     )
-    return Evidence(1, truth.rank > 0, max(_difference(truth, fast), truth.gap, fast.gap), TOL, example)
+    residual = max(difference(truth, fast), truth.gap, fast.gap)
+    return Evidence(1, truth.rank > 0, residual, TOL, example, conclusive=overlap(truth, fast) < 0)
 
 
 def _bounds(pair: _Pair) -> Evidence:
@@ -123,7 +121,7 @@ def _bounds(pair: _Pair) -> Evidence:
     bound = max(solution.lower_bound for solution in both)
     objective = min(solution.objective for solution in both)
     example = f"{pair}, one solver's bound is {bound:.10g} and a model reaches {objective:.10g}."
-    return Evidence(1, bound > 0, -relative_gap(objective, bound), 0, example)
+    return Evidence(1, bound > 0, -overlap(*both), 0, example)
 
 
 def _scores(pair: _Pair) -> Evidence:
@@ -145,7 +143,7 @@ def _scores(pair: _Pair) -> Evidence:
         distance = np.linalg.norm(_slopes(problem, first) - _slopes(problem, second))
         share = distance / (2 * np.sqrt(2 * loss.max_curvature * epsilon))
     example = f"{pair}, scores differ by up to {differences.max(initial=0):.3g}: {share:.3g} times what the gaps allow."
-    return Evidence(first.size, len(differences), share, 1, example)
+    return Evidence(first.size, len(differences), share, 1, example, max(pair.truth.gap, pair.fast.gap) <= TOL)
 
 
 def _slopes(problem: Problem, scores: Floats) -> Floats:
@@ -196,7 +194,8 @@ def _at_rank(problem: Problem, truth: Solution, rank: int) -> Evidence:
         f"{_Pair(problem, truth, fast)}, rank {rank} reaches {fast.objective:.7g}, "
         f"and the optimum is {truth.objective:.7g} at rank {truth.rank}."
     )
-    return Evidence(1, truth.rank > 0 and rank < program_of(problem).side, _difference(truth, fast), TOL, example)
+    is_low = truth.rank > 0 and rank < program_of(problem).side
+    return Evidence(1, is_low, difference(truth, fast), TOL, example, conclusive=truth.gap <= TOL)
 
 
 def _rank_one() -> Iterator[Evidence]:

@@ -9,6 +9,8 @@ from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.report import Report, listing, reporting
 from hexmodel.imports.shadowing import require_ours
 
+_CODES = {"agree": Exit.DONE, "disagree": Exit.CHECK_FAILED, "inconclusive": Exit.STOPPED_SHORT}
+
 
 @click.command("compare", short_help="Solve one problem with both solvers, and compare.")
 @click.argument("data", type=options.FILE, required=False, metavar="[DATA]")
@@ -17,29 +19,41 @@ from hexmodel.imports.shadowing import require_ours
 @options.training_data
 @options.objective
 @click.option("--regularization", type=options.Positive(), default=0.1, help="The weight of the trace (default 0.1).")
+@click.option(
+    "--margin", type=float, metavar="DELTA", help="δ of the constraints (default 1 for paper, 0 for tangent)."
+)
+@click.option("--alpha", type=options.Positive(), help="α of Theorem 3, with --constraints paper (default 2).")
+@click.option("--rank", type=click.IntRange(min=1), metavar="N", help="Hold the low-rank solver to this rank.")
+@click.option("--tol", type=options.Positive(), default=1e-5, help="The gap that each is to certify (default 1e-05).")
+@click.option("--time-limit", type=options.Positive(), metavar="SECONDS", help="Stop each after about this long.")
 @options.seed
 @reporting
 def command(data: str | None, rows: int | None, components: int | None, seed: int, **settings: Any) -> Report:
     """Solve one problem with the exact and with the low-rank solver, and compare the answers.
 
     Without DATA it takes a sample of handwritten digits. The exact solver suits small problems only: --rows,
-    --components and --prune cut a large one down. The exit code is 1 if the solvers do not agree.
+    --components and --prune cut a large one down. The exit code is 1 if the solvers do not agree, and 3 if their
+    gaps are too wide to tell.
 
     \b
     Examples:
       hexembed compare
       hexembed compare train.arff --rows 150 --components 10 --prune --loss hinge
+      hexembed compare --constraints paper --alpha 1 --rank 3
     """
     require_ours("exact", "validation")
     from hexembed.cli import reduction
     from hexembed.cli.reading import Reading, sizes
     from validation import compare
 
+    solving = {name: settings.pop(name) for name in ("rank", "tol", "time_limit")}
+    given = {name: value for name in ("margin", "alpha") if (value := settings.pop(name)) is not None}
+    constraints = reduction.constraints_with(settings["constraints"], given)
     small = reduction.reduced(data, Reading.take(settings), rows, components, seed)
-    problem = reduction.exact_problem(small.data, **settings)
+    problem = reduction.exact_problem(small.data, **settings | {"constraints": constraints})
     if on_terminal():
         tell("Solving with both solvers...")
-    comparison = compare(problem, random_state=seed)
+    comparison = compare(problem, random_state=seed, **solving)
 
     size, counts = sizes(small.data)
     facts = {
@@ -47,8 +61,9 @@ def command(data: str | None, rows: int | None, components: int | None, seed: in
         "Reduced": "; ".join(small.reductions) or "no",
         "Problem": size,
         "Setting": f"{settings['loss']} loss, {settings['constraints'] or 'no'} constraints, "
-        f"regularization {settings['regularization']:g}",
+        + "".join(f"{name} {value:g}, " for name, value in given.items())
+        + f"regularization {settings['regularization']:g}",
     }
-    found = {"data": {"source": small.source, "reductions": small.reductions, **counts}, "settings": settings}
-    code = Exit.DONE if comparison else Exit.CHECK_FAILED
-    return Report(f"{listing(facts)}\n\n{comparison}", found | comparison.to_dict(), code)
+    source = {"source": small.source, "reductions": small.reductions, **counts}
+    found = {"data": source, "settings": settings | given | solving}
+    return Report(f"{listing(facts)}\n\n{comparison}", found | comparison.to_dict(), _CODES[comparison.verdict])
