@@ -13,19 +13,19 @@ from exact.sdp import SDP
 from hexmodel.errors import InputError
 
 #: Up to this side of θ, "auto" tries Clarabel first. SCS is slow on exponential cones, so they get the larger.
-CLARABEL_FIRST = 25
+CLARABEL_FIRST = 40
 CLARABEL_FIRST_WITH_EXP_CONES = 70
 #: The most iterations of one run.
 _SCS_ITERATIONS = 25_000
 _CLARABEL_ITERATIONS = 200
 #: Both solvers take a time limit of 0 for none.
 _LEAST_SECONDS = 1e-3
-
-
 #: Clarabel is asked for this share of `tol` at first, and then for all that it can give.
 _FIRST_SHARE = 1e-3
 _LATER_SHARE = 1e-7
 _LOOSEST_TOL = 1e-5
+#: Refining the solutions of its linear systems takes a third of its time, and only hard problems need it.
+_NO_REFINEMENT = {"iterative_refinement_enable": False}
 _PATIENT_REFINEMENT = {
     "iterative_refinement_max_iter": 50,
     "iterative_refinement_stop_ratio": 1.2,
@@ -131,7 +131,8 @@ def _interior_attempts(tol: float) -> list[Attempt]:
         for rescaling in (Rescaling.FEATURE_AXES, Rescaling.ALL_AXES)
         for step, shift in [(0.9, 1e-8), (0.9, 1e-7), (0.8, 1e-8), (0.8, 1e-7)]
     ]
-    return [Attempt("clarabel", _clarabel(_FIRST_SHARE * tol, step=0.99, shift=1e-7)), *later]
+    first = _clarabel(_FIRST_SHARE * tol, step=0.99, shift=1e-7) | _NO_REFINEMENT
+    return [Attempt("clarabel", first), *later]
 
 
 def _clarabel(eps: float, step: float, shift: float) -> dict[str, Any]:
