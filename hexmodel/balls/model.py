@@ -11,6 +11,10 @@ from hexmodel.errors import InputError, counted
 
 #: Differences of centres are formed this many entries at a time.
 _CHUNK_ENTRIES = 2**18
+#: Underflow changes no sum of squares or of products by as much as this.
+UNDERFLOW = 1e-290
+_SMALLEST = Fraction(np.finfo(np.float64).smallest_subnormal)
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,21 +148,37 @@ def expanded_scores(mu: Floats, centers: Floats, bias: Floats) -> Floats:
 
 def ball_scores(mu: Floats, centers: Floats, gamma: Floats) -> Floats:
     """Return γ − ‖μ − ν‖² with exact signs: the fast formula, redone wherever it leaves the sign in doubt."""
-    unit = rounding_unit(centers.shape[1])
-    sizes = squared_norms(centers)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        sizes = squared_norms(centers)
         scores = expanded_scores(mu, centers, gamma - sizes)
-        settled = np.abs(scores) > unit * (np.abs(gamma) + sizes)
-        if settled.all() and scores.max(initial=0) < np.inf:
+        magnitudes = np.abs(scores)
+        settled = magnitudes > rounding_unit(centers.shape[1]) * (np.abs(gamma) + sizes) + UNDERFLOW
+        if settled.all() and magnitudes.max(initial=0) < np.inf:
             return scores
-        unsettled = ~settled | (scores == np.inf)
+        unsettled = ~settled | (magnitudes == np.inf)
         for k in np.flatnonzero(unsettled.any(axis=0)):
             rows = np.flatnonzero(unsettled[:, k])
-            direct = gamma[k] - squared_norms(mu[rows] - centers[k])
-            scores[rows, k] = np.where(np.isnan(direct), -np.inf, direct)  # an overflowing μ is in no ball
-            for row in rows[np.abs(direct) < unit * abs(gamma[k])]:
-                scores[row, k] = Fraction(gamma[k]) - exact_squared_distance(mu[row], centers[k])
+            scores[rows, k] = _direct_scores(mu[rows], centers[k], gamma[k])
     return scores
+
+
+def _direct_scores(mu: Floats, center: Floats, gamma: float) -> Floats:
+    """One ball's scores by the form in which nothing cancels until the end, and where need be in rationals."""
+    differences = mu - center
+    finite = np.isfinite(mu).all(axis=1)
+    scores = np.where(finite, gamma - squared_norms(differences), -np.inf)  # an overflowing μ is in no ball
+    in_doubt = np.abs(scores) < rounding_unit(len(center)) * abs(gamma) + UNDERFLOW
+    if gamma > _LARGEST / 2:  # rounding alone may have taken the distance past the largest float
+        in_doubt |= finite & (scores == -np.inf)
+    for row in np.flatnonzero(in_doubt & differences.any(axis=1)):
+        scores[row] = _with_its_sign(Fraction(gamma) - exact_squared_distance(mu[row], center))
+    return scores
+
+
+def _with_its_sign(score: Fraction) -> float:
+    """The nearest finite float that is 0 only if the score is."""
+    sign = (score > 0) - (score < 0)
+    return sign * float(min(max(abs(score), _SMALLEST), Fraction(_LARGEST)))
 
 
 def exact_squared_distance(p: Floats, q: Floats) -> Fraction:

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from hexembed import InputError, ScoreModel
+from hexembed import InputError, LabelGraph, ScoreModel, verify
 from tests.problems import PETS, generators, random_model
+
+NESTED = LabelGraph([0, 1], implies=[(0, 1)])
 
 
 @given(generators)
@@ -80,3 +82,36 @@ def test_a_model_cannot_be_changed_under_its_proof():
 def test_bad_input_is_refused(use, message):
     with pytest.raises(InputError, match=message):
         use(ScoreModel([[1]], [[0]], [1]))
+
+
+def test_a_proved_model_predicts_legally_under_underflow():
+    model = ScoreModel([[1.0]], [[8.993146337427251e-162], [4.207156812503281e-162]], [5e-324, 5.4e-323])
+    assert verify(model, NESTED)
+    assert not NESTED.violations(model.predict([[1.1432305470461544e-161]])).any()
+
+
+@given(generators, st.integers(1, 3), st.sampled_from([3e-162, 1e-160, 1e-154, 1e-146, 1e153, 1.34e154]))
+def test_signs_are_exact_at_the_ends_of_the_floats(rng, rank, scale):
+    model = ScoreModel(np.eye(rank), scale * rng.uniform(-1, 1, (4, rank)), scale**2 * rng.uniform(-0.1, 1, 4))
+    directions = rng.normal(size=(6, rank))
+    on_surface = (
+        model.centers[0] + np.sqrt(abs(model.gamma[0])) * directions / np.linalg.norm(directions, axis=1)[:, None]
+    )
+    points = np.vstack([on_surface, model.centers, scale * rng.uniform(-2, 2, (10, rank))])
+    expected = [
+        [
+            Fraction(gamma) - sum((Fraction(a) - Fraction(b)) ** 2 for a, b in zip(point, center, strict=True))
+            for center, gamma in zip(model.centers, model.gamma, strict=True)
+        ]
+        for point in points
+    ]
+    assert np.sign(model.scores(points)).tolist() == np.sign(expected).tolist()
+
+
+def test_a_proved_model_predicts_legally_where_only_rounding_takes_a_distance_past_the_largest_float():
+    angles = np.linspace(0.1, 1.4, 200)
+    points = 2.0**512 * np.column_stack([np.cos(angles), np.sin(angles)])
+    models = [ScoreModel(np.eye(2), [point, [0, 0]], [1, np.finfo(np.float64).max]) for point in points]
+    proved = [model for model in models if verify(model, NESTED)]
+    assert proved
+    assert all(model.predict(model.centers[:1]).tolist() == [[1, 1]] for model in proved)
