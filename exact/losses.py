@@ -17,6 +17,7 @@ from hexmodel.inference import legal_sets
 from hexmodel.losses import Loss
 from hexmodel.losses.probing import entrywise
 from hexmodel.losses.structured_hinge import Mixture
+from hexmodel.margins import LabelMargins, per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import Block
 from hexmodel.rows.targets import Signs
@@ -55,15 +56,16 @@ class Form(ABC):
 
 def form_of(problem: Problem) -> Form:
     """Return the CVXPY form of a problem's loss."""
+    margins = per_label(problem.loss_margin, len(problem.graph))
     if isinstance(problem.loss, Loss):
-        return _OverEntries(partial(_users_own, problem.loss))
+        return _OverEntries(partial(_users_own, problem.loss), margins)
     if problem.loss not in _FORMS:
         raise InputError(f"The exact solver has no form of the loss {problem.loss!r}. Use the scalable solver.")
-    return _FORMS[problem.loss](program_of(problem).loss)
+    return _FORMS[problem.loss](program_of(problem).loss, margins)
 
 
 class _Entries(NamedTuple):
-    """The known targets as vectors: each one's shortfall m = 1 − σ·s, its row, its σ and its row's weight."""
+    """The known targets as vectors: each one's shortfall m = δ − σ·s, its row, its σ and its row's weight."""
 
     m: cp.Expression
     row: Ints
@@ -74,15 +76,17 @@ class _Entries(NamedTuple):
 class _OverEntries(Form):
     """A loss of the known targets' shortfalls. The duals of equation (8) are then minus its slopes in the scores."""
 
-    def __init__(self, of_entries: Callable[[_Entries], Epigraph]) -> None:
+    def __init__(self, of_entries: Callable[[_Entries], Epigraph], margins: LabelMargins) -> None:
         self._of_entries = of_entries
+        self._margins = margins
 
     def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
         row, label = np.nonzero(signs)
         if not len(row):
             return Epigraph(cp.Constant(0))
         sign = signs[row, label]
-        return self._of_entries(_Entries(1 - cp.multiply(sign, scores[row, label]), row, sign, weights[row]))
+        delta = np.where(sign > 0, self._margins.true[label], self._margins.false[label])
+        return self._of_entries(_Entries(delta - cp.multiply(sign, scores[row, label]), row, sign, weights[row]))
 
     def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
         return score_equations.dual_value
@@ -171,11 +175,15 @@ class _OverLegalSets(Form):
 
 
 class _StructuredHinge(_OverLegalSets):
-    """Equation (26): cost ≥ Δ(y′, y) + (y′ − y)·s for every y′."""
+    """Equation (26): cost ≥ Δ(y′, y) + (y′ − y)·s for every y′, where Δ sums the margins of the wrong labels."""
+
+    def __init__(self, graph: LabelGraph, margins: LabelMargins) -> None:
+        super().__init__(graph)
+        self._margins = margins
 
     def write(self, scores: cp.Variable, signs: Signs, weights: Floats) -> Epigraph:
         sets = self._legal.T.astype(float)
-        hamming = (signs < 0) @ sets + (signs > 0) @ (1 - sets)
+        hamming = ((signs < 0) * self._margins.false) @ sets + ((signs > 0) * self._margins.true) @ (1 - sets)
         cost = cp.Variable((len(signs), 1), name="cost")
         return Epigraph(weights @ cost[:, 0], (self._for_each_set(cost) >= hamming + self._gains(scores, signs),))
 
@@ -207,11 +215,11 @@ class _CRF(_OverLegalSets):
         return self._loss.with_flows(block, self._loss.circuit.flows_of_sets(self._legal) @ np.maximum(values, 0).T)
 
 
-_FORMS: dict[str, Callable[[Any], Form]] = {
-    "hinge": lambda loss: _OverEntries(_hinge),
-    "smooth_hinge": lambda loss: _OverEntries(_smooth_hinge),
-    "logistic": lambda loss: _OverEntries(_logistic),
-    "separation_ranking": lambda loss: _OverEntries(_separation_ranking),
-    "structured_hinge": lambda loss: _StructuredHinge(loss.graph),
-    "crf": _CRF,
+_FORMS: dict[str, Callable[[Any, LabelMargins], Form]] = {
+    "hinge": lambda loss, margins: _OverEntries(_hinge, margins),
+    "smooth_hinge": lambda loss, margins: _OverEntries(_smooth_hinge, margins),
+    "logistic": lambda loss, margins: _OverEntries(_logistic, margins),
+    "separation_ranking": lambda loss, margins: _OverEntries(_separation_ranking, margins),
+    "structured_hinge": lambda loss, margins: _StructuredHinge(loss.graph, margins),
+    "crf": lambda loss, margins: _CRF(loss),
 }

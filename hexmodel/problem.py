@@ -12,6 +12,7 @@ from hexmodel.constraints import ConstraintFamily, PaperConstraints, repairable_
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
+from hexmodel.margins import Margin, margin_text
 from hexmodel.program import Program
 from hexmodel.rows.samples import prepared
 from hexmodel.solution import Solution
@@ -34,6 +35,9 @@ class Problem:
         0 and 1, booleans, or −1 and 1, with NaN for unknown. Every row must obey the graph.
     graph : LabelGraph
     loss : {"hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge", "crf"} or Loss
+    loss_margin : float or Margins, default 1
+        How far on the right side of 0 the loss wants each score. The constraints have a margin of their own, and
+        Proposition 6 needs that to be no smaller. "logistic" and "crf" have none.
     constraints : PaperConstraints, TangentConstraints, another ConstraintFamily, or None
         None trains the paper's "unconstrained" model, which promises nothing.
     regularization : float
@@ -50,6 +54,7 @@ class Problem:
     graph: LabelGraph
     _: KW_ONLY
     loss: str | Loss = "hinge"
+    loss_margin: Margin = 1.0
     constraints: ConstraintFamily | None = field(default_factory=PaperConstraints)
     regularization: float = 1.0
     fit_intercept: bool = False
@@ -60,7 +65,7 @@ class Problem:
     def __post_init__(self) -> None:
         graph = self.graph
         rows = repairable_rows(self.constraints, graph)
-        loss = as_loss(self.loss, graph)
+        loss = as_loss(self.loss, graph, self.loss_margin)
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         samples = prepared(self.X, self.Y, self.sample_weight, graph, bool(self.fit_intercept))
@@ -97,9 +102,10 @@ class Problem:
 
     def __repr__(self) -> str:
         n_samples, n_features = self.X.shape
+        loss = self.loss if self.loss_margin == 1 else f"{self.loss} at {margin_text(self.loss_margin)}"
         return (
             f"<Problem: {counted(n_samples, 'row')}, {counted(n_features, 'feature')}, {describe(self.graph)}; "
-            f"{self.loss}, {self.constraints or 'no constraints'}, regularization {self.regularization:g}>"
+            f"{loss}, {self.constraints or 'no constraints'}, regularization {self.regularization:g}>"
         )
 
     def objective(self, model: ScoreModel) -> float:

@@ -1,6 +1,5 @@
 """What the commands say of a fitted model."""
 
-from dataclasses import replace
 from typing import Any
 
 from hexembed.data.dataset import Dataset
@@ -10,17 +9,20 @@ from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
+from hexembed.io.records import as_record
 from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
+from hexmodel.balls.proof import Proof, empty_labels, empty_text, verdict_text
 from hexmodel.errors import InputError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.wording import abridged, clause_text
+from hexmodel.margins import Margin, as_margin, margin_text
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."
 #: A report names this many clauses, and counts the rest.
 _MAX_NAMED = 3
 #: Every method's JSON has these settings, with null for those that it lacks.
-_SETTINGS = dict.fromkeys(("loss", "constraints", "regularization", "stretch", "estimator"))
+_SETTINGS = dict.fromkeys(("loss", "loss_margin", "constraints", "regularization", "stretch", "estimator"))
 
 
 def load_multilabel(path: str) -> Any:
@@ -56,24 +58,23 @@ def caveat(model: Any) -> str | None:
     return f"{NO_PROMISE} It predicts by inference." if balls.method.by_inference else NO_PROMISE
 
 
-def of_model(model: Any) -> tuple[dict[str, str], dict[str, Any]]:
-    """Return the settings, the certificate, a new proof and what the decoder keeps: in words, and for a JSON report."""
+def of_model(model: Any, proof: Proof | None = None) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the settings, the certificate, the proof and what the decoder keeps: in words, and for a JSON report.
+
+    Without `proof`, the model is proved anew at the margin of its constraints, if it has any.
+    """
     classifier = classifier_of(model)
     fitted = fitted_of(classifier)
     if isinstance(fitted.predictor, BallPredictor):
-        facts, found = _of_balls(fitted.predictor)
+        facts, found = _of_balls(fitted.predictor, as_margin(fitted.settings.get("loss_margin", 1.0)))
     elif isinstance(fitted.predictor, CRFPredictor):
         facts, found = _of_crf(fitted.predictor)
     else:
         facts, found = _of_inference(fitted.settings["estimator"])
-    found["proof"] = dict.fromkeys(("proved", "margin", "n_rules", "unproved")) | {"summary": caveat(model)}
-    facts["Proof"] = f"none. {caveat(model)}"
-    if (proof := prove(model)) is not None:
-        facts["Proof"] = str(replace(proof, decoded=()))  # the clauses have a line of their own
-        found["proof"] |= vars(proof) | {"proved": bool(proof), "summary": facts["Proof"]}
+    verdict, found["proof"] = _of_proof(model, prove(model) if proof is None else proof)
     kept, n_decoded = _decoded(classifier)
     found["proof"] |= {"decoded": classifier.graph_.clauses, "n_decoded": n_decoded}
-    return facts | ({"Decoder": kept} if n_decoded else {}), found
+    return facts | verdict | ({"Decoder": kept} if n_decoded else {}), found
 
 
 def on_data(model: Any, data: Dataset, *, by_label: bool = False, **cutoffs: float | None) -> Report:
@@ -88,6 +89,28 @@ def on_data(model: Any, data: Dataset, *, by_label: bool = False, **cutoffs: flo
         baseline=classifier.label_frequencies_,
         by_label=by_label,
     )
+
+
+def _of_proof(model: Any, proof: Proof | None) -> tuple[dict[str, str], dict[str, Any]]:
+    """Say what is proved, and which balls are empty. The balls of a model that promises nothing get a line apart."""
+    classifier = classifier_of(model)
+    balls = balls_of(classifier)
+    facts = {"Proof": f"none. {caveat(model)}"}
+    found: dict[str, Any] = dict.fromkeys(("proved", "margin", "n_rules", "unproved", "empty", "n_vacuous"))
+    found["summary"] = caveat(model)
+    if balls is None:
+        return facts, found
+    if proof is not None:
+        facts["Proof" if balls.solution.constrained else "Balls"] = verdict_text(proof)
+        found |= {name: as_record(getattr(proof, name)) for name in ("margin", "n_rules", "unproved", "n_vacuous")}
+        if balls.solution.constrained:
+            found |= {"proved": bool(proof), "summary": facts["Proof"]}
+    found["empty"] = empty_labels(balls.model, classifier.graph_.labels)
+    if found["empty"]:
+        facts["Empty"] = empty_text(found["empty"], found["n_vacuous"])
+        if balls.method.keeps_legal_votes:
+            facts["Empty"] += f". A vote of {balls.method.wraps} for such a label stands if the row's votes are legal"
+    return facts, found
 
 
 def _decoded(classifier: Any) -> tuple[str, int]:
@@ -121,20 +144,22 @@ def _of_inference(estimator: Any) -> tuple[dict[str, str], dict[str, Any]]:
     return {"Setting": f"inference on the scores of {name}"}, found
 
 
-def _of_balls(balls: BallPredictor) -> tuple[dict[str, str], dict[str, Any]]:
+def _of_balls(balls: BallPredictor, loss_margin: Margin) -> tuple[dict[str, str], dict[str, Any]]:
     method = balls.method
     solution = balls.solution
     settings = {
         "loss": method.loss,
+        "loss_margin": as_record(loss_margin),
         "constraints": method.constraints,
         "regularization": balls.regularization,
         "stretch": balls.stretch,
         "estimator": method.wraps,
     }
+    margin = f" at {margin_text(loss_margin)}" if loss_margin != 1 else ""
     wrapping = f", wrapping {method.wraps}" if method.wraps else ""
     stretch = f", stretch {balls.stretch:g}" if balls.stretch != 1 else ""
     facts = {
-        "Setting": f"{method.loss} loss, {method.constraints or 'no'} constraints, "
+        "Setting": f"{method.loss} loss{margin}, {method.constraints or 'no'} constraints, "
         f"regularization {balls.regularization:.4g}{stretch}{wrapping}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, "
         f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}, rank {solution.rank}",

@@ -1,7 +1,7 @@
 """A classifier's constructor arguments as values fit for JSON. They serve another fit, and no prediction."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,12 @@ from hexembed.estimators.wrapping.kinds import LINEAR, PER_LABEL, is_linear
 from hexembed.io.records import require
 from hexembed.saving.migrations import Record
 from hexmodel.constraints import PaperConstraints, TangentConstraints
+from hexmodel.margins import Margins
 
 #: The only classes that a record can name.
-_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*LINEAR, *PER_LABEL, PaperConstraints, TangentConstraints)}
+_CLASSES: dict[str, Any] = {
+    kind.__name__: kind for kind in (*LINEAR, *PER_LABEL, PaperConstraints, TangentConstraints, Margins)
+}
 
 
 class _NotPlain(Exception):
@@ -50,7 +53,10 @@ def _plain(value: Any) -> Any:
         return {"items": _plain(list(value.items()))}
     if type(value) not in _CLASSES.values():
         raise _NotPlain
-    settings = value.get_params(deep=False) if isinstance(value, BaseEstimator) else asdict(value)
+    if isinstance(value, BaseEstimator):
+        settings = value.get_params(deep=False)
+    else:
+        settings = {field.name: getattr(value, field.name) for field in fields(value)}
     return {"class": type(value).__name__, "settings": settings_state(settings, stand_ins={})}
 
 

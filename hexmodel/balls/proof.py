@@ -1,22 +1,43 @@
 """Prove conditions (5) and (6) for every input, from the balls alone."""
 
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Iterator, Sequence
+from dataclasses import InitVar, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Ints, as_number
-from hexmodel.balls.model import ScoreModel, exact_squared_distance, rounding_unit, squared_distances
+from hexmodel.arrays import Bools, Ints
+from hexmodel.balls import conditions
+from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.witnesses import Counterexamples, Rule, Witness, find_counterexamples, rule_text
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.text.wording import NamedClause, abridged, clause_text
+from hexmodel.graph.text.wording import NamedClause, abridged, clause_text, listed
+from hexmodel.margins import LabelMargins, Margin, as_margin, margin_text, per_label
 from hexmodel.rows.targets import Label
 
-#: A length below this may have lost its square to underflow.
-_UNDERFLOW = 1e-140
 #: The text of a proof names this many rules of a kind, and counts the rest.
 _MAX_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Grounds:
+    """What a proof is about, and by verb the pairs of labels and whether each holds. Its details follow from these."""
+
+    model: ScoreModel
+    labels: tuple[Label, ...]
+    margins: LabelMargins
+    pairs: dict[str, Ints]
+    verdicts: dict[str, Bools]
+
+    @property
+    def unproved(self) -> dict[str, Ints]:
+        return {verb: pairs[~self.verdicts[verb]] for verb, pairs in self.pairs.items()}
+
+    def named(self, pairs_by_verb: dict[str, Ints]) -> Iterator[Rule]:
+        for verb, pairs in pairs_by_verb.items():
+            yield from ((self.labels[i], verb, self.labels[j]) for i, j in pairs.tolist())
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,42 +46,97 @@ class Proof:
 
     Attributes
     ----------
-    margin : float
+    margin : float or Margins
     n_rules : int
         The implications and exclusions of the sparsest equivalent graph, from which all the others follow.
     unproved : tuple of (label, "implies" or "excludes", label)
-        Rules whose balls allow a violation. No input need reach the offending point.
+        Rules whose balls allow a violation. Each is in one of `witnesses`, `unreached` and `borderline`.
     decoded : tuple of (A, B)
         The graph's clauses. The balls do not prove them, and decoding keeps them.
+
+    The other attributes are worked out when they are first read.
     """
 
-    margin: float
+    margin: Margin
     n_rules: int
-    unproved: tuple[tuple[Label, str, Label], ...]
+    unproved: tuple[Rule, ...]
     decoded: tuple[NamedClause, ...] = ()
+    #: None in a pickle of release 0.1.0.
+    _grounds: InitVar[_Grounds | None] = None
+
+    def __post_init__(self, _grounds: _Grounds | None) -> None:
+        object.__setattr__(self, "_grounds", _grounds)
 
     def __bool__(self) -> bool:
         return not self.unproved
 
+    @cached_property
+    def slack(self) -> dict[Rule, float]:
+        """Each rule's room, as a distance in the embedding: below 0 if it is unproved, unless the balls just touch.
+
+        It is ∞ if the margin leaves no ball that could break the rule, and −∞ if it leaves a child no parent.
+        """
+        grounds = self._known()
+        by_verb = [
+            conditions.slack(grounds.model, verb, pairs, grounds.margins, grounds.verdicts[verb])
+            for verb, pairs in grounds.pairs.items()
+        ]
+        return dict(zip(grounds.named(grounds.pairs), np.concatenate(by_verb).tolist(), strict=True))
+
+    @property
+    def witnesses(self) -> tuple[Witness, ...]:
+        """For each unproved rule that some input breaks, its `rule` and such an input `x`."""
+        return self._counterexamples.witnesses
+
+    @property
+    def unreached(self) -> tuple[Rule, ...]:
+        """The unproved rules whose overlap no input reaches. This is found in floating point, and is no proof."""
+        return self._counterexamples.unreached
+
+    @property
+    def borderline(self) -> tuple[Rule, ...]:
+        """The unproved rules that rounding leaves open: no input was found to break them, and none is ruled out."""
+        return self._counterexamples.borderline
+
+    @cached_property
+    def empty(self) -> tuple[Label, ...]:
+        """The labels with γ ≤ 0, which have a positive score nowhere."""
+        return empty_labels(self._known().model, self._known().labels)
+
+    @cached_property
+    def n_vacuous(self) -> int:
+        """The proved rules that no prediction can test, as the child's ball, or one of an exclusion's, is empty."""
+        grounds = self._known()
+        is_empty = grounds.model.gamma <= 0
+        of_child = is_empty[grounds.pairs["implies"][:, 0]] & grounds.verdicts["implies"]
+        of_either = is_empty[grounds.pairs["excludes"]].any(axis=1) & grounds.verdicts["excludes"]
+        return int(of_child.sum() + of_either.sum())
+
+    @cached_property
+    def _counterexamples(self) -> Counterexamples:
+        grounds = self._known()
+        return find_counterexamples(grounds.model, grounds.labels, grounds.unproved, grounds.margins)
+
+    def _known(self) -> _Grounds:
+        if (grounds := vars(self).get("_grounds")) is None:
+            raise InputError("This proof was stored without its model. Call verify(model, graph) again.")
+        return grounds
+
     def __repr__(self) -> str:
-        if not self.decoded:
-            return self._of_balls()
-        named = abridged([f"[{clause_text(clause)}]" for clause in self.decoded], _MAX_NAMED)
-        verb = "is" if len(self.decoded) == 1 else "are"
-        return (
-            f"{self._of_balls()}; {counted(len(self.decoded), 'clause')} {verb} not proved by the balls and {verb} "
-            f"kept by decoding (an estimator's predict, or map_inference; ScoreModel.predict only thresholds): {named}"
-        )
-
-    def _of_balls(self) -> str:
-        scope = f"for every input at margin {self.margin:g}"
-        if self:
-            return f"proved: {counted(self.n_rules, 'rule')} {'holds' if self.n_rules == 1 else 'hold'} {scope}"
-        named = abridged([f"{first!r} {verb} {second!r}" for first, verb, second in self.unproved], _MAX_NAMED)
-        return f"not proved {scope}: {named}, of {counted(self.n_rules, 'rule')}"
+        parts = [verdict_text(self)]
+        if vars(self).get("_grounds") is not None and self.empty:
+            parts.append(empty_text(self.empty, self.n_vacuous))
+        if self.decoded:
+            named = abridged([f"[{clause_text(clause)}]" for clause in self.decoded], _MAX_NAMED)
+            verb = "is" if len(self.decoded) == 1 else "are"
+            parts.append(
+                f"{counted(len(self.decoded), 'clause')} {verb} not proved by the balls and {verb} kept by decoding "
+                f"(an estimator's predict, or map_inference; ScoreModel.predict only thresholds): {named}"
+            )
+        return "; ".join(parts)
 
 
-def verify(model: ScoreModel, graph: LabelGraph, *, margin: float = 0.0) -> Proof:
+def verify(model: ScoreModel, graph: LabelGraph, *, margin: Margin = 0.0) -> Proof:
     """Prove that a model obeys a graph for every input, or name the rules for which that fails.
 
     The verdict is that of exact rational arithmetic on the stored centres and γ. It does not rely on the
@@ -68,66 +144,63 @@ def verify(model: ScoreModel, graph: LabelGraph, *, margin: float = 0.0) -> Proo
 
     Parameters
     ----------
-    margin : float, default 0
+    margin : float or Margins, default 0
         δ. An implication then means s_i ≥ −δ ⇒ s_j ≥ δ, and an exclusion s_i < −δ or s_j < −δ.
+
+    Returns
+    -------
+    Proof
+        It also has each rule's `slack`, the `witnesses` that break unproved rules, and the `empty` labels.
 
     Examples
     --------
     >>> graph = LabelGraph(["siamese", "cat"], implies=[("siamese", "cat")])
     >>> verify(ScoreModel([[1.0]], centers=[[1.0], [0.0]], gamma=[1.0, 4.0]), graph)
     proved: 1 rule holds for every input at margin 0
-    >>> verify(ScoreModel([[1.0]], centers=[[1.0], [0.0]], gamma=[1.1, 4.0]), graph)
+    >>> proof = verify(ScoreModel([[1.0]], centers=[[1.0], [0.0]], gamma=[4.0, 4.0]), graph)
+    >>> proof
     not proved for every input at margin 0: 'siamese' implies 'cat', of 1 rule
+    >>> proof.slack, proof.witnesses[0].x.tolist()
+    ({('siamese', 'implies', 'cat'): -1.0}, [2.5])
     """
     check_labels(model, graph)
-    margin = as_number(margin, "margin", allow_zero=True)
+    margin = as_margin(margin)
+    margins = per_label(margin, len(graph))
     rules = rules_of(graph).sparsest
-    unproved = []
-    for verb, pairs, holds in ("implies", rules.implications, nested), ("excludes", rules.exclusions, apart):
-        for i, j in _in_doubt(model, pairs, margin, verb).tolist():
-            D = exact_squared_distance(model.centers[i], model.centers[j])
-            if not holds(Fraction(model.gamma[i]), Fraction(model.gamma[j]), D, Fraction(margin)):
-                unproved.append((graph.labels[i], verb, graph.labels[j]))
-    n_rules = len(rules.implications) + len(rules.exclusions)
-    return Proof(margin=margin, n_rules=n_rules, unproved=tuple(unproved), decoded=graph.clauses)
+    pairs = {"implies": rules.implications, "excludes": rules.exclusions}
+    verdicts = {verb: conditions.holds(model, verb, pairs[verb], margins) for verb in pairs}
+    grounds = _Grounds(model, graph.labels, margins, pairs, verdicts)
+    return Proof(
+        margin=margin,
+        n_rules=len(rules.implications) + len(rules.exclusions),
+        unproved=tuple(grounds.named(grounds.unproved)),
+        decoded=graph.clauses,
+        _grounds=grounds,
+    )
 
 
-def nested(gamma_i: Fraction, gamma_j: Fraction, D: Fraction, delta: Fraction) -> bool:
-    """Whether √(γ_i + δ) + √D ≤ √(γ_j − δ), or the first ball is empty; squared twice to stay rational."""
-    a = gamma_i + delta
-    e = gamma_j - delta - a - D
-    return a < 0 or (e >= 0 and 4 * a * D <= e * e)
+def empty_labels(model: ScoreModel, labels: Sequence[Label]) -> tuple[Label, ...]:
+    """Return the labels whose balls hold no point."""
+    return tuple(labels[k] for k in np.flatnonzero(model.gamma <= 0).tolist())
 
 
-def apart(gamma_i: Fraction, gamma_j: Fraction, D: Fraction, delta: Fraction) -> bool:
-    """Whether √(γ_i + δ) + √(γ_j + δ) < √D, or a ball is empty; squared twice to stay rational."""
-    a = gamma_i + delta
-    b = gamma_j + delta
-    e = D - a - b
-    return a < 0 or b < 0 or (e > 0 and 4 * a * b < e * e)
+def verdict_text(proof: Proof) -> str:
+    """Say whether the implications and exclusions are proved, and no more."""
+    scope = f"for every input at {margin_text(proof.margin)}"
+    if proof:
+        return f"proved: {counted(proof.n_rules, 'rule')} {'holds' if proof.n_rules == 1 else 'hold'} {scope}"
+    return f"not proved {scope}: {rules_text(proof.unproved)}, of {counted(proof.n_rules, 'rule')}"
 
 
-def _in_doubt(model: ScoreModel, pairs: Ints, delta: float, verb: str) -> Ints:
-    """Leave out the pairs that hold by more than floating point can be wrong.
+def empty_text(empty: Sequence[Label], n_vacuous: int = 0) -> str:
+    """Return ``2 empty balls make 3 rules vacuous: 'cat', 'dog'``."""
+    effect = f" {'makes' if len(empty) == 1 else 'make'} {counted(n_vacuous, 'rule')} vacuous" if n_vacuous else ""
+    return f"{counted(len(empty), 'empty ball')}{effect}: {listed(empty)}"
 
-    A rounded sum of two floats has the sign of the exact one, and nothing cancels after that, so both sides
-    of the comparison have a small relative error.
-    """
-    i, j = pairs.T
-    with np.errstate(over="ignore", invalid="ignore"):
-        a = model.gamma[i] + delta
-        D = squared_distances(model.centers, i, j)
-        if verb == "implies":
-            empty = a < 0
-            left = np.sqrt(a) + np.sqrt(D)
-            right = np.sqrt(model.gamma[j] - delta)
-        else:
-            b = model.gamma[j] + delta
-            empty = (a < 0) | (b < 0)
-            left = np.sqrt(a) + np.sqrt(b)
-            right = np.sqrt(D)
-        clear = (left * (1 + rounding_unit(model.rank)) + _UNDERFLOW < right) & np.isfinite(right)
-    return pairs[~(empty | clear)]
+
+def rules_text(rules: Sequence[Rule]) -> str:
+    """Name the first few rules, and count the rest."""
+    return abridged([rule_text(rule) for rule in rules], _MAX_NAMED)
 
 
 def check_labels(model: Any, graph: LabelGraph) -> None:

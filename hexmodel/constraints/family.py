@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from hexmodel.arrays import Floats, as_number
+from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints.inequalities import ConstraintRows, Inequality
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.margins import Margin, as_margin, per_label
 
 #: α and β may be set within these limits.
 SLOPE_LIMITS = (1e-4, 2e4)
@@ -26,7 +27,7 @@ class ConstraintFamily(ABC):
 
     Attributes
     ----------
-    margin : float, default 0
+    margin : float or Margins, default 0
         The δ at which the inequalities are meant to give (5) and (6).
 
     Examples
@@ -37,7 +38,7 @@ class ConstraintFamily(ABC):
     ...         yield Inequality("excludes", D=-1, gamma_i=2, gamma_j=2)
     """
 
-    margin: float = 0.0
+    margin: Margin = 0.0
     #: Whether a classifier's fit moves it from solve to solve, by `tightened`.
     adaptive: ClassVar[bool] = False
 
@@ -73,7 +74,7 @@ def repairable_rows(constraints: ConstraintFamily | None, graph: LabelGraph) -> 
             "constraints must be PaperConstraints(), TangentConstraints(), an instance of your own ConstraintFamily, "
             f"or None; got {constraints!r}."
         )
-    as_number(constraints.margin, f"The margin of {constraints}", allow_zero=True)
+    per_label(as_margin(constraints.margin, f"The margin of {constraints}"), rules.n_labels)
     rows = constraints.rows(graph)
     j_is_above_i = rules.depths[rows.j] < rules.depths[rows.i]
     requirements = {

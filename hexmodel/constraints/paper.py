@@ -11,6 +11,7 @@ from hexmodel.constraints.family import ConstraintFamily, check_slope
 from hexmodel.constraints.inequalities import Inequality
 from hexmodel.constraints.tangent import TangentConstraints
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.margins import Margin, as_margin, per_label
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,27 +23,30 @@ class PaperConstraints(ConstraintFamily):
 
     Parameters
     ----------
-    margin : float, default 1
-        δ ≥ 0 of conditions (5) and (6).
+    margin : float or Margins, default 1
+        δ ≥ 0 of conditions (5) and (6). With `Margins`, γ_k + δ has k's false margin and γ_k − δ its true one.
     alpha : float, default 2
         α of Theorem 3, from 1e-4 to 2e4. It has nothing to do with regularization.
     """
 
-    margin: float = 1.0
+    margin: Margin = 1.0
     alpha: float = 2.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
+        object.__setattr__(self, "margin", as_margin(self.margin))
         object.__setattr__(self, "alpha", as_number(self.alpha, "alpha"))
         check_slope(np.array(self.alpha), "alpha")
 
     def inequalities(self, graph: LabelGraph) -> Iterator[Inequality]:
         """Yield (11), (12) and (16)."""
         alpha = self.alpha
-        delta = self.margin
-        yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=2 * delta, name="row (11)")
-        yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=delta, name="row (12)")
-        yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=2 * delta, name="row (16)")
+        rules = rules_of(graph).sparsest
+        margins = per_label(self.margin, rules.n_labels)
+        child, parent = margins.of_pairs("implies", rules.implications)
+        first, second = margins.of_pairs("excludes", rules.exclusions)
+        yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=child + parent, name="row (11)")
+        yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=child, name="row (12)")
+        yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=first + second, name="row (16)")
 
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> ConstraintFamily:
         """Tighten the tangent constraints that follow from these: β = 2/α for an implication, and 1 otherwise."""

@@ -7,13 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from hexmodel.arrays import Floats, as_floats, as_number
+from hexmodel.arrays import Floats, as_floats
 from hexmodel.balls.model import ScoreModel, squared_distances
 from hexmodel.constraints.family import ConstraintFamily, check_slope
 from hexmodel.constraints.inequalities import Inequality
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
+from hexmodel.margins import Margin, as_margin, per_label
 
 #: Tightening keeps β in this range, so that no row becomes badly scaled.
 BETA_RANGE = (0.05, 20.0)
@@ -30,19 +31,20 @@ class TangentConstraints(ConstraintFamily):
 
     Parameters
     ----------
-    margin : float, default 0
-        δ ≥ 0 of conditions (5) and (6). Consistent predictions need none.
+    margin : float or Margins, default 0
+        δ ≥ 0 of conditions (5) and (6). Consistent predictions need none. With `Margins`, γ_k + δ has k's false
+        margin and γ_k − δ its true one.
     beta : float or sequence of float, default 1
         Where the plane touches; any β from 1e-4 to 2e4 is sound. A sequence has one value for each rule of
         ``graph.sparsest()``: its `implies`, then its `excludes`. `tighten` chooses them.
     """
 
-    margin: float = 0.0
+    margin: Margin = 0.0
     beta: float | tuple[float, ...] = 1.0
     adaptive: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "margin", as_number(self.margin, "margin", allow_zero=True))
+        object.__setattr__(self, "margin", as_margin(self.margin))
         beta = as_floats(self.beta, "beta")
         if beta.ndim > 1:
             raise InputError(f"beta must be a number, or a sequence with one for each rule; got shape {beta.shape}.")
@@ -57,8 +59,9 @@ class TangentConstraints(ConstraintFamily):
         """Yield the plane of each implication, and that of each exclusion."""
         rules = rules_of(graph).sparsest
         for_implications, for_exclusions = np.split(self._beta_of_each(rules), [len(rules.implications)])
-        yield _implication(for_implications, self.margin)
-        yield _exclusion(for_exclusions, self.margin)
+        margins = per_label(self.margin, rules.n_labels)
+        yield _implication(for_implications, *margins.of_pairs("implies", rules.implications))
+        yield _exclusion(for_exclusions, *margins.of_pairs("excludes", rules.exclusions))
 
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "TangentConstraints":
         """Move each plane towards where it is exact for `model`: β = √(D/a) in an implication, else √(b/a)."""
@@ -66,8 +69,9 @@ class TangentConstraints(ConstraintFamily):
         previous = self._beta_of_each(rules)
         i, j = np.vstack([rules.implications, rules.exclusions]).T
         is_implication = np.arange(len(i)) < len(rules.implications)
-        a = model.gamma[i] + self.margin
-        b = model.gamma[j] + self.margin
+        widened = model.gamma + per_label(self.margin, rules.n_labels).false
+        a = widened[i]
+        b = widened[j]
         D = squared_distances(model.centers, i, j)
         defined = (a > 0) & (is_implication | (b > 0))
         exact = np.sqrt(np.divide(np.where(is_implication, D, b), a, out=previous**2, where=defined))
@@ -86,13 +90,13 @@ class TangentConstraints(ConstraintFamily):
         return np.broadcast_to(self.beta, n_rules)
 
 
-def _implication(beta: Floats, delta: float) -> Inequality:
-    """(1 + β)(γ_i + δ) + (1 + 1/β) D ≤ γ_j − δ."""
-    constant = (2 + beta) * delta
+def _implication(beta: Floats, delta_i: Floats, delta_j: Floats) -> Inequality:
+    """(1 + β)(γ_i + δ_i) + (1 + 1/β) D ≤ γ_j − δ_j."""
+    constant = (2 + beta) * delta_i + (delta_j - delta_i)
     return Inequality("implies", D=1 + 1 / beta, gamma_i=1 + beta, gamma_j=-1, constant=constant, name="nesting")
 
 
-def _exclusion(beta: Floats, delta: float) -> Inequality:
-    """(1 + β)(γ_i + δ) + (1 + 1/β)(γ_j + δ) < D."""
-    constant = (2 + beta + 1 / beta) * delta
+def _exclusion(beta: Floats, delta_i: Floats, delta_j: Floats) -> Inequality:
+    """(1 + β)(γ_i + δ_i) + (1 + 1/β)(γ_j + δ_j) < D."""
+    constant = (2 + beta + 1 / beta) * delta_i + (1 + 1 / beta) * (delta_j - delta_i)
     return Inequality("excludes", D=-1, gamma_i=1 + beta, gamma_j=1 + 1 / beta, constant=constant, name="separation")

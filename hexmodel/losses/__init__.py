@@ -1,6 +1,6 @@
 """The losses, one a file. Each owns its value, conjugate, smoothing, curvature and balancing."""
 
-from typing import Any
+from typing import Any, cast
 
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph
@@ -12,6 +12,8 @@ from hexmodel.losses.separation_ranking import SeparationRanking
 from hexmodel.losses.smooth_hinge import SmoothHinge
 from hexmodel.losses.structured_hinge import StructuredHinge
 from hexmodel.losses.user_loss import Loss, adapted
+from hexmodel.losses.with_margins import WithMargins
+from hexmodel.margins import Margin, as_margin, margin_text, per_label
 from hexmodel.text import class_name
 
 __all__ = ["LOSS_NAMES", "Loss", "RowLoss", "as_loss", "shortfalls"]
@@ -22,8 +24,23 @@ _BUILT_IN: dict[str, type[RowLoss]] = {
 LOSS_NAMES = tuple(_BUILT_IN)
 
 
-def as_loss(setting: Any, graph: LabelGraph) -> RowLoss:
-    """Read a setting that is the name of a built-in loss, or a user's `Loss`."""
+def as_loss(setting: Any, graph: LabelGraph, margin: Margin = 1.0) -> RowLoss:
+    """Read a setting that is the name of a built-in loss, or a user's `Loss`, and give it its margin."""
+    loss = _at_unit_margin(setting, graph)
+    margin = as_margin(margin, "loss_margin", allow_zero=False)
+    margins = per_label(margin, len(graph))
+    if all((side == 1).all() for side in margins):
+        return loss
+    if not loss.has_margin:
+        takers = ", ".join(name for name, kind in _BUILT_IN.items() if kind.has_margin)
+        raise InputError(
+            f"The loss {loss.name!r} is a likelihood, and cannot have {margin_text(margin)}. "
+            f"Leave loss_margin out, or choose from {takers}."
+        )
+    return cast(RowLoss, WithMargins(loss, margins))
+
+
+def _at_unit_margin(setting: Any, graph: LabelGraph) -> RowLoss:
     if isinstance(setting, Loss):
         return adapted(setting, class_name(setting, taken=LOSS_NAMES))
     if isinstance(setting, str) and setting in _BUILT_IN:

@@ -42,6 +42,7 @@ class CRF(RowLoss):
     circuit: Circuit
     name = "crf"
     log_odds_per_score = 1.0
+    has_margin = False
     predicts_by_inference = True
     allows_presolve = False  # under a clause, a label that is never true competes with its siblings' scores
 

@@ -15,6 +15,7 @@ class Logistic(LabelwiseLoss):
     name = "logistic"
     max_curvature = 1 / 4
     log_odds_per_score = 1.0
+    has_margin = False
 
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         return np.logaddexp(0, m - 1).sum(axis=1), expit(m - 1)

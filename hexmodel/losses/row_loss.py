@@ -79,6 +79,8 @@ class RowLoss(ABC):
     max_curvature = np.inf
     #: What a unit of score is taken to be worth before probabilities are calibrated. This suits a margin of 1.
     log_odds_per_score = 3.0
+    #: Whether m is a shortfall from a margin, so that `WithMargins` can set another. A likelihood has none.
+    has_margin = True
     #: Whether a model trained with no constraints needs inference to predict.
     predicts_by_inference = False
     #: Whether `hexmodel.presolve` may set aside the labels that are always or never true.

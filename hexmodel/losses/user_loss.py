@@ -24,7 +24,7 @@ class Loss(ABC):
     """A loss ℓ(m) of each label's shortfall m = 1 − σ·s, where σ is +1 for a true label and −1 for a false one.
 
     Subclass it, and pass an instance as `loss`. ℓ must be convex, never fall as m grows, and tend to 0 as m → −∞.
-    It may have kinks. Each method takes an array of any shape, and works entry by entry.
+    It may have kinks. Each method takes an array of any shape, and works entry by entry. `loss_margin` replaces the 1.
 
     The lower bound rests on `conjugate`, so the three methods are tested against each other before any solve.
 

@@ -1,5 +1,7 @@
 """``hexembed verify``."""
 
+from typing import Any
+
 import click
 
 from hexembed.cli import options
@@ -9,26 +11,59 @@ from hexembed.cli.report import Report, listing, reporting
 
 @click.command("verify", short_help="Prove that a saved model obeys its rules.")
 @click.argument("path", type=options.FILE, metavar="MODEL")
+@click.option(
+    "--margin",
+    type=click.FloatRange(min=0),
+    metavar="NUMBER",
+    help="Prove the rules with this much room in the scores. By default, the margin of the model's constraints.",
+)
+@click.option("--slack", is_flag=True, help="List how much room each rule's balls have, the tightest first.")
 @reporting
-def command(path: str) -> Report:
+def command(path: str, margin: float | None, slack: bool) -> Report:
     """Check the file MODEL, and prove in exact arithmetic that the model obeys its rules for every input.
 
     Balls prove the implications and exclusions. The report says which rules the decoder keeps instead: the clauses,
-    or all of them for a model with no balls. The exit code is 0 only for a proof. It is 1 if a rule is unproved or the
+    or all of them for a model with no balls. It names the empty balls, and for an unproved rule it shows a witness:
+    an input of the balls that breaks it. The exit code is 0 only for a proof. It is 1 if a rule is unproved or the
     model has no balls or no constraints, and 2 if the file is damaged.
 
     \b
-    Example:
+    Examples:
       hexembed verify shop.model
+      hexembed verify shop.model --margin 1 --slack
     """
-    from hexembed.cli import model_summary
+    from hexembed.cli import counterexamples, model_summary
     from hexembed.cli.reading import graph_counts
+    from hexembed.estimators.fitted.balls import balls_of
     from hexembed.saving import classifier_of, load_unproved
+    from hexmodel.balls.proof import verify
+    from hexmodel.errors import InputError
     from hexmodel.graph import describe
 
     model = load_unproved(path)
     graph = classifier_of(model).graph_
-    facts, found = model_summary.of_model(model)
-    text = listing({"Graph": describe(graph), **facts})
+    balls = balls_of(classifier_of(model))
+    if balls is None and (margin is not None or slack):
+        raise InputError(f"{path}: The model has no balls, and so no margin or slack. Leave out --margin and --slack.")
+    proof = (
+        None if balls is None else verify(balls.model, graph, margin=balls.method.margin if margin is None else margin)
+    )
+    facts, found = model_summary.of_model(model, proof)
+    parts = [(listing({"Graph": describe(graph), **facts}), dict.fromkeys(("witnesses", "unreached", "borderline")))]
+    if balls is not None and proof is not None:
+        parts.append(counterexamples.of_unproved(model, balls, proof))
+        if slack:
+            parts.append(_of_slack(proof.slack))
+    for _, details in parts:
+        found["proof"] |= details
     code = Exit.DONE if found["proof"]["proved"] else Exit.CHECK_FAILED
-    return Report(text, {"graph": graph_counts(graph), **found}, code)
+    return Report("\n\n".join(text for text, _ in parts if text), {"graph": graph_counts(graph), **found}, code)
+
+
+def _of_slack(slack: dict[Any, float]) -> tuple[str, dict[str, Any]]:
+    from hexmodel.balls.witnesses import rule_text
+    from hexmodel.tables import format_table
+
+    rules = sorted(slack, key=slack.__getitem__)
+    table = format_table([["rule", "slack"], *([rule_text(rule), f"{slack[rule]:.4g}"] for rule in rules)])
+    return table, {"slack": [{"rule": rule, "slack": slack[rule]} for rule in rules]}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hexembed import InputError, LabelGraph, PaperConstraints, ScoreModel, TangentConstraints, repair, verify
-from hexmodel.balls.proof import apart, nested
+from hexmodel.balls.conditions import apart, nested
 from tests.problems import PETS, constraint_sets, generators, graphs, random_model
 
 NESTED = LabelGraph(["in", "out"], implies=[("in", "out")])
@@ -101,7 +101,7 @@ def test_the_floating_point_shortcut_never_changes_a_verdict(rng, scale, nudge):
     r, d = scale * rng.uniform(0.1, 1, 2)
     for graph, holds, distance, radius in [(NESTED, nested, d, r + d), (APART, apart, r + d, d)]:
         model = on_a_line([0, distance], [r**2, radius**2 * (1 + nudge)])
-        expected = holds(*map(Fraction, model.gamma), Fraction(distance) ** 2, Fraction(0))
+        expected = holds(*map(Fraction, model.gamma), Fraction(distance) ** 2)
         assert bool(verify(model, graph)) == expected
 
 
