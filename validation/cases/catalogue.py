@@ -1,7 +1,7 @@
 """The graphs and models that the checks share, each made when it is first needed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from zlib import crc32
 
@@ -14,6 +14,7 @@ from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstrai
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of, without_clauses
 from hexmodel.graph.toy_graphs import animal_graph
+from hexmodel.margins import Margin, Margins
 from hexmodel.problem import tighten
 from validation.cases.graphs import (
     BOTH,
@@ -29,13 +30,18 @@ from validation.cases.graphs import (
     subgraph,
     top_levels,
 )
-from validation.cases.random_models import draw_model
+from validation.cases.random_models import draw_margins, draw_model
 from validation.cases.toy_problems import solve_exactly, solve_low_rank, toy_problem
 
 #: Up to this many rules, random models of a user's whole graph are drawn too.
 MAX_RULES_DRAWN = 5_000
 #: A control has this many draws in which to be caught, and stops at the first that is.
 CONTROL_DRAWS = 1000
+#: For the two labels of a rule: the margins that are meant, and those that the rows are written with.
+MIX_UPS = {
+    "true and false margins swapped": (Margins(true=0.25, false=2), Margins(true=2, false=0.25)),
+    "two labels' margins swapped": (Margins(true=(0.25, 2), false=(2, 0.25)), Margins(true=(2, 0.25), false=(0.25, 2))),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +50,7 @@ class Case:
 
     graph: LabelGraph
     model: ScoreModel
-    margin: float
+    margin: Margin
     rows: ConstraintRows | None = None
     points: Floats | None = None
 
@@ -137,14 +143,23 @@ class Catalogue:
     @cached_property
     def drawn(self) -> list[Case]:
         """Random feasible models of the small graphs, of a large one, and of many rules that stand alone."""
+        rng = self.rng("drawn")
+        return self._draw(lambda turn, graph: (1.0, 0.0, rng.lognormal(0.5))[turn % 3], rng)
+
+    @cached_property
+    def drawn_with_label_margins(self) -> list[Case]:
+        """The same, with two random margins for each label."""
+        rng = self.rng("label margins")
+        return self._draw(lambda turn, graph: draw_margins(len(graph), rng), rng)
+
+    def _draw(self, margin_of: Callable[[int, LabelGraph], Margin], rng: np.random.Generator) -> list[Case]:
         if not self.verbs:
             return []
-        rng = self.rng("drawn")
         cases = []
         for k, graph in enumerate([*self.graphs, *self._large, *[separate_rules(self.verbs, 60)] * 6]):
-            for constraints in _settings(graph, k, rng):
+            margin = margin_of(k, graph)
+            for constraints in _settings(graph, margin, k, rng):
                 rows = constraints.rows(graph)
-                margin = constraints.margin
                 try:
                     model = draw_model(graph, rows, margin, int(rng.integers(1, 6)), rng)
                 except SolverError as error:
@@ -172,7 +187,7 @@ class Catalogue:
         return cases
 
     def flawed(
-        self, verbs: list[str], rows_of: Callable[[LabelGraph], ConstraintRows], margin: float
+        self, verbs: list[str], rows_of: Callable[[LabelGraph], ConstraintRows], margin: Margin
     ) -> Iterator[Case]:
         """Yield models of one rule, of the first kind in `verbs` that occurs. They have rank 1, to be read easily."""
         rng = self.rng("flawed")
@@ -181,6 +196,12 @@ class Catalogue:
             graph = one_rule(source, verb, rules_by_verb(rules_of(source))[verb][0])
             for _ in range(CONTROL_DRAWS):
                 yield Case(graph, draw_model(graph, rows_of(graph), margin, 1, rng), margin)
+
+    def with_margins_mixed_up(self, flaw: str) -> Iterator[Case]:
+        """Yield models whose rows have the right margins in the wrong places, in one of the ways of `MIX_UPS`."""
+        meant, used = MIX_UPS[flaw]
+        for case in self.flawed(BOTH, TangentConstraints(margin=used).rows, used):
+            yield replace(case, margin=meant)
 
 
 def no_rows(graph: LabelGraph) -> ConstraintRows:
@@ -196,9 +217,8 @@ def own_graph(graph: LabelGraph | None, model: ScoreModel) -> LabelGraph:
     return graph
 
 
-def _settings(graph: LabelGraph, turn: int, rng: np.random.Generator) -> list[ConstraintFamily]:
-    """Both kinds of constraint, at a margin of 1, of 0 and at random in turn, with random α and β."""
-    margin = (1.0, 0.0, rng.lognormal(0.5))[turn % 3]
+def _settings(graph: LabelGraph, margin: Margin, turn: int, rng: np.random.Generator) -> list[ConstraintFamily]:
+    """Both kinds of constraint, with their default α and β and with random ones in turn."""
     n_rules = count_rules(rules_of(graph).sparsest)
     return [
         PaperConstraints(margin=margin, alpha=rng.lognormal(0.7, 0.7) if turn % 2 else 2.0),

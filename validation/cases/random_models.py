@@ -13,19 +13,27 @@ from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import ConstraintRows
 from hexmodel.errors import SolverError
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.margins import Margin, Margins, largest, per_label
 
 #: Rows are met with this much room, relative to their constant terms: ten times the linear program's tolerance.
 SLACK = 1e-6
+_SHARE_OF_ZEROS = 0.1
 
 
 def draw_model(
-    graph: LabelGraph, rows: ConstraintRows, margin: float, rank: int, rng: np.random.Generator
+    graph: LabelGraph, rows: ConstraintRows, margin: Margin, rank: int, rng: np.random.Generator
 ) -> ScoreModel:
     """Draw centres and radii, then move γ no further than the rows demand. U is the identity, so x is μ."""
-    steps = _steps(graph, rng) * np.sqrt(1 + margin)
+    steps = _steps(graph, rng) * np.sqrt(1 + largest(margin))
     centers = _layout(graph, steps[:, None] * rng.normal(size=(len(graph), rank)) / np.sqrt(rank))
-    wanted = steps**2 * rng.lognormal(0, 1.5, len(graph)) - margin
+    wanted = steps**2 * rng.lognormal(0, 1.5, len(graph)) - per_label(margin, len(graph)).false
     return ScoreModel(np.eye(rank), centers, _nearest(rows, centers, wanted, rng) if len(rows) else wanted)
+
+
+def draw_margins(n_labels: int, rng: np.random.Generator) -> Margins:
+    """Draw both margins of each label. A few are 0."""
+    true, false = rng.lognormal(-0.3, 1, (2, n_labels)) * (rng.random((2, n_labels)) > _SHARE_OF_ZEROS)
+    return Margins(true=true, false=false)
 
 
 def tight_rows(rows: ConstraintRows, model: ScoreModel) -> Bools:

@@ -8,6 +8,7 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel, rounding_unit
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.margins import Margin, Margins, largest, of_labels, per_label
 from validation.cases.catalogue import Case
 from validation.cases.graphs import rules_by_verb
 from validation.report import Evidence
@@ -28,7 +29,7 @@ class Breaches:
     model: ScoreModel
     verb: str
     pairs: Ints
-    margin: float
+    margin: Margin
     residuals: Floats
     points: Floats
 
@@ -38,13 +39,14 @@ class Breaches:
         return rounding_unit(self.model.rank)
 
     def describe(self, graph: LabelGraph, rule: int) -> str:
-        """Write out one rule's balls and its worst point."""
+        """Write out one rule's balls and its worst point, so that `ScoreModel` can repeat the scores."""
         pair = self.pairs[rule]
         point = self.points[rule]
         part = restricted(self.model, pair)
         centers = " and ".join(map(numbers, part.centers))
+        margin = exact_margin(of_labels(self.margin, pair))
         return (
-            f"{rule_name(graph, self.verb, pair)} at margin {self.margin:.4g}, with centres {centers} and gamma "
+            f"{rule_name(graph, self.verb, pair)} at {margin}, with centres {centers} and gamma "
             f"{numbers(part.gamma)}: the point {numbers(point)} scores {numbers(part.scores([point])[0])}."
         )
 
@@ -58,20 +60,21 @@ def obeyed(cases: Iterable[Case], verbs: list[str], rng: np.random.Generator) ->
         for verb, pairs in rules_by_verb(rules_of(graph)).items():
             if verb in verbs:
                 found = find_breaches(model, verb, pairs, margin, rng)
-                filled = (model.gamma + margin > 0)[pairs]
+                filled = (model.gamma + per_label(margin, len(graph)).false > 0)[pairs]
                 nontrivial = filled[:, 0] if verb == "implies" else filled.all(axis=1)
                 example = found.describe(graph, int(found.residuals.argmax()))
                 yield Evidence(len(pairs), nontrivial.sum(), found.residuals.max(), found.tolerance, example)
 
 
-def breach(scores: Floats, verb: str, pairs: Ints, margin: float) -> Floats:
+def breach(scores: Floats, verb: str, pairs: Ints, margin: Margin) -> Floats:
     """Return, for each point and rule, a number that is positive only where (5) or (6) fails."""
-    first = scores[:, pairs[:, 0]]
-    second = scores[:, pairs[:, 1]]
-    return np.minimum(first + margin, margin - second if verb == "implies" else second + margin)
+    true, false = per_label(margin, scores.shape[1])
+    i, j = pairs.T
+    second = true[j] - scores[:, j] if verb == "implies" else scores[:, j] + false[j]
+    return np.minimum(scores[:, i] + false[i], second)
 
 
-def find_breaches(model: ScoreModel, verb: str, pairs: Ints, margin: float, rng: np.random.Generator) -> Breaches:
+def find_breaches(model: ScoreModel, verb: str, pairs: Ints, margin: Margin, rng: np.random.Generator) -> Breaches:
     """Try some rules at random points, at far points and at their worst points."""
     residuals = []
     worst = []
@@ -79,14 +82,15 @@ def find_breaches(model: ScoreModel, verb: str, pairs: Ints, margin: float, rng:
         labels, local = np.unique(pairs[start : start + _RULES_AT_ONCE], return_inverse=True)
         local = local.reshape(-1, 2)
         part = restricted(model, labels)
-        points = np.vstack([worst_points(part, verb, local, margin), random_points(part, margin, rng)])
-        amounts = breach(part.scores(points), verb, local, margin)
-        residuals.append(amounts.max(axis=0) / (margin + ball_sizes(part)[local].sum(axis=1)))
+        own = of_labels(margin, labels)
+        points = np.vstack([worst_points(part, verb, local, own), random_points(part, own, rng)])
+        amounts = breach(part.scores(points), verb, local, own)
+        residuals.append(amounts.max(axis=0) / (largest(own) + ball_sizes(part)[local].sum(axis=1)))
         worst.append(points[amounts.argmax(axis=0)])
     return Breaches(model, verb, pairs, margin, np.concatenate(residuals), np.vstack(worst))
 
 
-def worst_points(model: ScoreModel, verb: str, pairs: Ints, margin: float) -> Floats:
+def worst_points(model: ScoreModel, verb: str, pairs: Ints, margin: Margin) -> Floats:
     """Return three points for each rule, on the line through its centres.
 
     Two are where the balls' surfaces come closest. The third has the largest `breach` of any point: there
@@ -96,19 +100,20 @@ def worst_points(model: ScoreModel, verb: str, pairs: Ints, margin: float) -> Fl
     nu = model.centers
     d = np.sqrt(squared_norms(nu[j] - nu[i]))
     towards = np.where(d[:, None] > 0, (nu[j] - nu[i]) / np.where(d > 0, d, 1)[:, None], np.eye(1, model.rank))
-    a = model.gamma[i] + margin
+    true, false = per_label(margin, len(nu))
+    a = model.gamma[i] + false[i]
     if verb == "implies":
-        c = model.gamma[j] - margin
+        c = model.gamma[j] - true[j]
         along = [-_root(a), d - _root(c), np.minimum(d - _root(2 * (a + c) - d**2), 0) / 2]
     else:
-        b = model.gamma[j] + margin
+        b = model.gamma[j] + false[j]
         along = [_root(a), d - _root(b), np.clip((a - b + d**2) / np.where(d > 0, 2 * d, 1), 0, d)]
     return np.vstack([nu[i] + t[:, None] * towards for t in along])
 
 
-def random_points(model: ScoreModel, margin: float, rng: np.random.Generator) -> Floats:
+def random_points(model: ScoreModel, margin: Margin, rng: np.random.Generator) -> Floats:
     """Return points inside, on and around each ball s ≥ −δ, and some far from them all."""
-    radii = _root(model.gamma + margin)
+    radii = _root(model.gamma + per_label(margin, len(model.gamma)).false)
     extent = np.sqrt(ball_sizes(model).max())
     lengths = [radii * rng.random(len(radii)), radii, (1 + radii) * rng.lognormal(size=len(radii))]
     near = [model.centers + length[:, None] * _directions(len(length), model.rank, rng) for length in lengths]
@@ -132,9 +137,22 @@ def rule_name(graph: LabelGraph, verb: str, pair: Ints) -> str:
 
 
 def numbers(values: Floats) -> str:
-    """Write a vector to four digits, cut short after ten entries."""
-    text = ", ".join(f"{value:.4g}" for value in values[:10]) + (", ..." if len(values) > 10 else "")
+    """Write a vector with every entry and every digit, since a violation may lie in the last of either."""
+    text = ", ".join(map(number, values))
     return text if len(values) == 1 else f"({text})"
+
+
+def number(value: float) -> str:
+    """Write the shortest text that reads back as this float."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def exact_margin(margin: Margin) -> str:
+    """Write the margins with every digit."""
+    if not isinstance(margin, Margins):
+        return f"margin {number(margin)}"
+    true, false = (numbers(np.atleast_1d(side)) for side in (margin.true, margin.false))
+    return f"Margins(true={true}, false={false})"
 
 
 def _root(values: Floats) -> Floats:

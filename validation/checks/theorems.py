@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from hexmodel.arrays import as_number
 from hexmodel.balls.model import ScoreModel, rounding_unit
 from hexmodel.balls.proof import verify
 from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, describe, rules_of
-from validation.cases.catalogue import Case, Catalogue, no_rows, own_graph
+from hexmodel.margins import Margin, as_margin, largest, margin_text, per_label
+from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, own_graph
 from validation.cases.graphs import BOTH, rules_by_verb
-from validation.cases.random_models import draw_model, tight_rows
-from validation.checks.conditions import ball_sizes, breach, find_breaches, numbers, obeyed, rule_name
+from validation.cases.random_models import draw_margins, draw_model, tight_rows
+from validation.checks.conditions import ball_sizes, breach, exact_margin, find_breaches, numbers, obeyed, rule_name
 from validation.checks.families import check_family
 from validation.checks.lemmas import quadratic_scores
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
@@ -28,6 +28,7 @@ CLAIMS = {
     "separation": ("Tangent row of an exclusion, tight", "excludes"),
 }
 VERIFY = "verify agrees with the scores"
+LABEL_MARGINS = "All rows, with margins for each label"
 
 
 def check_theorems(
@@ -35,7 +36,7 @@ def check_theorems(
     model: ScoreModel | None = None,
     *,
     constraints: ConstraintFamily | None = None,
-    margin: float = 0.0,
+    margin: Margin = 0.0,
     seed: int = 0,
     thorough: bool = False,
 ) -> Report:
@@ -51,14 +52,14 @@ def check_theorems(
         Check this model of `graph`. By default, models are trained, and drawn with the constraint rows tight.
     constraints : ConstraintFamily, optional
         Check that these are sufficient for (5) and (6) at their own margin, in place of the built-in ones.
-    margin : float, default 0
+    margin : float or Margins, default 0
         The δ at which `model` is checked. Other models have their own.
     seed : int, default 0
     thorough : bool, default False
         Whether to try many more graphs and models.
     """
     catalogue = Catalogue(graph, seed, thorough)
-    margin = as_number(margin, "margin", allow_zero=True)
+    margin = as_margin(margin)
     if constraints is not None:
         if model is not None or margin:
             raise InputError("Constraints are checked at their own margin, and with no model. Leave those two out.")
@@ -66,6 +67,7 @@ def check_theorems(
     if model is None:
         return Report((*judge_rows(catalogue), *judge_models(catalogue)), catalogue.scope)
     graph = own_graph(graph, model)
+    per_label(margin, len(graph))  # a wrong length is bad input, and not a finding
     rng = catalogue.rng("own")
     own = [Case(graph, model, margin)]
     findings = (
@@ -73,7 +75,7 @@ def check_theorems(
         judge("Exclusions (6)", obeyed(own, ["excludes"], rng), may_be_vacuous=True),
         judge(VERIFY, _verified(own, rng), may_be_vacuous=True),
     )
-    scope = f"Seed {seed}: {model} at margin {margin:g}, on all of a graph of {describe(graph)}."
+    scope = f"Seed {seed}: {model} at {margin_text(margin)}, on all of a graph of {describe(graph)}."
     return Report(findings, scope + catalogue.on_clauses)
 
 
@@ -104,10 +106,15 @@ def judge_models(catalogue: Catalogue) -> list[Finding]:
     def trained() -> Iterator[Case]:
         yield from catalogue.trained
 
+    def with_label_margins() -> Iterator[Case]:
+        yield from catalogue.drawn_with_label_margins
+
     def of_all_sorts() -> Iterator[Case]:
-        yield from catalogue.drawn + catalogue.trained
+        yield from catalogue.drawn + catalogue.trained + catalogue.drawn_with_label_margins
         for graph in catalogue.graphs:
             yield Case(graph, draw_model(graph, no_rows(graph), 0.5, 2, rng), 0.5)
+            margins = draw_margins(len(graph), rng)
+            yield Case(graph, draw_model(graph, no_rows(graph), margins, 2, rng), margins)
 
     return [
         judge("Trained models obey (5) and (6)", obeyed(trained(), BOTH, rng)),
@@ -116,6 +123,8 @@ def judge_models(catalogue: Catalogue) -> list[Finding]:
         control("(11) without (12)", flawed("implies", without_12)),
         control("(16) with D for D/2", flawed("excludes", without_half)),
         control("the rows hold, theta is indefinite", _indefinite(catalogue.flawed(BOTH, paper.rows, 1.0), rng)),
+        judge(LABEL_MARGINS, obeyed(with_label_margins(), BOTH, rng)),
+        *(control(flaw, obeyed(catalogue.with_margins_mixed_up(flaw), BOTH, rng)) for flaw in MIX_UPS),
         judge(VERIFY, _verified(of_all_sorts(), rng)),
         control("verify at too small a margin", _verified(catalogue.flawed(BOTH, no_rows, 1.0), rng, at_margin=0.0)),
     ]
@@ -163,10 +172,11 @@ def _indefinite(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evi
         theta = model.theta()
         theta[0, 0] = 0
         scores = quadratic_scores(theta, model.gamma, X, np.eye(2))
-        residuals = breach(scores, verb, pairs, margin)[:, 0] / (margin + ball_sizes(model).sum() + X[:, 0] ** 2)
+        sizes = largest(margin) + ball_sizes(model).sum() + X[:, 0] ** 2
+        residuals = breach(scores, verb, pairs, margin)[:, 0] / sizes
         k = residuals.argmax()
         example = (
-            f"{rule_name(graph, verb, pairs[0])} at margin {margin:g}, with P = 0, A = {numbers(theta[0, 1:])}, "
+            f"{rule_name(graph, verb, pairs[0])} at {exact_margin(margin)}, with P = 0, A = {numbers(theta[0, 1:])}, "
             f"Q = A'A and gamma {numbers(model.gamma)}: x = {numbers(X[k])} scores {numbers(scores[k])}."
         )
         yield Evidence(1, 1, residuals[k], rounding_unit(len(theta)), example)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hexembed import ConstraintFamily, Inequality, InputError, PaperConstraints, TangentConstraints
+from hexembed import ConstraintFamily, Inequality, InputError, Margins, PaperConstraints, TangentConstraints
 from hexmodel.graph.toy_graphs import chain
 from tests.problems import PETS, Midpoint, random_model
 from validation import check_theorems
@@ -67,3 +67,15 @@ def test_a_violation_too_thin_for_the_scores_fails_all_the_same():
             yield Inequality("excludes", D=-1, gamma_i=1e7, gamma_j=1)
 
     assert verdicts(Steep()) == [Verdict.FAILED] * 2
+
+
+def test_a_family_is_searched_at_the_margins_of_each_rule():
+    margins = Margins(true=[0, 2, 0], false=[0.5, 0, 3])
+
+    class Swapped(TangentConstraints):
+        def inequalities(self, graph):
+            return TangentConstraints(margin=Margins(true=margins.false, false=margins.true)).inequalities(graph)
+
+    assert check_theorems(PETS, constraints=TangentConstraints(margin=margins))
+    assert check_theorems(PETS, constraints=PaperConstraints(margin=margins))
+    assert verdicts(Swapped(margin=margins)) == [Verdict.FAILED] * 2

@@ -1,5 +1,7 @@
 """The checks on a user's model."""
 
+import re
+from ast import literal_eval
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +12,7 @@ from hexmodel.constraints import TangentConstraints
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.toy_graphs import tree
+from hexmodel.margins import Margins
 from validation import check_hinge, check_lemmas, check_prediction, check_theorems
 from validation.cases.random_models import draw_model
 from validation.report import Verdict
@@ -74,9 +77,9 @@ def test_the_lemmas_hold_for_a_wide_model_and_notice_a_wrong_theta(monkeypatch):
 
 
 def test_a_wrong_verify_is_noticed_either_way(monkeypatch):
-    monkeypatch.setattr("hexmodel.balls.proof._in_doubt", lambda model, pairs, *_: pairs)
+    monkeypatch.setattr("hexmodel.balls.conditions._clearly_below", lambda first, *_: np.zeros(len(first), dtype=bool))
     for answer, model in [(True, balls(1, [2, 4])), (False, balls(1, [1, 5]))]:
-        monkeypatch.setattr("hexmodel.balls.proof.nested", lambda *_, answer=answer: answer)
+        monkeypatch.setattr("hexmodel.balls.conditions.nested", lambda *_, answer=answer: answer)
         assert check_theorems(IMPLIES, model).findings[-1].verdict is Verdict.FAILED
 
 
@@ -92,3 +95,35 @@ def test_a_wrong_verify_is_noticed_either_way(monkeypatch):
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("graph", "model", "margin"),
+    [
+        (IMPLIES, ScoreModel([[1.0]], [[1000.0], [1000.0]], [1.0001, 1]), 0),
+        (IMPLIES, balls(1, [3, 10]), 1.00001),
+        (EXCLUDES, balls(3 - 1e-9, [1, 4]), 0),
+        (EXCLUDES, ScoreModel(np.eye(12), np.eye(12)[10:] / 3, [0.0556, 0.0556]), 0),  # only the last axes differ
+    ],
+)
+def test_the_numbers_of_a_violation_reproduce_it(graph, model, margin):
+    failed, *_ = (f for f in check_theorems(graph, model, margin=margin).findings if f.verdict is Verdict.FAILED)
+    pattern = r"margin (.*), with centres (.*) and (.*) and gamma (.*): the point (.*) scores (.*)\.$"
+    delta, *centers, gamma, point, scores = map(literal_eval, re.search(pattern, failed.detail).groups())
+    rebuilt = ScoreModel(model.U, np.reshape(centers, (2, -1)), gamma)
+    for replayed in (rebuilt, model):
+        first, second = replayed.scores(np.reshape(point, (1, -1)))[0]
+        assert (first, second) == scores
+        assert first > -delta
+        assert second < delta if graph is IMPLIES else second > -delta
+    assert delta == margin
+
+
+def test_each_margin_counts_only_where_the_conditions_have_it():
+    model = balls(1, [3, 11])  # √(3 + 1) + 1 = √(11 − 2)
+    for check in (check_hinge, check_theorems):
+        assert check(IMPLIES, model, margin=Margins(true=[50, 2], false=[1, 50]))
+        assert not check(IMPLIES, model, margin=Margins(true=[0, 2.001], false=[1, 0]))
+        assert not check(IMPLIES, model, margin=Margins(true=[0, 2], false=[1.001, 0]))
+        with pytest.raises(InputError, match="3 values"):
+            check(IMPLIES, model, margin=Margins(true=[1, 1, 1], false=1))
