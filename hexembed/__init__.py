@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from hexmodel.graph import LabelGraph
     from hexmodel.inference import map_inference
     from hexmodel.losses import Loss
+    from hexmodel.margins import Margins
     from hexmodel.problem import Problem, tighten
     from hexmodel.solution import Solution, Status
     from validation import compare
@@ -66,6 +67,7 @@ _EXPORTS = {
     "hexembed.saving": ["load", "save"],
     "hexmodel.constraints": ["ConstraintFamily", "Inequality", "PaperConstraints", "TangentConstraints"],
     "hexmodel.losses": ["Loss"],
+    "hexmodel.margins": ["Margins"],
     "hexmodel.crf": ["marginals"],
     "hexmodel.errors": [
         "ConvergenceWarning",
@@ -96,6 +98,7 @@ __all__ = [
     "LabelGraph",
     "LabelGraphError",
     "Loss",
+    "Margins",
     "PaperConstraints",
     "Problem",
     "ProblemTooLargeError",

@@ -10,12 +10,12 @@ from scipy import sparse
 import exact
 import scalable
 from hexmodel.arrays import Bools
-from hexmodel.balls.proof import Proof
+from hexmodel.balls.proof import Proof, empty_labels, empty_text
 from hexmodel.errors import counted
 from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
-from hexmodel.rows.targets import as_signs
+from hexmodel.rows.targets import Label, as_signs
 from hexmodel.solution import Solution, multipliers_of
 from hexmodel.tables import format_table
 
@@ -39,6 +39,8 @@ class Comparison:
         How many those are: the entries whose dual is well inside its range, where the loss bends. Elsewhere two
         optimal models may differ freely.
     tol : float
+    exact_empty, scalable_empty : tuple or None
+        The labels whose balls are empty in each model. None in a pickle of release 0.1.0.
     """
 
     exact: Solution
@@ -50,6 +52,8 @@ class Comparison:
     score_difference: float
     n_determined: int
     tol: float
+    exact_empty: tuple[Label, ...] | None = None
+    scalable_empty: tuple[Label, ...] | None = None
 
     @property
     def objective_difference(self) -> float:
@@ -71,8 +75,9 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, fit for JSON."""
         return {
-            "exact": summary(self.exact, self.exact_proof, self.exact_seconds),
-            "scalable": summary(self.scalable, self.scalable_proof, self.scalable_seconds),
+            "exact": summary(self.exact, self.exact_proof, self.exact_seconds) | {"empty": self.exact_empty},
+            "scalable": summary(self.scalable, self.scalable_proof, self.scalable_seconds)
+            | {"empty": self.scalable_empty},
             "objective_difference": self.objective_difference,
             "score_difference": self.score_difference,
             "n_determined": self.n_determined,
@@ -101,6 +106,11 @@ class Comparison:
         lines = [
             format_table(rows),
             "",
+            *(
+                f"The {name} model has {empty_text(empty)}."
+                for name in ("exact", "scalable")
+                if (empty := report[name]["empty"])
+            ),
             f"The objectives differ by {self.objective_difference:.1e} (relative; tolerance {self.tol:g}).",
             f"The {counted(self.n_determined, 'score')} that the optimum determines differ by at most "
             f"{self.score_difference:.1e}."
@@ -154,6 +164,8 @@ def compare(
         score_difference=float(differences.max(initial=0)),
         n_determined=len(differences),
         tol=tol,
+        exact_empty=empty_labels(truth.model, problem.graph.labels),
+        scalable_empty=empty_labels(fast.model, problem.graph.labels),
     )
 
 

@@ -26,6 +26,7 @@ from hexmodel.constraints import as_constraints, name_of
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
+from hexmodel.margins import Margin, as_margin
 from hexmodel.problem import Problem
 from hexmodel.rows.targets import CheckedSigns
 from hexmodel.solution import Progress, Solution, Status, without_multipliers
@@ -58,6 +59,7 @@ class BallFit:
     """One fit of a `HexClassifier`. The solves work in units of one row's weight, and report in the user's."""
 
     loss: Any
+    loss_margin: Margin
     constraints: Any
     #: None stands for "auto".
     regularization: float | None
@@ -126,7 +128,7 @@ class BallFit:
         return written_down or self._solved(scorer, rows, graph, method)
 
     def _written_down(self, graph: LabelGraph) -> _Imitation | None:
-        loss = as_loss(self.loss, graph)
+        loss = as_loss(self.loss, graph, self.loss_margin)
         family = as_constraints(self.constraints)
         solution = solve_for_paths(graph, loss, family, fit_intercept=self.fit_intercept, tol=self.trainer.tol)
         if solution is None:
@@ -166,7 +168,7 @@ class BallFit:
         return Method(
             loss=loss.name,
             constraints=None if family is None else name_of(family),
-            margin=0.0 if family is None else float(family.margin),
+            margin=0.0 if family is None else as_margin(family.margin),
             by_inference=family is None and loss.predicts_by_inference,
             wraps=None if self.estimator is None else type(self.estimator).__name__,
             keeps_legal_votes=self.estimator is not None,
@@ -181,7 +183,8 @@ class BallFit:
     def _calibrate(self, model: ScoreModel, rows: Rows, graph: LabelGraph) -> tuple[Link, Distribution | None]:
         may_overfit = len(rows) < _ROWS_PER_FEATURE * len(model.U)
         model, rows = rows.for_calibration(model)
-        link = fit_link(model, rows, as_loss(self.loss, graph).log_odds_per_score, hurry=bool(self.trainer.stopped))
+        slope = as_loss(self.loss, graph, self.loss_margin).log_odds_per_score
+        link = fit_link(model, rows, slope, hurry=bool(self.trainer.stopped))
         if not graph.clauses:
             return link, None
         rows = sample_for_curve(rows)
@@ -194,6 +197,7 @@ class BallFit:
             CheckedSigns(rows.signs),
             graph,
             loss=self.loss,
+            loss_margin=self.loss_margin,
             constraints=as_constraints(self.constraints),
             regularization=regularization,
             fit_intercept=self.fit_intercept,

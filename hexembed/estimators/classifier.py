@@ -14,6 +14,7 @@ from hexmodel.arrays import as_generator
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
+from hexmodel.margins import Margin
 from hexmodel.solution import Progress, Solution
 
 
@@ -29,6 +30,8 @@ class HexClassifier(GraphClassifier):
     graph : LabelGraph, optional
         None means no rules. With one class a row in y, it is then an ordinary classifier.
     loss : {"smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf"} or Loss
+    loss_margin : float or Margins, default 1
+        How far on the right side of 0 the loss wants each score. Behind an `estimator` it shapes only the imitation.
     constraints : "tangent", "paper", a ConstraintFamily such as TangentConstraints(...), or None
         None makes no promise. With the structured hinge, such a model predicts by inference.
     regularization : float or "auto", default 1
@@ -97,7 +100,8 @@ class HexClassifier(GraphClassifier):
     stretch_ = FittedAttribute[float]("predictor.stretch")
     _distribution = FittedAttribute[Distribution | None]("predictor.distribution")
 
-    #: For pickles of release 0.1.0, which has no such setting.
+    #: For pickles of release 0.1.0, which has no such settings.
+    loss_margin: Margin = 1.0
     multiclass = False
 
     def __init__(
@@ -105,6 +109,7 @@ class HexClassifier(GraphClassifier):
         graph: LabelGraph | None = None,
         *,
         loss: str = "smooth_hinge",
+        loss_margin: Margin = 1.0,
         constraints: Any = "tangent",
         regularization: float | str = 1.0,
         fit_intercept: bool = True,
@@ -123,6 +128,7 @@ class HexClassifier(GraphClassifier):
     ) -> None:
         self.graph = graph
         self.loss = loss
+        self.loss_margin = loss_margin
         self.constraints = constraints
         self.regularization = regularization
         self.fit_intercept = fit_intercept
@@ -165,6 +171,7 @@ class HexClassifier(GraphClassifier):
         )
         fit = BallFit(
             loss=self.loss,
+            loss_margin=self.loss_margin,
             constraints=self.constraints,
             regularization=as_regularization(self.regularization),
             fit_intercept=self.fit_intercept,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields, is_dataclass
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
 Kind = TypeVar("Kind")
@@ -33,6 +34,8 @@ def from_record(kind: type[Kind], record: Any) -> Kind:
 
 def as_type(value: Any, annotation: Any, name: str) -> Any:
     """Check that a value is of exactly this type or union. A list stands for a tuple, and floats must be finite."""
+    if isinstance(annotation, UnionType) and isinstance(value, list | dict):  # the member that has parts
+        annotation = next((kind for kind in get_args(annotation) if is_dataclass(kind) or get_origin(kind)), annotation)
     if isinstance(annotation, type) and is_dataclass(annotation):
         return from_record(annotation, value)
     if (sequence := get_origin(annotation)) in (list, tuple):

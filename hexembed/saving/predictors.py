@@ -13,6 +13,7 @@ from hexembed.saving.solution import restore_solution, solution_state
 from hexembed.saving.wrapped import distribution_state, restore_distribution, restore_scorer, scorer_arrays
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
+from hexmodel.margins import per_label
 
 
 def balls_state(balls: BallPredictor) -> tuple[Record, Arrays]:
@@ -43,7 +44,7 @@ def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPre
     solution = restore_solution(contents.part("solution"), n_labels if is_wrapped else n_features, n_labels)
     require(solution.constrained == (method.constraints is not None), "constrained")
     require(is_wrapped == ("coef" in contents.arrays), "wraps")
-    require(method.margin >= 0, "margin")
+    require(np.min(per_label(method.margin, n_labels)) >= 0, "margin")
     require(is_wrapped or not method.keeps_legal_votes, "keeps_legal_votes")
     is_stretched = "stretch" in contents.values
     stretch = contents.value("stretch", float) if is_stretched else 1.0

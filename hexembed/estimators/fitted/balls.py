@@ -16,6 +16,7 @@ from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import Proof, verify
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
 from hexmodel.inference import map_inference
+from hexmodel.margins import Margin
 from hexmodel.solution import Solution
 
 
@@ -27,7 +28,7 @@ class Method:
     #: The name of the family, or None for a model that promises nothing.
     constraints: str | None
     #: The δ at which the rules are proved.
-    margin: float
+    margin: Margin
     #: Whether the scores are decoded by `map_inference`, as those of an unconstrained structured loss must be.
     by_inference: bool
     #: The name of the wrapped classifier, if there is one.

@@ -21,6 +21,7 @@ from hexmodel.constraints import ConstraintFamily
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.forests import is_forest, parents_in_forest
 from hexmodel.losses import RowLoss, shortfalls
+from hexmodel.margins import largest
 from hexmodel.solution import Progress, Solution, Status
 
 #: A code is a label's place among its siblings in this base, with an axis for each value of each digit.
@@ -56,7 +57,7 @@ def solve_for_paths(
     """
     started = time.perf_counter()
     margin = 0.0 if constraints is None else constraints.margin
-    model = _written_down(graph, loss.sure_score + _MARGINS * margin, fit_intercept)
+    model = _written_down(graph, loss.sure_score + _MARGINS * largest(margin), fit_intercept)
     if model is None:
         return None
     if constraints is not None:
