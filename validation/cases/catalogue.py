@@ -9,7 +9,7 @@ import numpy as np
 
 from hexmodel.arrays import Floats, as_count
 from hexmodel.balls.model import ScoreModel
-from hexmodel.balls.proof import check_labels
+from hexmodel.balls.proof import check_labels, empty_labels, empty_text
 from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of, without_clauses
@@ -215,6 +215,12 @@ def own_graph(graph: LabelGraph | None, model: ScoreModel) -> LabelGraph:
         raise InputError("A model is checked against its graph. Pass the graph that it was trained with first.")
     check_labels(model, graph)
     return graph
+
+
+def on_empty_balls(graph: LabelGraph, model: ScoreModel) -> str:
+    """Return what a report adds to its scope if the user's model has empty balls."""
+    empty = empty_labels(model, graph.labels)
+    return f" The model has {empty_text(empty)}." if empty else ""
 
 
 def _settings(graph: LabelGraph, margin: Margin, turn: int, rng: np.random.Generator) -> list[ConstraintFamily]:

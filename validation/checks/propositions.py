@@ -16,7 +16,7 @@ from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.toy_graphs import tree
 from hexmodel.inference import legal_sets
 from hexmodel.margins import Margin, as_margin, largest, of_labels, per_label
-from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, own_graph
+from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_empty_balls, own_graph
 from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
 from validation.cases.random_models import draw_margins
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
@@ -154,7 +154,7 @@ def _check_own(
     per_label(margin, len(graph))  # a wrong length is bad input, and not a finding
     rng = catalogue.rng("own")
     kinds = rules_by_verb(rules_of(graph))
-    scope = f"Seed {catalogue.seed}: {model}, on a graph of {describe(graph)}."
+    scope = f"Seed {catalogue.seed}: {model}, on a graph of {describe(graph)}.{on_empty_balls(graph, model)}"
     parts = [np.arange(len(graph))] if kinds else []
     if kinds and len(graph) > SMALL:
         parts = sample_parts(graph, 200 if catalogue.thorough else 20, rng)

@@ -11,7 +11,7 @@ from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstrai
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.margins import Margin, as_margin, largest, margin_text, per_label
-from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, own_graph
+from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_empty_balls, own_graph
 from validation.cases.graphs import BOTH, rules_by_verb
 from validation.cases.random_models import draw_margins, draw_model, tight_rows
 from validation.checks.conditions import ball_sizes, breach, exact_margin, find_breaches, numbers, obeyed, rule_name
@@ -76,7 +76,7 @@ def check_theorems(
         judge(VERIFY, _verified(own, rng), may_be_vacuous=True),
     )
     scope = f"Seed {seed}: {model} at {margin_text(margin)}, on all of a graph of {describe(graph)}."
-    return Report(findings, scope + catalogue.on_clauses)
+    return Report(findings, scope + on_empty_balls(graph, model) + catalogue.on_clauses)
 
 
 def judge_rows(catalogue: Catalogue) -> list[Finding]:

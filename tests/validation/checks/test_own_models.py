@@ -50,6 +50,12 @@ def test_the_hinges_are_equal_up_to_the_margin_that_the_balls_have():
     assert not check_theorems(IMPLIES, model, margin=1.001)
 
 
+@pytest.mark.parametrize("check", [check_theorems, check_prediction, check_hinge])
+def test_the_report_names_the_empty_labels(check):
+    assert "1 empty ball: 'siamese'" in check(IMPLIES, balls(1, [-2, 9])).scope
+    assert "empty" not in check(IMPLIES, balls(1, [1, 9])).scope
+
+
 def test_empty_balls_and_rank_zero_are_not_counted_as_evidence():
     model = ScoreModel(np.zeros((3, 0)), np.zeros((2, 0)), [-2.0, -2.0])
     for report in (check_lemmas(model), check_prediction(IMPLIES, model), check_theorems(IMPLIES, model)):
