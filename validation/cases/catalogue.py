@@ -40,7 +40,7 @@ CONTROL_DRAWS = 1000
 #: For the two labels of a rule: the margins that are meant, and those that the rows are written with.
 MIX_UPS = {
     "true and false margins swapped": (Margins(true=0.25, false=2), Margins(true=2, false=0.25)),
-    "two labels' margins swapped": (Margins(true=(0.25, 2), false=(2, 0.25)), Margins(true=(2, 0.25), false=(0.25, 2))),
+    "one label's margins for both": (Margins(true=(0.25, 2), false=(0.25, 2)), Margins(true=0.25, false=0.25)),
 }
 
 
@@ -198,7 +198,7 @@ class Catalogue:
                 yield Case(graph, draw_model(graph, rows_of(graph), margin, 1, rng), margin)
 
     def with_margins_mixed_up(self, flaw: str) -> Iterator[Case]:
-        """Yield models whose rows have the right margins in the wrong places, in one of the ways of `MIX_UPS`."""
+        """Yield models whose rows have margins in the wrong places, in one of the ways of `MIX_UPS`."""
         meant, used = MIX_UPS[flaw]
         for case in self.flawed(BOTH, TangentConstraints(margin=used).rows, used):
             yield replace(case, margin=meant)
