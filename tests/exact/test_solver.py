@@ -118,3 +118,22 @@ def test_a_large_problem_is_refused_before_anything_is_built(monkeypatch, X, n_l
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         exact.solve(small_problem(), **options)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "SCS"])
+def test_a_solution_names_its_conic_solver(solver):
+    solution = exact.solve(small_problem(n_samples=10, n_labels=3), solver=solver)
+    assert solution.solver == solution.to_dict()["solver"] == solver.lower()
+    assert f"from {solver.lower()}" in repr(solution)
+
+
+def test_any_installed_solver_of_semidefinite_programs_is_taken():
+    problem = small_problem(n_samples=10, n_labels=3)
+    solution = exact.solve(problem, solver="cvxopt")
+    assert (solution.solver, solution.status) == ("cvxopt", Status.OPTIMAL)
+    assert solution.objective == pytest.approx(exact.solve(problem).objective, rel=1e-5)
+
+
+def test_a_solver_of_linear_programs_is_refused():
+    with pytest.raises(InputError, match="Choose from auto, clarabel"):
+        exact.solve(small_problem(n_samples=10, n_labels=3), solver="scipy")

@@ -244,3 +244,10 @@ def test_a_provisional_solve_that_meets_a_limit_is_certified_after_all(wide, mon
         return True
 
     assert solve_quietly(wide, tol=0.01, is_provisional=time_runs_out).gap < 0.02
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "bundle"])
+def test_a_problem_whose_optimum_is_the_origin(method):
+    solution = scalable.solve(Problem([[1.0]], [[1]], LabelGraph(["a"])), method=method)
+    assert (solution.status, solution.objective) == (Status.OPTIMAL, 0)
+    assert np.all(solution.model.predict([[1.0]]) == 1)

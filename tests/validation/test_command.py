@@ -38,6 +38,15 @@ def test_a_failure_exits_with_1(monkeypatch):
     assert "VACUOUS" in result.stdout
 
 
+@pytest.mark.parametrize(("other", "code", "ending"), [("passed", 3, "INCONCLUSIVE: 1"), ("FAILED", 1, "FAILED: 2")])
+def test_wide_gaps_alone_exit_with_3(monkeypatch, other, code, ending):
+    report = Report((Finding("A claim", Verdict.INCONCLUSIVE), Finding("Another", Verdict(other))), "")
+    monkeypatch.setattr("validation.suite.validate", lambda graph, **options: report)
+    result = invoke()
+    assert result.exit_code == code
+    assert ending in result.stdout
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -30,6 +30,8 @@ def broken():
         (lambda: [Evidence(5, 0, 0, 1, "")], Verdict.VACUOUS, Verdict.MISSED),
         (lambda: [Evidence(5, 2, 3, 4, ""), Evidence(5, 0, 2, 1, "")], Verdict.FAILED, Verdict.CAUGHT),
         (lambda: [Evidence(5, 2, 0, 1, ""), Evidence(5, 2, np.nan, 1, "")], Verdict.FAILED, Verdict.MISSED),
+        (lambda: [Evidence(5, 2, 9, 1, "", conclusive=False)], Verdict.INCONCLUSIVE, Verdict.MISSED),
+        (lambda: [Evidence(5, 2, 9, 1, "", False), Evidence(5, 2, 2, 1, "")], Verdict.FAILED, Verdict.CAUGHT),
         (broken, Verdict.FAILED, Verdict.FAILED),
     ],
 )

@@ -65,5 +65,6 @@ def command(data: str | None, rows: int | None, components: int | None, seed: in
         + f"regularization {settings['regularization']:g}",
     }
     source = {"source": small.source, "reductions": small.reductions, **counts}
-    found = {"data": source, "settings": settings | given | solving}
+    limits = {name: solving[name] for name in ("rank", "time_limit") if solving[name]}
+    found = {"data": source, "settings": settings | given | limits}
     return Report(f"{listing(facts)}\n\n{comparison}", found | comparison.to_dict(), _CODES[comparison.verdict])

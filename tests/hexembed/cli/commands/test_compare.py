@@ -50,8 +50,28 @@ def test_sparse_features_that_are_all_zero(report):
 
 def test_disagreement_is_the_exit_code(run, monkeypatch):
     solve = exact.solve
-    monkeypatch.setattr(exact, "solve", lambda *a, **k: replace(solve(*a, **k), objective=1e9))
+    monkeypatch.setattr(exact, "solve", lambda *a, **k: replace(solve(*a, **k), objective=1e9, lower_bound=1e9))
     assert "DO NOT AGREE" in run(f"{SHOP} --components 2", code=1).stdout
+
+
+def test_the_solvers_take_their_settings(report, comparisons):
+    found = report(f"{SHOP} --components 3 --constraints paper --alpha 1 --margin 0.5 --tol 1e-3 --rank 6")
+    assert (found["tol"], found["verdict"], found["exact"]["solver"]) == (1e-3, "agree", "clarabel")
+    assert comparisons[0].scalable.model.rank == 6
+    assert comparisons[0].exact_proof.margin == 0.5
+    other_alpha = report(f"{SHOP} --components 3 --constraints paper --alpha 8 --margin 0.5")
+    assert other_alpha["exact"]["objective"] != pytest.approx(found["exact"]["objective"], rel=1e-2)
+
+
+def test_too_low_a_rank_is_inconclusive(run):
+    result = run(f"{SHOP} --components 3 --rank 1", code=3)
+    assert "INCONCLUSIVE" in result.stdout
+    assert "Raise --rank" in result.stderr
+
+
+@pytest.mark.parametrize("options", ["--alpha 1", "--constraints none --margin 1", "--margin -1", "--margin nan"])
+def test_a_setting_that_cannot_apply_is_refused(run, options):
+    assert options.split("--")[-1].split()[0] in run(f"compare {options}", code=2).stderr
 
 
 def test_a_large_problem_is_refused_before_any_solve(run, monkeypatch):
