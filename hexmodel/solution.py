@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
+import numpy as np
+
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import ConvergenceWarning
@@ -94,6 +96,8 @@ class Solution:
     history : tuple of Progress
     constrained : bool
         False after ``constraints=None``: the model then makes no promise about the graph.
+    solver : str or None
+        From `exact.solve`, the conic solver whose answer this is.
     """
 
     model: ScoreModel
@@ -102,6 +106,7 @@ class Solution:
     lower_bound: float
     history: tuple[Progress, ...]
     constrained: bool
+    solver: str | None = None
     _multipliers: Multipliers | None = None
 
     @property
@@ -111,18 +116,21 @@ class Solution:
 
     @property
     def rank(self) -> int:
-        """The rank of θ."""
-        return self.model.rank
+        """The rank of θ. It leaves out the columns of zeros that fill a model up to a rank that was asked for."""
+        model = self.model
+        offset = False if model.offset is None else model.offset != 0
+        return int(np.count_nonzero(model.U.any(axis=0) | offset | model.centers.any(axis=0)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures, without the model, as plain values fit for JSON."""
         figures = {name: getattr(self, name) for name in ("objective", "lower_bound", "gap", "rank", "constrained")}
-        return {"status": self.status.value, **figures}
+        return {"status": self.status.value, **figures} | ({"solver": self.solver} if self.solver else {})
 
     def __repr__(self) -> str:
         promise = "" if self.constrained else "; unconstrained, so it may break the rules"
+        source = f" from {self.solver}" if self.solver else ""
         return (
-            f"<Solution: {self.status.value}, objective {self.objective:.7g}, "
+            f"<Solution{source}: {self.status.value}, objective {self.objective:.7g}, "
             f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
         )
 
