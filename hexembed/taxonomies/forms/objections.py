@@ -34,8 +34,8 @@ def _other_table(file: GraphFile, rows: Rows) -> Iterator[Sign]:
     if _is_table_of_ids(grid):
         yield (
             (
-                f"This looks like a table with ids and no known header. Name its columns with {option('id_column')} and "
-                f"{option('parent_column')}; if it has no header, by number and with {setting('graph_header', False)}. "
+                f"This looks like a table with ids and no known header. Name its columns with {option('id_column')} "
+                f"and {option('parent_column')}; with no header, by number and with {setting('graph_header', False)}. "
                 f"If an id begins with its parent's, set {_as('codes')}."
             ),
             first,
@@ -68,9 +68,9 @@ def _repeated_head(file: GraphFile, rows: Rows) -> Iterator[Sign]:
         if is_weighted or heads[names[0]] > repeats[tuple(names)]:
             yield (
                 (
-                    f"This line has {len(names)} names, but the file does not give each parent one line with all its "
-                    f"children. Give two names a line, with a tab between names that hold spaces, {_WRITE_PATHS}. "
-                    f"If each row is a path, set {_as('levels')}."
+                    f"This line has {len(names)} names, but the file does not give each parent one line with all "
+                    "its children. Give two names a line, with a tab between names that hold spaces, "
+                    f"{_WRITE_PATHS}. If each row is a path, set {_as('levels')}."
                 ),
                 line,
             )

@@ -72,10 +72,13 @@ def _is_mostly_paths(table: Table, column: int, mark: str) -> bool:
 
 
 def _claims_surely(file: GraphFile) -> bool:
-    """Every parent has a line of its own, or most lines have the mark between spaces."""
+    """Every parent has a line of its own, or most lines have ``>``, or another mark between spaces."""
     texts = _texts(file).values()
     mark = _mark(texts)
-    return mark is not None and _claims(file) and (_is_closed(texts, mark) or most(f" {mark} " in t for t in texts))
+    if mark is None or not _claims(file):
+        return False
+    sign = mark if mark == ">" and not any(map(_CELL_BOUNDARY.search, texts)) else f" {mark} "
+    return _is_closed(texts, mark) or most(sign in text for text in texts)
 
 
 def _claims(file: GraphFile) -> bool:

@@ -45,7 +45,7 @@ def _read(file: GraphFile) -> Parsed:
             raise file.source.error(f"Name the column of codes with {option('id_column')}.", table.line)
         return read_code_table(file, table, columns[0])
     readings = _readings(file)
-    entries = next(filter(_are_outline, readings), readings[0])
+    entries = max(readings, key=_are_outline, default={})
     codes: dict[str, int] = {}
     for line in file.lines:
         if line not in entries:
@@ -63,7 +63,7 @@ def _readings(file: GraphFile) -> list[Entries]:
     swapped = {line: (row[1].rstrip("."), row[0]) for line, row in file.grid.names.items() if len(row) == 2}
     candidates = [numbered] if file.grid.delimiter == SPACE else [numbered, pairs, swapped]
     readings = [entries for entries in candidates if most(line in entries for line in file.lines)]
-    return [entries for entries in readings if are_ids([code for code, _ in entries.values()])] or [{}]
+    return [entries for entries in readings if are_ids([code for code, _ in entries.values()])]
 
 
 def _are_outline(entries: Entries) -> bool:

@@ -81,7 +81,10 @@ class Table:
 
 
 def find_table(source: Source, lines: dict[int, str], sheet: Grid | None, options: GraphOptions) -> Table | None:
-    """Return the table under the first row that is a header, at whichever delimiter shows one."""
+    """Return the table under the first row that is a header, at whichever delimiter shows one.
+
+    If the user says that there is a header and none is recognised, it is the first row.
+    """
     if options.graph_header is False:
         return None
     likeliest = likely_delimiter(list(lines.values()))
@@ -92,9 +95,10 @@ def find_table(source: Source, lines: dict[int, str], sheet: Grid | None, option
             table = Table(sheet or split_text(source, lines, delimiter), names, line)
             if _is_header(table, options):
                 return table
-    if options.graph_header and lines:
+    if options.graph_header and (likeliest != SPACE or options.columns):
         grid = sheet or split_text(source, lines, likeliest)
-        return next((Table(grid, row, line) for line, row in grid.rows.items() if len(row) > 1), None)
+        for line, row in islice(grid.rows.items(), 1):
+            return Table(grid, row, line) if any(row[1:]) else None
     return None
 
 
