@@ -82,8 +82,8 @@ def _prose(file: GraphFile, rows: Rows) -> Iterator[Sign]:
         for word in filter(_CONNECTIVE.fullmatch, names):
             yield (
                 (
-                    f"{shown(word)} would be read as a label. Put a tab between names that hold spaces, {_WRITE_PATHS}. "
-                    f"If each line is one label, set {_as('list')}."
+                    f"{shown(word)} would be read as a label. Put a tab between names that hold spaces, "
+                    f"{_WRITE_PATHS}. If each line is one label, set {_as('list')}."
                 ),
                 line,
             )
