@@ -31,6 +31,11 @@ _FEWEST_AT_ONCE = 64
 #: exp(−x) is lost beside 1 at the first of these, and is exactly 0 at the second.
 _NEGLIGIBLE = 40.0
 _CERTAIN = 1024.0
+#: Sums with a score beyond this lose digits of the others. A round of `moderated` takes those within a factor of
+#: `_BAND` of a row's largest, and a label is settled if its marginal is within `_SETTLED` of 0 or 1.
+_HUGE = 2.0**16
+_BAND = 2.0**10
+_SETTLED = 1e-14
 
 
 class Builder:
@@ -172,6 +177,30 @@ class Circuit:
         decisive = np.einsum("ik,ik->i", np.abs(scores) + 1, unknown)[:, None] + np.log(self.n_labels) + _NEGLIGIBLE
         log_Z, marginals = self.marginals(np.where(unknown, scores, decisive * signs))
         return log_Z - decisive[:, 0] * (signs > 0).sum(axis=1), marginals
+
+    def moderated(self, scores: Floats) -> Floats:
+        """Return scores with the same distribution, in which a certain label has little more than it needs for that.
+
+        In a sum with 1e30, a score of 2 is lost. One pass can still be trusted about the largest scores, so they are
+        settled first, and then the largest of the rest.
+        """
+        rows = np.flatnonzero(np.abs(scores).max(axis=1) > _HUGE)
+        if not len(rows):
+            return scores
+        scores = scores.copy()
+        signs = np.zeros(scores.shape, dtype=np.int8)
+        while len(rows):
+            _, marginals = self.marginals(scores[rows])
+            sizes = np.abs(scores[rows]) * (signs[rows] == 0)
+            is_largest = sizes > np.maximum(_HUGE, sizes.max(axis=1, keepdims=True) / _BAND)
+            settled = is_largest & (np.minimum(marginals, 1 - marginals) <= _SETTLED)
+            signs[rows] += settled * np.where(marginals > 0.5, 1, -1)
+            with np.errstate(over="ignore"):
+                decisive = 2 * (sizes * ~settled + 1).sum(axis=1) + _CERTAIN  # twice, as rounding may eat the rest
+            goes_on = settled.any(axis=1) & np.isfinite(decisive)
+            rows = rows[goes_on]
+            scores[rows] = np.where(signs[rows] == 0, scores[rows], decisive[goes_on, None] * signs[rows])
+        return scores
 
     def entropy(self, flows: Floats) -> Floats:
         """Return the entropy of the distribution that chooses each node's terms in proportion to their flows."""

@@ -29,7 +29,7 @@ def top_sets(scores: Any, graph: LabelGraph, k: int) -> list[list[tuple[list[int
     factors = [part.tolist() for part in np.split(circuit.factors.indices, circuit.factors.indptr[1:-1])]
     found = []
     for rows in circuit.few_at_a_time(len(matrix)):
-        best, regrets = _regrets(circuit, matrix[rows])
+        best, regrets = _regrets(circuit, circuit.moderated(matrix[rows]))
         found += [_best_first(circuit, factors, *pair, k) for pair in zip(best.tolist(), regrets.T, strict=True)]
     return found
 

@@ -47,7 +47,8 @@ def marginals(scores: Any, graph: LabelGraph) -> Floats:
     [[0.25, 0.5, 0.25]]
     """
     matrix = as_scores(scores, graph)
-    return coherent(circuit_of(graph).marginals(matrix)[1], graph)
+    circuit = circuit_of(graph)
+    return coherent(circuit.marginals(circuit.moderated(matrix))[1], graph)
 
 
 def coherent(probabilities: Floats, graph: LabelGraph) -> Floats:

@@ -83,6 +83,19 @@ def test_a_huge_score_drowns_no_other_choice():
     assert_allclose(found, [[1, 0.25, 0.75, expit(1)]])
 
 
+@given(any_graphs, generators, st.sampled_from([1e12, 1e30, 1e300]))
+def test_labels_that_are_forced_or_forbidden_leave_the_others_exact(graph, rng, huge):
+    legal = all_legal(graph)
+    scores = rng.normal(size=len(graph))
+    for size, label in zip([huge, huge / 1e5], rng.permutation(len(graph)), strict=False):
+        scores[label] = size * rng.choice([-1, 1])
+        gains = legal[:, label] * scores[label]
+        legal = legal[gains == gains.max()]
+    expected = softmax(legal @ np.where(np.abs(scores) < 100, scores, 0))
+    assert_allclose(marginals([scores], graph), [expected @ legal], atol=1e-10)
+    assert top_sets([scores], graph, 1)[0][0][1] == pytest.approx(expected.max())
+
+
 @settings(max_examples=100)
 @given(any_graphs, generators, st.integers(1, 12))
 def test_the_top_sets_are_those_of_enumeration(graph, rng, k):
