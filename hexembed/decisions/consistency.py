@@ -13,7 +13,8 @@ from scipy.special import expit, logit
 
 from hexembed.estimators.probabilities.coherence import reconciled
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
-from hexmodel.crf.sum_product import coherent, marginals
+from hexmodel.crf.sum_product import circuit_of, coherent, marginals
+from hexmodel.crf.tractable import tractable_part
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.polytope import inequalities
@@ -70,14 +71,34 @@ def potentials_of(q: Floats, graph: LabelGraph) -> Floats:
 
     This is Bethe's formula, with a factor for each exclusive group and its parent. It is exact on a tree whose families
     are free, exclusive or under *exactly one*, and an approximation on other graphs.
+
+    Around a loop of rules it counts the same certainty twice, until sure labels can lose to the empty set. That cannot
+    happen if the factors of each label share one weight, though that is further off for doubtful rows. So a row gets
+    whichever of the two makes q likelier, or the shared weights if the graph is too tangled to tell.
     """
     A, b = _inequalities(graph)
     n_pairs = len(b) - len(graph.clauses)
     A = A[:n_pairs]
-    none_of_group = b[:n_pairs] - q @ A.T
-    as_member = (A > 0).sum(axis=0)
-    as_parent = (A < 0).sum(axis=0)
-    return (1 - as_parent) * _log(q) + (as_member - 1) * _log(1 - q) - _log(none_of_group) @ A
+    log_none_of_group = _log(b[:n_pairs] - q @ A.T)
+    members = A > 0
+
+    def bethe(weights: Floats) -> Floats:
+        as_member = weights @ members
+        as_parent = weights @ (A < 0)
+        return (1 - as_parent) * _log(q) + (as_member - 1) * _log(1 - q) - (weights * log_none_of_group) @ A
+
+    most_factors = members.multiply(members.sum(axis=0)).max(axis=1).toarray()
+    shared = bethe(1 / most_factors)
+    if (most_factors == 1).all() or tractable_part(graph) is not graph:
+        return shared
+    plain = bethe(np.ones(n_pairs))
+    return np.where(_log_likelihood(q, plain, graph) > _log_likelihood(q, shared, graph), plain, shared)
+
+
+def _log_likelihood(q: Floats, scores: Floats, graph: LabelGraph) -> Floats:
+    """q·s − log Z as a column. It is highest for the scores whose marginals are q."""
+    log_Z, _ = circuit_of(graph).marginals(scores)
+    return (np.einsum("ik,ik->i", q, scores) - log_Z)[:, None]
 
 
 def _is_inconsistent(q: Floats, graph: LabelGraph) -> Bools:

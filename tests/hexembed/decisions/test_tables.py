@@ -94,3 +94,22 @@ def test_a_tangled_graph_has_labels_and_paths_but_no_sets(monkeypatch):
     assert not graph.violations(graph.encode([names for names, _ in beliefs.top_paths(2)[0]])).any()
     with pytest.raises(ProblemTooLargeError, match="top paths instead"):
         beliefs.top_sets(2)
+
+
+def test_sure_labels_with_several_parents_are_not_lost_to_the_empty_set():
+    aisles = ["audio", "phones", "gifts"]
+    pairs = [(aisle, "shop") for aisle in aisles] + [("earbuds", aisle) for aisle in aisles]
+    graph = LabelGraph(["shop", *aisles, "earbuds", "case"], implies=[*pairs, ("case", "earbuds")])
+    beliefs = of_probabilities(np.array([[0.99, 0.98, 0.98, 0.98, 0.97, 0.01], [1, 1, 1, 1, 0.4, 1]]), graph)
+    assert_array_equal(beliefs.decide(), [[1, 1, 1, 1, 1, 0], [1, 1, 1, 1, 1, 1]])
+    for [(names, probability)], decided in zip(beliefs.top_sets(1), graph.decode(beliefs.decide()), strict=True):
+        assert names == decided
+        assert probability > 0.9
+
+
+@given(seeds)
+def test_a_legal_row_of_zeros_and_ones_is_its_own_certain_set(seed):
+    rng = np.random.default_rng(seed)
+    graph = tangle(rng, n_clauses=1)
+    Y = map_inference(rng.normal(size=(10, len(graph))), graph)
+    assert_allclose(marginals(potentials_of(Y.astype(float), graph), graph), Y, atol=1e-9)
