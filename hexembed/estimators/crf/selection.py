@@ -14,12 +14,14 @@ from hexembed.estimators.crf.tempering import Tempering, fit_tempering
 from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import PARTS, Rows
 from hexembed.estimators.wrapping.scorers import LinearScorer
-from hexmodel.arrays import Floats
+from hexmodel.arrays import Floats, Matrix
 
 #: The path starts at this multiple of a row's mean squared length, and each step divides λ by `FACTOR`.
 FIRST = 16
 FACTOR = 4
 MAX_STEPS = 12
+#: A column is constant if its variance is below this share of its mean square.
+_ROUNDING = 1e-13
 #: A step must gain this share of the loss, since a weaker λ takes longer to solve. The path ends when one does not.
 GAIN = 0.005
 #: With fewer distinct rows than this, held-out ones say too little, and λ is `UNTESTED` times that length.
@@ -67,9 +69,10 @@ def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: 
     ]
     circuit = folds[0].likelihood.circuit
     regularization = FIRST * _squared_length(rows)
-    least_loss = np.inf
+    least_loss = previous_loss = np.inf
     has_gained = False
-    for step in range(MAX_STEPS):
+    blind_steps = _blind_steps(rows)
+    for step in range(blind_steps + MAX_STEPS):
         scorers, parts = zip(*(fold.advance(solver, regularization) for fold in folds), strict=True)
         held = HeldOut.joined(parts)
         _, loss = fit_rescaling(held, circuit, held.means[0])
@@ -77,9 +80,10 @@ def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: 
             best = Choice(regularization, scorers[0])
             best_held = held
             least_loss = loss
-            has_gained = step > 0
-        elif has_gained or loss > least_loss:  # with tiny features, the first steps change next to nothing
-            break
+            has_gained = step > blind_steps
+        elif step > blind_steps and (has_gained or loss > max(least_loss, previous_loss)):
+            break  # but not on the plateau with which tiny features start
+        previous_loss = loss
         if solver.stopped:
             break
         regularization /= FACTOR
@@ -108,6 +112,25 @@ def _at_most(held: Rows, rng: np.random.Generator) -> Rows:
 
 def _squared_length(rows: Rows) -> float:
     """The mean squared length of a row, as a power of two, so that rounding in the features does not show in it."""
-    squared_lengths = (rows.X.multiply(rows.X) if sparse.issparse(rows.X) else rows.X**2).sum(axis=1)
+    squared_lengths = _squared(rows.X).sum(axis=1)
     size = rows.weights @ squared_lengths / len(rows)
     return float(2 ** np.round(np.log2(size))) if size > 0 else 1.0
+
+
+def _blind_steps(rows: Rows) -> int:
+    """How many steps pass before a column of median variance has a say. The path does not end within them.
+
+    A column such as a year or a price can make up nearly all of a row's length, and so of the first λ.
+    """
+    shares = rows.weights / rows.weights.sum()
+    mean_squares = shares @ _squared(rows.X)
+    variances = mean_squares - (shares @ rows.X) ** 2
+    variances = variances[variances > _ROUNDING * mean_squares]
+    if not len(variances):
+        return 0
+    excess = np.log(mean_squares.sum()) - np.log(len(variances) * np.median(variances))
+    return int(np.clip(excess / np.log(FACTOR), 0, MAX_STEPS))
+
+
+def _squared(X: Matrix) -> Matrix:
+    return X.multiply(X) if sparse.issparse(X) else X**2

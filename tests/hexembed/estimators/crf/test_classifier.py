@@ -150,6 +150,14 @@ def test_auto_follows_the_scale_of_the_features(animals, new_animals, scale):
     assert clf.score(scale * new_animals.X, new_animals.Y) >= plain.score(new_animals.X, new_animals.Y) - 0.02
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_auto_sees_past_a_column_of_years(form):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(120, 3)), rng.integers(2000, 2020, size=120)])
+    y = 2 * (X[:, 0] > 0) + (X[:, 1] > 0)
+    assert CRFClassifier(regularization="auto").fit(form(X[:80]), y[:80]).score(X[80:], y[80:]) > 0.8
+
+
 def test_auto_calibrates_text_with_a_long_tail():
     rng = np.random.default_rng(0)
     y = rng.choice(30, 2500, p=(shares := 1 / np.arange(1, 31)) / shares.sum())
