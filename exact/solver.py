@@ -12,7 +12,7 @@ from exact.sdp import SDP, build_part, features_of
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
-from hexmodel.certificate.room import gap_unit
+from hexmodel.certificate.room import best_multiple, gap_unit
 from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of, require_sound
@@ -47,8 +47,9 @@ def solve(
     ----------
     tol : float, default 1e-5
         The gap to certify, (objective − bound) / max(1, objective).
-    solver : {"auto", "clarabel", "scs"}
-        "auto" starts with Clarabel if θ is small and with SCS otherwise, and falls back on the other.
+    solver : str, default "auto"
+        "clarabel", "scs", or any other that CVXPY has installed and can give a semidefinite program. "auto" starts
+        with Clarabel if θ is small and with SCS otherwise, and falls back on the other.
     max_iter : int, optional
         A limit on the conic solvers' iterations, in all.
     time_limit : float, optional
@@ -57,8 +58,8 @@ def solve(
     Returns
     -------
     Solution
-        Its status is OPTIMAL only if the measured gap is at most `tol`; otherwise a ConvergenceWarning says
-        why. ``solution.model.theta()`` is θ.
+        Its `solver` names the one that answered. Its status is OPTIMAL only if the measured gap is at most `tol`;
+        otherwise a ConvergenceWarning says why. ``solution.model.theta()`` is θ.
 
     Raises
     ------
@@ -170,6 +171,7 @@ class _Answers:
             lower_bound=self._lower_bound,
             history=tuple(self.history),
             constrained=self._problem.constraints is not None,
+            solver=self._solver,
         )
         kept = self._reduced.program.loss.duals_to_keep(self._dual.blocks)
         return with_multipliers(solution, Multipliers(self._dual.z, kept))
@@ -190,8 +192,7 @@ def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float)
     undone = (centers - U[-1] * program.fit_intercept) ** 2
 
     def at_rank(rank: int) -> tuple[ScoreModel, float]:
-        model = reduced.finish(B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
-        return model, program.objective(model)
+        return best_multiple(reduced, B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
 
     whole, objective = at_rank(B.shape[1])
     most = objective + allowance * max(gap_unit(program), objective)
