@@ -44,7 +44,9 @@ class ConvergenceWarning(UserWarning):
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """Return `` (did you mean 'x'?)`` for the known name nearest to `name`, or nothing if none is near."""
     by_text = {str(candidate).casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(str(name).casefold(), by_text, n=1)
+    wanted = str(name).casefold()
+    paths_to_it = [text for text in by_text if text.endswith(f" > {wanted}")]
+    nearest = difflib.get_close_matches(wanted, by_text, n=1) or paths_to_it
     return f" (did you mean {by_text[nearest[0]]!r}?)" if nearest else ""
 
 

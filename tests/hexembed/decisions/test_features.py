@@ -66,3 +66,10 @@ def test_bad_requests_are_explained():
             model.top_features(**options)
     with pytest.raises(InputError, match="Only a linear model"):
         InferenceClassifier(GRAPH, estimator=DecisionTreeClassifier()).fit(X, Y).top_features("cats")
+
+
+def test_the_last_step_of_a_path_is_answered_with_the_whole():
+    paths = ["pet supplies > dogs", "pet supplies > cats"]
+    clf = CRFClassifier(LabelGraph.from_paths(paths)).fit(np.eye(2), paths)
+    with pytest.raises(InputError, match="did you mean 'pet supplies > dogs'"):
+        clf.top_features("dogs")
