@@ -161,8 +161,9 @@ def _quasi_newton(
 
     yield (latest := _evaluated(likelihood, regularization, W))
     gram = gram_of(likelihood.blocks, shape[0], likelihood.n_rows, rng)
+    least_objective = latest.objective
+    greatest_bound = latest.bound
     for doublings in count():
-        before = latest
         M = likelihood.covariance(latest.W) if shape[1] <= _FULL_COVARIANCE else likelihood.variances(latest.W)
         solve = gram.solver(M, regularization, precision(W.size))
 
@@ -172,8 +173,10 @@ def _quasi_newton(
         steps = descend(function, latest.W.ravel(), precondition)
         for step in islice(steps, min(_FIRST_ROUND << doublings, _LONGEST_ROUND)):
             yield (latest := Iterate(step.point.reshape(shape), step.value, bounds[-1]))
-        if latest.objective >= before.objective and latest.bound <= before.bound:  # only rounding is left
+        if latest.objective >= least_objective and latest.bound <= greatest_bound:  # only rounding is left
             return
+        least_objective = min(least_objective, latest.objective)
+        greatest_bound = max(greatest_bound, latest.bound)
 
 
 def _evaluated(likelihood: Likelihood, regularization: float, W: Floats) -> Iterate:
