@@ -103,10 +103,15 @@ def run(sdp: SDP, attempt: Attempt, iterations: float, seconds: float) -> int | 
     if answer.status not in cp.settings.SOLUTION_PRESENT:
         return None
     sdp.problem.unpack(answer)
-    return int(answer.attr.get(cp.settings.NUM_ITERS) or 0) if has_point(sdp) else None
+    return int(answer.attr.get(cp.settings.NUM_ITERS) or 0) if _has_point(sdp) else None
 
 
-def has_point(sdp: SDP) -> bool:
+def is_futile(attempt: Attempt, used: int | None, has_helped: bool) -> bool:
+    """Whether this solver's later attempts can be skipped. Those of SCS only go on from where this one ended."""
+    return attempt.solver == "scs" and used == _SCS_ITERATIONS and not has_helped
+
+
+def _has_point(sdp: SDP) -> bool:
     """Whether a solver has left finite values in the variables and the duals."""
     values = [sdp.theta.value, sdp.gamma.value, sdp.score_equations.dual_value]
     return all(value is not None and np.isfinite(value).all() for value in values)

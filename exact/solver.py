@@ -7,7 +7,7 @@ import numpy as np
 from exact import conic
 from exact.limits import check_size
 from exact.losses import Form, form_of
-from exact.scaling import Rough, first_scaling, next_scaling
+from exact.scaling import Rough, Scaling, first_scaling, next_scaling
 from exact.sdp import SDP, build_part, features_of
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
@@ -88,13 +88,19 @@ def solve_quietly(
     answers = _Answers(problem, tol, started)
 
     status = Status.INACCURATE
+    given_up = set()
     for attempt in conic.attempts(answers.sdp, solver, tol):
+        if attempt.solver in given_up:
+            continue
+        gap_before = answers.gap
         if attempt.rescaling is not conic.Rescaling.NONE:
             answers.rescale(turn_labels=attempt.rescaling is conic.Rescaling.ALL_AXES)
         used = conic.run(answers.sdp, attempt, most_iterations - answers.iterations, deadline - time.perf_counter())
         if used is not None:
             answers.measure(used, attempt.solver)
-        if answers.are_within_tol:
+        if conic.is_futile(attempt, used, has_helped=answers.gap < gap_before):
+            given_up.add(attempt.solver)
+        if answers.gap <= tol:
             status = Status.OPTIMAL
         elif answers.iterations >= most_iterations:
             status = Status.MAX_ITER
@@ -121,22 +127,23 @@ class _Answers:
         self._objective = np.inf
         self._lower_bound = 0.0
         self._scaling = first_scaling(problem, *features_of(problem))
+        self._last: tuple[Scaling, Rough] | None = None
         self.sdp = self._built()
         self.iterations = 0
         self.history: list[Progress] = []
 
     @property
-    def are_within_tol(self) -> bool:
-        """Whether there is no need for another attempt."""
-        return relative_gap(self._objective / self._unit, self._lower_bound / self._unit) <= self._tol
+    def gap(self) -> float:
+        """The gap so far, which is relative down to the weight of one row."""
+        if not self.history:
+            return np.inf
+        return relative_gap(self._objective / self._unit, self._lower_bound / self._unit)
 
     def rescale(self, *, turn_labels: bool) -> None:
-        """Write the program again, in units that suit the answer that it holds, if it holds one."""
-        if not conic.has_point(self.sdp):
+        """Write the program again, in units that suit the last answer, if there has been one."""
+        if self._last is None:
             return
-        slopes = self._scaling.cost * self.sdp.score_equations.dual_value
-        rough = Rough(self.sdp.theta.value, slopes, self._model, self._objective)
-        self._scaling = next_scaling(self._problem, self._scaling, rough, self._tol, turn_labels=turn_labels)
+        self._scaling = next_scaling(self._problem, *self._last, self._tol, turn_labels=turn_labels)
         self.sdp = self._built()
 
     def measure(self, iterations: int, solver: str) -> None:
@@ -152,6 +159,8 @@ class _Answers:
             self._model = model
             self._objective = objective
             self._solver = solver
+        slopes = self._scaling.cost * self.sdp.score_equations.dual_value
+        self._last = self._scaling, Rough(self.sdp.theta.value, slopes, self._model, self._objective)
         progress = Progress(
             iteration=self.iterations,
             seconds=time.perf_counter() - self._started,
