@@ -94,6 +94,8 @@ def _is_table_of_ids(grid: Grid) -> bool:
     rows = [row for row in grid.rows.values() if len(row) > 1]
     if len(rows) < 2 or is_root(rows[0][0]) or not most(len(row) > 1 for row in grid.rows.values()):
         return False
+    if grid.delimiter != SPACE and max(map(len, rows)) > min(map(len, rows)) + 1:
+        return False  # A table's rows differ by an empty last cell at most.
     if len(rows) > 2 and not any(are_ids([cell]) for cell in rows[0]):
         del rows[0]  # It may be a header.
     columns = [column for column in zip(*rows, strict=False) if len(set(column)) > len(rows) * 3 / 4]

@@ -50,6 +50,8 @@ def likely_delimiter(lines: Sequence[str]) -> str:
         for mark, count in counts.items()
         if count
     }
+    # A few ties by a mark that most lines lack are chance.
+    ties = {mark: n for mark, n in ties.items() if n >= counts[mark] / 4 or counts[mark] > len(lines) / 2}
     best = max(counts, key=lambda mark: (ties.get(mark, 0), counts[mark]))
     if ties.get(best) or counts[best] > sum(SPACE in content for content in lines) / 2:
         return best
