@@ -9,6 +9,7 @@ import numpy as np
 
 from hexembed.estimators.auto_regularization import Choice, choose_settings, mean_point, stretched
 from hexembed.estimators.fitted.balls import BallPredictor, Method
+from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
@@ -62,6 +63,7 @@ class BallFit:
     #: None stands for "auto".
     regularization: float | None
     fit_intercept: bool
+    label_features: Any
     estimator: Any
     multiclass: bool
     n_jobs: int | None
@@ -72,17 +74,31 @@ class BallFit:
     #: The labels that the wrapped classifier votes for, and that no ball holds.
     without_ball: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64), init=False)
 
+    #: `label_features`, once it is matched to the labels.
+    _psi: LabelFeatures | None = field(default=None, init=False)
+
     def __post_init__(self) -> None:
         self._callback = self.trainer.callback
 
     def train(self, data: TrainingSet) -> BallPredictor:
         """Train the balls on the rows, or on the votes of a classifier that is trained first."""
+        self._psi = self._read_label_features(data.layout.label_names)
         method = self._method(data.layout.graph)
         if self.estimator is not None:
             return self._behind_classifier(data, method)
         if self.multiclass:
             raise InputError("multiclass=True says how to fit estimator, which is None. Pass one, such as LinearSVC().")
         return self._on_features(data, method)
+
+    def _read_label_features(self, labels: list[Any]) -> LabelFeatures | None:
+        if self.label_features is None:
+            return None
+        if self.estimator is not None:
+            raise InputError(
+                "label_features cannot be used with estimator, since the balls then see only its votes for the labels "
+                "that it was trained on. Set one of the two to None."
+            )
+        return LabelFeatures.read(self.label_features, labels)
 
     def _on_features(self, data: TrainingSet, method: Method) -> BallPredictor:
         graph = data.layout.graph
@@ -105,6 +121,7 @@ class BallFit:
             distribution=distribution,
             scorer=None,
             trusted=np.zeros(len(graph), dtype=bool),
+            label_features=self._psi,
         )
 
     def _behind_classifier(self, data: TrainingSet, method: Method) -> BallPredictor:
@@ -133,7 +150,7 @@ class BallFit:
             return None
         self.last_solve = solution
         if self._callback is not None:
-            self._callback(solution.history[-1])
+            self._callback(replace(solution.history[-1], model=solution.model))
         return _Imitation(solution, 0.0, trusted=np.ones(len(graph), dtype=bool))
 
     def _solved(self, scorer: Scorer, rows: Rows, graph: LabelGraph, method: Method) -> _Imitation:
@@ -197,6 +214,7 @@ class BallFit:
             constraints=as_constraints(self.constraints),
             regularization=regularization,
             fit_intercept=self.fit_intercept,
+            label_features=None if self._psi is None else self._psi.values,
             sample_weight=rows.weights,
         )
 

@@ -1,14 +1,16 @@
 """The classifier whose predictions obey a label graph for every input."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 from hexembed.estimators.ball_fit import BallFit
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.fitted.record import FittedAttribute
+from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_record
 from hexembed.estimators.inputs.training_set import TrainingSet, in_chunks
 from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
 from hexembed.estimators.training import Trainer, as_regularization
+from hexembed.estimators.unseen.extension import extended
 from hexembed.estimators.wrapping.imitation import warn_of_labels_without_ball
 from hexmodel.arrays import as_generator
 from hexmodel.balls.model import ScoreModel
@@ -35,6 +37,9 @@ class HexClassifier(GraphClassifier):
         λ, against a loss that is summed over rows. "auto" chooses it, and `stretch_`, on held-out training rows.
         Behind an `estimator` the balls only imitate, and "auto" means 1.
     fit_intercept : bool, default True
+    label_features : array of shape (n_labels, n_label_features), DataFrame or dict, optional
+        ψ for each label, of which its ball's centre is a linear function. A DataFrame's index, or a dict's keys, are
+        matched to the labels' names. They let `with_labels` score unseen labels, and do not go with `estimator`.
     solver : {"scalable", "exact"}
     tol : float, default 1e-2
         The gap to certify.
@@ -57,7 +62,8 @@ class HexClassifier(GraphClassifier):
     random_state : int, default 0
         Seeds the solver and the choice of held-out rows, but not `estimator`.
     callback : callable, optional
-        Called with the scalable solver's progress after each round. Return True to stop with the best model so far.
+        Called with the scalable solver's progress after each round; its ``model`` is the best of that solve so far.
+        Return True to stop there.
     verbose : bool, default False
         Whether to show progress on standard error.
 
@@ -97,8 +103,9 @@ class HexClassifier(GraphClassifier):
     stretch_ = FittedAttribute[float]("predictor.stretch")
     _distribution = FittedAttribute[Distribution | None]("predictor.distribution")
 
-    #: For pickles of release 0.1.0, which has no such setting.
+    #: For pickles of release 0.1.0, which has no such settings.
     multiclass = False
+    label_features = None
 
     def __init__(
         self,
@@ -108,6 +115,7 @@ class HexClassifier(GraphClassifier):
         constraints: Any = "tangent",
         regularization: float | str = 1.0,
         fit_intercept: bool = True,
+        label_features: Any = None,
         solver: str = "scalable",
         tol: float = 1e-2,
         tighten: int = 3,
@@ -126,6 +134,7 @@ class HexClassifier(GraphClassifier):
         self.constraints = constraints
         self.regularization = regularization
         self.fit_intercept = fit_intercept
+        self.label_features = label_features
         self.solver = solver
         self.tol = tol
         self.tighten = tighten
@@ -168,6 +177,7 @@ class HexClassifier(GraphClassifier):
             constraints=self.constraints,
             regularization=as_regularization(self.regularization),
             fit_intercept=self.fit_intercept,
+            label_features=self.label_features,
             estimator=self.estimator,
             multiclass=self.multiclass,
             n_jobs=self.n_jobs,
@@ -179,6 +189,38 @@ class HexClassifier(GraphClassifier):
         warn_of_labels_without_ball(fit.without_ball, self.graph_)
         warn_if_partial(self._distribution, self.graph_)
         return self
+
+    def with_labels(self, graph: LabelGraph, label_features: Any, *, make_room: bool = False) -> Self:
+        """Return a fitted classifier that also scores labels unseen in training. This one stays as it is.
+
+        A new label's ball lies where its features put it and is as large as its relatives', as nearly as the rules
+        allow, so `verify` proves the larger graph. The old balls change only if no ball is found that holds them for a
+        new parent. That warns, and so does a new ball that is empty or was pushed off its place.
+
+        Parameters
+        ----------
+        graph : LabelGraph
+            The trained labels and the new ones, in any order, with all the rules.
+        label_features : array, DataFrame or dict
+            ψ for each new label, or for every label. An array's rows follow ``graph.labels``.
+        make_room : bool, default False
+            Whether old balls shrink to share the room with a new label that excludes them and is no deeper.
+
+        Returns
+        -------
+        HexClassifier
+            Its ``solution_`` has the model with all the balls, and the objective and bound of the training.
+
+        Raises
+        ------
+        InputError
+            If the fit had no `label_features`, or the balls do not keep a new rule between two trained labels.
+        """
+        fitted = extended(fitted_of(self), graph, label_features, make_room=bool(make_room))
+        larger = copy(self).set_params(graph=graph, label_features=fitted.settings["label_features"])
+        set_record(larger, fitted)
+        warn_if_partial(larger._distribution, graph)
+        return larger
 
     @property
     def n_iter_(self) -> int:

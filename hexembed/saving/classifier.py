@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
+from hexembed.estimators.fitted.balls import BallPredictor
 from hexembed.estimators.fitted.record import Fitted, Predictor, fitted_of, set_record, settings_of
 from hexembed.estimators.wrapping.scorers import is_numeric
 from hexembed.io.records import require
@@ -51,9 +52,11 @@ def classifier_state(classifier: Classifier) -> tuple[Record, Arrays]:
     learnt, learnt_arrays = KINDS[type(classifier)].state(fitted.predictor)
     # What only an object can express is saved as its name, so that fitting the loaded model asks for it again.
     stand_ins = learnt.get("method", {}) | {"estimator": type(fitted.settings.get("estimator")).__name__}
+    # The label features are among the predictor's arrays.
+    settings = {name: value for name, value in fitted.settings.items() if name != "label_features"}
     record = {
         "kind": type(classifier).__name__,
-        "settings": settings_state(fitted.settings, stand_ins),
+        "settings": settings_state(settings, stand_ins),
         "has_graph": fitted.settings["graph"] is not None,
         **layout,
         **learnt,
@@ -87,6 +90,8 @@ def _restored(contents: Contents) -> Classifier:
     frequencies = contents.array("frequencies", n_labels)
     require(((frequencies >= 0) & (frequencies <= 1)).all(), "frequencies")
     predictor = KINDS[kind].restore(contents, contents.value("n_features", int), n_labels)
+    if isinstance(predictor, BallPredictor) and predictor.label_features is not None:
+        classifier.label_features = predictor.label_features.as_setting(layout.label_names)
     fitted = Fitted(settings=settings_of(classifier), layout=layout, frequencies=frequencies, predictor=predictor)
     set_record(classifier, fitted)
     return classifier

@@ -5,12 +5,14 @@ import numpy as np
 from hexembed.estimators.auto_regularization import stretched
 from hexembed.estimators.fitted.balls import BallPredictor, Method
 from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.probabilities.calibration import Link
 from hexembed.io.records import as_record, require
 from hexembed.saving.contents import Contents
 from hexembed.saving.migrations import Arrays, Record
 from hexembed.saving.solution import restore_solution, solution_state
 from hexembed.saving.wrapped import distribution_state, restore_distribution, restore_scorer, scorer_arrays
+from hexmodel.arrays import frozen
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 
@@ -33,6 +35,9 @@ def balls_state(balls: BallPredictor) -> tuple[Record, Arrays]:
     if balls.stretch != 1:
         record["stretch"] = balls.stretch
         arrays["pivot"] = balls.pivot
+    if balls.label_features is not None:
+        record["label_feature_names"] = list(balls.label_features.columns)
+        arrays["label_features"] = balls.label_features.values
     return record, arrays
 
 
@@ -59,6 +64,7 @@ def restore_balls(contents: Contents, n_features: int, n_labels: int) -> BallPre
         scorer=restore_scorer(contents, n_features, n_labels) if is_wrapped else None,
         trusted=contents.array_or_zeros("trusted", n_labels, dtype=np.int64) != 0,
         distribution=restore_distribution(contents, n_labels),
+        label_features=_label_features(contents, solution.model) if "label_features" in contents.arrays else None,
     )
 
 
@@ -72,6 +78,14 @@ def restore_inference(contents: Contents, n_features: int, n_labels: int) -> Inf
     """Check what `inference_state` returned, and rebuild the predictor."""
     scorer = restore_scorer(contents, n_features, n_labels)
     return InferencePredictor(scorer, _link(contents, 0, n_labels), restore_distribution(contents, n_labels))
+
+
+def _label_features(contents: Contents, model: ScoreModel) -> LabelFeatures:
+    psi = contents.array("label_features", len(model.gamma), None)
+    require(model.V is not None and len(model.V) == psi.shape[1], "V")
+    names = contents.value("label_feature_names", list[str])
+    require(len(names) == len(set(names)) and len(names) in (0, psi.shape[1]), "label_feature_names")
+    return LabelFeatures(frozen(psi.copy()), tuple(names))
 
 
 def _link_arrays(link: Link) -> Arrays:

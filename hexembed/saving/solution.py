@@ -34,6 +34,8 @@ def solution_state(solution: Solution) -> tuple[Record, Arrays]:
     arrays["history"] = history_array(solution.history)
     if model.offset is not None:
         arrays["offset"] = model.offset
+    if model.V is not None:
+        arrays["V"] = model.V
     return record, arrays
 
 
@@ -44,6 +46,7 @@ def restore_solution(contents: Contents, n_inputs: int, n_labels: int) -> Soluti
         contents.array("centers", n_labels, None),
         contents.array("gamma", n_labels),
         offset=contents.array("offset", None) if contents.value("has_offset", bool) else None,
+        V=contents.array("V", None, None) if "V" in contents.arrays else None,
     )
     return Solution(
         model=model,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hexembed.estimators.fitted.record import fitted_of
+from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import agreeing, below_ancestors, on_side, reconciled
 from hexembed.estimators.probabilities.distributions import Distribution, OverSets
@@ -57,6 +58,8 @@ class BallPredictor:
     trusted: Bools
     #: None if each label has a probability of its own. With clauses there always is one.
     distribution: Distribution | None = None
+    #: None stands for the unit vectors.
+    label_features: LabelFeatures | None = None
 
     def features(self, X: Any, graph: LabelGraph) -> Any:
         """Return rows as the balls see them: X itself, or the wrapped classifier's votes."""

@@ -1,0 +1,151 @@
+"""From the record of a fit with label features to that of a classifier on a larger graph."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hexembed.estimators.fitted.balls import BallPredictor
+from hexembed.estimators.fitted.record import Fitted
+from hexembed.estimators.probabilities.calibration import Link
+from hexembed.estimators.probabilities.curve import Curve
+from hexembed.estimators.probabilities.distributions import Distribution, OverSets
+from hexembed.estimators.unseen.placement import Placement, relatives_of, typical_gamma
+from hexembed.estimators.unseen.shortfalls import warn_of_shortfalls
+from hexmodel.arrays import Bools, Floats, Ints, dense, squared_norms
+from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.proof import verify
+from hexmodel.crf.tractable import tractable_part
+from hexmodel.errors import InputError, SolverError
+from hexmodel.graph import LabelGraph, columns_of, rules_of
+
+
+@dataclass(frozen=True, eq=False)
+class _Kinship:
+    """For each label of the larger graph, the columns of the old graph that it takes after. An old one has its own."""
+
+    sources: list[Ints]
+    is_new: Bools
+
+    @classmethod
+    def of(cls, fitted: Fitted, graph: LabelGraph) -> "_Kinship":
+        old_column = np.full(len(graph), -1)
+        old_column[columns_of(graph, fitted.layout.graph.labels, "The trained graph")] = range(len(fitted.frequencies))
+        is_new = old_column < 0
+        # The radius of a label that was always true, or never, says nothing.
+        varied = ~is_new & ((fitted.frequencies > 0) & (fitted.frequencies < 1))[old_column]
+        trained = varied if varied.any() else ~is_new
+        relatives = (relatives_of(k, rules_of(graph), trained) if is_new[k] else [k] for k in range(len(graph)))
+        return cls([old_column[labels] for labels in relatives], is_new)
+
+    def inherited(self, values: Floats) -> Floats:
+        """Return a column for each label: its own, or the mean of its relatives'."""
+        return np.stack([values[..., source].mean(axis=-1) for source in self.sources], axis=-1)
+
+    def kept(self, values: Floats) -> Floats:
+        """Return a column for each label: its own, or zeros."""
+        return np.where(self.is_new, 0, self.inherited(values))
+
+
+def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_room: bool) -> Fitted:
+    """Return the record for a graph that has all the trained labels and more."""
+    balls = fitted.predictor
+    old_graph = fitted.layout.graph
+    if not isinstance(balls, BallPredictor) or balls.label_features is None or balls.solution.model.V is None:
+        raise InputError("Only a classifier that was fitted with label_features can score new labels. Fit it so.")
+    if not fitted.layout.multilabel:
+        raise InputError("This classifier has classes and no graph. Fit it on a LabelGraph of exclusive labels.")
+    _check_graph(graph, old_graph, balls)
+    psi = balls.label_features.extended(label_features, old_graph.labels, graph.labels)
+    kinship = _Kinship.of(fitted, graph)
+    wished = _wished(balls.solution.model, psi.values @ balls.solution.model.V, kinship)
+    placed = wished
+    if balls.solution.constrained:
+        placed = _placed(wished, graph, kinship.is_new, balls.method.margin, make_room)
+    warn_of_shortfalls(wished, placed, graph, kinship.is_new, make_room=make_room, stacklevel=3)
+    predictor = replace(
+        balls,
+        solution=replace(balls.solution, model=placed),
+        model=replace(balls.model, centers=placed.centers, gamma=placed.gamma),
+        link=_link(balls.link, wished, placed, graph, kinship),
+        distribution=_distribution(balls.distribution, graph, kinship),
+        trusted=np.zeros(len(graph), dtype=bool),
+        label_features=psi,
+    )
+    # A new label was true in training at least as often as any label that implies it.
+    implied = dense(rules_of(graph).ancestors.multiply(kinship.kept(fitted.frequencies)[:, None]).max(axis=0)).ravel()
+    return Fitted(
+        settings=fitted.settings | {"graph": graph, "label_features": psi.as_setting(graph.labels)},
+        layout=replace(fitted.layout, graph=graph, classes=np.arange(len(graph))),
+        frequencies=np.where(kinship.is_new, implied, kinship.kept(fitted.frequencies)),
+        predictor=predictor,
+    )
+
+
+def _check_graph(graph: LabelGraph, old_graph: LabelGraph, balls: BallPredictor) -> None:
+    """Refuse a graph that lacks a trained label, or has a rule between two of them that their balls do not keep."""
+    rules_of(graph)
+    old = set(old_graph.labels)
+    if missing := old.difference(graph.labels):
+        raise InputError(
+            f"The graph lacks the trained label {min(missing, key=str)!r}. Keep all of graph_.labels in it."
+        )
+    if len(graph) == len(old_graph):
+        raise InputError("The graph has no new label. Add some to those of graph_.")
+    implies, excludes = ([pair for pair in pairs if old.issuperset(pair)] for pairs in (graph.implies, graph.excludes))
+    among_old = LabelGraph(old_graph.labels, implies=implies, excludes=excludes)
+    if balls.solution.constrained and not (proof := verify(balls.model, among_old, margin=balls.method.margin)):
+        first, verb, second = proof.unproved[0]
+        raise InputError(
+            f"In the graph, {first!r} {verb} {second!r}, which the trained balls do not keep. Drop that rule, or fit "
+            "again with it."
+        )
+
+
+def _wished(trained: ScoreModel, predicted_centers: Floats, kinship: _Kinship) -> ScoreModel:
+    """The old balls, and for each new label one at ν = Vᵀψ that is as large as its relatives'."""
+    centers = np.where(kinship.is_new[:, None], predicted_centers, kinship.kept(trained.centers.T).T)
+    typical = [typical_gamma(trained.gamma[source]) for source in kinship.sources]
+    return replace(trained, centers=centers, gamma=np.where(kinship.is_new, typical, kinship.kept(trained.gamma)))
+
+
+def _placed(wished: ScoreModel, graph: LabelGraph, is_new: Bools, margin: float, make_room: bool) -> ScoreModel:
+    margins = np.full(len(graph), margin)
+    placement = Placement(
+        rules=rules_of(graph),
+        centers=wished.centers,
+        gamma=wished.gamma,
+        is_new=is_new,
+        outer_margins=margins,
+        inner_margins=margins,
+        make_room=make_room,
+    )
+    placement.settle()
+    placed = replace(wished, centers=placement.centers, gamma=placement.gamma)
+    if not (proof := verify(placed, graph, margin=margin)):
+        raise SolverError(f"With the new labels, the rules are {proof}. Fit again on the larger graph.")
+    return placed
+
+
+def _link(link: Link, wished: ScoreModel, placed: ScoreModel, graph: LabelGraph, kinship: _Kinship) -> Link:
+    """Let a new leaf's log-odds follow the ball that was wished for, wherever the rules have pushed its own.
+
+    Two balls' scores differ by a linear function of μ, which the intercept and the tilt make up.
+    """
+    slope = kinship.inherited(link.slope)
+    is_leaf = rules_of(graph).ancestors.sum(axis=0) == 1
+    factor = np.where(kinship.is_new & is_leaf, slope, 0)
+    wished_bias, placed_bias = (model.gamma - squared_norms(model.centers) for model in (wished, placed))
+    intercept = kinship.kept(link.intercept) + factor * (wished_bias - placed_bias)
+    return Link(slope, intercept, kinship.kept(link.tilt) + 2 * factor * (wished.centers - placed.centers).T)
+
+
+def _distribution(old: Distribution | None, graph: LabelGraph, kinship: _Kinship) -> Distribution | None:
+    """Only clauses need one. A new label takes its relatives' curve."""
+    if not graph.clauses:
+        return None
+    curve = Curve.identity(len(graph))
+    if isinstance(old, OverSets):
+        curve = Curve(old.curve.knots, kinship.inherited(old.curve.slopes), kinship.inherited(old.curve.intercepts))
+    part = tractable_part(graph)
+    return OverSets(curve, summed=None if part is graph else part)
