@@ -1,7 +1,7 @@
 """Why is no inference needed?
 
 Inference searches for the legal label set with the highest total score. If the labels with a positive score
-are a legal set already, nothing can beat them (Proposition 5). The constraints make that so at every input.
+are a legal set already, nothing can beat them (Proposition 5). The paper's constraints make that so at every input.
 """
 
 import sys
@@ -14,12 +14,12 @@ import hexembed as hx
 data = hx.load_animals(random_state=0)
 x, y = np.meshgrid(np.linspace(-3.5, 3.5, 300), np.linspace(-3.2, 5, 300))
 grid = np.column_stack([x.ravel(), y.ravel()])
-choices = {"Without constraints": None, "With constraints": hx.TangentConstraints()}
+choices = {"Without constraints": None, "With constraints": hx.PaperConstraints()}
 
 figure, axes = plt.subplots(1, 2, figsize=(6.8, 4.7), sharey=True, layout="constrained")
 changed = {}
 for ax, (name, constraints) in zip(axes, choices.items(), strict=True):
-    problem = hx.Problem(data.X, data.Y, data.graph, constraints=constraints, fit_intercept=True)
+    problem = hx.Problem(data.X, data.Y, data.graph, constraints=constraints, regularization=0.1, fit_intercept=True)
     model = hx.scalable.solve(problem, random_state=0).model
     scores = model.scores(grid)
     changed[name] = (hx.map_inference(scores, data.graph) != (scores > 0)).any(axis=1)

@@ -19,10 +19,10 @@ margins = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.9, 1, 1.25, 1.5])
 
 excess = []
 for margin in margins:
-    constraints = hx.TangentConstraints(margin=margin)
-    problem = hx.Problem(data.X, data.Y, data.graph, constraints=constraints, fit_intercept=True)
-    problem = hx.tighten(problem, hx.scalable.solve(problem, random_state=0))  # leave no room to spare
+    constraints = hx.PaperConstraints(margin=margin)
+    problem = hx.Problem(data.X, data.Y, data.graph, constraints=constraints, regularization=0.1, fit_intercept=True)
     scores = hx.scalable.solve(problem, random_state=0).model.scores(X)
+    assert (scores > 0).any(axis=0).all()  # an empty ball would obey its rules for nothing
     augmented = scores + 1 - 2 * Y  # a rival label set earns 1 for each label that it gets wrong
     structured = ((hx.map_inference(augmented, data.graph) - Y) * augmented).sum(axis=1)
     labelwise = np.maximum(0, 1 - (2 * Y - 1) * scores).sum(axis=1)

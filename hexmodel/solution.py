@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -51,6 +51,8 @@ class Progress:
     violation : float
         The largest violation of a constraint row, before repair.
     rank : int
+    model : ScoreModel or None
+        The best repaired model so far. Only a callback is given it, and only where there are balls.
     """
 
     iteration: int
@@ -60,6 +62,7 @@ class Progress:
     estimated_gap: float
     violation: float
     rank: int
+    model: ScoreModel | None = field(default=None, repr=False, compare=False)
 
     @property
     def gap(self) -> float:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tqdm import tqdm
@@ -189,7 +189,7 @@ class _Loop:
                 search.certify()
             history.append(now := self._progress(search, assessment))
             bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {search.tol:g}, rank {now.rank}")
-            interrupted = self.callback is not None and bool(self.callback(now))
+            interrupted = self.callback is not None and bool(self.callback(replace(now, model=search.model)))
             if handed_on and not (interrupted or self._limit_reached(search)):
                 return Status.INTERRUPTED, history
             if status := self._stop_reason(search, assessment, history, interrupted):

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
+from hexembed.plots.ball_marks import draw_key, draw_rings, mark_errors, wrong_rows
 from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
 from hexembed.plots.name_placement import place_names
-from hexmodel.arrays import Bools, Floats, Ints
+from hexmodel.arrays import Bools, Floats, Ints, as_number
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import check_labels
 from hexmodel.errors import InputError, ProblemTooLargeError
@@ -27,7 +28,9 @@ def plot_balls(
     graph: LabelGraph,
     *,
     X: Any = None,
+    Y: Any = None,
     labels: Iterable[Label] | None = None,
+    margin: float = 0.0,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each label as the circle with centre ν and radius √γ, inside which it is predicted.
@@ -43,8 +46,13 @@ def plot_balls(
         It gives the names.
     X : array or sparse matrix of shape (n_samples, n_features), optional
         Rows to embed. Each takes the colour of the smallest drawn ball that really holds it, or grey.
+    Y : indicator matrix of shape (n_samples, n_labels), optional
+        The targets of X, to which implied labels are added. A cross marks each row in which thresholding gets one of
+        the chosen labels wrong. An unknown (NaN) target is never wrong.
     labels : list of str or int, optional
         The labels to draw. By default all.
+    margin : float, default 0
+        δ of conditions (5) and (6). Above 0, a dashed ring marks each score of −δ, and a dotted one that of +δ.
     ax : matplotlib Axes, optional
         By default a new figure.
 
@@ -57,11 +65,13 @@ def plot_balls(
     ProblemTooLargeError
         Past 60 balls that are not empty. Choose some with `labels`.
     """
-    live, empty = _chosen_balls(model, graph, labels)
+    margin = as_number(margin, "margin", allow_zero=True)
+    chosen, live = _chosen_balls(model, graph, labels, margin)
     mu = np.empty((0, model.rank)) if X is None else model.embed(X)
+    wrong = None if Y is None else wrong_rows(model, graph, X, Y, chosen)
     plane = _plane(model.centers[live], mu)
     centers = model.centers[live] @ plane
-    radii = np.sqrt(model.gamma[live])
+    radii = np.sqrt(model.gamma[live] + margin)
     points = mu @ plane
     huge = _huge(centers, radii, points)
     drawn = live[~huge]
@@ -75,30 +85,37 @@ def plot_balls(
     low, high = _view(centers, radii, points)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
-    _draw_circles(ax, centers, radii, colors)
+    _draw_circles(ax, centers, model.gamma[drawn], colors)
+    key = draw_rings(ax, centers, model.gamma[drawn], colors, margin) if margin else []
     if len(points):
         holders = _smallest_holders(ball_scores(mu, model.centers[drawn], model.gamma[drawn]) > 0, radii)
         size = np.clip(4000 / len(points), 3, 12)
         ax.scatter(points[:, 0], points[:, 1], s=size, c=np.array([*colors, GREY])[holders], linewidths=0, zorder=3)
+    if wrong is not None:
+        key.append(mark_errors(ax, points, wrong))
+    if key:
+        draw_key(ax, key)
     _draw_names(ax, names[drawn].tolist(), centers, radii, points, colors)
+    empty = chosen[model.gamma[chosen] <= 0]
     notes = [_rank_note(model.rank), _listed("Holds the whole view", names[live[huge]]), _listed("Empty", names[empty])]
     ax.set_xlabel("\n".join(textwrap.fill(note, 65) for note in notes if note), size=9, color=INK, **PLAIN)
     return ax
 
 
-def _chosen_balls(model: ScoreModel, graph: LabelGraph, labels: Iterable[Label] | None) -> tuple[Ints, Ints]:
-    """Return the columns of the chosen labels whose balls hold something, and of those that are empty."""
+def _chosen_balls(
+    model: ScoreModel, graph: LabelGraph, labels: Iterable[Label] | None, margin: float
+) -> tuple[Ints, Ints]:
+    """Return the columns of the chosen labels, and of those among them that have a circle or a ring to draw."""
     check_labels(model, graph)
     chosen = np.unique(columns_of(graph, graph.labels if labels is None else labels, "labels"))
     if not len(chosen):
         raise InputError("labels is empty. Name some labels, or pass None for all.")
-    live = chosen[model.gamma[chosen] > 0]
-    empty = chosen[model.gamma[chosen] <= 0]
+    live = chosen[model.gamma[chosen] + margin > 0]
     if len(live) > MAX_BALLS:
         raise ProblemTooLargeError(
             f"There are {len(live):,} balls to draw, and the limit is {MAX_BALLS}. Choose some with labels=[...]."
         )
-    return live, empty
+    return chosen, live
 
 
 def _plane(centers: Floats, mu: Floats) -> Floats:
@@ -143,11 +160,12 @@ def _smallest_holders(inside: Bools, radii: Floats) -> Ints:
     return sizes.argmin(axis=1)
 
 
-def _draw_circles(ax: Axes, centers: Floats, radii: Floats, colors: list[str]) -> None:
-    tint = min(0.1, 0.8 / max(1, len(radii)))
-    width = 1.6 if len(radii) <= 20 else 1.0
-    for center, radius, color in zip(centers, radii, colors, strict=True):
-        ax.add_patch(Circle(tuple(center), radius, facecolor=(color, tint), edgecolor=color, linewidth=width))
+def _draw_circles(ax: Axes, centers: Floats, gamma: Floats, colors: list[str]) -> None:
+    tint = min(0.1, 0.8 / max(1, len(gamma)))
+    width = 1.6 if len(gamma) <= 20 else 1.0
+    for k in np.flatnonzero(gamma > 0):
+        style: dict[str, Any] = {"facecolor": (colors[k], tint), "edgecolor": colors[k], "linewidth": width}
+        ax.add_patch(Circle(tuple(centers[k]), np.sqrt(gamma[k]), **style))
 
 
 def _draw_names(ax: Axes, names: list[str], centers: Floats, radii: Floats, points: Floats, colors: list[str]) -> None:

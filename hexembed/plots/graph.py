@@ -1,7 +1,9 @@
 """Draw a label graph, with the most general labels on the left."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, compress, pairwise
 
 import numpy as np
@@ -61,6 +63,11 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
     ProblemTooLargeError
         Past 200 labels, or 2,000 rules in the sparsest graph. Each line of a clause counts as a rule.
     """
+    return draw_graph(graph, partial(axes_or_new, ax))
+
+
+def draw_graph(graph: LabelGraph, axes_for: Callable[[tuple[float, float]], Axes]) -> Axes:
+    """`plot_graph`, on the axes that a function gives for the size in inches that the graph needs."""
     badges = _drawable(graph)
     names = [display_name(label) for label in graph.labels]
     layers = lay_out(badges.rules)
@@ -77,7 +84,7 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
     inches = np.clip(extent * (11 if len(graph) <= 30 else 8) / 72 + 0.4, (4.5, 1.5), MAX_INCHES)
     clause_key = badges.key()
     inches[1] += KEY_ROW_INCHES * math.ceil(len(clause_key) / KEY_COLUMNS)
-    ax = axes_or_new(ax, tuple(inches))
+    ax = axes_for(tuple(inches))
     scale = min(12.0, *(size_in_points(ax) / extent))
 
     _draw_implications(ax, boxes, implications, scale)
