@@ -11,22 +11,34 @@ import numpy as np
 
 import hexembed as hx
 
-depths = [1, 2, 3, 4, 5, 6]
-models, errors = {}, {"the paper's, α = 2": [], "tangent, tightened": []}
+depths = np.arange(1, 7)
+families = {"the paper's, α = 2": hx.PaperConstraints(), "tangent, tightened": hx.TangentConstraints(margin=1)}
+settings = {"loss": "hinge", "regularization": 0.1, "solver": "exact", "tighten": 10}
+objectives, errors, radii = ({name: [] for name in families} for _ in range(3))
 for depth in depths:
-    # Label k says that x > k, and implies label k − 1. Label 0 is the top of the chain.
+    # A chain: label k says that x > k, and so implies label k − 1.
     graph = hx.LabelGraph(range(depth + 1), implies=[(k + 1, k) for k in range(depth)])
     x = np.repeat(np.arange(depth + 2) - 0.5, 20)[:, None]
     X, Y = x - x.mean(), x > np.arange(depth + 1)
-    for name, constraints in zip(errors, [hx.PaperConstraints(), hx.TangentConstraints(margin=1)], strict=True):
-        classifier = hx.HexClassifier(graph, loss="hinge", constraints=constraints, regularization=0.1, tighten=10)
-        models[name] = classifier.fit(X, Y).model_
+    for name, constraints in families.items():
+        classifier = hx.HexClassifier(graph, constraints=constraints, **settings).fit(X, Y)
+        objectives[name].append(classifier.solution_.objective)
         errors[name].append(1 - classifier.score(X, Y))
+        radii[name].append(np.sqrt(classifier.model_.gamma[classifier.model_.gamma > 0]))
 
-paper, tangent = (np.sqrt(np.maximum(model.gamma + 1, 0)) for model in models.values())
-print(f"At depth {depth}, the paper's constraints get {errors} wrong.")
-print(paper, tangent, errors, [m.gamma for m in models.values()])
-figure = plt.figure()
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
+for name, color in zip(families, ["#D55E00", "#0072B2"], strict=True):
+    print(f"At depth 6 ({name}) the top radius is {radii[name][-1][0]:.1f}, and {errors[name][-1]:.0%} are wrong.")
+    left.semilogy(radii[name][3], "o-", color=color, label=name)
+    right.semilogy(depths, objectives[name], "o-", color=color)
+    for depth, objective, error in zip(depths, objectives[name], errors[name], strict=True):
+        right.text(depth, objective, f"{error:.0%} wrong  " if error else "", ha="right", va="bottom")
+left.semilogy(radii["the paper's, α = 2"][3][-1] * 2.0 ** np.arange(4, -1, -1), ":", color="#222222", label="doubling")
+left.set(xlabel="level of the label", ylabel="radius √γ", xticks=range(5), title="The balls of a chain of depth 4")
+left.legend(frameon=False)
+right.set(xlabel="depth of the chain", ylabel="objective", title="The price of a level")
+for ax in (left, right):
+    ax.spines[["top", "right"]].set_visible(False)
 if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
