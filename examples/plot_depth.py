@@ -28,18 +28,25 @@ for depth in depths:
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
 for name, color in zip(families, ["#D55E00", "#0072B2"], strict=True):
-    print(f"At depth 6 ({name}) the top radius is {radii[name][-1][0]:.1f}, and {errors[name][-1]:.0%} are wrong.")
+    print(f"At depth 6 ({name}), the objective is {objectives[name][-1]:.1f}, with {errors[name][-1]:.0%} wrong.")
     left.semilogy(radii[name][3], "o-", color=color, label=name)
     right.semilogy(depths, objectives[name], "o-", color=color)
     for depth, objective, error in zip(depths, objectives[name], errors[name], strict=True):
         right.text(depth, objective, f"{error:.0%} wrong  " if error else "", ha="right", va="bottom")
 left.semilogy(radii["the paper's, α = 2"][3][-1] * 2.0 ** np.arange(4, -1, -1), ":", color="#222222", label="doubling")
 left.set(xlabel="level of the label", ylabel="radius √γ", xticks=range(5), title="The balls of a chain of depth 4")
+left.set_yticks([1, 2, 4, 8, 16, 32], ["1", "2", "4", "8", "16", "32"])
+left.minorticks_off()
 left.legend(frameon=False)
-right.set(xlabel="depth of the chain", ylabel="objective", title="The price of a level")
+right.set(xlabel="depth of the chain", ylabel="objective", ylim=(0.1, 1000), title="The price of a level")
 for ax in (left, right):
     ax.spines[["top", "right"]].set_visible(False)
 if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
     plt.show()
+
+# Exercises
+# 1. Derive the factor 1 + 2/α. It falls towards 1 as α grows, so try α = 8. Why does this data suit a large α, when the
+#    animals of plot_paper_setting.py do not?
+# 2. Set `tighten` to 0, which leaves β = 1. By what factor must a radius now grow with each level? Compare the plot.

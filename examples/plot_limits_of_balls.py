@@ -1,7 +1,7 @@
 """What can balls not express?
 
 The inputs inside a ball form a convex set. So a label cannot come in two pieces, and exclusive labels cannot share out
-the whole plane: disjoint balls leave gaps. Better features cure the first, and a clause, kept by decoding, the second.
+the plane: disjoint balls leave gaps. Better features cure the first, and a clause, kept by decoding, the second.
 """
 
 import sys
@@ -25,7 +25,7 @@ tasks = {  # the graph, the targets and the features φ
     "with the clause 'one of'": (exclusive.with_exactly_one(sectors), sectors, lambda X: X),
 }
 
-figure, axes = plt.subplots(1, 4, figsize=(11, 3.6), layout="constrained")
+figure, axes = plt.subplots(1, 4, figsize=(10, 3.3), layout="constrained")
 colors = {"cmap": ListedColormap(["#999999", "#0072B2", "#D55E00", "#009E73"]), "vmin": 0, "vmax": 3}
 errors, blank = [], []
 for ax, (name, (graph, Y, phi)) in zip(axes, tasks.items(), strict=True):
@@ -34,13 +34,20 @@ for ax, (name, (graph, Y, phi)) in zip(axes, tasks.items(), strict=True):
     regions = classifier.predict(phi(grid)) @ numbers
     errors.append(1 - classifier.score(phi(X), Y))
     blank.append(np.mean(regions == 0))
-    ax.imshow(np.ma.masked_equal(regions, 0).reshape(u.shape), extent=(-1, 1, -1, 1), origin="lower", alpha=0.25, **colors)
+    ax.pcolormesh(u, v, np.ma.masked_equal(regions, 0).reshape(u.shape), alpha=0.25, **colors)
     ax.scatter(*X.T, c=Y @ numbers, s=8, linewidths=0, **colors)
-    ax.set(title=f"{name}\n{errors[-1]:.0%} wrong", xlabel="u", ylabel="v", xticks=[], yticks=[])
-figure.supxlabel("Dots are the training rows, and shades the predictions. Grey dots and white space have no label.", size=10)
+    ax.set(title=f"{name}\n{errors[-1]:.0%} wrong", xlabel="u", ylabel="v", xticks=[], yticks=[], aspect=1)
+figure.supxlabel(
+    "Dots are training rows, and shades are predictions. Grey dots and white space have no label.", size=10
+)
 print(f"A label in two pieces gets {errors[0]:.0%} of its training rows wrong, and {errors[1]:.0%} with u·v.")
 print(f"Three balls leave {blank[2]:.0%} of the square with no label, and the clause leaves {blank[3]:.0%}.")
 if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
     plt.show()
+
+# Exercises
+# 1. Prove that the inputs with a positive score form a convex set, however large the rank is.
+# 2. Cut the plane into two exclusive halves instead. Can two disjoint balls leave no gap at all? Lower the
+#    regularization, and see how near they come.

@@ -36,3 +36,8 @@ if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
     plt.show()
+
+# Exercises
+# 1. Skip the three rounds of tightening. Which balls change most, and does `verify` still prove the rules?
+# 2. Make a ScoreModel like this one, but with the siamese's γ doubled. Say from the picture which rules it breaks, and
+#    then ask `verify`.

@@ -40,3 +40,7 @@ if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
     plt.show()
+
+# Exercises
+# 1. Prove that if the labels with a positive score are a legal set, no legal set has a higher total. Where did you use δ?
+# 2. Draw ten times as many rows, with `n_samples`. Does more data rid the unconstrained model of its orange regions?

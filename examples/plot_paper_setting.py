@@ -35,10 +35,16 @@ left.set_yticks([50, 100, 200, 400], ["50", "100", "200", "400"])
 left.minorticks_off()
 left.spines[["top", "right"]].set_visible(False)
 left.legend(frameon=False)
-shown = ["cat", "siamese", "lynx"]
-hx.plot_balls(solutions[2].model, data.graph, X=data.X, Y=data.Y, labels=shown, margin=1, ax=right)
-right.set_title("At α = 2: dashed rings inside a dotted one")
+cats = data.Y[:, data.graph.labels.index("cat")] == 1
+shown = {"X": data.X[cats], "Y": data.Y[cats], "labels": ["cat", "siamese", "lynx"]}
+hx.plot_balls(solutions[2].model, data.graph, margin=1, ax=right, **shown)
+right.set_title("The cats at α = 2: small children, off centre")
 if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
     plt.show()
+
+# Exercises
+# 1. Show that (11) and (12) keep a child's centre between 2√(γ + δ)/α and √((γ_parent − γ − 2δ)/(1 + α)) from its
+#    parent's. What becomes of a child whose rows lie in the middle of its parent's?
+# 2. Raise the regularization to 1. Which labels are empty at α = 2, and what is "proved" then worth for their rules?

@@ -39,3 +39,7 @@ if len(sys.argv) > 1:
     figure.savefig(sys.argv[1])
 else:
     plt.show()
+
+# Exercises
+# 1. Prove that the optimal tr θ cannot rise with λ: write down that each of two optima beats the other at its own λ.
+# 2. Find a λ at which θ is 0. What does that model predict, and why is it the same for every row?

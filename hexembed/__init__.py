@@ -6,6 +6,7 @@ Names load on first use, so importing this package costs neither scikit-learn no
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hexmodel.display.pictures import draw_graphs_with
 from hexmodel.imports.moved import keep_importable
 from hexmodel.imports.shadowing import require_ours
 
@@ -51,6 +52,8 @@ keep_importable(
         "hexembed.files.schema": "hexembed.data.schema",
     }
 )
+
+draw_graphs_with("hexembed.plots.notebook")
 
 _EXPORTS = {
     "exact": ["exact"],

@@ -10,6 +10,7 @@ import numpy as np
 
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
+from hexmodel.display.solutions import solution_html
 from hexmodel.errors import ConvergenceWarning
 
 
@@ -132,6 +133,9 @@ class Solution:
             f"<Solution: {self.status.value}, objective {self.objective:.7g}, "
             f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
         )
+
+    def _repr_html_(self) -> str:
+        return solution_html(self.to_dict())
 
 
 def multipliers_of(solution: Solution) -> Multipliers | None:

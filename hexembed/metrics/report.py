@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
-from hexmodel.tables import format_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,12 +95,18 @@ class Report:
         return asdict(self)
 
     def __repr__(self) -> str:
-        text = self._summary()
-        if self.conflicting_rows:
-            text += f"\nThe true labels break a rule in {counted(self.conflicting_rows, 'row')}."
-        return text if self.by_label is None else f"{text}\n\n{_label_table(self.by_label)}"
+        return as_text(self._parts())
 
-    def _summary(self) -> str:
+    def _repr_html_(self) -> str:
+        return as_html(self._parts())
+
+    def _parts(self) -> list[Part]:
+        parts: list[Part] = [self._summary()]
+        if self.conflicting_rows:
+            parts.append(f"The true labels break a rule in {counted(self.conflicting_rows, 'row')}.")
+        return parts if self.by_label is None else [*parts, "", _label_table(self.by_label)]
+
+    def _summary(self) -> Table:
         columns = {"model": self.model} | ({"constant": self.baseline} if self.baseline else {})
         rows = [[f"{counted(self.n_rows, 'row')}, {counted(self.n_labels, 'label')}", *columns]]
         if len(self.model.level_accuracy) > 1:
@@ -110,12 +116,12 @@ class Report:
         for name, (title, form) in LINES.items():
             if getattr(self.model, name) is not None:
                 rows.append([title, *(_cell(getattr(figures, name), form) for figures in columns.values())])
-        return format_table(rows)
+        return Table(rows)
 
 
-def _label_table(by_label: list[dict[str, Any]]) -> str:
+def _label_table(by_label: list[dict[str, Any]]) -> Table:
     rows = [[str(row["label"]), *(_cell(row[name], form) for name, form in _LABEL_COLUMNS.items())] for row in by_label]
-    return format_table([["label", *_LABEL_COLUMNS], *rows])
+    return Table([["label", *_LABEL_COLUMNS], *rows])
 
 
 def _cell(value: float | None, form: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexmodel.arrays import Bools, Ints, as_count
+from hexmodel.display.graphs import graph_html
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph.from_rows import families
 from hexmodel.graph.from_rows.discovery import column_names, rules_of_data
@@ -96,6 +97,9 @@ class LabelGraph:
 
     def __repr__(self) -> str:
         return f"<LabelGraph: {describe(self)}>"
+
+    def _repr_html_(self) -> str:
+        return graph_html(self, describe(self), self._rules)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LabelGraph) and self._key() == other._key()

@@ -14,6 +14,7 @@ from hexembed.estimators.crf.coordinate_ascent import Iterate
 from hexembed.estimators.crf.likelihood import Likelihood
 from hexmodel.arrays import Floats
 from hexmodel.certificate.dual import ROUNDING
+from hexmodel.display.solutions import solution_html
 from hexmodel.rows.threads import threads_over_blocks
 from hexmodel.solution import Progress, Status, relative_gap
 from scalable.inner.gram import gram_of
@@ -64,6 +65,9 @@ class CRFSolution:
     def __repr__(self) -> str:
         bound = "no bound" if self.gap is None else f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}"
         return f"<CRFSolution: {self.status.value}, objective {self.objective:.7g}, {bound}>"
+
+    def _repr_html_(self) -> str:
+        return solution_html(self.to_dict())
 
 
 @dataclass(kw_only=True)

@@ -1,0 +1,1 @@
+"""What a notebook shows for a graph, a solution or a report."""
