@@ -37,4 +37,5 @@ else:
 
 # Exercises
 # 1. Solve with tolerances from 1e-2 to 1e-6. How many iterations does each further digit cost?
-# 2. Pass a callback that prints the share of training rows that `progress.model` gets right. At what gap does it settle?
+# 2. Pass a callback that prints the share of training rows that `progress.model` gets right. At what gap does
+#    it settle?

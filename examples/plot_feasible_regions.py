@@ -48,4 +48,4 @@ else:
 # Exercises
 # 1. Show from (11) and (12) that the paper's region for an implication is a sector of an ellipse. Which α gives it the
 #    largest area? Try it.
-# 2. Where does the tangent with β = 4 touch the exact boundary of an exclusion? Work out the two radii, and check the plot.
+# 2. Where does the tangent with β = 4 touch the exact boundary of an exclusion? Work out the two radii.

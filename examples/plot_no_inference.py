@@ -42,5 +42,5 @@ else:
     plt.show()
 
 # Exercises
-# 1. Prove that if the labels with a positive score are a legal set, no legal set has a higher total. Where did you use δ?
+# 1. Prove that if the labels with a positive score are a legal set, no legal set has a higher total. Did you need δ?
 # 2. Draw ten times as many rows, with `n_samples`. Does more data rid the unconstrained model of its orange regions?

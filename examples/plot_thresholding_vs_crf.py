@@ -48,6 +48,6 @@ else:
     plt.show()
 
 # Exercises
-# 1. Threshold the CRF's marginals, `crf.predict_proba(X_test) > 0.5`. Prove that this breaks no implication or exclusion.
-#    What did it cost to compute?
+# 1. Threshold the CRF's marginals, `crf.predict_proba(X_test) > 0.5`. Prove that this breaks no implication or
+#    exclusion. What did it cost to compute?
 # 2. Use data.graph, in which a digit has up to three parents. Which of the four answers suffers most, and why?

@@ -1,6 +1,7 @@
 """Each example runs, saves its figure, and gives the answer that the gallery states."""
 
 import ast
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -50,16 +51,55 @@ def test_nested_balls(run):
 
 def test_no_inference(run):
     result = run("no_inference")
+    assert result.problem.constraints == hx.PaperConstraints()
     assert result.changed["Without constraints"].mean() > 0.03
     assert "With constraints, inference changes the prediction at 0 of 90,000" in result.printed
     assert (result.scores > 0).any(axis=0).all()
 
 
+@pytest.mark.slow
 def test_structured_hinge(run):
     result = run("structured_hinge")
-    assert (result.worst[result.margins < 1] > 0.01).all()
+    assert type(result.problem.constraints) is hx.PaperConstraints
+    assert (result.worst[result.margins < 0.5] > 0.1).all()
     assert (result.worst[result.margins >= 1] < 1e-9).all()
     assert f"by up to {result.worst[0]:.2f}" in result.printed
+
+
+@pytest.mark.slow
+def test_paper_setting(run):
+    result = run("paper_setting")
+    assert "9 of 9 models are proved at δ = 1, and the objective is lowest at α = 1.4." in result.printed
+    assert list(result.useful) == [0.7, 1, 1.4, 2]
+
+
+def test_depth(run):
+    result = run("depth")
+    paper, tangent = result.families
+    radii = result.radii[paper][3]
+    assert len(radii) == 5
+    assert (radii[:-1] >= 2 * radii[1:]).all()
+    assert np.diff(np.log(result.objectives[paper][1:5])) == pytest.approx(np.log(4), abs=0.15)
+    assert max(result.errors[paper][:4] + result.errors[tangent]) == 0 < min(result.errors[paper][4:])
+    assert result.objectives[paper][-1] > 100 * result.objectives[tangent][-1]
+
+
+@pytest.mark.slow
+def test_thresholding_vs_crf(run):
+    result = run("thresholding_vs_crf")
+    inferred, signs, thresholded, decoded = result.shares.values()
+    assert inferred[0] > decoded[0] > thresholded[0] > 0.5
+    assert inferred[3] == thresholded[3] == decoded[3] == 0
+    assert signs[3] > 0.9
+    assert thresholded[1] > 2 * thresholded[2]
+
+
+def test_limits_of_balls(run):
+    result = run("limits_of_balls")
+    in_pieces, with_product, with_gaps, with_clause = result.errors
+    assert min(in_pieces, with_gaps) > 0.05 > 0.02 > max(with_product, with_clause)
+    assert result.blank[2] > 0.03
+    assert result.blank[3] == 0
 
 
 def test_rank_vs_exact(run):
@@ -111,7 +151,9 @@ def test_each_example_is_one_tested_question_in_public_names(script):
     assert {node.attr for node in attributes if ast.unparse(node.value) == "hx"} <= set(hx.__all__)
     assert not any(node.attr.startswith("_") for node in attributes)
     assert ast.get_docstring(tree).splitlines()[0].endswith("?")
-    assert len(source.splitlines()) <= 50
+    code, exercises = source.split("\n# Exercises\n")
+    assert len(code.splitlines()) <= 50
+    assert re.fullmatch(r"# 1\. .+\n(#    .+\n)*# 2\. .+\n(#    .+\n)*", exercises)
     assert f"test_{name}" in globals()
     assert f"figures/{name}.png" in (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
     assert (ROOT / "docs" / "figures" / f"{name}.png").stat().st_size < 100_000

@@ -11,13 +11,13 @@ import exact
 import scalable
 from hexmodel.arrays import Bools
 from hexmodel.balls.proof import Proof
+from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
 from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution, multipliers_of
-from hexmodel.tables import format_table
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
 WELL_INSIDE = 0.01
@@ -82,6 +82,12 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
+        return as_text(self._parts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts())
+
+    def _parts(self) -> list[Part]:
         report = self.to_dict()
         sides = report["exact"], report["scalable"]
         formats = {
@@ -98,8 +104,8 @@ class Comparison:
             *([key.replace("_", " "), *(format(side[key], spec) for side in sides)] for key, spec in formats.items()),
             ["proved consistent", *(promise[side["proved"]] for side in sides)],
         ]
-        lines = [
-            format_table(rows),
+        return [
+            Table(rows),
             "",
             f"The objectives differ by {self.objective_difference:.1e} (relative; tolerance {self.tol:g}).",
             f"The {counted(self.n_determined, 'score')} that the optimum determines differ by at most "
@@ -109,7 +115,6 @@ class Comparison:
             "Neither bound exceeds an objective." if self.bounds_hold else "A LOWER BOUND EXCEEDS AN OBJECTIVE.",
             "The solvers agree." if self else "THE SOLVERS DO NOT AGREE.",
         ]
-        return "\n".join(lines)
 
 
 def summary(solution: Solution, proof: Proof | None, seconds: float) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from enum import Enum
 from typing import Any
 
+from hexmodel.display.parts import Table, as_html
 from hexmodel.errors import counted
-from hexmodel.tables import format_table
 
 
 class Verdict(Enum):
@@ -86,12 +86,20 @@ class Report:
         return {"passed": bool(self), "scope": self.scope, "findings": [f.to_dict() for f in self.findings]}
 
     def __repr__(self) -> str:
-        header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]
-        table = format_table([header, *map(_cells, self.findings)])
         details = [f"{f.claim}\n{_wrapped(f.detail, '    ')}" for f in self.findings if f.detail]
+        return "\n\n".join(filter(None, [_wrapped(self.scope), str(self._table()), "\n".join(details), self._ending()]))
+
+    def _repr_html_(self) -> str:
+        details = [f"{f.claim}\n    {f.detail}" for f in self.findings if f.detail]
+        return as_html([self._ending(), self.scope, self._table(), *details])
+
+    def _table(self) -> Table:
+        header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]
+        return Table([header, *map(_cells, self.findings)])
+
+    def _ending(self) -> str:
         failures = sum(not finding.verdict for finding in self.findings)
-        ending = f"FAILED: {counted(failures, 'line')} of {len(self.findings)}." if failures else "Passed."
-        return "\n\n".join(filter(None, [_wrapped(self.scope), table, "\n".join(details), ending]))
+        return f"FAILED: {counted(failures, 'line')} of {len(self.findings)}." if failures else "Passed."
 
 
 def judge(claim: str, evidence: Iterable[Evidence], *, may_be_vacuous: bool = False) -> Finding:

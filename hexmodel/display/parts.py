@@ -9,8 +9,6 @@ from typing import TypeAlias
 from hexmodel.tables import format_table
 from hexmodel.text import visible
 
-#: An HTML table shows this many rows, and counts the rest.
-MAX_ROWS = 100
 #: Notebooks typeset whatever lies between dollar signs, except within an element of these classes.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
@@ -26,11 +24,10 @@ class Table:
         return format_table(self.rows, text_columns=self.text_columns)
 
     def html(self) -> str:
-        """Return the table, cut short if it is long."""
+        """Return the table as an element."""
         header, *body = self.rows
-        shown = "".join(self._row(row, "td") for row in body[:MAX_ROWS])
-        rest = _paragraph(f"The first {MAX_ROWS} of {len(body):,} rows.") if len(body) > MAX_ROWS else ""
-        return f"<table><thead>{self._row(header, 'th')}</thead><tbody>{shown}</tbody></table>{rest}"
+        rows = "".join(self._row(row, "td") for row in body)
+        return f"<table><thead>{self._row(header, 'th')}</thead><tbody>{rows}</tbody></table>"
 
     def _row(self, row: Sequence[str], tag: str) -> str:
         sides = ["left" if k < self.text_columns else "right" for k in range(len(row))]
