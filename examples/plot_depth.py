@@ -12,7 +12,7 @@ import numpy as np
 import hexembed as hx
 
 depths = np.arange(1, 7)
-families = {"the paper's, α = 2": hx.PaperConstraints(), "tangent, tightened": hx.TangentConstraints(margin=1)}
+families = {"the paper's": hx.PaperConstraints(), "tangent, tightened": hx.TangentConstraints(margin=1)}
 settings = {"loss": "hinge", "regularization": 0.1, "solver": "exact", "tighten": 10}
 objectives, errors, radii = ({name: [] for name in families} for _ in range(3))
 for depth in depths:
@@ -33,7 +33,7 @@ for name, color in zip(families, ["#D55E00", "#0072B2"], strict=True):
     right.semilogy(depths, objectives[name], "o-", color=color)
     for depth, objective, error in zip(depths, objectives[name], errors[name], strict=True):
         right.text(depth, objective, f"{error:.0%} wrong  " if error else "", ha="right", va="bottom")
-left.semilogy(radii["the paper's, α = 2"][3][-1] * 2.0 ** np.arange(4, -1, -1), ":", color="#222222", label="doubling")
+left.semilogy(radii["the paper's"][3][-1] * 2.0 ** np.arange(4, -1, -1), ":", color="#222222", label="doubling")
 left.set(xlabel="level of the label", ylabel="radius √γ", xticks=range(5), title="The balls of a chain of depth 4")
 left.set_yticks([1, 2, 4, 8, 16, 32], ["1", "2", "4", "8", "16", "32"])
 left.minorticks_off()

@@ -37,9 +37,7 @@ for ax, (name, (graph, Y, phi)) in zip(axes, tasks.items(), strict=True):
     ax.pcolormesh(u, v, np.ma.masked_equal(regions, 0).reshape(u.shape), alpha=0.25, **colors)
     ax.scatter(*X.T, c=Y @ numbers, s=8, linewidths=0, **colors)
     ax.set(title=f"{name}\n{errors[-1]:.0%} wrong", xlabel="u", ylabel="v", xticks=[], yticks=[], aspect=1)
-figure.supxlabel(
-    "Dots are training rows, shades are predictions. Grey dots and white space have no label.", size=10
-)
+figure.supxlabel("Dots are training rows, shades are predictions. Grey dots and white space have no label.", size=10)
 print(f"A label in two pieces gets {errors[0]:.0%} of its training rows wrong, and {errors[1]:.0%} with u·v.")
 print(f"Three balls leave {blank[2]:.0%} of the square with no label, and the clause leaves {blank[3]:.0%}.")
 if len(sys.argv) > 1:

@@ -47,4 +47,5 @@ else:
 # Exercises
 # 1. Show that (11) and (12) keep a child's centre between 2√(γ + δ)/α and √((γ_parent − γ − 2δ)/(1 + α)) from its
 #    parent's. What becomes of a child whose rows lie in the middle of its parent's?
-# 2. Raise the regularization to 1. Which labels are empty at α = 2, and what is "proved" then worth for their rules?
+# 2. Solve Problem(data.X, data.Y, data.graph), which has λ = 1 and no offset u. Which balls are empty, and what is
+#    "proved" worth for their rules?

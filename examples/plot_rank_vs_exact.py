@@ -43,6 +43,6 @@ else:
     plt.show()
 
 # Exercises
-# 1. Divide the regularization by 10. Guess whether the first certified rank rises or falls, and then run it.
+# 1. Set the regularization to 20. Guess whether the first certified rank rises or falls, and then run it.
 # 2. At rank 1 each ball is an interval. Draw the intervals that the rules would need for two, three, four and nine.
 #    Can all of them be non-empty?

@@ -45,6 +45,6 @@ else:
     plt.show()
 
 # Exercises
-# 1. Prove that (26) is never above (27), whatever the scores. Which legal label set would make them equal?
+# 1. Prove that (26) is never above (27), whatever the scores. When are they equal?
 # 2. The losses already agree at some margins below 1, since the paper's constraints leave room to spare. Use
 #    TangentConstraints, and `tighten` once before the last solve. Which margins still give equal losses?
