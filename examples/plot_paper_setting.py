@@ -26,7 +26,7 @@ useful, best = np.array(alphas)[n_empty == 0], alphas[objectives.argmin()]
 print(f"{n_proved} of {len(alphas)} models are proved at δ = 1, and the objective is lowest at α = {best}.")
 print(f"Only from α = {useful.min():g} to {useful.max():g} does every label have a ball that is not empty.")
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(9.5, 4.8), layout="constrained")
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4.3), layout="constrained")
 left.loglog(alphas, objectives, "o-", color="#222222", markerfacecolor="white", label="some balls are empty")
 left.plot(useful, objectives[n_empty == 0], "o", color="#0072B2", label="none is empty")
 left.set(xlabel="α", ylabel="objective", title="Every α is sound, but few are useful")
