@@ -8,6 +8,7 @@ import numpy as np
 
 from hexmodel.arrays import Ints, as_number
 from hexmodel.balls.model import ScoreModel, exact_squared_distance, rounding_unit, squared_distances
+from hexmodel.display.proofs import proof_html
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.wording import NamedClause, abridged, clause_text
@@ -41,6 +42,9 @@ class Proof:
 
     def __bool__(self) -> bool:
         return not self.unproved
+
+    def _repr_html_(self) -> str:
+        return proof_html(self)
 
     def __repr__(self) -> str:
         if not self.decoded:

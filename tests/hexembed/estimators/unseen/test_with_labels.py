@@ -135,6 +135,7 @@ def test_a_leaf_between_its_rivals_warns_unless_they_make_room(trained):
     assert (after.predict(ANYWHERE)[:, 1:] <= trained.predict(ANYWHERE)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The rules have pushed")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_held_out_leaves_are_found_by_their_own_features_and_not_by_others(family):
