@@ -73,6 +73,7 @@ def test_paper_setting(run):
     assert list(result.useful) == [0.7, 1, 1.4, 2]
 
 
+@pytest.mark.slow
 def test_depth(run):
     result = run("depth")
     paper, tangent = result.families
