@@ -132,7 +132,7 @@ def test_a_proof_lists_its_unproved_rules():
     model = hx.ScoreModel([[1.0]], centers=[[1.0], [0.0]], gamma=[4.0, 4.0])
     page = shown(hx.verify(model, hx.LabelGraph([MARKUP, "b"], implies=[(MARKUP, "b")])))
     assert page.texts[0].startswith("not proved")
-    assert f"{MARKUP!r} implies 'b'" in page.texts
+    assert page.texts[-3:] == [f"{MARKUP!r} implies 'b'", "NO", "-1"]
 
 
 @pytest.mark.slow
@@ -150,7 +150,7 @@ model = comparison.scalable.model
         "data.graph": "img",
         "comparison": "table",
         "comparison.scalable": "table",
-        "hx.verify(model, data.graph)": "p",
+        "hx.verify(model, data.graph)": "table",
         "hx.metrics.evaluate(data.Y, model.predict(data.X), data.graph)": "table",
         "validation.check_lemmas()": "table",
     }

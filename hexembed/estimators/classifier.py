@@ -10,12 +10,13 @@ from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_re
 from hexembed.estimators.inputs.training_set import TrainingSet, in_chunks
 from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
 from hexembed.estimators.training import Trainer, as_regularization
-from hexembed.estimators.unseen.extension import extended
+from hexembed.estimators.unseen.extension import SETTINGS_BY_LABEL, extended
 from hexembed.estimators.wrapping.imitation import warn_of_labels_without_ball
 from hexmodel.arrays import as_generator
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
+from hexmodel.margins import Margin
 from hexmodel.solution import Progress, Solution
 
 
@@ -31,6 +32,8 @@ class HexClassifier(GraphClassifier):
     graph : LabelGraph, optional
         None means no rules. With one class a row in y, it is then an ordinary classifier.
     loss : {"smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf"} or Loss
+    loss_margin : float or Margins, default 1
+        How far on the right side of 0 the loss wants each score. Behind an `estimator` it shapes only the imitation.
     constraints : "tangent", "paper", a ConstraintFamily such as TangentConstraints(...), or None
         None makes no promise. With the structured hinge, such a model predicts by inference.
     regularization : float or "auto", default 1
@@ -104,6 +107,7 @@ class HexClassifier(GraphClassifier):
     _distribution = FittedAttribute[Distribution | None]("predictor.distribution")
 
     #: For pickles of release 0.1.0, which has no such settings.
+    loss_margin: Margin = 1.0
     multiclass = False
     label_features = None
 
@@ -112,6 +116,7 @@ class HexClassifier(GraphClassifier):
         graph: LabelGraph | None = None,
         *,
         loss: str = "smooth_hinge",
+        loss_margin: Margin = 1.0,
         constraints: Any = "tangent",
         regularization: float | str = 1.0,
         fit_intercept: bool = True,
@@ -131,6 +136,7 @@ class HexClassifier(GraphClassifier):
     ) -> None:
         self.graph = graph
         self.loss = loss
+        self.loss_margin = loss_margin
         self.constraints = constraints
         self.regularization = regularization
         self.fit_intercept = fit_intercept
@@ -174,6 +180,7 @@ class HexClassifier(GraphClassifier):
         )
         fit = BallFit(
             loss=self.loss,
+            loss_margin=self.loss_margin,
             constraints=self.constraints,
             regularization=as_regularization(self.regularization),
             fit_intercept=self.fit_intercept,
@@ -217,7 +224,7 @@ class HexClassifier(GraphClassifier):
             If the fit had no `label_features`, or the balls do not keep a new rule between two trained labels.
         """
         fitted = extended(fitted_of(self), graph, label_features, make_room=bool(make_room))
-        larger = copy(self).set_params(graph=graph, label_features=fitted.settings["label_features"])
+        larger = copy(self).set_params(**{name: fitted.settings[name] for name in SETTINGS_BY_LABEL})
         set_record(larger, fitted)
         warn_if_partial(larger._distribution, graph)
         return larger

@@ -13,6 +13,7 @@ from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
+from hexmodel.margins import Margin, per_label
 from hexmodel.rows.samples import check_row_counts
 
 #: The height of the key, which comes between the picture and its notes.
@@ -31,13 +32,15 @@ def wrong_rows(model: ScoreModel, graph: LabelGraph, X: Any, Y: Any, chosen: Int
     return (truth == 1 - predicted)[:, chosen].any(axis=1)
 
 
-def draw_rings(ax: Axes, centers: Floats, gamma: Floats, colors: list[str], margin: float) -> list[Artist]:
+def draw_rings(ax: Axes, centers: Floats, gamma: Floats, colors: list[str], margin: Margin) -> list[Artist]:
     """Draw where each score is −δ and +δ, if it gets that high, and return the entries of the key."""
     key: list[Artist] = []
-    for level, name, dashes in (-margin, f"score −{margin:g}", _DASHES), (margin, f"score +{margin:g}", _DOTS):
-        for k in np.flatnonzero(gamma > level):
+    margins = per_label(margin, len(gamma))
+    for levels, sign, dashes in (-margins.false, "−", _DASHES), (margins.true, "+", _DOTS):
+        name = f"score {sign}δ" if np.ptp(levels) else f"score {sign}{abs(levels[0]):g}"
+        for k in np.flatnonzero(gamma > levels):
             style: dict[str, Any] = {"edgecolor": colors[k], "linestyle": dashes, "gid": name}
-            ax.add_patch(Circle(tuple(centers[k]), np.sqrt(gamma[k] - level), fill=False, **style))
+            ax.add_patch(Circle(tuple(centers[k]), np.sqrt(gamma[k] - levels[k]), fill=False, **style))
         key.append(Line2D([], [], color=INK, linestyle=dashes, linewidth=1, label=name))
     return key
 

@@ -11,11 +11,12 @@ from matplotlib.patches import Circle
 from hexembed.plots.ball_marks import draw_key, draw_rings, mark_errors, wrong_rows
 from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
 from hexembed.plots.name_placement import place_names
-from hexmodel.arrays import Bools, Floats, Ints, as_number
+from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import check_labels
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph, columns_of
+from hexmodel.margins import Margin, as_margin, largest, of_labels, per_label
 from hexmodel.rows.targets import Label
 
 MAX_BALLS = 60
@@ -30,7 +31,7 @@ def plot_balls(
     X: Any = None,
     Y: Any = None,
     labels: Iterable[Label] | None = None,
-    margin: float = 0.0,
+    margin: Margin = 0.0,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each label as the circle with centre ν and radius √γ, inside which it is predicted.
@@ -51,7 +52,7 @@ def plot_balls(
         the chosen labels wrong. An unknown (NaN) target is never wrong.
     labels : list of str or int, optional
         The labels to draw. By default all.
-    margin : float, default 0
+    margin : float or Margins, default 0
         δ of conditions (5) and (6). Above 0, a dashed ring marks each score of −δ, and a dotted one that of +δ.
     ax : matplotlib Axes, optional
         By default a new figure.
@@ -65,13 +66,15 @@ def plot_balls(
     ProblemTooLargeError
         Past 60 balls that are not empty. Choose some with `labels`.
     """
-    margin = as_number(margin, "margin", allow_zero=True)
-    chosen, live = _chosen_balls(model, graph, labels, margin)
+    check_labels(model, graph)
+    margin = as_margin(margin)
+    outer_squares = model.gamma + per_label(margin, len(graph)).false
+    chosen, live = _chosen_balls(graph, labels, outer_squares)
     mu = np.empty((0, model.rank)) if X is None else model.embed(X)
     wrong = None if Y is None else wrong_rows(model, graph, X, Y, chosen)
     plane = _plane(model.centers[live], mu)
     centers = model.centers[live] @ plane
-    radii = np.sqrt(model.gamma[live] + margin)
+    radii = np.sqrt(outer_squares[live])
     points = mu @ plane
     huge = _huge(centers, radii, points)
     drawn = live[~huge]
@@ -86,7 +89,8 @@ def plot_balls(
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     _draw_circles(ax, centers, model.gamma[drawn], colors)
-    key = draw_rings(ax, centers, model.gamma[drawn], colors, margin) if margin else []
+    has_rings = len(drawn) and largest(margin)
+    key = draw_rings(ax, centers, model.gamma[drawn], colors, of_labels(margin, drawn)) if has_rings else []
     if len(points):
         holders = _smallest_holders(ball_scores(mu, model.centers[drawn], model.gamma[drawn]) > 0, radii)
         size = np.clip(4000 / len(points), 3, 12)
@@ -102,15 +106,12 @@ def plot_balls(
     return ax
 
 
-def _chosen_balls(
-    model: ScoreModel, graph: LabelGraph, labels: Iterable[Label] | None, margin: float
-) -> tuple[Ints, Ints]:
+def _chosen_balls(graph: LabelGraph, labels: Iterable[Label] | None, outer_squares: Floats) -> tuple[Ints, Ints]:
     """Return the columns of the chosen labels, and of those among them that have a circle or a ring to draw."""
-    check_labels(model, graph)
     chosen = np.unique(columns_of(graph, graph.labels if labels is None else labels, "labels"))
     if not len(chosen):
         raise InputError("labels is empty. Name some labels, or pass None for all.")
-    live = chosen[model.gamma[chosen] + margin > 0]
+    live = chosen[outer_squares[chosen] > 0]
     if len(live) > MAX_BALLS:
         raise ProblemTooLargeError(
             f"There are {len(live):,} balls to draw, and the limit is {MAX_BALLS}. Choose some with labels=[...]."

@@ -1,16 +1,19 @@
-"""A proof's verdict, and the rules that it leaves open."""
+"""A proof's verdict, and its rules from the least slack up."""
 
-from typing import TYPE_CHECKING
+import heapq
+from collections.abc import Collection, Mapping
 
+from hexmodel.balls.witnesses import Rule, rule_text
 from hexmodel.display.parts import Table, as_html
-
-if TYPE_CHECKING:
-    from hexmodel.balls.proof import Proof
 
 MAX_RULES = 20
 
 
-def proof_html(proof: "Proof") -> str:
-    """Show what a proof prints, over a table of its first unproved rules."""
-    rows = [[f"{first!r} {verb} {second!r}"] for first, verb, second in proof.unproved[:MAX_RULES]]
-    return as_html([repr(proof), Table([["unproved rule"], *rows]) if rows else ""])
+def proof_html(verdict: str, slack: Mapping[Rule, float], unproved: Collection[Rule]) -> str:
+    """Show what a proof prints, over a table of the rules that are nearest to being broken."""
+    is_open = set(unproved).__contains__
+    nearest = heapq.nsmallest(MAX_RULES, slack, key=lambda rule: (not is_open(rule), slack[rule]))
+    rows = [[rule_text(rule), "NO" if is_open(rule) else "yes", f"{slack[rule]:.3g}"] for rule in nearest]
+    table = Table([["rule", "proved", "slack"], *rows], text_columns=2)
+    rest = f"These have the least slack of {len(slack):,} rules: see slack." if len(slack) > MAX_RULES else ""
+    return as_html([verdict, table if rows else "", rest])

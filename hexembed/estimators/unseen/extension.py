@@ -1,6 +1,6 @@
 """From the record of a fit with label features to that of a classifier on a larger graph."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,10 @@ from hexmodel.balls.proof import verify
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.errors import InputError, SolverError
 from hexmodel.graph import LabelGraph, columns_of, rules_of
+from hexmodel.margins import Margin, Margins, per_label
+
+#: The classifier's settings that may have an entry for each label, and so grow with the graph.
+SETTINGS_BY_LABEL = ("graph", "label_features", "loss_margin", "constraints")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,15 @@ class _Kinship:
         """Return a column for each label: its own, or zeros."""
         return np.where(self.is_new, 0, self.inherited(values))
 
+    def margin(self, old: Any) -> Any:
+        """Return a margin for the larger graph. Only a side that goes by label changes."""
+        if not isinstance(old, Margins):
+            return old
+        true, false = (
+            tuple(self.inherited(np.array(side))) if isinstance(side, tuple) else side for side in (old.true, old.false)
+        )
+        return Margins(true=true, false=false)
+
 
 def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_room: bool) -> Fitted:
     """Return the record for a graph that has all the trained labels and more."""
@@ -59,12 +72,14 @@ def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_roo
     psi = balls.label_features.extended(label_features, old_graph.labels, graph.labels)
     kinship = _Kinship.of(fitted, graph)
     wished = _wished(balls.solution.model, psi.values @ balls.solution.model.V, kinship)
+    margin = kinship.margin(balls.method.margin)
     placed = wished
     if balls.solution.constrained:
-        placed = _placed(wished, graph, kinship.is_new, balls.method.margin, make_room)
+        placed = _placed(wished, graph, kinship.is_new, margin, make_room)
     warn_of_shortfalls(wished, placed, graph, kinship.is_new, make_room=make_room, stacklevel=3)
     predictor = replace(
         balls,
+        method=replace(balls.method, margin=margin),
         solution=replace(balls.solution, model=placed),
         model=replace(balls.model, centers=placed.centers, gamma=placed.gamma),
         link=_link(balls.link, wished, placed, graph, kinship),
@@ -75,11 +90,21 @@ def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_roo
     # A new label was true in training at least as often as any label that implies it.
     implied = dense(rules_of(graph).ancestors.multiply(kinship.kept(fitted.frequencies)[:, None]).max(axis=0)).ravel()
     return Fitted(
-        settings=fitted.settings | {"graph": graph, "label_features": psi.as_setting(graph.labels)},
+        settings=_settings(fitted.settings, graph, psi.as_setting(graph.labels), kinship),
         layout=replace(fitted.layout, graph=graph, classes=np.arange(len(graph))),
         frequencies=np.where(kinship.is_new, implied, kinship.kept(fitted.frequencies)),
         predictor=predictor,
     )
+
+
+def _settings(old: dict[str, Any], graph: LabelGraph, label_features: Any, kinship: _Kinship) -> dict[str, Any]:
+    """The settings with which the larger graph could be fitted afresh."""
+    constraints: Any = old["constraints"]
+    margin = getattr(constraints, "margin", None)
+    if isinstance(margin, Margins) and is_dataclass(type(constraints)):
+        constraints = replace(constraints, margin=kinship.margin(margin))
+    grown = graph, label_features, kinship.margin(old["loss_margin"]), constraints
+    return old | dict(zip(SETTINGS_BY_LABEL, grown, strict=True))
 
 
 def _check_graph(graph: LabelGraph, old_graph: LabelGraph, balls: BallPredictor) -> None:
@@ -109,15 +134,15 @@ def _wished(trained: ScoreModel, predicted_centers: Floats, kinship: _Kinship) -
     return replace(trained, centers=centers, gamma=np.where(kinship.is_new, typical, kinship.kept(trained.gamma)))
 
 
-def _placed(wished: ScoreModel, graph: LabelGraph, is_new: Bools, margin: float, make_room: bool) -> ScoreModel:
-    margins = np.full(len(graph), margin)
+def _placed(wished: ScoreModel, graph: LabelGraph, is_new: Bools, margin: Margin, make_room: bool) -> ScoreModel:
+    margins = per_label(margin, len(graph))
     placement = Placement(
         rules=rules_of(graph),
         centers=wished.centers,
         gamma=wished.gamma,
         is_new=is_new,
-        outer_margins=margins,
-        inner_margins=margins,
+        outer_margins=margins.false,
+        inner_margins=margins.true,
         make_room=make_room,
     )
     placement.settle()

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from hexembed import InputError, LabelGraph, ScoreModel, plot_balls
+from hexembed import InputError, LabelGraph, Margins, ScoreModel, plot_balls
 
 GRAPH = LabelGraph(["parent", "child", "faint"], implies=[("child", "parent")])
 MODEL = ScoreModel(np.eye(2), [[0, 0], [1, 0], [5, 0]], [10, 0.5, -0.75])
@@ -34,6 +34,12 @@ def test_rings_lie_where_the_score_is_the_margin_if_it_gets_there():
     assert squared_radii(ax, "score +1") == pytest.approx([9])
     assert "Empty: faint" in ax.get_xlabel()
     assert ax.get_xlim()[0] < -(11**0.5) < 5.5 < ax.get_xlim()[1]
+
+
+def test_each_label_may_have_margins_of_its_own():
+    ax = plot_balls(MODEL, GRAPH, margin=Margins(true=0.25, false=[2, 1, 0.5]))
+    assert squared_radii(ax, "score −δ") == pytest.approx([12, 1.5])
+    assert squared_radii(ax, "score +0.25") == pytest.approx([9.75, 0.25])
 
 
 def test_by_default_there_is_no_ring_cross_or_key():

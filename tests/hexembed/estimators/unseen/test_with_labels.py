@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.svm import LinearSVC
 
 from benchmarks.unseen_labels import FAMILIES, MEASURES, draw_task, measure
-from hexembed import HexClassifier, InputError, LabelGraph, TangentConstraints, load, save, verify
+from hexembed import HexClassifier, InputError, LabelGraph, Margins, TangentConstraints, load, save, verify
 from hexembed.saving.classifier import classifier_state, restore_classifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -205,6 +205,18 @@ def test_both_classifiers_are_saved_and_pickled_whole(trained, tmp_path, clauses
         assert_array_equal(same.predict_proba(ANYWHERE), after.predict_proba(ANYWHERE))
         assert same.label_features.equals(PSI.loc[list(graph.labels)])
     assert clone(loaded).fit(X_NEW, Y_NEW).score(X_NEW, Y_NEW) == 1
+
+
+def test_margins_follow_their_labels_and_a_new_one_takes_its_siblings(tmp_path):
+    margin = Margins(true=[0.4, 0.3, 0.1, 0.3, 0, 0], false=0.125)
+    before = fit(loss_margin=Margins(true=[1, 1, 1, 2, 1, 1], false=1), constraints=TangentConstraints(margin=margin))
+    save(before.with_labels(WITH_LYNX, PSI), tmp_path / "model")
+    after = load(tmp_path / "model")
+    assert after.constraints.margin == Margins(true=[0.2, *margin.true], false=0.125)
+    assert after.loss_margin.true == (1.5, 1, 1, 1, 2, 1, 1)
+    assert verify(after.model_, WITH_LYNX, margin=after.constraints.margin)
+    assert after.predict(X_NEW)[Y_NEW == "lynx", 0].all()
+    assert clone(after).fit(X_NEW, Y_NEW).score(X_NEW, Y_NEW) > 0.95
 
 
 def test_labels_can_be_added_again(trained):
