@@ -68,7 +68,8 @@ def plot_balls(
     """
     check_labels(model, graph)
     margin = as_margin(margin)
-    outer_squares = model.gamma + per_label(margin, len(graph)).false
+    margins = per_label(margin, len(graph))
+    outer_squares = model.gamma + margins.false
     chosen, live = _chosen_balls(graph, labels, outer_squares)
     mu = np.empty((0, model.rank)) if X is None else model.embed(X)
     wrong = None if Y is None else wrong_rows(model, graph, X, Y, chosen)
@@ -76,7 +77,8 @@ def plot_balls(
     centers = model.centers[live] @ plane
     radii = np.sqrt(outer_squares[live])
     points = mu @ plane
-    huge = _huge(centers, radii, points)
+    inner_radii = np.sqrt(np.maximum(model.gamma - margins.true, 0))[live]
+    huge = _huge(centers, radii, inner_radii, points)
     drawn = live[~huge]
     centers = centers[~huge]
     radii = radii[~huge]
@@ -144,13 +146,14 @@ def _view(centers: Floats, radii: Floats, points: Floats) -> tuple[Floats, Float
     return middle - half, middle + half
 
 
-def _huge(centers: Floats, radii: Floats, points: Floats) -> Bools:
+def _huge(centers: Floats, radii: Floats, inner_radii: Floats, points: Floats) -> Bools:
     """Mark the largest circles, at most half of all, if they would shrink the others to a speck."""
     for cut in np.sort(radii)[(len(radii) + 1) // 2 :]:
         huge = radii >= cut
         low, high = _view(centers[~huge], radii[~huge], points)
         farthest = np.linalg.norm(np.maximum(centers[huge] - low, high - centers[huge]), axis=1)
-        if (radii < cut).sum() >= huge.sum() and 2 * cut > HUGE * (high - low).max() and (farthest < radii[huge]).all():
+        holds_view = (farthest < inner_radii[huge]).all()
+        if holds_view and (radii < cut).sum() >= huge.sum() and 2 * cut > HUGE * (high - low).max():
             return huge
     return np.zeros(len(radii), dtype=bool)
 

@@ -37,9 +37,14 @@ def test_rings_lie_where_the_score_is_the_margin_if_it_gets_there():
 
 
 def test_each_label_may_have_margins_of_its_own():
-    ax = plot_balls(MODEL, GRAPH, margin=Margins(true=0.25, false=[2, 1, 0.5]))
+    ax = plot_balls(MODEL, GRAPH, X=X, margin=Margins(true=0.25, false=[2, 1, 0.5]))
     assert squared_radii(ax, "score −δ") == pytest.approx([12, 1.5])
     assert squared_radii(ax, "score +0.25") == pytest.approx([9.75, 0.25])
+
+
+def test_a_wide_ring_does_not_pass_for_a_ball_that_holds_the_view():
+    ax = plot_balls(MODEL, GRAPH, labels=["child", "faint"], margin=Margins(true=0, false=[0, 0, 400]))
+    assert "whole view" not in ax.get_xlabel()
 
 
 def test_by_default_there_is_no_ring_cross_or_key():
