@@ -12,6 +12,7 @@ from exact.sdp import SDP, build_part
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
+from hexmodel.certificate.kkt import Evidence, certified
 from hexmodel.errors import InputError, SolverError
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of, require_sound
@@ -119,6 +120,7 @@ class _Answers:
         self._T = change_of_basis(problem)
         self._objective = np.inf
         self._lower_bound = 0.0
+        self._evidence: Evidence | None = None
         self.sdp = build_part(problem, self._reduced.drift == 0, self._reduced.live, self._T)
         self.iterations = 0
         self.history: list[Progress] = []
@@ -127,8 +129,10 @@ class _Answers:
         """Read the point that a conic solver has just left in the variables."""
         self.iterations += iterations
         self._dual = _dual_point(self.sdp, form_of(self._problem), self._reduced)
-        bound = self._dual.certify(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
-        self._lower_bound = max(self._lower_bound, bound)
+        floor = self._dual.floor(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
+        if (bound := self._dual.bound(floor.value)) > self._lower_bound:
+            self._lower_bound = bound
+            self._evidence = Evidence(self._dual, floor.value)
         model, objective = _lowest_rank_model(self.sdp, self._reduced, self._T, _FOR_RANK * self._tol)
         if objective < self._objective or not self.history:
             self._model = model
@@ -154,7 +158,7 @@ class _Answers:
             constrained=self._problem.constraints is not None,
         )
         kept = self._reduced.program.loss.duals_to_keep(self._dual.blocks)
-        return with_multipliers(solution, Multipliers(self._dual.z, kept))
+        return with_multipliers(certified(solution, self._problem, self._evidence), Multipliers(self._dual.z, kept))
 
 
 def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float) -> tuple[ScoreModel, float]:

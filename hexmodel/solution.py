@@ -8,7 +8,8 @@ from typing import Any
 
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
-from hexmodel.errors import ConvergenceWarning
+from hexmodel.certificate.record import Certificate
+from hexmodel.errors import ConvergenceWarning, InputError
 
 
 class Status(Enum):
@@ -103,6 +104,21 @@ class Solution:
     history: tuple[Progress, ...]
     constrained: bool
     _multipliers: Multipliers | None = None
+    #: The default also serves solutions that were pickled without one.
+    _certificate: Certificate | None = None
+
+    @property
+    def certificate(self) -> Certificate:
+        """The duals that give `lower_bound`, Z and its lowest eigenvalue, and the KKT residuals.
+
+        Only a solution that `exact.solve` or `scalable.solve` returned has them. Any other raises InputError.
+        """
+        if self._certificate is None:
+            raise InputError(
+                "This solution no longer has its duals. They grow with the training rows, so estimators and saved "
+                "models do not keep them. For a certificate, pass a Problem to exact.solve or scalable.solve."
+            )
+        return self._certificate
 
     @property
     def gap(self) -> float:
@@ -137,9 +153,14 @@ def with_multipliers(solution: Solution, multipliers: Multipliers) -> Solution:
     return replace(solution, _multipliers=multipliers)
 
 
+def with_certificate(solution: Solution, certificate: Certificate) -> Solution:
+    """Return a solution that shows these duals."""
+    return replace(solution, _certificate=certificate)
+
+
 def without_multipliers(solution: Solution) -> Solution:
     """Return a solution with nothing that grows with the training rows."""
-    return replace(solution, _multipliers=None)
+    return replace(solution, _multipliers=None, _certificate=None)
 
 
 class StoppedShortWarning(ConvergenceWarning):

@@ -9,6 +9,7 @@ import numpy as np
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
+from hexmodel.certificate.kkt import Evidence
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers, relative_gap
@@ -77,6 +78,7 @@ class Search:
         self.point = first_point(program, model, max_rank, rng)
         self.model, self.objective = self._repaired()
         self.lower_bound = 0.0
+        self.evidence: Evidence | None = None
         self.iterations = 0
         self._round_length = 0
         self._eigenvector_guesses = np.zeros((program.side, 0))
@@ -149,7 +151,9 @@ class Search:
         estimated_gap = relative_gap(self.objective, best.estimated_bound)
         accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
         floor = best.dual.floor(self.rng, guess=self._of_Z(best.spectrum.lowest), accuracy=accuracy)
-        self.lower_bound = max(self.lower_bound, best.dual.bound(floor.value))
+        if (bound := best.dual.bound(floor.value)) > self.lower_bound:
+            self.lower_bound = bound
+            self.evidence = Evidence(best.dual, floor.value)
         self._uncertified = None
         if floor.witness is not None:  # a direction that the estimate has missed
             self._eigenvector_guesses = np.hstack([floor.witness, self._eigenvector_guesses])

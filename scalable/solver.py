@@ -10,6 +10,7 @@ from tqdm import tqdm
 from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import ROUNDING
+from hexmodel.certificate.kkt import certified
 from hexmodel.errors import InputError
 from hexmodel.problem import Problem, check_shape, program_of, require_sound
 from hexmodel.rows.threads import threads_over_blocks
@@ -162,7 +163,7 @@ def solve_quietly(
         constrained=problem.constraints is not None,
     )
     require_sound(problem, solution)
-    return with_multipliers(solution, search.multipliers())
+    return with_multipliers(certified(solution, problem, search.evidence), search.multipliers())
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,132 @@
+"""The duals behind a solution's lower bound, as plain arrays that a user can read and pickle."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from scipy import sparse
+
+from hexmodel.arrays import Floats, Ints, Matrix, dense, frozen
+from hexmodel.errors import InputError, ProblemTooLargeError, counted
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.rows.targets import Label
+from hexmodel.tables import format_table
+
+#: (label, "implies" or "excludes", label).
+Rule: TypeAlias = tuple[Label, str, Label]
+
+#: A certificate holds Z up to this side.
+MAX_SIDE_OF_Z = 400
+#: Its text shows this many of the constraints' duals.
+_MAX_SHOWN = 8
+
+
+class Residuals(NamedTuple):
+    """How far a model and its duals are from the KKT conditions. All are 0 at an optimum.
+
+    The first three are 0, to rounding, in any certificate. The last three add up to objective − lower_bound.
+
+    Attributes
+    ----------
+    primal : float
+        The largest violation of a constraint row.
+    dual : float
+        How far the lowest eigenvalue of Z + λI is below 0.
+    balance : float
+        The largest derivative of the Lagrangian in a γ.
+    loss : float
+        Σ weight · (loss(m) − w·m + conjugate(w)), which is 0 if each w is a slope of the loss.
+    constraints : float
+        Σ z · slack, which is 0 if only tight rows have a dual.
+    theta : float
+        ⟨Z + λI, θ⟩, which is 0 if θ lies in the null space of Z + λI.
+    """
+
+    primal: float
+    dual: float
+    balance: float
+    loss: float
+    constraints: float
+    theta: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Certificate:
+    """The duals that give a solution's lower bound. It prints as a table.
+
+    Attributes
+    ----------
+    lower_bound : float
+        What the duals are worth.
+    z : ndarray of shape (n_constraint_rows,)
+        The constraints' duals, inequality by inequality and rule by rule. `by_rule` names them.
+    lowest_eigenvalue : float
+        That of Z, less an allowance for rounding. It is at least −λ. If the solver's θ has a side above 400, it is
+        the number below the eigenvalues that passed the randomised test.
+    residuals : Residuals
+    """
+
+    lower_bound: float
+    z: Floats
+    lowest_eigenvalue: float
+    residuals: Residuals
+    _graph: LabelGraph
+    #: For each constraint row, the place of its inequality in `_names`, and its two labels.
+    _rows: tuple[Ints, Ints, Ints]
+    _names: tuple[str, ...]
+    #: One matrix a block, or none if the rows were on Dask workers.
+    _w: tuple[Matrix, ...]
+    _Z: Floats | None
+
+    @cached_property
+    def w(self) -> Floats:
+        """The loss's duals for a weight of 1, with shape (n_samples, n_labels)."""
+        if not self._w:
+            raise InputError("The loss's duals stayed on the Dask workers. Solve with X.compute() to keep them.")
+        return frozen(dense(sparse.vstack([sparse.csr_array(part) for part in self._w])))
+
+    @property
+    def Z(self) -> Floats:
+        """The derivative of the Lagrangian in θ, less λI. Its rows are those of ``model.theta()``."""
+        if self._Z is None:
+            raise ProblemTooLargeError(
+                f"Z is formed only up to a side of {MAX_SIDE_OF_Z}, and this problem has more features and labels. "
+                "Read lowest_eigenvalue and residuals, or solve with fewer."
+            )
+        return self._Z
+
+    @property
+    def by_rule(self) -> dict[Rule, dict[str, float]]:
+        """The duals z of each rule of ``graph.sparsest()``, by the name of the inequality."""
+        labels = self._graph.labels
+        implications = set(map(tuple, rules_of(self._graph).sparsest.implications.tolist()))
+        names = [name if self._names.count(name) == 1 else f"{name} {k + 1}" for k, name in enumerate(self._names)]
+        duals: dict[Rule, dict[str, float]] = {}
+        for kind, i, j, z in zip(*(column.tolist() for column in (*self._rows, self.z)), strict=True):
+            # A row may name its labels in either order.
+            first, second = next((pair for pair in ((i, j), (j, i)) if pair in implications), sorted((i, j)))
+            verb = "implies" if (first, second) in implications else "excludes"
+            duals.setdefault((labels[first], verb, labels[second]), {})[names[kind]] = z
+        return duals
+
+    def __repr__(self) -> str:
+        residuals = self.residuals
+        figures = [
+            ["lower bound", f"{self.lower_bound:.7g}"],
+            ["lowest eigenvalue of Z", f"{self.lowest_eigenvalue:.7g}"],
+            ["primal infeasibility", f"{residuals.primal:.1e}"],
+            ["dual infeasibility", f"{residuals.dual:.1e}"],
+            ["imbalance", f"{residuals.balance:.1e}"],
+            ["gap from the loss", f"{residuals.loss:.1e}"],
+            ["gap from the constraints", f"{residuals.constraints:.1e}"],
+            ["gap from theta", f"{residuals.theta:.1e}"],
+        ]
+        return "\n\n".join([format_table(figures), *([self._largest_duals()] if len(self.z) else [])])
+
+    def _largest_duals(self) -> str:
+        named = [(rule, name, z) for rule, duals in self.by_rule.items() for name, z in duals.items()]
+        named.sort(key=lambda entry: -entry[2])
+        rows = [[" ".join(map(str, rule)), name, f"{z:.4g}"] for rule, name, z in named[:_MAX_SHOWN]]
+        table = format_table([["rule", "inequality", "dual"], *rows], text_columns=2)
+        n_hidden = len(named) - len(rows)
+        return f"{table}\nand {counted(n_hidden, 'dual')} no larger: see by_rule" if n_hidden else table
