@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     import exact
     import scalable
     from hexembed import metrics
+    from hexembed.certificates.writer import write_certificate
     from hexembed.data.dataset import Dataset, read_dataset
-    from hexembed.datasets import load_animals, load_digits
+    from hexembed.datasets import load_animals, load_digits, make_dataset
     from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
     from hexembed.features import FeatureEncoder
     from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
@@ -58,7 +59,8 @@ _EXPORTS = {
     "validation": ["compare"],
     "hexembed.estimators": ["CRFClassifier", "HexClassifier", "InferenceClassifier"],
     "hexembed.metrics": ["metrics"],
-    "hexembed.datasets": ["load_animals", "load_digits"],
+    "hexembed.certificates.writer": ["write_certificate"],
+    "hexembed.datasets": ["load_animals", "load_digits", "make_dataset"],
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.data.dataset": ["Dataset", "read_dataset"],
     "hexembed.taxonomies.graph_file": ["read_graph", "write_graph"],
@@ -109,6 +111,7 @@ __all__ = [
     "load",
     "load_animals",
     "load_digits",
+    "make_dataset",
     "map_inference",
     "marginals",
     "metrics",
@@ -123,6 +126,7 @@ __all__ = [
     "scalable",
     "tighten",
     "verify",
+    "write_certificate",
     "write_graph",
 ]
 

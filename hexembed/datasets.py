@@ -5,9 +5,9 @@ from sklearn import datasets
 
 from hexembed.data.dataset import Dataset
 from hexembed.data.schema import Schema
-from hexmodel.arrays import as_count, as_generator
+from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.toy_graphs import animal_graph
+from hexmodel.graph.toy_graphs import animal_graph, sample_rows
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _PROPERTIES = {
@@ -40,6 +40,44 @@ def load_animals(*, n_samples: int = 160, random_state: int = 0) -> Dataset:
     X = np.array(places) + as_generator(random_state).normal(scale=0.22, size=(n_samples, 2))
     graph = animal_graph()
     return Dataset(X, graph.close(graph.encode(labels)), graph, Schema())
+
+
+def make_dataset(
+    graph: LabelGraph,
+    *,
+    n_samples: int = 200,
+    n_features: int = 10,
+    noise: float = 0.5,
+    random_state: int | np.random.Generator | None = 0,
+) -> Dataset:
+    """Generate a toy problem for your own graph. Every row obeys all its rules, clauses included.
+
+    The labels take turns to be true in a row, with all that they imply. Some rows get a second label, and a few get
+    only what the clauses call for. Each label shifts its rows in a random direction of its own.
+
+    Parameters
+    ----------
+    n_samples : int, default 200
+        Every label occurs if there are at least as many rows as labels with no child.
+    n_features : int, default 10
+    noise : float, default 0.5
+        The spread of the rows that have the same labels, as a share of one label's shift.
+    random_state : int, Generator or None, default 0
+
+    Examples
+    --------
+    >>> make_dataset(LabelGraph(["siamese", "cat"], implies=[("siamese", "cat")]), n_features=2)
+    <Dataset: 200 rows, 2 features, 2 labels>
+    """
+    X, Y = sample_rows(
+        graph,
+        as_count(n_samples, "n_samples"),
+        as_count(n_features, "n_features"),
+        as_generator(random_state),
+        noise=as_number(noise, "noise", allow_zero=True),
+        every_label=True,
+    )
+    return Dataset(X, Y, graph, Schema())
 
 
 def load_digits() -> Dataset:

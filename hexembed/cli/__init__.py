@@ -13,7 +13,19 @@ from hexembed import __version__
 from hexembed.cli.messages import plain_messages
 from hexmodel.imports.shadowing import require_ours
 
-_COMMANDS = ("fit", "predict", "evaluate", "explain", "decode", "verify", "graph", "plot", "compare", "validate")
+_COMMANDS = (
+    "fit",
+    "predict",
+    "evaluate",
+    "explain",
+    "decode",
+    "verify",
+    "graph",
+    "plot",
+    "compare",
+    "check",
+    "validate",
+)
 
 
 class _Commands(click.Group):

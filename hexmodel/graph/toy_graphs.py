@@ -109,15 +109,28 @@ def random_graph_with_clauses(
 
 
 def sample_rows(
-    graph: LabelGraph, n_samples: int, n_features: int, rng: np.random.Generator, *, noise: float = 0.5
+    graph: LabelGraph,
+    n_samples: int,
+    n_features: int,
+    rng: np.random.Generator,
+    *,
+    noise: float = 0.5,
+    every_label: bool = False,
 ) -> tuple[Floats, Ints]:
-    """Draw (X, Y) with legal label sets. Each label shifts its rows in a random direction of its own."""
-    ancestors = dense(rules_of(graph).ancestors)
-    Y = ancestors[rng.permutation(n_samples) % len(graph)]
-    richer = Y | ancestors[rng.integers(len(graph), size=n_samples)]
+    """Draw (X, Y) with legal label sets. Each label shifts its rows in a random direction of its own.
+
+    The labels take turns. With `every_label`, those with no child go first and their first rows are never emptied.
+    """
+    rules = rules_of(graph)
+    is_parent = np.isin(np.arange(len(graph)), rules.implications[:, 1])
+    order = np.argsort(is_parent, kind="stable") if every_label else np.arange(len(graph))
+    n_protected = np.count_nonzero(~is_parent) if every_label else 0
+    turns = rng.permutation(n_samples)
+    Y = dense(rules.ancestors[order[turns % len(graph)]])
+    richer = Y | dense(rules.ancestors[rng.integers(len(graph), size=n_samples)])
     keep = ~graph.violations(richer) & (rng.random(n_samples) < SECOND_LABEL_RATE)
     Y[keep] = richer[keep]
-    Y[rng.random(n_samples) < EMPTY_ROW_RATE] = False
+    Y[(rng.random(n_samples) < EMPTY_ROW_RATE) & (turns >= n_protected)] = False
     if graph.clauses:
         _complete(Y, graph, rng)
     directions = rng.normal(size=(len(graph), n_features))

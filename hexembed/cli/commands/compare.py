@@ -17,9 +17,12 @@ from hexmodel.imports.shadowing import require_ours
 @options.training_data
 @options.objective
 @click.option("--regularization", type=options.Positive(), default=0.1, help="The weight of the trace (default 0.1).")
+@click.option("--certificate", type=options.FILE, metavar="FILE", help="Write a proof of the optimum, for check.")
 @options.seed
 @reporting
-def command(data: str | None, rows: int | None, components: int | None, seed: int, **settings: Any) -> Report:
+def command(
+    data: str | None, rows: int | None, components: int | None, certificate: str | None, seed: int, **settings: Any
+) -> Report:
     """Solve one problem with the exact and with the low-rank solver, and compare the answers.
 
     Without DATA it takes a sample of handwritten digits. The exact solver suits small problems only: --rows,
@@ -31,15 +34,24 @@ def command(data: str | None, rows: int | None, components: int | None, seed: in
       hexembed compare train.arff --rows 150 --components 10 --prune --loss hinge
     """
     require_ours("exact", "validation")
+    from hexembed.certificates.statement import check_certifiable
+    from hexembed.certificates.writer import write_certificate
     from hexembed.cli import reduction
     from hexembed.cli.reading import Reading, sizes
+    from hexembed.io.output import check_writable
     from validation import compare
 
+    if certificate is not None:
+        check_writable(certificate, data, settings["graph"], settings["label_names"])
     small = reduction.reduced(data, Reading.take(settings), rows, components, seed)
     problem = reduction.exact_problem(small.data, **settings)
+    if certificate is not None:
+        check_certifiable(problem)
     if on_terminal():
         tell("Solving with both solvers...")
     comparison = compare(problem, random_state=seed)
+    if certificate is not None:
+        write_certificate(problem, min(comparison.exact, comparison.scalable, key=lambda s: s.gap), certificate)
 
     size, counts = sizes(small.data)
     facts = {
