@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hexmodel.arrays import Floats, Ints, as_features, as_floats, frozen, is_dask, squared_norms
+from hexmodel.balls.factoring import factors_of
 from hexmodel.errors import InputError, counted
 
 #: Differences of centres are formed this many entries at a time.
@@ -83,6 +84,16 @@ class ScoreModel:
         """Return θ = BBᵀ of equation (8). Its rows are the features, the offset if any, then the labels."""
         B = np.vstack(self._factors())
         return B @ B.T
+
+    @classmethod
+    def from_theta(
+        cls, theta: Any, gamma: Any, *, fit_intercept: bool = False, label_features: Any = None
+    ) -> "ScoreModel":
+        """Return the model with this θ and γ, such as another solver's answer. The options are those of its `Problem`.
+
+        Slightly negative eigenvalues count as 0. Solvers meet constraints only roughly, so `repair` the model next.
+        """
+        return cls(**factors_of(theta, gamma, fit_intercept, label_features))
 
     def trace(self) -> float:
         """Return tr θ without forming θ."""
