@@ -95,6 +95,13 @@ def test_closing_gap(run):
     assert "the status is optimal" in result.printed
 
 
+def test_duality(run):
+    result = run("duality")
+    assert "θ has rank 2, and Z + λI has 2 zero eigenvalues" in result.printed
+    assert result.duals.w[result.m < -0.01].max() < 1e-4 < 1 - 1e-4 < result.duals.w[result.m > 0.01].min()
+    assert 0 <= float(result.upper) - float(result.lower) < 1e-5 * result.solution.objective
+
+
 def test_without_a_path_the_figure_is_shown(monkeypatch):
     shown, script = [], str(ROOT / "examples" / "plot_closing_gap.py")
     monkeypatch.setattr(sys, "argv", [script])
