@@ -5,12 +5,12 @@
 The exit code is 0 for a proof, and otherwise 1. This file needs only the standard library, and imports nothing of
 hexembed. The program is to minimise Σ weight·loss(m) + λ tr θ over θ = BBᵀ and γ, where B = [U; V], and
 
-    m = 1 − σ·s,   s = γ_k − ‖Uᵀx − Vᵀψ_k‖²,   each row a·‖Vᵀψ_i − Vᵀψ_j‖² + g_i·γ_i + g_j·γ_j + h ≤ 0.
+    m = δ − σ·s,   s = γ_k − ‖Uᵀx − Vᵀψ_k‖²,   each row a·‖Vᵀψ_i − Vᵀψ_j‖² + g_i·γ_i + g_j·γ_j + h ≤ 0.
 
-The file's model meets the rows, so the optimum is at most its objective. For valid duals w, loss(m) ≥ worth(w) − σ·s·w.
+The file's model meets the rows, so the optimum is at most its objective. For valid w, loss(m) ≥ w·m − conjugate(w).
 So with z ≥ 0 and E = −weight·σ·w, every model that meets the rows has an objective of at least
 
-    Σ weight·worth(w) + zᵀh  +  γᵀ(Eᵀ1 + Gᵀz)  +  ⟨Z + λI, θ⟩,
+    Σ weight·(w·δ − conjugate(w)) + zᵀh  +  γᵀ(Eᵀ1 + Gᵀz)  +  ⟨Z + λI, θ⟩,
 
 and the first part is a lower bound if Eᵀ1 + Gᵀz = 0 and Z + λI ⪰ 0.
 """
@@ -28,6 +28,8 @@ from typing import Any, NamedTuple
 
 Vector = Sequence[Fraction]
 Matrix = Sequence[Vector]
+#: Each label's δ where it is true, and where it is false.
+Margins = tuple[Vector, Vector]
 
 FORMAT = "hexembed certificate 1"
 #: Past this side of θ, or these bits in the common denominator of an array, a check could take hours.
@@ -73,23 +75,23 @@ def entropy_below(w: Vector) -> Fraction:
 
 
 class Loss(NamedTuple):
-    """Never less than the loss at m, and never more than the worth of w, which is Σ w − conjugate(w)."""
+    """Never less than the loss at m, and never less than its conjugate at w."""
 
     value: Callable[[Vector], Fraction]
-    worth: Callable[[Vector], Fraction]
+    conjugate: Callable[[Vector], Fraction]
 
 
 LOSSES = {
-    "hinge": Loss(value=lambda ms: total(m for m in ms if m > 0), worth=lambda ws: total(ws)),
+    "hinge": Loss(value=lambda ms: total(m for m in ms if m > 0), conjugate=lambda ws: ZERO),
     "smooth_hinge": Loss(
         value=lambda ms: total(m * m / 2 if m < 1 else m - ONE / 2 for m in ms if m > 0),
-        worth=lambda ws: total(w - w * w / 2 for w in ws),
+        conjugate=lambda ws: squared(ws) / 2,
     ),
     "logistic": Loss(
         value=lambda ms: total(softplus_above([m - 1]) for m in ms),
-        worth=lambda ws: total(entropy_below([w]) for w in ws),
+        conjugate=lambda ws: total(w - entropy_below([w]) for w in ws),
     ),
-    "separation_ranking": Loss(value=softplus_above, worth=lambda ws: total(ws) + entropy_below(ws)),
+    "separation_ranking": Loss(value=softplus_above, conjugate=lambda ws: -entropy_below(ws)),
 }
 
 
@@ -107,25 +109,26 @@ class Row(NamedTuple):
     h: Fraction
 
 
-def constraint_rows(setting: Any, implies: list[list[int]], excludes: list[list[int]]) -> list[Row]:
+def constraint_rows(setting: Any, implies: list[list[int]], excludes: list[list[int]], n_labels: int) -> list[Row]:
     if setting is None:
         return []
-    if isinstance(setting, dict) and setting.get("family") == "paper":
-        delta, alpha = vector(fields(setting, "constraints", "family margin alpha")[1:], "margin and alpha", 2)
-        require(delta >= 0 and alpha > 0, "margin must be 0 or more, and alpha above 0")
-        row_11 = [Row(i, j, 1 + alpha, ONE, -ONE, 2 * delta) for i, j in implies]
-        row_12 = [Row(i, j, -alpha * alpha / 4, ONE, ZERO, delta) for i, j in implies]
-        row_16 = [Row(i, j, -ONE / 2, ONE, ONE, 2 * delta) for i, j in excludes]
+    is_paper = isinstance(setting, dict) and setting.get("family") == "paper"
+    family, margin, slope = fields(setting, "constraints", f"family margin {'alpha' if is_paper else 'beta'}")
+    true, false = margins(margin, "margin", n_labels)
+    if is_paper:
+        alpha = number(slope, "alpha")
+        require(alpha > 0, "alpha must be above 0")
+        row_11 = [Row(i, j, 1 + alpha, ONE, -ONE, false[i] + true[j]) for i, j in implies]
+        row_12 = [Row(i, j, -alpha * alpha / 4, ONE, ZERO, false[i]) for i, j in implies]
+        row_16 = [Row(i, j, -ONE / 2, ONE, ONE, false[i] + false[j]) for i, j in excludes]
         return row_11 + row_12 + row_16
-    family, margin, betas = fields(setting, "constraints", "family margin beta")
     require(family == "tangent", "the family of constraints must be paper or tangent")
-    delta = number(margin, "margin")
-    betas = vector(betas, "beta", len(implies) + len(excludes))
-    require(delta >= 0 and all(b > 0 for b in betas), "margin must be 0 or more, and each beta above 0")
+    betas = vector(slope, "beta", len(implies) + len(excludes))
+    require(all(b > 0 for b in betas), "each beta must be above 0")
     nested = zip(implies, betas[: len(implies)], strict=True)
     apart = zip(excludes, betas[len(implies) :], strict=True)
-    nesting = [Row(i, j, 1 + 1 / b, 1 + b, -ONE, (2 + b) * delta) for (i, j), b in nested]
-    separation = [Row(i, j, -ONE, 1 + b, 1 + 1 / b, (2 + b + 1 / b) * delta) for (i, j), b in apart]
+    nesting = [Row(i, j, 1 + 1 / b, 1 + b, -ONE, (1 + b) * false[i] + true[j]) for (i, j), b in nested]
+    separation = [Row(i, j, -ONE, 1 + b, 1 + 1 / b, (1 + b) * (false[i] + false[j] / b)) for (i, j), b in apart]
     return nesting + separation
 
 
@@ -133,10 +136,9 @@ class Program:
     """The semidefinite program that a file states."""
 
     def __init__(self, problem: Any) -> None:
-        names = "labels implies excludes constraints loss regularization fit_intercept label_features sample_weight X Y"
-        labels, implies, excludes, constraints, loss, lam, offset, psi, weights, X, Y = fields(
-            problem, "problem", names
-        )
+        keys = "labels implies excludes constraints loss loss_margin regularization fit_intercept label_features"
+        *settings, weights, X, Y = fields(problem, "problem", f"{keys} sample_weight X Y")
+        labels, implies, excludes, constraints, loss, margin, lam, offset, psi = settings
         n_labels = len(listed(labels, "labels"))
         require(isinstance(loss, str) and loss in LOSSES, f"the loss must be one of {', '.join(LOSSES)}")
         require(isinstance(offset, bool), "fit_intercept must be true or false")
@@ -148,12 +150,14 @@ class Program:
         require(self.regularization > 0, "regularization must be above 0")
         require(min(self.weights) >= 0, "no sample_weight may be negative")
         self.signs = [[sign(y) for y in listed(row, "each row of Y", n_labels)] for row in listed(Y, "Y", len(X))]
+        true, false = margins(margin, "loss_margin", n_labels)
+        self.delta = [[(true if sigma > 0 else false)[k] for k, sigma in enumerate(row)] for row in self.signs]
         given = None if psi is None else matrix(psi, "label_features", n_labels)
         self.side = len(self.phi[0]) + (len(given[0]) if given else n_labels)
         require(self.side <= MAX_SIDE, f"the side of theta is {self.side}, and the limit is {MAX_SIDE}")
         self.psi = given or [[Fraction(j == k) for j in range(n_labels)] for k in range(n_labels)]
         require(self.psi[0], "label_features must have a column")
-        self.rows = constraint_rows(constraints, pairs(implies, n_labels), pairs(excludes, n_labels))
+        self.rows = constraint_rows(constraints, pairs(implies, n_labels), pairs(excludes, n_labels), n_labels)
 
     def left_sides(self, B: Matrix, gamma: Vector) -> Vector:
         """The left side of each constraint row."""
@@ -168,10 +172,9 @@ class Program:
         mu = dots(self.phi, columns(B[: len(self.phi[0])]))
         nu = dots(self.psi, columns(B[len(self.phi[0]) :]))
         bias = [g - squared(center) for g, center in zip(gamma, nu, strict=True)]
-        m = [
-            [1 - sigma * (b + 2 * product - length) for sigma, b, product in zip(signs, bias, products, strict=True)]
-            for signs, products, length in zip(self.signs, dots(mu, nu), map(squared, mu), strict=True)
-        ]
+        m = []
+        for delta, signs, products, length in zip(self.delta, self.signs, dots(mu, nu), map(squared, mu), strict=True):
+            m.append([delta[k] - signs[k] * (bias[k] + 2 * products[k] - length) for k in range(len(gamma))])
         return self.over_sides(self.loss.value, m) + self.regularization * total(map(squared, B))
 
     def lower_bound(self, w: Matrix, z: Vector) -> Fraction:
@@ -190,7 +193,9 @@ class Program:
         for k in range(self.side):
             Z[k][k] += self.regularization
         require(is_semidefinite(Z), "Z + lambda I is not shown to be positive semidefinite")
-        return self.over_sides(self.loss.worth, w) + total(dual * row.h for row, dual in zip(self.rows, z, strict=True))
+        w_delta = [list(map(mul, duals, delta)) for duals, delta in zip(w, self.delta, strict=True)]
+        of_loss = self.over_sides(total, w_delta) - self.over_sides(self.loss.conjugate, w)
+        return of_loss + total(dual * row.h for row, dual in zip(self.rows, z, strict=True))
 
     def Z(self, E: Matrix, z: Vector) -> list[list[Fraction]]:
         """[[−Xᵀdiag(E1)X, XᵀEΨ], [ΨᵀEᵀX, Ψᵀ(Laplacian(z·a) − diag(Eᵀ1))Ψ]]."""
@@ -314,6 +319,13 @@ def matrix(value: Any, name: str, height: int | None = None, width: int | None =
 
 def vector(value: Any, name: str, length: int) -> Vector:
     return matrix([listed(value, name, length)], name)[0]
+
+
+def margins(value: Any, name: str, n_labels: int) -> Margins:
+    sides = fields(value, name, "true false") if isinstance(value, dict) else [[value] * n_labels] * 2
+    true, false = matrix(sides, name, 2, n_labels)
+    require(all(delta >= 0 for delta in [*true, *false]), f"{name} must be 0 or more")
+    return true, false
 
 
 def sign(y: Any) -> int:

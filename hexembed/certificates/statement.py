@@ -30,7 +30,8 @@ def check_certifiable(problem: Problem) -> None:
     if side > checker.MAX_SIDE:
         raise ProblemTooLargeError(f"θ has a side of {side:,}, and the checker takes {checker.MAX_SIDE}. {_REMEDY}")
     rules = _rules(problem)
-    exact = np.array(checker.constraint_rows(*rules.values()), dtype=float).reshape(-1, len(checker.Row._fields))
+    stated = checker.constraint_rows(rules["constraints"], rules["implies"], rules["excludes"], len(problem.graph))
+    exact = np.array(stated, dtype=float).reshape(-1, len(checker.Row._fields))
     rows = program.rows
     rounded = np.column_stack([rows.i, rows.j, rows.a, rows.g_i, rows.g_j, rows.h])
     if exact.shape != rounded.shape or not np.allclose(exact, rounded, rtol=_ROUNDING, atol=0):
@@ -45,6 +46,7 @@ def statement_of(problem: Problem) -> dict[str, Any]:
         "labels": list(problem.graph.labels),
         **_rules(problem),
         "loss": problem.loss,
+        "loss_margin": 1,
         "regularization": float(problem.regularization),
         "fit_intercept": bool(problem.fit_intercept),
         "label_features": None if problem.label_features is None else problem.label_features.tolist(),

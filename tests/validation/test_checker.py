@@ -32,6 +32,7 @@ BY_HAND = {
         "excludes": [],
         "constraints": None,
         "loss": "hinge",
+        "loss_margin": 1,
         "regularization": 2,
         "fit_intercept": False,
         "label_features": None,
@@ -98,6 +99,8 @@ def test_a_certificate_by_hand_with_no_gap():
     [
         (["lower_bound"], "2." + "0" * 99 + "1", "worth 2"),
         (["objective"], "1." + "9" * 100, "objective is 2"),
+        (["problem", "loss_margin"], {"true": ["0." + "9" * 100], "false": [1]}, "worth 2"),
+        (["problem", "loss_margin"], {"true": [1], "false": ["1." + "0" * 99 + "1"]}, "objective is 2"),
         (["problem", "regularization"], "1." + "9" * 100, "semidefinite"),
         (["w", 0, 0], "0." + "9" * 100, "balance"),
         (["w"], [[2], [2]], "between 0 and 1"),
@@ -113,7 +116,11 @@ def test_the_least_falsehood_is_caught(place, value, reason):
     "options",
     [
         {"loss": "hinge", "constraints": hx.PaperConstraints(margin=0.2)},
-        {"loss": "smooth_hinge", "constraints": hx.TangentConstraints(), "label_features": [[1, 0.5], [1, 0], [0, 2]]},
+        {
+            "loss": "smooth_hinge",
+            "constraints": hx.TangentConstraints(margin=0.3),
+            "label_features": [[1, 0.5], [1, 0], [0, 2]],
+        },
     ],
 )
 def test_no_change_to_one_number_proves_a_false_claim(options, tmp_path):
@@ -147,6 +154,8 @@ def test_no_change_to_one_number_proves_a_false_claim(options, tmp_path):
         (["problem", "regularization"], 0, "above 0"),
         (["problem", "constraints", "beta", 0], 0, "above 0"),
         (["problem", "constraints", "margin"], [0, 1], "finite numbers"),
+        (["problem", "constraints", "margin"], {"true": [0, 1], "false": [0, 1]}, "length 3"),
+        (["problem", "loss_margin"], -1, "0 or more"),
         (["problem", "loss"], "crf", "loss must be"),
         (["problem", "X"], [[0] * 500] * 5, "limit is 200"),
         (["problem", "X", 1], [0], "length 2"),
