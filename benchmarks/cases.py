@@ -4,11 +4,14 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
+import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +40,7 @@ from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
 from hexmodel.rows.threads import threads_over_blocks
 from scalable.start import first_lagrangian, first_point
+from validation import checker
 
 
 @dataclass(frozen=True)
@@ -240,6 +244,20 @@ def eisen_go() -> Iterator[Figure]:
     )
 
 
+def checking() -> Iterator[Figure]:
+    """the check of a certificate file, in CPU time; generated rows under 30 labels, tangent constraints"""
+    graph = toy_graphs.tree(5, 2)
+    for side, n_rows, loss, limit in (60, 1000, "hinge", 60), (60, 1000, "logistic", 60), (150, 300, "hinge", np.inf):
+        data = hexembed.make_dataset(graph, n_samples=n_rows, n_features=side - len(graph))
+        problem = Problem(data.X, data.Y, graph, loss=loss, constraints=TangentConstraints())
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "certificate.json")
+            hexembed.write_certificate(problem, certified(problem, 1e-2), path)
+            started = time.process_time()
+            checker.check(path.read_text())
+        yield Figure(f"side {side}, {n_rows:,} rows, {loss}: seconds", time.process_time() - started, at_most=limit)
+
+
 def start() -> Iterator[Figure]:
     """a new interpreter"""
 
@@ -275,4 +293,4 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, start, cluster]
+ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, checking, start, cluster]

@@ -32,8 +32,8 @@ Matrix = Sequence[Vector]
 Margins = tuple[Vector, Vector]
 
 FORMAT = "hexembed certificate 1"
-#: Past this side of θ, or these bits in the common denominator of an array, a check could take hours.
-MAX_SIDE = 200
+#: Limits on the side of θ, with whose fifth power the time grows, and on the common denominator of an array.
+MAX_SIDE = 150
 MAX_BITS = 2**14
 #: The test of Z + λI keeps this many bits of each entry.
 PRECISION = 80

@@ -38,7 +38,7 @@ def write_certificate(problem: Problem, solution: Solution, path: FilePath) -> N
     ----------
     problem : Problem
         With the loss "hinge", "smooth_hinge", "logistic" or "separation_ranking", and with `PaperConstraints`,
-        `TangentConstraints` or none. The side of θ may be up to 200.
+        `TangentConstraints` or none. The side of θ may be up to 150.
     solution : Solution
         What `exact.solve` or `scalable.solve` returned for it, whatever the status.
     path : str or path

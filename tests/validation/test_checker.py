@@ -157,7 +157,7 @@ def test_no_change_to_one_number_proves_a_false_claim(options, tmp_path):
         (["problem", "constraints", "margin"], {"true": [0, 1], "false": [0, 1]}, "length 3"),
         (["problem", "loss_margin"], -1, "0 or more"),
         (["problem", "loss"], "crf", "loss must be"),
-        (["problem", "X"], [[0] * 500] * 5, "limit is 200"),
+        (["problem", "X"], [[0] * 500] * 5, "limit is 150"),
         (["problem", "X", 1], [0], "length 2"),
         (["problem", "rows"], [], "just the keys"),
         (["format"], "hexembed certificate 2", "format must be"),

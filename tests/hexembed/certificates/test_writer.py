@@ -122,7 +122,7 @@ class Stricter(hx.TangentConstraints):
         ({"loss": SquaredHinge()}, "not SquaredHinge"),
         ({"constraints": Midpoint()}, "not those of Midpoint"),
         ({"constraints": Stricter()}, "not those of Stricter"),
-        ({"X": np.ones((15, 195))}, "side of 201"),
+        ({"X": np.ones((15, 145))}, "side of 151"),
         ({"X": da.ones((15, 5))}, "in memory"),
         ({"regularization": 2}, "another problem"),
         ({"constraints": None}, "another problem"),
