@@ -63,10 +63,6 @@ class DualPoint:
         start = at_optimum if guess is None else min(guess, at_optimum)
         return probable_floor(self.apply, self.diagonal, start, accuracy, rng)
 
-    def certify(self, rng: np.random.Generator, *, accuracy: float = 1e-3) -> float:
-        """Return a certified lower bound."""
-        return self.bound(self.floor(rng, accuracy=accuracy).value)
-
     def apply(self, vectors: Floats) -> Floats:
         """Multiply columns by Z = [[−Xᵀdiag(E1)X, XᵀEΨ], [ΨᵀEᵀX, Ψᵀ(Laplacian(z·a) − diag(Eᵀ1))Ψ]]."""
         U, centers = self.program.split(vectors)

@@ -47,7 +47,7 @@ def test_any_duals_balance_into_a_valid_bound(problem, rng):
         assert all((block.duals * (block.signs == sign)).sum(axis=1).max() <= 1 + 1e-15 for sign in (1, -1))
     assert (dual.z >= 0).all()
     assert_allclose(block.weights @ (block.signs * block.duals), program.rows.G.T @ dual.z, atol=1e-11)
-    assert 0 <= dual.certify(rng) <= optimum(problem)
+    assert 0 <= dual.bound(dual.floor(rng).value) <= optimum(problem)
 
 
 @given(problems, generators)
