@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from hexmodel.graph import LabelGraph
     from hexmodel.inference import map_inference
     from hexmodel.losses import Loss
+    from hexmodel.margins import Margins
     from hexmodel.problem import Problem, tighten
     from hexmodel.solution import Solution, Status
     from validation import compare
@@ -68,6 +69,7 @@ _EXPORTS = {
     "hexembed.saving": ["load", "save"],
     "hexmodel.constraints": ["ConstraintFamily", "Inequality", "PaperConstraints", "TangentConstraints"],
     "hexmodel.losses": ["Loss"],
+    "hexmodel.margins": ["Margins"],
     "hexmodel.crf": ["marginals"],
     "hexmodel.errors": [
         "ConvergenceWarning",
@@ -98,6 +100,7 @@ __all__ = [
     "LabelGraph",
     "LabelGraphError",
     "Loss",
+    "Margins",
     "PaperConstraints",
     "Problem",
     "ProblemTooLargeError",
