@@ -12,6 +12,7 @@ from exact.sdp import features_of
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.inference import legal_sets
+from hexmodel.margins import per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.targets import as_signs
 from hexmodel.text import placed
@@ -74,6 +75,8 @@ class _Export:
         self._phi, self._psi = features_of(problem)
         self._weights = np.ones(len(self._phi)) if problem.sample_weight is None else problem.sample_weight
         self._signs = as_signs(problem.Y, problem.graph.labels) * (self._weights > 0)[:, None]
+        margins = per_label(problem.loss_margin, len(self._psi))
+        self._delta = np.where(self._signs > 0, margins.true, margins.false)
         self._upper = np.triu_indices(side_of(problem))
         self._hinges = list(self._terms_of_loss())
 
@@ -107,12 +110,13 @@ class _Export:
         mentioned = np.zeros(n_labels, dtype=bool)
         for variable, (sample, flips) in enumerate(self._hinges, start=n_labels + len(self._upper[0])):
             yield _Inequality(np.array([variable]), np.ones(1), 0.0)
-            # Equation (8) is s = γ − vᵀθv with v = (φ, −ψ), and the variable is at least Σ (1 − σ·s).
+            # Equation (8) is s = γ − vᵀθv with v = (φ, −ψ), and the variable is at least Σ (δ − σ·s).
             v = np.hstack([np.tile(self._phi[sample], (n_labels, 1)), -self._psi])
             for flipped in flips:
                 sigma = self._signs[sample] * flipped
                 variables, coefficients = self._linear(sigma, -(v[flipped].T * sigma[flipped]) @ v[flipped])
-                yield _Inequality(np.append(variables, variable), np.append(coefficients, 1), float(flipped.sum()))
+                least = float(self._delta[sample, flipped].sum())
+                yield _Inequality(np.append(variables, variable), np.append(coefficients, 1), least)
                 mentioned |= flipped
         rows = self._program.rows
         for i, j, a, g, h in zip(rows.i, rows.j, rows.a, rows.G.toarray(), rows.h.tolist(), strict=True):

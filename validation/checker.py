@@ -112,17 +112,17 @@ class Row(NamedTuple):
 def constraint_rows(setting: Any, implies: list[list[int]], excludes: list[list[int]], n_labels: int) -> list[Row]:
     if setting is None:
         return []
-    is_paper = isinstance(setting, dict) and setting.get("family") == "paper"
-    family, margin, slope = fields(setting, "constraints", f"family margin {'alpha' if is_paper else 'beta'}")
+    family = setting.get("family") if isinstance(setting, dict) else None
+    require(family in ("paper", "tangent"), "the family of constraints must be paper or tangent")
+    _, margin, slope = fields(setting, "constraints", f"family margin {'alpha' if family == 'paper' else 'beta'}")
     true, false = margins(margin, "margin", n_labels)
-    if is_paper:
+    if family == "paper":
         alpha = number(slope, "alpha")
         require(alpha > 0, "alpha must be above 0")
         row_11 = [Row(i, j, 1 + alpha, ONE, -ONE, false[i] + true[j]) for i, j in implies]
         row_12 = [Row(i, j, -alpha * alpha / 4, ONE, ZERO, false[i]) for i, j in implies]
         row_16 = [Row(i, j, -ONE / 2, ONE, ONE, false[i] + false[j]) for i, j in excludes]
         return row_11 + row_12 + row_16
-    require(family == "tangent", "the family of constraints must be paper or tangent")
     betas = vector(slope, "beta", len(implies) + len(excludes))
     require(all(b > 0 for b in betas), "each beta must be above 0")
     nested = zip(implies, betas[: len(implies)], strict=True)
@@ -329,14 +329,15 @@ def margins(value: Any, name: str, n_labels: int) -> Margins:
 
 
 def sign(y: Any) -> int:
-    require(y is None or (type(y) is int and y in (0, 1)), "Y must hold 0, 1 and null")
-    return 0 if y is None else 2 * y - 1
+    require(y is None or (type(y) in (int, float) and y in (0, 1)), "Y must hold 0, 1 and null")
+    return 0 if y is None else 2 * int(y) - 1
 
 
 def pairs(value: Any, n_labels: int) -> list[list[int]]:
     rules = [listed(rule, "each rule", 2) for rule in listed(value, "implies and excludes")]
-    require(all(type(k) is int and 0 <= k < n_labels for rule in rules for k in rule), "a rule names no label's column")
-    return rules
+    are_columns = (type(k) in (int, float) and k in range(n_labels) for rule in rules for k in rule)
+    require(all(are_columns), "a rule names no label's column")
+    return [[int(k) for k in rule] for rule in rules]
 
 
 def check(text: str | bytes) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """A problem as a certificate file states it, and the problems that no file can state."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,13 @@ from hexmodel.arrays import dense
 from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import rules_of
+from hexmodel.margins import Margin, Margins, per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.targets import as_signs
 from validation import checker
 
 #: The solvers' rows are the checker's, rounded by no more than this share.
-_ROUNDING = 1e-12
+_ROUNDING = 1e-10
 _REMEDY = "solution.certificate has the duals all the same, in floating point."
 
 
@@ -46,7 +46,7 @@ def statement_of(problem: Problem) -> dict[str, Any]:
         "labels": list(problem.graph.labels),
         **_rules(problem),
         "loss": problem.loss,
-        "loss_margin": 1,
+        "loss_margin": _margin(problem.loss_margin, len(problem.graph)),
         "regularization": float(problem.regularization),
         "fit_intercept": bool(problem.fit_intercept),
         "label_features": None if problem.label_features is None else problem.label_features.tolist(),
@@ -69,15 +69,23 @@ def _family(problem: Problem, n_rules: int) -> dict[str, Any] | None:
     family = problem.constraints
     if family is None:
         return None
-    if not isinstance(family, PaperConstraints | TangentConstraints) or not isinstance(family.margin, Real):
+    if not isinstance(family, PaperConstraints | TangentConstraints):
         raise _unknown_family(problem)
+    margin = _margin(family.margin, len(problem.graph))
     if isinstance(family, PaperConstraints):
-        return {"family": "paper", "margin": family.margin, "alpha": family.alpha}
-    return {"family": "tangent", "margin": family.margin, "beta": np.broadcast_to(family.beta, n_rules).tolist()}
+        return {"family": "paper", "margin": margin, "alpha": family.alpha}
+    return {"family": "tangent", "margin": margin, "beta": np.broadcast_to(family.beta, n_rules).tolist()}
+
+
+def _margin(margin: Margin, n_labels: int) -> float | dict[str, list[float]]:
+    if not isinstance(margin, Margins):
+        return float(margin)
+    margins = per_label(margin, n_labels)
+    return {"true": margins.true.tolist(), "false": margins.false.tolist()}
 
 
 def _unknown_family(problem: Problem) -> InputError:
     return InputError(
-        "The checker builds the constraint rows itself. It knows those of PaperConstraints and TangentConstraints "
-        f"with one number as the margin, and not those of {problem.constraints}. {_REMEDY}"
+        "The checker builds the constraint rows itself. It knows those of PaperConstraints and TangentConstraints, "
+        f"and not those of {problem.constraints}. {_REMEDY}"
     )

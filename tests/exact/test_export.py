@@ -10,7 +10,17 @@ import pytest
 
 import exact
 from exact import export
-from hexembed import InputError, LabelGraph, Problem, ProblemTooLargeError, ScoreModel, repair, verify
+from hexembed import (
+    InputError,
+    LabelGraph,
+    Margins,
+    PaperConstraints,
+    Problem,
+    ProblemTooLargeError,
+    ScoreModel,
+    repair,
+    verify,
+)
 from tests.problems import CONSTRAINTS, Midpoint, small_problem, with_constant_labels
 
 #: CSDP fell short of its own 1e-8, as it may where a constant label leaves γ unbounded. We measure its answer anyway.
@@ -64,6 +74,13 @@ def test_with_every_option(csdp, loss):
     Y = np.column_stack([np.where(rng.random(Y.shape) < 0.2, np.nan, Y), np.full(len(Y), np.nan)])
     options = {"sample_weight": rng.integers(3, size=len(Y)) / 3, "label_features": rng.normal(size=(len(graph), 5))}
     assert_agrees(csdp, Problem(X, Y, graph, loss=loss, regularization=0.3, fit_intercept=True, **options))
+
+
+@pytest.mark.parametrize("loss", ["hinge", "structured_hinge"])
+def test_with_margins_by_label_and_by_side(csdp, loss):
+    margins = Margins(true=[3, 0, 1, 0.4], false=[0.5, 2, 0, 1])
+    options = {"loss_margin": margins, "constraints": PaperConstraints(margin=Margins(true=0.2, false=[0, 1, 0.1, 0]))}
+    assert_agrees(csdp, small_problem(n_samples=20, n_features=3, n_labels=4, loss=loss, **options))
 
 
 def test_a_file_that_can_be_worked_by_hand(tmp_path):

@@ -87,6 +87,8 @@ def optimum(stated):
     family = dict(stated["constraints"])
     kind = {"paper": hx.PaperConstraints, "tangent": hx.TangentConstraints}[family.pop("family")]
     options = {name: stated[name] for name in ("loss", "regularization", "label_features", "sample_weight")}
+    margin = stated["loss_margin"]
+    options["loss_margin"] = hx.Margins(**margin) if isinstance(margin, dict) else margin
     return hx.exact.solve(hx.Problem(stated["X"], stated["Y"], PETS, constraints=kind(**family), **options))
 
 
@@ -118,6 +120,7 @@ def test_the_least_falsehood_is_caught(place, value, reason):
         {"loss": "hinge", "constraints": hx.PaperConstraints(margin=0.2)},
         {
             "loss": "smooth_hinge",
+            "loss_margin": hx.Margins(true=[2, 1, 0.5], false=0.8),
             "constraints": hx.TangentConstraints(margin=0.3),
             "label_features": [[1, 0.5], [1, 0], [0, 2]],
         },
@@ -156,6 +159,8 @@ def test_no_change_to_one_number_proves_a_false_claim(options, tmp_path):
         (["problem", "constraints", "margin"], [0, 1], "finite numbers"),
         (["problem", "constraints", "margin"], {"true": [0, 1], "false": [0, 1]}, "length 3"),
         (["problem", "loss_margin"], -1, "0 or more"),
+        (["problem", "constraints", "family"], "Paper", "paper or tangent"),
+        (["problem", "implies", 0, 0], 0.5, "no label's column"),
         (["problem", "loss"], "crf", "loss must be"),
         (["problem", "X"], [[0] * 500] * 5, "limit is 150"),
         (["problem", "X", 1], [0], "length 2"),
@@ -173,6 +178,12 @@ def test_no_change_to_one_number_proves_a_false_claim(options, tmp_path):
 def test_a_malformed_file_is_refused_with_its_reason(file, place, value, reason):
     with pytest.raises(checker.NotProvedError, match=reason):
         checker.check(json.dumps(altered(file, place, value)))
+
+
+def test_a_file_saved_again_by_another_program(file):
+    all_floats = json.loads(json.dumps(file), parse_int=float)
+    text = json.dumps(all_floats, indent=2, sort_keys=True).replace("\n", "\r\n")
+    assert checker.check(text.encode("utf-8-sig")) == (file["lower_bound"], file["objective"])
 
 
 @pytest.mark.parametrize("text", ["", "[]", "[" * 100_000, "9" * 5000, b"\xff\xfe\xfd", '{"z": 1, "z": 2}'], ids=len)

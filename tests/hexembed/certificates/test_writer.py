@@ -11,11 +11,12 @@ from scipy import sparse
 
 import hexembed as hx
 from hexembed.certificates.rounding import balanced, feasible_gamma, rationals
-from hexembed.certificates.statement import statement_of
+from hexembed.certificates.statement import check_certifiable, statement_of
 from hexmodel.graph import rules_of, toy_graphs
 from scalable.solver import solve_quietly
 from tests.problems import (
     CONSTRAINTS,
+    PETS,
     Midpoint,
     SquaredHinge,
     constraint_sets,
@@ -73,6 +74,24 @@ def test_every_option_at_once_and_a_solve_that_stopped_short(path, rng, loss, co
     assert_proves_the_solver_s_bounds(problem, solve_quietly(problem, tol=1e-3, max_iter=max_iter), path)
 
 
+@pytest.mark.parametrize("family", [hx.PaperConstraints, hx.TangentConstraints])
+@pytest.mark.parametrize("loss", ["hinge", "smooth_hinge", "separation_ranking"])
+def test_margins_by_label_and_by_side(loss, family, path):
+    options = {
+        "loss_margin": hx.Margins(true=[3, 0, 1, 0.4], false=[0.5, 2, 0, 1]),
+        "constraints": family(margin=hx.Margins(true=0.3, false=[0, 0.7, 0.1, 0.2])),
+    }
+    problem = small_problem(n_samples=12, n_features=3, n_labels=4, loss=loss, **options)
+    solution = hx.exact.solve(problem)
+    assert solution.certificate.z.max() > 0.01
+    assert_proves_the_solver_s_bounds(problem, solution, path)
+
+
+def test_a_row_whose_constant_cancels_is_still_known():
+    constraints = hx.TangentConstraints(beta=1e-4, margin=hx.Margins(true=1, false=[0.1, 0.7, 0]))
+    check_certifiable(hx.Problem([[1.0]], [[1, 1, 0]], PETS, constraints=constraints))
+
+
 def test_a_model_of_rank_zero(path):
     problem = small_problem(n_samples=10, regularization=1e4)
     solution = hx.exact.solve(problem)
@@ -80,6 +99,7 @@ def test_a_model_of_rank_zero(path):
     assert_proves_the_solver_s_bounds(problem, solution, path)
 
 
+@pytest.mark.slow
 def test_a_side_of_sixty_with_a_beta_for_each_rule(path):
     data = hx.make_dataset(toy_graphs.tree(5, 2), n_samples=100, n_features=30)
     problem = hx.Problem(data.X, data.Y, data.graph, loss="smooth_hinge", constraints=hx.TangentConstraints())
@@ -125,6 +145,7 @@ class Stricter(hx.TangentConstraints):
         ({"X": np.ones((15, 145))}, "side of 151"),
         ({"X": da.ones((15, 5))}, "in memory"),
         ({"regularization": 2}, "another problem"),
+        ({"loss_margin": 2}, "another problem"),
         ({"constraints": None}, "another problem"),
         ({"fit_intercept": True}, "another problem"),
         ({"X": np.ones((15, 2))}, "same features"),
@@ -135,14 +156,6 @@ def test_refusals_write_nothing(solved, change, message, tmp_path):
     with pytest.raises(hx.InputError, match=message):
         hx.write_certificate(replace(problem, **change), solution, tmp_path / "file")
     assert not list(tmp_path.iterdir())
-
-
-def test_a_margin_must_be_one_number(solved, path):
-    problem, solution = solved
-    problem = replace(problem, constraints=hx.TangentConstraints())
-    object.__setattr__(problem.constraints, "margin", (0.0, 1.0))
-    with pytest.raises(hx.InputError, match="one number as the margin"):
-        hx.write_certificate(problem, solution, path)
 
 
 def test_a_model_is_not_a_solution(solved, path):
