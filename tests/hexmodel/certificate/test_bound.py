@@ -70,4 +70,4 @@ def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess)
     floor, witness = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
     assert -1.13 < floor <= -1.05
     assert guess == -1.05 or np.vdot(witness, Z @ witness) < -1
-    assert -1.05 - 1e-10 < dense_floor(Z) <= -1.05
+    assert -1.05 - 1e-10 < dense_floor(Z, 1.0) <= -1.05
