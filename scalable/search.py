@@ -9,6 +9,7 @@ import numpy as np
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
+from hexmodel.certificate.kkt import Evidence
 from hexmodel.certificate.room import best_multiple, eased_regularization, gap_unit
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
@@ -82,6 +83,7 @@ class Search:
         self._takes_newton_steps = False
         self.model, self.objective = self._repaired()
         self.lower_bound = 0.0
+        self.evidence: Evidence | None = None
         self.iterations = 0
         self._round_length = 0
         self._eigenvector_guesses = np.zeros((program.side, 0))
@@ -164,7 +166,9 @@ class Search:
         estimated_gap = self.gap_to(best.estimated_bound)
         accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
         floor = best.dual.floor(self.rng, guess=self._of_Z(best.spectrum.lowest), accuracy=accuracy)
-        self.lower_bound = max(self.lower_bound, best.dual.bound(floor.value))
+        if (bound := best.dual.bound(floor.value)) > self.lower_bound:
+            self.lower_bound = bound
+            self.evidence = Evidence(best.dual, floor.value)
         self._uncertified = None
         if floor.witness is not None:  # a direction that the estimate has missed
             self._eigenvector_guesses = np.hstack([floor.witness, self._eigenvector_guesses])

@@ -108,11 +108,12 @@ def test_a_crfs_solution_may_have_no_bound():
     assert texts[-1] == "There is no lower bound."
 
 
-def test_a_comparison_says_what_it_prints():
+def test_a_comparison_and_a_certificate_say_what_they_print():
     comparison = hx.compare(PROBLEM)
-    page = shown(comparison)
-    assert "table" in page.tags
-    assert " ".join(page.texts).split() == repr(comparison).split()
+    for report in comparison, comparison.exact.certificate:
+        page = shown(report)
+        assert "table" in page.tags
+        assert " ".join(page.texts).split() == repr(report).split()
 
 
 def test_an_evaluation_says_what_it_prints():
@@ -150,6 +151,7 @@ model = comparison.scalable.model
         "data.graph": "img",
         "comparison": "table",
         "comparison.scalable": "table",
+        "comparison.scalable.certificate": "table",
         "hx.verify(model, data.graph)": "table",
         "hx.metrics.evaluate(data.Y, model.predict(data.X), data.graph)": "table",
         "validation.check_lemmas()": "table",

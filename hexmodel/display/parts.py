@@ -15,19 +15,20 @@ _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells, the first of which is the header. The first `text_columns` columns are aligned to the left."""
+    """Rows of cells. The first `text_columns` columns are aligned to the left."""
 
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
+    has_header: bool = True
 
     def __str__(self) -> str:
         return format_table(self.rows, text_columns=self.text_columns)
 
     def html(self) -> str:
         """Return the table as an element."""
-        header, *body = self.rows
-        rows = "".join(self._row(row, "td") for row in body)
-        return f"<table><thead>{self._row(header, 'th')}</thead><tbody>{rows}</tbody></table>"
+        header = self._row(self.rows[0], "th") if self.has_header else ""
+        body = "".join(self._row(row, "td") for row in (self.rows[1:] if self.has_header else self.rows))
+        return f"<table><thead>{header}</thead><tbody>{body}</tbody></table>"
 
     def _row(self, row: Sequence[str], tag: str) -> str:
         sides = ["left" if k < self.text_columns else "right" for k in range(len(row))]

@@ -5,7 +5,7 @@ from typing import Any
 
 from hexmodel.display.parts import Part, Table, as_html
 
-_FORMATS = {"status": "", "objective": ".7g", "lower_bound": ".7g", "gap": ".1e", "rank": ","}
+_FORMATS = {"status": "", "objective": ".7g", "lower_bound": ".7g", "gap": ".1e", "rank": ",", "solver": ""}
 
 
 def solution_html(figures: Mapping[str, Any]) -> str:
