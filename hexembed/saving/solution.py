@@ -30,6 +30,8 @@ def solution_state(solution: Solution) -> tuple[Record, Arrays]:
         "constrained": solution.constrained,
         "has_offset": model.offset is not None,
     }
+    if solution.solver is not None:
+        record["solver"] = solution.solver
     arrays = {"U": model.U, "centers": model.centers, "gamma": model.gamma}
     arrays["history"] = history_array(solution.history)
     if model.offset is not None:
@@ -55,6 +57,7 @@ def restore_solution(contents: Contents, n_inputs: int, n_labels: int) -> Soluti
         lower_bound=contents.value("lower_bound", float),
         history=restore_history(contents),
         constrained=contents.value("constrained", bool),
+        solver=contents.value("solver", str) if "solver" in contents.values else None,
     )
 
 
