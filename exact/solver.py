@@ -12,6 +12,7 @@ from exact.sdp import SDP, build_part, features_of
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
+from hexmodel.certificate.kkt import Evidence, certified
 from hexmodel.certificate.room import best_multiple, gap_unit
 from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
@@ -150,9 +151,10 @@ class _Answers:
         """Read the point that a conic solver has just left in the variables."""
         self.iterations += iterations
         dual = _dual_point(self.sdp, form_of(self._problem), self._reduced, self._scaling.cost)
-        bound = dual.certify(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
+        floor = dual.floor(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
+        bound = dual.bound(floor.value)
         if bound > self._lower_bound or not self.history:
-            self._dual = dual
+            self._evidence = Evidence(dual, floor.value)
             self._lower_bound = bound
         model, objective = _lowest_rank_model(self.sdp, self._reduced, self._scaling.T, _FOR_RANK * self._tol)
         if objective < self._objective or not self.history:
@@ -182,8 +184,9 @@ class _Answers:
             constrained=self._problem.constraints is not None,
             solver=self._solver,
         )
-        kept = self._reduced.program.loss.duals_to_keep(self._dual.blocks)
-        return with_multipliers(solution, Multipliers(self._dual.z, kept))
+        dual = self._evidence.dual
+        kept = self._reduced.program.loss.duals_to_keep(dual.blocks)
+        return with_multipliers(certified(solution, self._problem, self._evidence), Multipliers(dual.z, kept))
 
     def _built(self) -> SDP:
         return build_part(self._problem, self._reduced.drift == 0, self._reduced.live, self._scaling)

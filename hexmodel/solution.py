@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
-from hexmodel.errors import ConvergenceWarning
+from hexmodel.certificate.record import Certificate
+from hexmodel.display.solutions import solution_html
+from hexmodel.errors import ConvergenceWarning, InputError
 
 
 class Status(Enum):
@@ -53,6 +55,8 @@ class Progress:
     violation : float
         The largest violation of a constraint row, before repair.
     rank : int
+    model : ScoreModel or None
+        The best repaired model so far. Only a callback is given it, and only where there are balls.
     """
 
     iteration: int
@@ -62,6 +66,7 @@ class Progress:
     estimated_gap: float
     violation: float
     rank: int
+    model: ScoreModel | None = field(default=None, repr=False, compare=False)
 
     @property
     def gap(self) -> float:
@@ -108,6 +113,21 @@ class Solution:
     constrained: bool
     solver: str | None = None
     _multipliers: Multipliers | None = None
+    #: The default also serves solutions that were pickled without one.
+    _certificate: Certificate | None = None
+
+    @property
+    def certificate(self) -> Certificate:
+        """The duals that give `lower_bound`, Z and its lowest eigenvalue, and the KKT residuals.
+
+        Only a solution that `exact.solve` or `scalable.solve` returned has them. Any other raises InputError.
+        """
+        if self._certificate is None:
+            raise InputError(
+                "This solution no longer has its duals. They grow with the training rows, so estimators and saved "
+                "models do not keep them. For a certificate, pass a Problem to exact.solve or scalable.solve."
+            )
+        return self._certificate
 
     @property
     def gap(self) -> float:
@@ -134,6 +154,9 @@ class Solution:
             f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
         )
 
+    def _repr_html_(self) -> str:
+        return solution_html(self.to_dict())
+
 
 def multipliers_of(solution: Solution) -> Multipliers | None:
     """Return what a solution has kept for warm starts."""
@@ -145,9 +168,14 @@ def with_multipliers(solution: Solution, multipliers: Multipliers) -> Solution:
     return replace(solution, _multipliers=multipliers)
 
 
+def with_certificate(solution: Solution, certificate: Certificate) -> Solution:
+    """Return a solution that shows these duals."""
+    return replace(solution, _certificate=certificate)
+
+
 def without_multipliers(solution: Solution) -> Solution:
     """Return a solution with nothing that grows with the training rows."""
-    return replace(solution, _multipliers=None)
+    return replace(solution, _multipliers=None, _certificate=None)
 
 
 class StoppedShortWarning(ConvergenceWarning):

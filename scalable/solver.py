@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tqdm import tqdm
@@ -10,6 +10,7 @@ from tqdm import tqdm
 from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import ROUNDING
+from hexmodel.certificate.kkt import certified
 from hexmodel.errors import InputError
 from hexmodel.problem import Problem, check_shape, program_of, require_sound
 from hexmodel.rows.threads import threads_over_blocks
@@ -162,7 +163,7 @@ def solve_quietly(
         constrained=problem.constraints is not None,
     )
     require_sound(problem, solution)
-    return with_multipliers(solution, search.multipliers())
+    return with_multipliers(certified(solution, problem, search.evidence), search.multipliers())
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,7 @@ class _Loop:
                 search.certify()
             history.append(now := self._progress(search, assessment))
             bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {search.tol:g}, rank {now.rank}")
-            interrupted = self.callback is not None and bool(self.callback(now))
+            interrupted = self.callback is not None and bool(self.callback(replace(now, model=search.model)))
             if handed_on and not (interrupted or self._limit_reached(search)):
                 return Status.INTERRUPTED, history
             if status := self._stop_reason(search, assessment, history, interrupted):

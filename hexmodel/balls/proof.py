@@ -11,6 +11,7 @@ from hexmodel.arrays import Bools, Ints
 from hexmodel.balls import conditions
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.witnesses import Counterexamples, Rule, Witness, find_counterexamples, rule_text
+from hexmodel.display.proofs import proof_html
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.wording import NamedClause, abridged, clause_text, listed
@@ -134,6 +135,9 @@ class Proof:
                 f"(an estimator's predict, or map_inference; ScoreModel.predict only thresholds): {named}"
             )
         return "; ".join(parts)
+
+    def _repr_html_(self) -> str:
+        return proof_html(repr(self), {} if vars(self).get("_grounds") is None else self.slack, self.unproved)
 
 
 def verify(model: ScoreModel, graph: LabelGraph, *, margin: Margin = 0.0) -> Proof:

@@ -26,9 +26,12 @@ _CODES = {"agree": Exit.DONE, "disagree": Exit.CHECK_FAILED, "inconclusive": Exi
 @click.option("--rank", type=click.IntRange(min=1), metavar="N", help="Hold the low-rank solver to this rank.")
 @click.option("--tol", type=options.Positive(), default=1e-5, help="The gap that each is to certify (default 1e-05).")
 @click.option("--time-limit", type=options.Positive(), metavar="SECONDS", help="Stop each after about this long.")
+@click.option("--certificate", type=options.FILE, metavar="FILE", help="Write a proof of the optimum, for check.")
 @options.seed
 @reporting
-def command(data: str | None, rows: int | None, components: int | None, seed: int, **settings: Any) -> Report:
+def command(
+    data: str | None, rows: int | None, components: int | None, certificate: str | None, seed: int, **settings: Any
+) -> Report:
     """Solve one problem with the exact and with the low-rank solver, and compare the answers.
 
     Without DATA it takes a sample of handwritten digits. The exact solver suits small problems only: --rows,
@@ -42,18 +45,27 @@ def command(data: str | None, rows: int | None, components: int | None, seed: in
       hexembed compare --constraints paper --alpha 1 --rank 3
     """
     require_ours("exact", "validation")
+    from hexembed.certificates.statement import check_certifiable
+    from hexembed.certificates.writer import write_certificate
     from hexembed.cli import reduction
     from hexembed.cli.reading import Reading, sizes
+    from hexembed.io.output import check_writable
     from validation import compare
 
+    if certificate is not None:
+        check_writable(certificate, data, settings["graph"], settings["label_names"])
     solving = {name: settings.pop(name) for name in ("rank", "tol", "time_limit")}
     given = {name: value for name in ("margin", "alpha") if (value := settings.pop(name)) is not None}
     constraints = reduction.constraints_with(settings["constraints"], given)
     small = reduction.reduced(data, Reading.take(settings), rows, components, seed)
     problem = reduction.exact_problem(small.data, **settings | {"constraints": constraints})
+    if certificate is not None:
+        check_certifiable(problem)
     if on_terminal():
         tell("Solving with both solvers...")
     comparison = compare(problem, random_state=seed, **solving)
+    if certificate is not None:
+        write_certificate(problem, min(comparison.exact, comparison.scalable, key=lambda s: s.gap), certificate)
 
     size, counts = sizes(small.data)
     facts = {

@@ -47,7 +47,7 @@ def test_any_duals_balance_into_a_valid_bound(problem, rng):
         assert all((block.duals * (block.signs == sign)).sum(axis=1).max() <= 1 + 1e-15 for sign in (1, -1))
     assert (dual.z >= 0).all()
     assert_allclose(block.weights @ (block.signs * block.duals), program.rows.G.T @ dual.z, atol=1e-11)
-    assert 0 <= dual.certify(rng) <= optimum(problem)
+    assert 0 <= dual.bound(dual.floor(rng).value) <= optimum(problem)
 
 
 @given(problems, generators)
@@ -70,4 +70,4 @@ def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess)
     floor, witness = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
     assert -1.13 < floor <= -1.05
     assert guess == -1.05 or np.vdot(witness, Z @ witness) < -1
-    assert -1.05 - 1e-10 < dense_floor(Z) <= -1.05
+    assert -1.05 - 1e-10 < dense_floor(Z, 1.0) <= -1.05
