@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from hexembed.io.formats import COLUMN_FORMS, DATA_FORMATS
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 LOSSES = ("smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf")
@@ -81,12 +83,29 @@ graph_form = together(
     click.option("--keep-root", is_flag=True, help="Keep a top node called 'root' as a label."),
 )
 
+data_form = together(
+    click.option(
+        "--input-format",
+        type=click.Choice(list(DATA_FORMATS)),
+        metavar="NAME",
+        help=f"The data's format: {', '.join(DATA_FORMATS)}. By default it is recognised.",
+    ),
+    click.option("--no-header", is_flag=True, help="The data's first line is a row. Name columns by number, from 1."),
+)
+
 labelling = together(
+    data_form,
     columns("--labels", "The label columns, with commas between: levels, paths, lists or indicators. * matches any."),
+    click.option(
+        "--label-form",
+        type=click.Choice(COLUMN_FORMS),
+        help="Whether several label columns are one path, labels in any order, or separate questions.",
+    ),
+    click.option("--row-id", metavar="COLUMN", help="Join the lines that are equal in this column into one row."),
     click.option(
         "--separator", metavar="TEXT", help="What stands between labels in a cell. By default it is detected."
     ),
-    click.option("--label-names", type=FILE, metavar="FILE", help="The names of svmlight's labels, one a line."),
+    click.option("--label-names", type=FILE, metavar="FILE", help="The names behind label numbers, one a line."),
     click.option("--graph", type=FILE, metavar="FILE", help="The rules. By default those that the data implies."),
     graph_form,
 )

@@ -7,15 +7,20 @@ from typing import Any
 
 import click
 import numpy as np
+from scipy import sparse
 
 from hexembed.data.dataset import Dataset, read_dataset
+from hexembed.io.wording import shown
 from hexembed.taxonomies.graph_file import read_graph
-from hexmodel.arrays import Bools, Ints
+from hexmodel.arrays import Bools, Ints, dense
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of
+from hexmodel.graph.text.paths import is_missing
 from hexmodel.rows.targets import as_signs
 
 MAX_LISTED_COLUMNS = 5
+#: A sample row shows this much of a text.
+SAMPLE_LENGTH = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +30,10 @@ class Reading:
     text: list[str] | None = None
     features: list[str] | None = None
     labels: list[str] | None = None
+    input_format: str | None = None
+    no_header: bool = False
+    label_form: str | None = None
+    row_id: str | None = None
     separator: str | None = None
     label_names: str | None = None
     graph: str | None = None
@@ -89,6 +98,10 @@ class Reading:
             "label_names": self.label_names,
             "labels": self.labels,
             "separator": self.separator,
+            "label_form": self.label_form,
+            "row_id": self.row_id,
+            "input_format": self.input_format,
+            "header": not self.no_header,
         }
 
     def _legal_rows(self, data: Dataset, broken: Bools, path: str) -> Ints:
@@ -124,6 +137,32 @@ def sizes(data: Dataset) -> tuple[str, dict[str, int]]:
     rows, columns = data.X.shape
     text = f"{counted(rows, 'row')}, {counted(columns, 'feature column')}, {describe(data.graph)}"
     return text, {"n_samples": rows, "n_features": columns, **graph_counts(data.graph)}
+
+
+def as_read(data: Dataset) -> dict[str, str]:
+    """Say how a file was read, and show its first row that has a label."""
+    row = int((data.Y == 1).any(axis=1).argmax())
+    X = rows_of(data, np.array([row])).X
+    if hasattr(X, "iloc"):
+        cells = list(X.iloc[0].items())
+    else:
+        values = dense(X)[0]
+        places = np.flatnonzero(values) if sparse.issparse(X) else range(len(values))
+        names = data.schema.features
+        cells = [(names[k] if names else k + (data.schema.index_base or 0), values[k]) for k in places]
+    features = [f"{name}={_sample_cell(value)}" for name, value in cells]
+    labels = [shown(str(label)) for label in data.graph.decode(data.Y[[row]] == 1)[0]]
+    return {"Read as": data.read_as, "Sample row": f"{_first_of(features) or 'all 0'}; labels {_first_of(labels)}"}
+
+
+def _sample_cell(value: Any) -> str:
+    if is_missing(value):
+        return "?"
+    return shown(value, SAMPLE_LENGTH) if isinstance(value, str) else f"{value:g}"
+
+
+def _first_of(items: list[str]) -> str:
+    return ", ".join(items[:MAX_LISTED_COLUMNS] + ["..."] * (len(items) > MAX_LISTED_COLUMNS))
 
 
 def _labelled(data: Dataset, path: str) -> Dataset:

@@ -1,7 +1,7 @@
 """What is said of each row, as values fit for JSON."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from hexembed.cli.decision_options import Wanted
 from hexembed.cli.reading import rows_of
 from hexembed.data.dataset import Dataset
+from hexembed.data.request import Kept
 from hexembed.decisions.beliefs import Beliefs, Ranked
 from hexembed.decisions.features import Weighted
 from hexembed.decisions.pipeline import encoded_by, feature_names_of
@@ -23,7 +24,6 @@ from hexmodel.graph import LabelGraph, columns_of
 BATCH = 2**20
 
 Record: TypeAlias = dict[str, Any]
-Kept: TypeAlias = dict[str, Sequence[str]]
 
 
 def of_model(model: Any, data: Dataset, kept: Kept, wanted: Wanted, top_features: int | None) -> Iterator[Record]:

@@ -1,7 +1,7 @@
 """Read a data set from a file of any supported form."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hexembed.data.formats.arff import is_arff, parse_arff
-from hexembed.data.formats.delimited import parse_delimited
-from hexembed.data.formats.svmlight import is_svmlight, read_svmlight
+from hexembed.data.description import description
+from hexembed.data.formats.recognition import open_data
+from hexembed.data.formats.svmlight import read_svmlight
 from hexembed.data.label_names import read_label_names
 from hexembed.data.labels import indicator_matrix, own_graph, true_entries
 from hexembed.data.pruning import subgraph
-from hexembed.data.request import Contents, Request
+from hexembed.data.request import Contents, Kept, Request
 from hexembed.data.schema import Schema, schema_and_graph
 from hexembed.data.tables.columns import LABEL_HEADERS, read_table
 from hexembed.data.tables.table import Table
-from hexembed.io.source import FilePath, Source, read_source
+from hexembed.io.formats import COLUMN_FORMS, DATA_FORMATS
+from hexembed.io.source import FilePath, Source
 from hexembed.io.wording import option
 from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.arrays import Ints
@@ -45,7 +46,9 @@ class Dataset:
     groups : ndarray of shape (n_samples,) or None
         If ``group=`` named a column, one number for each of its values, as `GroupShuffleSplit` takes them.
     lines : ndarray of shape (n_samples,) or None
-        The line of the file on which each row starts, counted from 1.
+        The line of the file on which each row starts, counted from 1; or its row, if the table is not text.
+    read_as : str
+        The format, and what each column was taken for. It is meant for people, and its wording may change.
     """
 
     X: Any
@@ -54,6 +57,7 @@ class Dataset:
     schema: Schema
     groups: Ints | None = None
     lines: Ints | None = None
+    read_as: str = ""
 
     def __repr__(self) -> str:
         sizes = {"row": self.X.shape[0], "feature": self.X.shape[1], "label": len(self.graph)}
@@ -61,7 +65,7 @@ class Dataset:
 
 
 def read_dataset(
-    path: FilePath,
+    path: FilePath | Any,
     *,
     graph: LabelGraph | FilePath | None = None,
     label_names: FilePath | Iterable[str] | None = None,
@@ -72,17 +76,22 @@ def read_dataset(
     group: str | None = None,
     separator: str | None = None,
     prune: bool = False,
+    input_format: str | None = None,
+    header: bool = True,
+    label_form: str | None = None,
+    row_id: str | None = None,
 ) -> Dataset:
-    """Read features and labels from ARFF (Clus or Mulan), multilabel svmlight, CSV or TSV, perhaps gzipped.
+    """Read features and labels from CSV, TSV, JSON Lines, Excel, Parquet, ARFF, svmlight, fastText or a DataFrame.
 
     Parameters
     ----------
-    path : str or path-like
+    path : str, path-like or DataFrame
+        A file, which may be gzipped. ``"-"`` is standard input.
     graph : LabelGraph or path, optional
         The rules, to which the file's labels are matched by name. By default, those that the file declares
         or that its paths imply.
     label_names : path or list of str, optional
-        The names behind svmlight's label numbers, in order.
+        The names behind label numbers, in order.
     like : Dataset or fitted model, optional
         Gives this file the training file's columns, numbering, categories and graph. The file may then have
         no labels, and Y is all NaN. `text`, `features` and `prune` have no effect beside it.
@@ -99,6 +108,15 @@ def read_dataset(
     prune : bool, default False
         Cut the graph down to the labels that some row has, with their ancestors. A clause that names another
         label is weakened or dropped, with a warning.
+    input_format : {"csv", "tsv", "jsonl", "excel", "parquet", "arff", "svmlight", "fasttext"}, optional
+        By default it is recognised, and a file that could be of no format or of two is refused.
+    header : bool, default True
+        False says that a table's first line is a row. Its columns are then named by number, from ``"1"``.
+    label_form : {"levels", "tags", "targets"}, optional
+        What several label columns hold: one path from the top down, labels in any order, or separate
+        questions, whose answers become labels such as ``colour=red``.
+    row_id : str, optional
+        A column whose equal values join several lines, each with some of the labels, into one row.
 
     Raises
     ------
@@ -118,21 +136,28 @@ def read_dataset(
         features=_column_names(features, "features"),
         group=_word(group, "group"),
         separator=_word(separator, "separator"),
+        row_id=_word(row_id, "row_id"),
+        label_form=_choice(label_form, "label_form", COLUMN_FORMS),
+        input_format=_choice(input_format, "input_format", DATA_FORMATS),
+        header=header,
     )
+    if not isinstance(header, bool):
+        raise InputError(f"header must be True, or False if the first line is a row; got {header!r}.")
     if label_names is not None:
         names, base = read_label_names(label_names)
         request = replace(request, label_names=names, label_base=base)
     if like is not None:
-        return _read_like(read_source(path), request, *schema_and_graph(like))
+        return _read_like(path, request, *schema_and_graph(like))[0]
     if request.skip_labels:
         raise InputError("labels=False needs like=, the training data or model that says what the labels are.")
-    return _read_first(read_source(path), request, prune)
+    return _read_first(path, request, prune)
 
 
-def _read_first(source: Source, request: Request, prune: bool) -> Dataset:
+def _read_first(path: Any, request: Request, prune: bool) -> Dataset:
+    source, opened = _opened(path, request)
     if not (request.graph or request.labels) and (companion := _mulan_companion(source)):
         request = replace(request, graph=read_graph(companion))
-    X, labels, schema, groups = _contents(source, request)
+    X, labels, schema, groups, _ = _contents(opened, request)
     graph = request.graph or own_graph(source, labels)
     true = true_entries(source, labels, graph, lenient=False)
     if prune:
@@ -141,52 +166,45 @@ def _read_first(source: Source, request: Request, prune: bool) -> Dataset:
         graph = subgraph(graph, used, source.warn)
         true = true[:, used]
     schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
-    return Dataset(X, indicator_matrix(source, labels, true, graph), graph, schema, groups, np.array(labels.lines))
+    Y = indicator_matrix(source, labels, true, graph)
+    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, schema))
 
 
-def _read_like(source: Source, request: Request, schema: Schema, graph: LabelGraph) -> Dataset:
+def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -> tuple[Dataset, Kept]:
     """Read a later file. A graph given beside `like` is the whole of one that training cut down."""
     whole = request.graph or graph
     column = {label: k for k, label in enumerate(whole.labels)}
     if stray := [label for label in graph.labels if label not in column]:
         raise InputError(f"The graph lacks the label {stray[0]!r} of training. Leave out {option('graph')}.")
-    X, labels, own, groups = _contents(source, replace(request, graph=whole, schema=schema, follows=True))
-    true = true_entries(source, labels, whole, lenient=schema.open_labels and not request.graph)
+    lenient = schema.open_labels and not request.graph
+    request = replace(request, graph=whole, schema=schema, follows=True)
+    source, opened = _opened(path, request)
+    X, labels, own, groups, kept = _contents(opened, request)
+    true = true_entries(source, labels, whole, lenient=lenient)
     Y = indicator_matrix(source, labels, true[:, [column[label] for label in graph.labels]], graph)
     is_recorded = schema.label_columns or schema.index_base is not None
     schema = schema if is_recorded else own
-    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines))
+    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, own)), kept or {}
 
 
-def read_unlabelled(path: FilePath, like: Any, keep: Sequence[str]) -> tuple[Dataset, dict[str, Sequence[str]]]:
+def read_unlabelled(
+    path: FilePath, like: Any, keep: Sequence[str], *, input_format: str | None = None, header: bool = True
+) -> tuple[Dataset, Kept]:
     """Read a file to predict, and the text of the columns `keep`. It is opened once, so it may be a pipe."""
-    source = read_source(path)
-    data = _read_like(source, Request(skip_labels=True), *schema_and_graph(like))
-    if not keep:
-        return data, {}
-    if (table := _table(source.tidied(), Request(schema=data.schema))) is None:
-        raise source.error("An svmlight file has no named columns. Leave out --keep.")
-    return data, {table.names[column]: table.cells(column) for column in table.select(keep, "Correct --keep.")}
+    request = Request(skip_labels=True, keep=tuple(keep), input_format=input_format, header=header)
+    return _read_like(path, request, *schema_and_graph(like))
 
 
-def _contents(source: Source, request: Request) -> Contents:
-    source = source.tidied()
-    table = _table(source, request)
-    return read_svmlight(source, request) if table is None else read_table(table, request)
-
-
-def _table(source: Source, request: Request) -> Table | None:
-    """Parse ARFF or delimited text, or return None for svmlight."""
-    is_table = source.suffix in (".csv", ".tsv")
-    if source.suffix == ".arff" or is_arff(source):
-        return parse_arff(source, request.schema.index_base)
-    if source.suffix in (".svm", ".svmlight", ".libsvm") or (not is_table and is_svmlight(source)):
-        return None
-    if not is_table and re.match(r'\s*(\{\s*"|\[\s*[{\[]|<\?xml)', source.text):
-        raise source.error("Data is not read from JSON or XML. Save it as CSV, ARFF or svmlight.")
+def _opened(path: Any, request: Request) -> tuple[Source, Table | Source]:
+    """What messages point into, and what `open_data` found."""
     named = (*request.labels, *request.text, *request.features, *request.schema.features)
     labels = request.labels or request.schema.label_columns or LABEL_HEADERS
-    return parse_delimited(source, (*named, *labels))
+    opened = open_data(path, request, (*named, *labels))
+    return opened.source if isinstance(opened, Table) else opened, opened
+
+
+def _contents(opened: Table | Source, request: Request) -> Contents:
+    return read_table(opened, request) if isinstance(opened, Table) else read_svmlight(opened, request)
 
 
 def xml_beside(path: str) -> Path | None:
@@ -207,6 +225,12 @@ def _column_names(given: Any, name: str) -> tuple[str, ...]:
     if not all(isinstance(column, str) for column in names):
         raise InputError(f"{name} must be a column's name or a list of names; got {given!r}.")
     return names
+
+
+def _choice(given: Any, name: str, choices: Collection[str]) -> str | None:
+    if given is not None and not (isinstance(given, str) and given in choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {given!r}.")
+    return given
 
 
 def _word(given: Any, name: str) -> str | None:

@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Iterable
 
+from hexembed.data.labels import RowLabels
 from hexembed.io.source import FilePath, Source, read_source
-from hexembed.io.wording import option
+from hexembed.io.wording import option, shown
+from hexembed.taxonomies.label_paths import draft_of_paths, path_joiner, split_path
 
 _WORD = r"(label|class|category)?[ _]?(id|index|number|name|label|class|category)s?"
 _HEADER = re.compile(rf"{_WORD}(\s*[\t,;]\s*{_WORD})?", re.IGNORECASE)
@@ -40,6 +42,44 @@ def read_label_names(given: FilePath | Iterable[str]) -> tuple[tuple[str, ...], 
         source.warn(f"{lines[0][1]!r} is read as the first label's name. If it is a header, remove it.", lines[0][0])
     _refuse_gaps(source, lines)
     return _distinct(source, lines), None
+
+
+def named_labels(
+    source: Source, tokens: dict[int, list[str]], names: tuple[str, ...], base: int | None
+) -> tuple[RowLabels, int]:
+    """Name the numbers on each line. Return the labels, and the number of the first name if that was not given."""
+    numbers = label_numbers(source, tokens)
+    if base is None and (base := label_base(numbers, len(names))) is None:
+        base = 0
+        source.warn(
+            f"Labels could be numbered from 0 or from 1. They are read from 0, so 0 is {names[0]!r}. To say "
+            f"which, start each line of {option('label_names')} with its number and a tab."
+        )
+    for number, line in numbers.items():
+        if not 0 <= number - base < len(names):
+            message = f"Label {number} has no name: the names run from {base} to {base + len(names) - 1}."
+            raise source.error(f"{message} Check {option('label_names')}.", line)
+    joiner = path_joiner(names)
+    paths = [split_path(name, joiner) for name in names]
+    true = [None if row == ["?"] else [paths[int(token) - base] for token in row] for row in tokens.values()]
+    declared = draft_of_paths(source.name, dict.fromkeys(paths, 0), joiner, root=False)
+    return RowLabels(list(tokens), true, joiner, declared=declared), base
+
+
+def label_numbers(source: Source, tokens: dict[int, list[str]]) -> dict[int, int]:
+    """Return each label number with the line that first has it."""
+    numbers: dict[int, int] = {}
+    for line, row in tokens.items():
+        for token in row if row != ["?"] else ():
+            if not re.fullmatch(r"[0-9]{1,18}", token):
+                raise source.error(f"Expected a label's number, found {shown(token)}. Correct it.", line)
+            numbers.setdefault(int(token), line)
+    return numbers
+
+
+def label_base(numbers: dict[int, int], n_labels: int) -> int | None:
+    """Tell whether labels count from 0 or from 1, if the numbers show it."""
+    return 0 if 0 in numbers else 1 if n_labels in numbers else None
 
 
 def _numbered(lines: list[tuple[int, str]]) -> list[tuple[int, int, str]]:

@@ -1,8 +1,9 @@
 """From the labels as a file names them to a graph and an indicator matrix."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hexembed.io import limits
+from hexembed.io.formats import TAGS
 from hexembed.io.source import Source
-from hexembed.io.wording import option, shown
+from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.graph_file import checked_graph, warn_of_lookalikes
 from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root
 from hexmodel.arrays import Bools, Matrix
@@ -19,6 +21,9 @@ from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
+
+#: What people put between labels. A slash is not among them, since it makes paths.
+_JOINERS = ("|", ";", ",", "+", "&", " ")
 
 
 @dataclass(frozen=True)
@@ -88,9 +93,10 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
         name = labels.joiner.join(missing[0])
         message = f"The graph has no label {shown(name)}{index.hint(name)}."
         if not lenient:
-            raise source.error(f"{message} {_remedy(labels, name)}", first[missing[0]], LabelGraphError)
+            raise source.error(f"{message} {_remedy(labels, missing[0], index)}", first[missing[0]], LabelGraphError)
         lost = counted(len(missing), "label")
         source.warn(f"{message} In all, {lost} that no training row had will be left out.", first[missing[0]])
+    _warn_of_other_parents(source, graph, first, found)
     entries = [(row, k) for row, names in enumerate(labels.true) for steps in names or () for k in found[steps][0]]
     rows, columns = np.array(entries, dtype=np.int64).reshape(-1, 2).T
     stated = sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), (len(labels.lines), len(graph)))
@@ -109,6 +115,16 @@ def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: Lab
     return np.where(unknown, np.nan, Y) if unknown.any() else Y.astype(np.int64)
 
 
+def joining_mark(name: str, labels: Container[str]) -> str | None:
+    """Return the mark at which a name falls apart into other labels or into numbers, if there is one."""
+    for mark in _JOINERS:
+        parts = [part.strip() for part in name.split(mark)]
+        is_numbers = mark == " " and all(map(str.isdecimal, parts))
+        if len(parts) > 1 and (is_numbers or all(part in labels for part in parts)):
+            return mark
+    return None
+
+
 class LabelIndex:
     """Finds a file's names among a graph's labels, by name and never by position."""
 
@@ -116,6 +132,9 @@ class LabelIndex:
         self._graph = graph
         self._column = {str(label): k for k, label in enumerate(graph.labels)}
         self._loose = {_canonical(name): k for name, k in self._column.items()}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._column
 
     def find(self, steps: Steps) -> tuple[list[int], bool]:
         """Return the columns of a label and of the path to it, and whether all of it was found.
@@ -176,10 +195,33 @@ def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Bo
     return unknown
 
 
-def _remedy(labels: RowLabels, name: str) -> str:
+def _warn_of_other_parents(
+    source: Source, graph: LabelGraph, lines: dict[Steps, int], found: dict[Steps, tuple[list[int], bool]]
+) -> None:
+    """Point out a path with a step that the graph also has elsewhere, as "other" may be under tea and coffee."""
+    for steps, (columns, _) in found.items():
+        for upper, lower in pairwise(columns):
+            ancestors = rules_of(graph).ancestors
+            above = set(ancestors[[lower]].indices) - set(ancestors[[upper]].indices)
+            if aside := [k for k in sorted(above) if not ancestors[k, upper]]:
+                source.warn(
+                    f"{shown(ARROW.join(steps))} also gets the label {graph.labels[aside[0]]!r}, since the graph has "
+                    f"one {graph.labels[lower]!r} under both. If those are two labels, write the graph as paths.",
+                    lines[steps],
+                )
+                return
+
+
+def _remedy(labels: RowLabels, steps: Steps, index: LabelIndex) -> str:
+    name = labels.joiner.join(steps)
     if labels.numbered and name.isdecimal():
         return f"Numbers are not matched to a graph by position: give their names with {option('label_names')}."
-    return f"Correct it, or add it to the file given as {option('graph')}."
+    remedy = f"Correct it, or add it to the file given as {option('graph')}."
+    if len(steps) > 1 and labels.joiner == ARROW and all(step in index for step in steps):
+        return f"{remedy} If several columns hold labels that are no levels, set {setting('label_form', TAGS)}."
+    if mark := joining_mark(name, index):
+        return f"{remedy} If {mark!r} stands between labels, set {option('separator')} to {mark!r}."
+    return remedy
 
 
 def _canonical(name: str) -> str:

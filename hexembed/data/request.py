@@ -1,12 +1,16 @@
 """The options of `read_dataset` once checked, and what a format's reader hands back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from hexembed.data.labels import RowLabels
 from hexembed.data.schema import Schema
 from hexmodel.arrays import Ints
 from hexmodel.graph import LabelGraph
+
+#: The cells of the columns that are copied beside the predictions, by name.
+Kept: TypeAlias = dict[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,16 @@ class Request:
     text: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     group: str | None = None
+    row_id: str | None = None
     separator: str | None = None
+    label_form: str | None = None
+    input_format: str | None = None
+    header: bool = True
+    keep: tuple[str, ...] = ()
+
+    def known_base(self) -> int | None:
+        """The number of the first of the `label_names`, if they or the training file say."""
+        return self.schema.label_base if self.label_base is None else self.label_base
 
     def known_labels(self) -> tuple[str, ...]:
         """The names that label columns may carry."""
@@ -37,3 +50,4 @@ class Contents(NamedTuple):
     labels: RowLabels
     schema: Schema
     groups: Ints | None = None
+    kept: Kept | None = None

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from hexembed.io import limits
+from hexembed.io.formats import COLUMN_FORMS
 from hexembed.io.records import InvalidField, as_record, from_record, require
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 
 KINDS = NUMBER, CATEGORY, TEXT = "number", "category", "text"
-LABEL_FORMS = INDICATORS, MARKS, LEVELS, LISTS = "indicators", "marks", "levels", "lists"
+INDICATORS, MARKS, LISTS, VECTORS = "indicators", "marks", "lists", "vectors"
+LABEL_FORMS = (INDICATORS, MARKS, LISTS, VECTORS, *COLUMN_FORMS)
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +29,7 @@ class Schema:
     label_columns, label_form, separator
         The columns of a table that hold the labels, how they do so, and what stands between listed labels.
     label_names, label_base
-        The names behind svmlight's label numbers, and the number of the first.
+        The names behind the label numbers, and the number of the first.
     open_labels : bool
         Whether the graph holds only labels that the training rows had, so that later rows may bring others.
     """

@@ -1,17 +1,17 @@
 """Read a table with a probability or score for each row and label."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hexembed.data.formats.delimited import parse_delimited
+from hexembed.data.formats.recognition import open_data
+from hexembed.data.request import Kept, Request
 from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks
-from hexembed.data.tables.table import Table
-from hexembed.io.source import FilePath, read_source
+from hexembed.data.tables.table import Table, unnamed
+from hexembed.io.source import FilePath
 from hexembed.io.wording import shown
-from hexmodel.arrays import Floats
+from hexmodel.arrays import Floats, dense
 from hexmodel.errors import counted, did_you_mean
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.text.hex_format import tidy
@@ -21,7 +21,7 @@ class ScoreTable(NamedTuple):
     """The numbers, with columns in the order of the graph's labels, and the cells of some other columns."""
 
     values: Floats
-    kept: dict[str, Sequence[str]]
+    kept: Kept
 
 
 def probability_header(label: object) -> str:
@@ -29,25 +29,54 @@ def probability_header(label: object) -> str:
     return f"p({label})"
 
 
-def read_scores(path: FilePath, graph: LabelGraph, *, are_scores: bool, keep: Sequence[str] | None) -> ScoreTable:
-    """Read CSV or TSV with a column for each label. With no `keep`, all the other columns are kept."""
-    source = read_source(path).tidied()
-    if re.match(r'\s*(\{\s*"|\[\s*[{\[])', source.text):
-        raise source.error("Scores are not read from JSON. Save them as CSV, with a column for each label.")
+def read_scores(
+    path: FilePath,
+    graph: LabelGraph,
+    *,
+    are_scores: bool,
+    keep: Sequence[str] | None,
+    input_format: str | None = None,
+    header: bool = True,
+) -> ScoreTable:
+    """Read a table with a column for each label. With no `keep`, all the other columns are kept."""
     names = [tidy(str(label)).strip() for label in graph.labels]
     marked = [probability_header(tidy(str(label))) for label in graph.labels]
-    table = parse_delimited(source, [*names, *marked])
-    is_marked = _count_found(table, marked) >= max(1, _count_found(table, names))
-    columns = _label_columns(table, marked if is_marked else names)
+    table = open_data(path, Request(input_format=input_format, header=header), [*names, *marked])
+    if not isinstance(table, Table):
+        raise table.error("Scores are not read from svmlight. Save them as CSV, with a column for each label.")
+    # A JSON object of probabilities, such as predict writes, has become the columns "probabilities.cat" and so on.
+    objects = [name.removesuffix(names[0]) for name in table.names if name.endswith(f".{names[0]}")]
+    spellings = [marked, *([prefix + name for name in names] for prefix in objects), names]
+    found = [_count_found(table, spelling) for spelling in spellings]
+    headers = spellings[found.index(max(found))] if any(found) else names
+    is_marked = headers is not names
+    columns = _columns_in_order(table, graph) if table.is_headerless else _label_columns(table, headers)
+    for line in table.empty[:1]:
+        table.source.warn(f"Left out {counted(len(table.empty), 'empty row')}, so later answers move up.", line)
     for column in columns:
         _check_cells(table, column)
-    values = table.numbers(columns)
+    values = dense(table.numbers(columns))
     if are_scores:
         _warn_if_not_scores(table, values)
     else:
         _check_probabilities(table, columns, values)
     others = _other_columns(table, columns, is_marked) if keep is None else table.select(keep, "Correct --keep.")
-    return ScoreTable(values, {table.names[k] or f"column {k + 1}": table.cells(k) for k in others})
+    return ScoreTable(values, {_kept_name(table, k): table.cells(k) for k in others})
+
+
+def _kept_name(table: Table, column: int) -> str:
+    """A column that predict kept has its own name again."""
+    name = table.names[column] or unnamed(column)
+    return name if name.removeprefix("kept.") in table.names else name.removeprefix("kept.")
+
+
+def _columns_in_order(table: Table, graph: LabelGraph) -> list[int]:
+    if len(table.names) != len(graph):
+        message = f"It has {counted(len(table.names), 'column')} and no header, for {counted(len(graph), 'label')}."
+        raise table.source.error(f"{message} Add a header, or give just one column for each label.")
+    order = ", ".join(repr(label) for label in graph.labels[:3]) + (" and so on" if len(graph) > 3 else "")
+    table.source.warn(f"With no header, the columns are taken in the order of the graph's labels: {order}.")
+    return list(range(len(graph)))
 
 
 def _count_found(table: Table, headers: list[str]) -> int:
@@ -67,7 +96,8 @@ def _label_columns(table: Table, headers: list[str]) -> list[int]:
         hint = did_you_mean(missing[0], spare) or f" among {table.listing()}"
         more = f", nor for {counted(len(missing) - 1, 'other label')}" if len(missing) > 1 else ""
         raise table.source.error(
-            f"There is no column {shown(missing[0])}{hint}{more}. Every label of the graph needs one, parents too.",
+            f"There is no column {shown(missing[0])}{hint}{more}. Every label of the graph needs one, parents too."
+            + table.doubt(),
             table.header,
         )
     return [column_of[header] for header in headers]

@@ -6,13 +6,15 @@ import inspect
 import io
 import os
 import re
+import sys
 import warnings
 import zlib
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 from hexembed.io import limits
 from hexmodel.errors import InputError
@@ -20,6 +22,9 @@ from hexmodel.graph.text.hex_format import tidy
 from hexmodel.text import placed
 
 FilePath: TypeAlias = str | os.PathLike[str]
+
+#: The path that stands for standard input.
+STANDARD_INPUT = "-"
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -30,8 +35,11 @@ _MARKS = {
 }
 _NOT_TEXT = {
     b"hexembed model 1\n": "This is a saved model. Give a file of data or rules here.",
-    b"PK\x03\x04": "This is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive.",
-    b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV.",
+    b"PK\x03\x04": "This is a zip archive, or a workbook that cannot be read here. Unpack it, or save it as CSV.",
+    b"\xd0\xcf\x11\xe0": "This is an old or encrypted Excel workbook. Save it as .xlsx, or the sheet as CSV.",
+    b"ARROW1\0": "This is an Arrow or Feather file. Save the table as Parquet or CSV.",
+    b"SQLite format 3\0": "This is an SQLite database. Export the table as CSV.",
+    b"\x93NUMPY": "This is a NumPy array. Pass it to the classifier in Python, or save it as CSV.",
     b"BZh91AY": "This file is compressed with bzip2. Unpack it, or compress it with gzip.",
     b"\xfd7zXZ": "This file is compressed with xz. Unpack it, or compress it with gzip.",
 }
@@ -43,6 +51,8 @@ class Source:
 
     name: str
     text: str = ""
+    #: What a message counts.
+    unit = "line"
 
     @property
     def suffix(self) -> str:
@@ -65,11 +75,20 @@ class Source:
 
     def error(self, message: str, line: int = 0, kind: type[InputError] = InputError) -> InputError:
         """Return an error that starts with its place."""
-        return kind(placed(message, self.name, line))
+        return kind(self._placed(message, line))
 
     def warn(self, message: str, line: int = 0) -> None:
         """Say what was assumed or left out, in a warning that points at the code that asked for the file."""
-        warnings.warn(placed(message, self.name, line), stacklevel=_level_of_caller())
+        warnings.warn(self._placed(message, line), stacklevel=level_of_caller())
+
+    def _placed(self, message: str, line: int) -> str:
+        return placed(message, f"{self.name}, {self.unit} {line}" if line else self.name)
+
+
+class RowSource(Source):
+    """A table that is not text, so that its messages point at rows."""
+
+    unit = "row"
 
 
 def as_path(path: FilePath) -> Path:
@@ -79,10 +98,39 @@ def as_path(path: FilePath) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def source_name(path: FilePath) -> str:
+    """Return what messages call a file."""
+    return "Standard input" if isinstance(path, str) and path == STANDARD_INPUT else str(as_path(path))
+
+
 def read_source(path: FilePath) -> Source:
     """Read a file that may be gzipped, in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
-    file = Source(str(as_path(path)))
-    text = _decode(_read_bytes(file), file).replace("\r\n", "\n").replace("\r", "\n")
+    return decoded(*read_bytes(path))
+
+
+def read_bytes(path: FilePath) -> tuple[str, bytes]:
+    """Return the name and the content of a file or of standard input, unpacked if it is gzipped."""
+    file = Source(source_name(path))
+    try:
+        with nullcontext(_standard_input(file)) if path == STANDARD_INPUT else open(file.name, "rb") as stream:
+            _check_size(0 if path == STANDARD_INPUT else os.fstat(stream.fileno()).st_size, file)
+            data = _read_within_limit(stream, file)
+        if data.startswith(b"\x1f\x8b"):
+            data = _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), file)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise file.error("The gzip data is damaged or cut short. Fetch or compress the file again.") from None
+    except OSError as error:
+        raise file.error(f"Cannot read it: {error.strerror}. Check the path.") from None
+    return file.name, data
+
+
+def decoded(name: str, data: bytes) -> Source:
+    """Return the text of a file, or say what else it is."""
+    file = Source(name)
+    for magic, message in _NOT_TEXT.items():
+        if data.startswith(magic):
+            raise file.error(message)
+    text = _decode(data, file).replace("\r\n", "\n").replace("\r", "\n")
     # Files that were joined keep a byte-order mark each, and old Windows tools end with Ctrl-Z.
     text = text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
@@ -93,39 +141,33 @@ def read_source(path: FilePath) -> Source:
     return Source(file.name, text)
 
 
-def _level_of_caller() -> int:
-    """The `stacklevel` of the nearest frame outside hexembed, for the function that calls this one."""
+def level_of_caller() -> int:
+    """Return the caller's `stacklevel` for the nearest frame outside hexembed and scikit-learn."""
     frame = inspect.currentframe()
     level = 0
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "hexembed":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("hexembed", "sklearn"):
         frame = frame.f_back
         level += 1
     return level
 
 
-def _read_bytes(file: Source) -> bytes:
-    try:
-        with open(file.name, "rb") as stream:
-            data = _read_within_limit(stream, file)
-        if data.startswith(b"\x1f\x8b"):
-            data = _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), file)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise file.error("The gzip data is damaged or cut short. Fetch or compress the file again.") from None
-    except OSError as error:
-        raise file.error(f"Cannot read it: {error.strerror}. Check the path.") from None
-    for magic, message in _NOT_TEXT.items():
-        if data.startswith(magic):
-            raise file.error(message)
-    return data
+def _standard_input(file: Source) -> IO[bytes]:
+    if not hasattr(sys.stdin, "buffer"):
+        raise file.error("It is closed, or this program has none. Give the path of a file.")
+    return sys.stdin.buffer
 
 
-def _read_within_limit(stream: io.BufferedIOBase, file: Source) -> bytes:
+def _read_within_limit(stream: IO[bytes] | gzip.GzipFile, file: Source) -> bytes:
     data = io.BytesIO()
     while chunk := stream.read(2**24):
         data.write(chunk)
-        if data.tell() > limits.MAX_BYTES:
-            raise file.error(f"It holds more than the limit of {limits.MAX_BYTES:,} bytes. Use fewer rows.")
+        _check_size(data.tell(), file)
     return data.getvalue()
+
+
+def _check_size(n_bytes: int, file: Source) -> None:
+    if n_bytes > limits.MAX_BYTES:
+        raise file.error(f"It holds more than the limit of {limits.MAX_BYTES:,} bytes. Use fewer rows.")
 
 
 def _decode(data: bytes, file: Source) -> str:

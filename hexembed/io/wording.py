@@ -1,5 +1,6 @@
 """How a reader's messages name an option and quote a value."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,13 @@ def option(name: str) -> str:
     return f"--{name.replace('_', '-')}" if _as_flags.get() else f"{name}="
 
 
+def setting(name: str, value: str | bool) -> str:
+    """Name an option with its value: ``header=False`` in Python, ``--no-header`` on the command line."""
+    if not _as_flags.get():
+        return f"{name}={value!r}"
+    return option(f"no_{name}") if value is False else f"{option(name)} {shlex.quote(str(value))}"
+
+
 @contextmanager
 def options_as_flags() -> Iterator[None]:
     """Let `option` speak to a user of the command line, in this thread and until the block ends."""
@@ -24,8 +32,8 @@ def options_as_flags() -> Iterator[None]:
         _as_flags.reset(token)
 
 
-def shown(value: str) -> str:
+def shown(value: str, length: int = MAX_SHOWN_LENGTH) -> str:
     """Quote a value from a file, cut short if it is long."""
-    if len(value) > MAX_SHOWN_LENGTH:
-        value = value[: MAX_SHOWN_LENGTH - len("...")] + "..."
+    if len(value) > length:
+        value = value[: length - len("...")] + "..."
     return repr(value)

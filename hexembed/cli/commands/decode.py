@@ -18,6 +18,7 @@ from hexembed.cli.decision_options import Target, Wanted
     is_flag=True,
     help="The numbers are log-odds or margins, positive for a true label. By default they are probabilities.",
 )
+@options.data_form
 @decision_options.table
 @options.columns("--keep", "Columns of SCORES to copy beside the predictions. By default all that are not labels.")
 def command(
@@ -25,7 +26,7 @@ def command(
 ) -> None:
     """Give each row of SCORES labels that obey the rules, and with --probabilities, probabilities that do.
 
-    SCORES is CSV or TSV with a column for each label, in any order, headed by its name or by p(name).
+    SCORES is a table with a column for each label, in any order, headed by its name or by p(name).
 
     \b
     Examples:
@@ -39,9 +40,12 @@ def command(
 
     wanted = Wanted.take(settings)
     target = Target.checked(output, form, path, settings["graph"])
-    graph = Reading(**settings).rules
+    reading = Reading(**settings)
+    graph = reading.rules
     assert graph is not None  # --graph is required
-    values, kept = read_scores(path, graph, are_scores=are_scores, keep=keep)
+    values, kept = read_scores(
+        path, graph, are_scores=are_scores, keep=keep, input_format=reading.input_format, header=not reading.no_header
+    )
     records.warn_if_threshold_yields(wanted, graph)
     believe = tables.of_scores if are_scores else tables.of_probabilities
     predictions.write(records.of_table(values, believe, graph, kept, wanted), target)

@@ -49,7 +49,9 @@ _OPTIONS_OF = {
 @options.seed
 @reporting
 def command(train: str, output: str | None, test: str | None, holdout: float | None, **settings: Any) -> Report:
-    """Train a model on TRAIN (CSV, TSV, ARFF or svmlight) that obeys the rules for every input, and prove its balls.
+    """Train a model on TRAIN that obeys the rules for every input, and prove its balls.
+
+    TRAIN is CSV, TSV, JSON Lines, Excel, Parquet, ARFF, svmlight or fastText, or - for standard input.
 
     Ctrl-C keeps the best model so far, and a second Ctrl-C aborts. The exit code is 3 if training stopped short;
     the model then obeys the rules all the same, and is saved.
@@ -65,7 +67,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
         raise click.UsageError("--group says how to hold rows out. Add --holdout 0.2, or leave it out.")
     _drop_other_methods_options(settings)
     from hexembed.cli import model_summary, training
-    from hexembed.cli.reading import Reading, sizes
+    from hexembed.cli.reading import Reading, as_read, sizes
     from hexembed.data.dataset import xml_beside
     from hexembed.io.output import check_writable
 
@@ -73,6 +75,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     if output is not None:
         check_writable(output, train, test, reading.graph, reading.label_names, xml_beside(train))
     data = reading.first(train)
+    read = as_read(data)
     held = None if test is None else reading.like(test, data)
     if holdout:
         data, held = training.hold_out(data, holdout, settings["seed"])
@@ -82,8 +85,15 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
 
     size, counts = sizes(data)
     facts, found = model_summary.of_model(model)
-    text = listing({"Data": size, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
-    found = {"data": counts, **found, "output": output, "test": None}
+    text = listing({"Data": size, **read, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
+    found = {
+        "data": counts,
+        "read_as": read["Read as"],
+        "sample_row": read["Sample row"],
+        **found,
+        "output": output,
+        "test": None,
+    }
     if held is not None:
         scores = model_summary.on_data(model, held)
         text += f"\n\nOn {test or 'the held-out rows'}:\n{scores}"

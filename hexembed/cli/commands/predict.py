@@ -12,19 +12,22 @@ from hexembed.cli.messages import tell
 @click.command("predict", short_help="Write a saved model's predictions.")
 @click.argument("path", type=options.FILE, metavar="MODEL")
 @click.argument("data", type=options.FILE)
+@options.data_form
 @decision_options.table
 @decision_options.count("--top-features", "Add the K words or columns of the row that speak most for its labels.")
 @options.columns("--keep", "Columns of DATA to copy beside the predictions, such as an id.")
 def command(
     path: str,
     data: str,
+    input_format: str | None,
+    no_header: bool,
     output: str | None,
     form: str | None,
     top_features: int | None,
     keep: list[str] | None,
     **decisions: Any,
 ) -> None:
-    """Predict the labels of each row of DATA, in order. Any labels that DATA has are ignored.
+    """Predict the labels of each row of DATA, in order. Any labels that DATA has are ignored. - is standard input.
 
     \b
     Examples:
@@ -40,6 +43,6 @@ def command(
     model = model_summary.load_multilabel(path)
     if model_summary.makes_no_promise(model):
         tell(f"Warning: {model_summary.caveat(model)}")
-    rows, kept = read_unlabelled(data, model, keep or ())
+    rows, kept = read_unlabelled(data, model, keep or (), input_format=input_format, header=not no_header)
     records.warn_if_threshold_yields(wanted, rows.graph)
     predictions.write(records.of_model(model, rows, kept, wanted, top_features), target)

@@ -8,33 +8,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from hexembed.data.formats.arff_syntax import QUOTED, Quoted, seconds, split, uncommented, unquoted, words
 from hexembed.data.formats.svmlight import sparse_rows
 from hexembed.data.schema import CATEGORY, NUMBER, TEXT
 from hexembed.data.tables.numbers import plain_numbers
 from hexembed.data.tables.table import Table
 from hexembed.io.source import Source
 from hexembed.io.wording import shown
-from hexmodel.arrays import Ints, Matrix
+from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.errors import counted, did_you_mean
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
-_CELL = re.compile(rf"""\s*+((?:[0-9]++\s++)?(?:{_QUOTED})|(?!['"])[^,]*+)\s*+(,|$)""")
-_UNTIL_COMMENT = re.compile(rf"(?:{_QUOTED}|\S|\s++(?!%))*+")
+_ATTRIBUTE = re.compile(rf"@attribute\s++({QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
 _ENTRY = re.compile(r"([0-9]{1,18})\s+(.+)")
-_KINDS = {
-    "numeric": NUMBER,
-    "real": NUMBER,
-    "integer": NUMBER,
-    "string": TEXT,
-    "date": CATEGORY,
-    "key": CATEGORY,
-}
-_HIERARCHICAL = "hierarchical"
+_WEIGHT = re.compile(r"(?<=.)[\s,]\{\s*[0-9.eE+-]+\s*\}$")
+#: MEKA's name of the relation says how many attributes are labels: the first ones, or if negative the last.
+_MEKA_LABELS = re.compile(r"(?im)^\s*@relation\b.*[\s:]-C\s+(-?[0-9]{1,9})\b")
+_HIERARCHICAL, _DATE, _KEY = "hierarchical", "date", "key"
+_KINDS = {"numeric": NUMBER, "real": NUMBER, "integer": NUMBER, "binary": NUMBER, "string": TEXT, _KEY: _KEY}
 
 
 class Attribute(NamedTuple):
-    """A declared column. `values` are its categories, or the entries of its hierarchy."""
+    """A declared column. `values` are its categories, the entries of its hierarchy, or its date pattern."""
 
     name: str
     kind: str
@@ -52,7 +46,22 @@ class ArffTable(Table):
         _, kind, values, _ = self.attributes[column]
         if kind == CATEGORY and values == ["0", "1"]:
             return NUMBER
-        return CATEGORY if kind == _HIERARCHICAL else kind
+        if kind == _DATE and None in (times := self._times(column)):
+            self.source.warn(
+                f"Column {self.names[column]!r} is read as categories, since "
+                f"{shown(self.cells(column)[times.index(None)])} is no date in the declared form. Correct either.",
+                self.lines[times.index(None)],
+            )
+            return CATEGORY
+        return {_HIERARCHICAL: CATEGORY, _KEY: CATEGORY, _DATE: NUMBER}.get(kind, kind)
+
+    def has_types(self, column: int) -> bool:
+        return True
+
+    def strings(self, column: int) -> list[str | None]:
+        if "?" not in self.categories(column):
+            return super().strings(column)
+        return [str(cell) if isinstance(cell, Quoted) or cell not in ("", "?") else None for cell in self.cells(column)]
 
     def categories(self, column: int) -> Sequence[str]:
         return self.attributes[column].values if self.attributes[column].kind == CATEGORY else ()
@@ -66,6 +75,15 @@ class ArffTable(Table):
                 f"{did_you_mean(cells[row], values)}. Correct it, or add it to the @attribute line.",
                 lines[row],
             )
+
+    def _column_of_numbers(self, column: int) -> Floats:
+        if self.attributes[column].kind == _DATE and None not in (times := self._times(column)):
+            return np.array(times)
+        return super()._column_of_numbers(column)
+
+    def _times(self, column: int) -> list[float | None]:
+        (pattern,) = self.attributes[column].values
+        return [np.nan if cell in ("", "?") else seconds(cell, pattern) for cell in self.cells(column)]
 
 
 @dataclass
@@ -82,7 +100,7 @@ class SparseArffTable(ArffTable):
         return cells
 
     def numbers(self, columns: Sequence[int]) -> Matrix:
-        if any(self.kind(column) != NUMBER for column in columns):
+        if any(self.kind(column) != NUMBER or self.attributes[column].kind == _DATE for column in columns):
             return super().numbers(columns)
         rows = np.array([row for column in columns for row in self.rows[column]], dtype=np.int32)
         places = np.repeat(np.arange(len(columns), dtype=np.int32), [len(self.rows[k]) for k in columns])
@@ -102,20 +120,24 @@ def is_arff(source: Source) -> bool:
 
 def parse_arff(source: Source, index_base: int | None) -> ArffTable:
     """Read the header and the rows. `index_base` is that of sparse rows, if a training file has fixed it."""
-    statements = ((line, _uncommented(content)) for line, content in source.statements("%"))
+    statements = ((line, uncommented(content)) for line, content in source.statements("%"))
     attributes = _header(source, statements)
     if not (rows := dict(statements)):
         raise source.error("There are no rows after @data. Check that the file was saved in full.")
+    for line, content in rows.items():
+        if content.endswith("}") and (weight := _WEIGHT.search(content)):
+            message = f"{weight[0][1:]} is the weight of this row, and a row can have no weight here."
+            raise source.error(f"{message} Remove it; in Python, fit takes sample_weight.", line)
     if any(content.startswith("{") for content in rows.values()):
         table = _sparse_table(source, attributes, rows, index_base)
     else:
         table = _dense_table(source, attributes, rows)
     table.hierarchies = {k: (a.values, a.line) for k, a in enumerate(attributes) if a.kind == _HIERARCHICAL}
+    table.identifiers = {k for k, attribute in enumerate(attributes) if attribute.kind == _KEY}
+    if (meka := _MEKA_LABELS.search(source.text)) and 0 < abs(count := int(meka[1])) < len(attributes):
+        columns = list(range(len(attributes)))
+        table.label_columns = columns[:count] if count > 0 else columns[count:]
     return table
-
-
-def _uncommented(content: str) -> str:
-    return match[0] if "%" in content and (match := _UNTIL_COMMENT.match(content)) else content
 
 
 def _header(source: Source, statements: Iterator[tuple[int, str]]) -> list[Attribute]:
@@ -124,7 +146,7 @@ def _header(source: Source, statements: Iterator[tuple[int, str]]) -> list[Attri
         if content.lower() == "@data" and attributes:
             return list(attributes.values())
         if match := _ATTRIBUTE.fullmatch(content):
-            attribute = _attribute(source, line, _unquoted(match[1]), match[2])
+            attribute = _attribute(source, line, unquoted(match[1]), match[2])
             if attributes.setdefault(attribute.name, attribute) is not attribute:
                 raise source.error(f"Attribute {attribute.name!r} is declared twice. Rename one.", line)
         elif attributes or not content.lower().startswith(("@relation", "#")):
@@ -136,10 +158,13 @@ def _header(source: Source, statements: Iterator[tuple[int, str]]) -> list[Attri
 def _attribute(source: Source, line: int, name: str, declaration: str) -> Attribute:
     word, rest = [*declaration.split(None, 1), ""][:2]
     if declaration.startswith("{") and declaration.endswith("}"):
-        values = map(_unquoted, _split(source, line, declaration[1:-1]))
+        listed = declaration[1:-1]
+        values = map(str, map(unquoted, split(source, line, listed) if "," in listed else words(listed)))
         return Attribute(name, CATEGORY, list(dict.fromkeys(values)), line)
+    if word.lower() == _DATE:
+        return Attribute(name, _DATE, [unquoted(rest)], line)
     if word.lower() == _HIERARCHICAL:
-        entries = map(_unquoted, _split(source, line, rest.strip("{}")))
+        entries = map(unquoted, split(source, line, rest.strip("{}")))
         return Attribute(name, _HIERARCHICAL, [entry for entry in entries if entry], line)
     if word.lower() not in _KINDS:
         raise source.error(
@@ -150,74 +175,59 @@ def _attribute(source: Source, line: int, name: str, declaration: str) -> Attrib
     return Attribute(name, _KINDS[word.lower()], [], line)
 
 
-def _split(source: Source, line: int, content: str) -> list[str]:
-    """Split at the commas that lie outside quotes."""
-    if "'" not in content and '"' not in content:
-        cells = content.split("," if "," in content else "\t")
-        return [cell.strip() for cell in cells] if len(content.split(None, 1)) > 1 else cells
-    cells = []
-    position = 0
-    while match := _CELL.match(content, position):
-        cells.append(match[1].strip())
-        if not match[2]:
-            return cells
-        position = match.end()
-    raise source.error("The quotation marks do not pair up. Close them, or escape one with a backslash.", line)
-
-
-def _unquoted(cell: str) -> str:
-    if len(cell) < 2 or cell[0] not in "'\"" or cell[-1] != cell[0]:
-        return cell.strip()
-    return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t", "r": "\r"}.get(m[1], m[1]), cell[1:-1]).strip()
-
-
 def _dense_cells(source: Source, line: int, content: str, width: int) -> list[str]:
-    cells = _split(source, line, content)
+    cells = split(source, line, content)
     if len(cells) == width + 1 and not cells[-1]:
         cells.pop()
+    if len(cells) < width and "," not in content and len(words(content)) == width:
+        cells = words(content)
     if len(cells) != width:
         message = f"This row has {counted(len(cells), 'value')}, but the header declares {width:,}."
         raise source.error(f"{message} Write ? for a missing value, and quote one that holds a comma.", line)
-    return list(map(_unquoted, cells)) if "'" in content or '"' in content else cells
+    return list(map(unquoted, cells)) if "'" in content or '"' in content else cells
 
 
 def _dense_table(source: Source, attributes: list[Attribute], rows: dict[int, str]) -> ArffTable:
     cells = [_dense_cells(source, line, content, len(attributes)) for line, content in rows.items()]
     names = [attribute.name for attribute in attributes]
-    table = ArffTable(source, names, 0, list(rows), list(zip(*cells, strict=True)), attributes=attributes)
+    table = ArffTable(source, "ARFF", names, 0, list(rows), list(zip(*cells, strict=True)), attributes=attributes)
     for column, values in enumerate(table.columns):
         table.refuse_undeclared(column, values, table.lines)
     return table
 
 
 def _sparse_entries(source: Source, line: int, content: str) -> list[tuple[int, str]]:
-    if not (content.startswith("{") and content.endswith("}")) or re.search(r"\}\s*,\s*\{[^{}]*\}$", content):
-        raise source.error("Expected a sparse row, {index value, ...}, with no weight after it. Correct it.", line)
+    if not content.endswith("}"):
+        raise source.error("Expected a sparse row, {index value, ...}. Correct it.", line)
     entries = []
-    for cell in filter(None, _split(source, line, content[1:-1].replace("\t", " ").strip())):
+    for cell in filter(None, split(source, line, content[1:-1].replace("\t", " ").strip())):
         if not (match := _ENTRY.fullmatch(cell)):
             raise source.error(f"Expected an index and a value, found {shown(cell)}. Correct it.", line)
-        entries.append((int(match[1]), _unquoted(match[2])))
+        entries.append((int(match[1]), unquoted(match[2])))
     return entries
 
 
 def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, str], base: int | None) -> ArffTable:
     lines = list(rows)
-    entries = [_sparse_entries(source, line, content) for line, content in rows.items()]
+    entries = [_sparse_entries(source, line, content) if content[0] == "{" else [] for line, content in rows.items()]
     indices = np.array([index for row in entries for index, _ in row], dtype=np.int64)
     sparse_rows(source, lines, [len(row) for row in entries], indices)
     base = _index_base(attributes, indices, len(lines)) if base is None else base
     cells: list[list[str]] = [[] for _ in attributes]
     places: list[list[int]] = [[] for _ in attributes]
-    for row, written in enumerate(entries):
+    for row, (line, content) in enumerate(rows.items()):
+        is_dense = content[0] != "{"
+        written = enumerate(_dense_cells(source, line, content, len(attributes)), base) if is_dense else entries[row]
         for index, cell in written:
             if not 0 <= index - base < len(attributes):
                 message = f"Index {index} is outside the attributes, {base} to {len(attributes) - 1 + base}."
-                raise source.error(f"{message} Number all rows, in training and test files, alike.", lines[row])
+                raise source.error(f"{message} Number all rows, in training and test files, alike.", line)
             cells[index - base].append(cell)
             places[index - base].append(row)
     names = [attribute.name for attribute in attributes]
-    table = SparseArffTable(source, names, 0, lines, cells, index_base=base, attributes=attributes, rows=places)
+    table = SparseArffTable(
+        source, "sparse ARFF", names, 0, lines, cells, index_base=base, attributes=attributes, rows=places
+    )
     for column, values in enumerate(cells):
         table.refuse_undeclared(column, values, [lines[row] for row in places[column]])
     return table

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from hexembed.data.label_names import label_base, label_numbers, named_labels
 from hexembed.data.labels import RowLabels
 from hexembed.data.request import Contents, Request
 from hexembed.data.schema import NUMBER, Schema
@@ -14,7 +15,6 @@ from hexembed.data.tables.numbers import plain_numbers
 from hexembed.io import limits
 from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
-from hexembed.taxonomies.label_paths import draft_of_paths, path_joiner, split_path
 from hexmodel.arrays import Ints, Matrix
 from hexmodel.errors import counted
 from hexmodel.graph.text.draft import GraphDraft
@@ -22,6 +22,12 @@ from hexmodel.graph.text.draft import GraphDraft
 _COUNTS = re.compile(r"([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})")
 _FIRST_PAIR = re.compile(r"(?<!\S)(?:[+-]?[0-9]+|qid):")
 _PAIRS = re.compile(r"(?:[0-9]{1,18}:[^\s:]++\s*+)*+")
+#: A comment follows a space or a value, so that a label may be C#. A query's id is of no use here.
+_COMMENT = re.compile(r"\s#|(?<=[0-9.])#")
+_QUERY = re.compile(r"qid:[0-9]+\s*")
+#: What scikit-learn writes above the rows, and for a row with no label and no feature.
+_DECLARED_BASE = re.compile(r"^\s*# Column indices are (zero|one)-based", re.MULTILINE)
+_EMPTY_ROW = " "
 
 
 class Counts(NamedTuple):
@@ -36,22 +42,27 @@ class Counts(NamedTuple):
 def is_svmlight(source: Source) -> bool:
     """Whether the file opens with counts, or with a row of labels and ``index:value`` pairs."""
     for _, content in source.statements("#"):
-        labels, pairs = _split_row(content)
-        if pairs or not re.fullmatch(r"[0-9]+(,\s*[0-9]+)*", labels):
-            return bool(
-                _COUNTS.fullmatch(content) or (pairs and all(" " not in part.strip() for part in labels.split(",")))
-            )
+        if not re.fullmatch(r"[0-9]+(,\s*[0-9]+)*", _COMMENT.split(content)[0].strip()):
+            return bool(_COUNTS.fullmatch(content) or (has_pairs(content) and _PAIRS.fullmatch(_split_row(content)[1])))
     return False
+
+
+def has_pairs(content: str) -> bool:
+    """Whether a line has ``index:value`` after nothing but labels."""
+    labels, pairs = _split_row(content)
+    return bool(pairs) and not any(re.search(r'[ "{]', part.strip()) for part in labels.split(","))
 
 
 def read_svmlight(source: Source, request: Request) -> Contents:
     """Read the features as a CSR matrix, and the labels by number or by the names given for them."""
-    if request.labels or request.text or request.features or request.group or request.separator:
+    if request.keep:
+        raise source.error("An svmlight file has no named columns. Leave out --keep.")
+    naming = request.labels, request.text, request.features, request.group, request.row_id
+    if any(naming) or request.separator or request.label_form:
         raise source.error("An svmlight file has no named columns. Leave out the options that choose columns.")
     if set(request.schema.kinds) - {NUMBER}:
         raise source.error("The training file had text or categories, which svmlight cannot hold. Give a table.")
-    rows = dict(source.statements("#"))
-    counts = _pop_counts(source, rows)
+    rows, counts = _rows(source)
     lines = list(rows)
     heads, pairs = zip(*map(_split_row, rows.values()), strict=True)
     X, base = _features(source, lines, pairs, counts, request.schema)
@@ -64,9 +75,8 @@ def read_svmlight(source: Source, request: Request) -> Contents:
     if counts and counts.labels != len(names):
         message = f"It declares {counted(counts.labels, 'label')}, but {len(names):,} names are given."
         raise source.error(f"{message} Check {option('label_names')}.", counts.line)
-    known_base = request.schema.label_base if request.label_base is None else request.label_base
-    labels, label_base = _named_labels(source, tokens, names, known_base)
-    return Contents(X, labels, replace(schema, label_names=names, label_base=label_base))
+    labels, first = named_labels(source, tokens, names, request.known_base())
+    return Contents(X, labels, replace(schema, label_names=names, label_base=first))
 
 
 def sparse_rows(source: Source, lines: list[int], sizes: list[int], indices: Ints) -> Ints:
@@ -80,25 +90,52 @@ def sparse_rows(source: Source, lines: list[int], sizes: list[int], indices: Int
 
 
 def _split_row(content: str) -> tuple[str, str]:
-    content = re.split(r"\s#", content, maxsplit=1)[0] if "#" in content else content
+    content = _COMMENT.split(content, maxsplit=1)[0] if "#" in content else content
     start = match.start() if (match := _FIRST_PAIR.search(content)) else len(content)
-    return content[:start].strip(), content[start:]
+    query = _QUERY.match(content, start)
+    return content[:start].strip(), content[query.end() if query else start :]
+
+
+def _rows(source: Source) -> tuple[dict[int, str], Counts | None]:
+    """Each row by its line. A blank line is a row if scikit-learn would write one so, or if the counts need it."""
+    rows = dict(source.statements("#"))
+    counts = _pop_counts(source, rows)
+    if not rows:
+        raise source.error("The file has no rows. Check that it was saved in full.")
+    _refuse_title(source, rows)
+    start = counts.line if counts else 0
+    blank = [line for line, content in enumerate(source.lines[:-1], start=1) if line > start and not content.strip()]
+    empty = [line for line in blank if source.lines[line - 1] == _EMPTY_ROW]
+    if counts:
+        last = max(rows)
+        inner = [line for line in blank if line < last]
+        lacking = counts.rows - len(rows)
+        fitting = [lines for lines in ([], empty, inner, blank) if len(lines) == lacking]
+        if not fitting:
+            message = f"It declares {counted(counts.rows, 'row')} but holds {len(rows):,}."
+            raise source.error(f"{message} Correct the count, or fetch the file again if it was cut short.", start)
+        empty = fitting[0]
+    return dict(sorted((rows | dict.fromkeys(empty, "")).items())), counts
+
+
+def _refuse_title(source: Source, rows: dict[int, str]) -> None:
+    """A title could pass for labels with no feature. It is told by its letters, which the labels below it lack."""
+    (line, first), *others = rows.items()
+    if re.search(r"[^\W\d]", _split_row(first)[0]) and not has_pairs(first):
+        below = [_split_row(content)[0] for _, content in others if has_pairs(content)]
+        if below and not re.search(r"[^\W\d]", "".join(below)):
+            raise source.error(f"{shown(first)} is no row of svmlight. Start a title with #, or remove it.", line)
 
 
 def _pop_counts(source: Source, rows: dict[int, str]) -> Counts | None:
     line = next(iter(rows), 0)
-    counts = None
-    if match := _COUNTS.fullmatch(rows.get(line, "")):
-        del rows[line]
-        counts = Counts(int(match[1]), int(match[2]), int(match[3]), line)
-        if counts.features > limits.MAX_WIDTH or counts.labels > limits.MAX_LABELS:
-            message = f"The limits are {limits.MAX_WIDTH:,} features and {limits.MAX_LABELS:,} labels."
-            raise source.error(f"{message} Correct the counts, which are rows, features and labels.", line)
-        if counts.rows != len(rows):
-            message = f"It declares {counted(counts.rows, 'row')} but holds {len(rows):,}."
-            raise source.error(f"{message} Correct the count, or fetch the file again if it was cut short.", line)
-    if not rows:
-        raise source.error("The file has no rows. Check that it was saved in full.")
+    if not (match := _COUNTS.fullmatch(rows.get(line, ""))):
+        return None
+    del rows[line]
+    counts = Counts(int(match[1]), int(match[2]), int(match[3]), line)
+    if counts.features > limits.MAX_WIDTH or counts.labels > limits.MAX_LABELS:
+        message = f"The limits are {limits.MAX_WIDTH:,} features and {limits.MAX_LABELS:,} labels."
+        raise source.error(f"{message} Correct the counts, which are rows, features and labels.", line)
     return counts
 
 
@@ -113,12 +150,7 @@ def _features(
     indices = np.array(tokens[::2], dtype=np.int64)
     rows = sparse_rows(source, lines, [content.count(":") for content in pairs], indices)
     values = plain_numbers(source, tokens[1::2], lambda k: (lines[rows[k]], f"feature {indices[k]}"))
-    base = _index_base(indices, counts) if schema.index_base is None else schema.index_base
-    if schema.index_base is None and schema.width and not np.isin([0, schema.width], indices).any():
-        source.warn(
-            f"Features are numbered from {base} here, and the model does not record where its training file began. "
-            "If that was svmlight too, set the model's schema_ to the schema of the training Dataset."
-        )
+    base = _index_base(source, indices, counts, schema)
     columns = indices - base
     _refuse_stray_columns(source, np.array(lines)[rows], columns, base, counts)
     width = schema.width or (counts.features if counts else int(columns.max(initial=-1)) + 1)
@@ -134,8 +166,21 @@ def _features(
     return sparse.csr_array((values[kept], positions), shape=(len(lines), width)), base
 
 
-def _index_base(indices: Ints, counts: Counts | None) -> int:
-    return int(0 not in indices and (counts is None or counts.features in indices))
+def _index_base(source: Source, indices: Ints, counts: Counts | None, schema: Schema) -> int:
+    declared = int(match[1] == "one") if (match := _DECLARED_BASE.search(source.text)) else None
+    if schema.index_base is not None:
+        if declared == 0 and schema.index_base == 1 and 0 not in indices:
+            source.warn("It says that its features count from 0, but they are read from 1, as in training. Check both.")
+        return max(schema.index_base, declared or 0)
+    if declared is not None and not (declared == 1 and 0 in indices):
+        return declared
+    base = int(0 not in indices and (counts is None or counts.features in indices))
+    if schema.width and not np.isin([0, schema.width], indices).any():
+        source.warn(
+            f"Features are numbered from {base} here, and the model does not record where its training file began. "
+            "If that was svmlight too, set the model's schema_ to the schema of the training Dataset."
+        )
+    return base
 
 
 def _refuse_stray_columns(source: Source, lines: Ints, columns: Ints, base: int, counts: Counts | None) -> None:
@@ -154,7 +199,8 @@ def _refuse_stray_columns(source: Source, lines: Ints, columns: Ints, base: int,
 def _label_tokens(source: Source, line: int, head: str) -> list[str]:
     tokens = [token for part in head.split(",") if (token := part.strip())]
     if any(len(token.split()) > 1 for token in tokens):
-        message = f"Cannot read {shown(head)}. Put commas between labels, and write features as index:value."
+        message = f"Cannot read {shown(head)}. Put commas between labels, write features as index:value, "
+        message += "and start a note with #."
         raise source.error(message, line)
     return tokens
 
@@ -163,42 +209,6 @@ def _numbered_labels(source: Source, tokens: dict[int, list[str]], counts: Count
     true = [None if row == ["?"] else [(token,) for token in row] for row in tokens.values()]
     declared = None
     if counts:
-        base = _label_base(_label_numbers(source, tokens), counts.labels) or 0
+        base = label_base(label_numbers(source, tokens), counts.labels) or 0
         declared = GraphDraft(source.name, {str(base + k): counts.line for k in range(counts.labels)})
     return RowLabels(list(tokens), true, declared=declared, numbered=True)
-
-
-def _named_labels(
-    source: Source, tokens: dict[int, list[str]], names: tuple[str, ...], base: int | None
-) -> tuple[RowLabels, int]:
-    numbers = _label_numbers(source, tokens)
-    if base is None and (base := _label_base(numbers, len(names))) is None:
-        base = 0
-        source.warn(
-            f"Labels could be numbered from 0 or from 1. They are read from 0, so 0 is {names[0]!r}. To say "
-            f"which, start each line of {option('label_names')} with its number and a tab."
-        )
-    for number, line in numbers.items():
-        if not 0 <= number - base < len(names):
-            message = f"Label {number} has no name: the names run from {base} to {base + len(names) - 1}."
-            raise source.error(f"{message} Check {option('label_names')}.", line)
-    joiner = path_joiner(names)
-    paths = [split_path(name, joiner) for name in names]
-    true = [None if row == ["?"] else [paths[int(token) - base] for token in row] for row in tokens.values()]
-    declared = draft_of_paths(source.name, dict.fromkeys(paths, 0), joiner, root=False)
-    return RowLabels(list(tokens), true, joiner, declared=declared), base
-
-
-def _label_numbers(source: Source, tokens: dict[int, list[str]]) -> dict[int, int]:
-    """Each label number with the line that first has it."""
-    numbers: dict[int, int] = {}
-    for line, row in tokens.items():
-        for token in row if row != ["?"] else ():
-            if not re.fullmatch(r"[0-9]{1,18}", token):
-                raise source.error(f"Expected a label's number, found {shown(token)}. Correct it.", line)
-            numbers.setdefault(int(token), line)
-    return numbers
-
-
-def _label_base(numbers: dict[int, int], n_labels: int) -> int | None:
-    return 0 if 0 in numbers else 1 if n_labels in numbers else None

@@ -1,24 +1,45 @@
-"""The ways in which a table's columns hold labels: indicators, levels, lists and Clus hierarchies."""
+"""The ways in which a table's columns hold labels: indicators, levels, tags, separate targets, or a list."""
 
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 
 from hexembed.data.labels import LabelIndex, RowLabels
 from hexembed.data.request import Request
-from hexembed.data.schema import INDICATORS, LEVELS, LISTS, MARKS
-from hexembed.data.tables.list_literals import listed_names
+from hexembed.data.schema import INDICATORS, LISTS, MARKS, VECTORS, Schema
+from hexembed.data.tables.label_lists import joiner_of, listed_labels
+from hexembed.data.tables.signs import are_headed_as_tags, share_names, warn_of_odd_levels, warn_of_placeholders
 from hexembed.data.tables.table import Table, folded
-from hexembed.io.wording import option, shown
-from hexembed.taxonomies.graph_file import without_root
-from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root, path_joiner, split_path
-from hexmodel.graph.text.draft import GraphDraft
+from hexembed.io.formats import LEVELS, TAGS, TARGETS
+from hexembed.io.wording import option, setting, shown
+from hexembed.taxonomies.label_paths import Steps, draft_of_paths, path_joiner, split_path
 
 _TRUE = {"1", "1.0", "1,0", "1.00", "+1", "true", "yes", "y", "t", "x", "✓"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "-1", "false", "no", "n", "f"}
 _UNKNOWN = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 
 
-def label_form(table: Table, columns: list[int], request: Request) -> str:
+def read_labels(table: Table, columns: list[int], request: Request) -> tuple[RowLabels, Schema]:
+    """Return each row's labels, and the part of the schema that says how the columns hold them."""
+    as_trained = columns == [table.find(name) for name in request.schema.label_columns]
+    known_form = request.label_form or (request.schema.label_form if as_trained else None)
+    form = known_form or _form(table, columns, request)
+    schema = Schema(label_form=form)
+    if form in (LISTS, VECTORS):
+        labels, schema = listed_labels(table, columns[0], known_form, request)
+    elif form == LEVELS:
+        if len(columns) > 1:
+            warn_of_odd_levels(table, columns, request)
+        labels = _levels(table, columns)
+    elif form == TAGS:
+        labels = _tags(table, columns, request)
+    elif form == TARGETS:
+        labels = _targets(table, columns, request)
+    else:
+        labels = _indicators(table, columns, form, request)
+    return labels, replace(schema, label_columns=tuple(table.names[column] for column in columns))
+
+
+def _form(table: Table, columns: list[int], request: Request) -> str:
     """Tell how the columns hold labels. A few odd cells among zeros and ones are mistakes, not levels."""
     if columns[0] in table.hierarchies and len(columns) == 1:
         return LISTS
@@ -31,20 +52,27 @@ def label_form(table: Table, columns: list[int], request: Request) -> str:
         if others or not named:
             return LISTS
     elif others > (true + false) / 4:
-        return LEVELS
+        return _form_of_names(table, columns, request)
     return INDICATORS if false else MARKS
 
 
-def read_labels(table: Table, columns: list[int], form: str, request: Request) -> tuple[RowLabels, str | None]:
-    """Return each row's labels, and the separator that was found between listed ones."""
-    if form == LEVELS:
-        _warn_of_odd_levels(table, columns, request.separator or "|")
-        return _levels(table, columns), None
-    if form != LISTS:
-        return _indicators(table, columns, form, request), None
-    if columns[0] in table.hierarchies:
-        return _hierarchy(table, columns[0]), "@"
-    return _lists(table, columns[0], request)
+def _form_of_names(table: Table, columns: list[int], request: Request) -> str:
+    """Several columns of names are levels, unless the file declares otherwise, or both headers and cells say tags."""
+    if set(columns) <= set(table.label_columns):
+        return TARGETS
+    if not are_headed_as_tags(table, columns):
+        return LEVELS
+    if not request.graph:
+        return TAGS if share_names(table, columns) else LEVELS
+    index = LabelIndex(request.graph)
+    rows = {tuple(cell for cell in cells if cell != "?") for cells in zip(*map(table.cells, columns), strict=True)}
+    are_paths = all(all(steps[: len(named)]) and index.find(named)[1] for steps in rows if (named := _named(steps)))
+    are_labels = all(index.find((name,))[1] for name in {name for steps in rows for name in _named(steps)})
+    return TAGS if are_labels and not are_paths else LEVELS
+
+
+def _named(cells: Steps) -> Steps:
+    return tuple(filter(None, cells))
 
 
 def _indicators(table: Table, columns: list[int], form: str, request: Request) -> RowLabels:
@@ -79,86 +107,39 @@ def _levels(table: Table, columns: list[int]) -> RowLabels:
             gap = next(table.names[k] for k, cell in zip(columns, cells, strict=True) if cell in ("", "?"))
             raise table.source.error(
                 f"Level {gap!r} is missing from a path. Fill it in, or leave it and all lower levels empty. "
-                f"The columns of {option('labels')} are read as levels, from the top down.",
+                f"The columns of {option('labels')} are read as levels, from the top down; if they are "
+                f"not, set {setting('label_form', TAGS)}.",
                 line,
             )
         true.append([steps] if steps else [])
     return RowLabels(table.lines, true)
 
 
-def _warn_of_odd_levels(table: Table, columns: list[int], separator: str) -> None:
-    """Point out levels that hold lists, or that seem to run from the bottom up."""
+def _tags(table: Table, columns: list[int], request: Request) -> RowLabels:
+    """Each cell is one of the row's labels, and it does not matter in which column."""
+    if not request.graph:
+        warn_of_placeholders(table, columns)
+    rows = [_named(cells) for cells in zip(*map(table.cells, columns), strict=True)]
+    joiner = joiner_of(list({name for names in rows for name in names} - {"?"}), request)
+    true = [None if "?" in names else [split_path(name, joiner) for name in names] for names in rows]
+    return RowLabels(table.lines, true, joiner)
+
+
+def _targets(table: Table, columns: list[int], request: Request) -> RowLabels:
+    """Each column is a question of its own, with a label ``column=value`` for each answer. A gap is unknown."""
+    true: list[list[Steps]] = [[] for _ in table.lines]
+    unknown: list[list[Steps]] = [[] for _ in table.lines]
+    every: list[Steps] = []
     for column in columns:
-        cells = table.cells(column)
-        if listed := next((cell for cell in cells if separator in cell), None):
-            table.source.warn(
-                f"{shown(listed)} is read as one name, since several label columns are the levels of one path. "
-                "To give a row several paths, list them in one column, as in 'a > b|a > c'.",
-                table.lines[cells.index(listed)],
-            )
-            break
-    pairs = {pair for pair in zip(*map(table.cells, columns[:2]), strict=True) if {"", "?"}.isdisjoint(pair)}
-    if len(pairs) == len({upper for upper, _ in pairs}) > len({lower for _, lower in pairs}) > 1:
-        upper, lower = (table.names[column] for column in columns[:2])
-        table.source.warn(
-            f"{lower!r} is read as the level under {upper!r}, but looks like the one above it. "
-            f"Name the levels from the top down in {option('labels')}."
-        )
-
-
-def _lists(table: Table, column: int, request: Request) -> tuple[RowLabels, str | None]:
-    cells = table.cells(column)
-    whole = {cell: listed for cell in set(cells) if (listed := listed_names(cell)) is not None}
-    plain = [cell for cell in dict.fromkeys(cells) if cell not in whole]
-    if request.graph:  # A name that the graph knows is never split.
-        index = LabelIndex(request.graph)
-        whole |= {cell: [cell] for cell in plain if index.find(split_path(cell, ARROW))[1]}
-        plain = [cell for cell in plain if cell not in whole]
-    separator = request.separator or request.schema.separator or _separator(table, column, plain, request)
-    items = whole | {cell: cell.split(separator) if separator else [cell] for cell in plain}
-    names = {cell: [name for item in row if (name := item.strip())] for cell, row in items.items()}
-    distinct = {name for listed in names.values() for name in listed}
-    # With a graph at hand a whole name is tried first, so any slash may be tried as a step.
-    joiner = SLASH if request.graph and not any(">" in name for name in distinct) else path_joiner(distinct)
-    paths = {cell: [split_path(name, joiner) for name in listed] for cell, listed in names.items()}
-    return RowLabels(table.lines, [None if cell == "?" else paths[cell] for cell in cells], joiner), separator
-
-
-def _separator(table: Table, column: int, cells: Sequence[str], request: Request) -> str | None:
-    separator = next((mark for mark in "|;\n@," if any(mark in cell for cell in cells)), None)
-    unclear = next((cell for cell in cells if "," in cell and ">" in cell), None)
-    if separator == "," and unclear and any("," in name for name in request.known_labels()):
-        return None
-    if separator == "," and unclear and not request.graph:
-        raise table.source.error(
-            f"The comma in {shown(unclear)} could be part of a name, or stand between two labels. "
-            f"Set {option('separator')} to ',' if it stands between labels, and otherwise to '|'.",
-            table.lines[table.cells(column).index(unclear)],
-        )
-    return separator
-
-
-def _hierarchy(table: Table, column: int) -> RowLabels:
-    entries, line = table.hierarchies[column]
-    true = [
-        None if cell == "?" else [split_path(name, SLASH) for part in cell.split("@") if (name := part.strip())]
-        for cell in table.cells(column)
-    ]
-    paths = [split_path(entry, SLASH) for entry in entries]
-    if not _lists_edges(paths, {steps for row in true for steps in row or ()}):
-        draft = draft_of_paths(table.source.name, dict.fromkeys(paths, line), SLASH)
-        return RowLabels(table.lines, true, SLASH, declared=draft if paths else None)
-    draft = GraphDraft(table.source.name)
-    for steps in paths:
-        draft.add(steps, line)
-        if len(steps) == 2:
-            draft.imply(steps[1], steps[0], line)
-    return RowLabels(table.lines, true, SLASH, declared=without_root(draft))
-
-
-def _lists_edges(entries: list[Steps], used: set[Steps]) -> bool:
-    """Whether a header lists a DAG's edges, not a tree's paths. Only a tree's rows hold paths."""
-    if any(len(steps) > 2 for steps in entries) or any(len(steps) > 1 for steps in used):
-        return False
-    tops = {steps[0] for steps in entries if len(steps) == 1}
-    return bool(entries) and (not tops or any(map(is_root, tops)) or any(steps[0] not in tops for steps in used))
+        prefix = f"{table.names[column]}="
+        cells = table.strings(column)
+        names = [prefix + value for value in [*table.categories(column), *sorted(set(filter(None, cells)))]]
+        names += [name for name in request.known_labels() if name.startswith(prefix)]
+        answers: list[Steps] = [(name,) for name in dict.fromkeys(names)]
+        every += answers
+        for row, cell in enumerate(cells):
+            if cell is None:
+                unknown[row] += answers
+            else:
+                true[row].append((prefix + cell,))
+    return RowLabels(table.lines, true, unknown=unknown, columns=every)

@@ -1,17 +1,18 @@
-"""Named columns of cells, whether from ARFF or CSV."""
+"""Named columns of cells, whatever the format that they came in."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
 from hexembed.data.tables.numbers import plain_numbers
 from hexembed.io.source import Source
-from hexembed.io.wording import shown
-from hexmodel.arrays import Matrix
+from hexembed.io.wording import setting, shown
+from hexmodel.arrays import Floats, Matrix
 from hexmodel.errors import did_you_mean
 
 
@@ -20,31 +21,78 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
+def unnamed(column: int) -> str:
+    """Name a column of a file with no header."""
+    return f"column {column + 1}"
+
+
+def no_header_advice() -> str:
+    """What ends a message about a header that may be a row."""
+    return f" If the file has no header, add {setting('header', False)}; its columns are then numbered from 1."
+
+
 @dataclass
 class Table:
     """A file's columns. A subclass says what kind each is, and may store the cells otherwise.
 
     Attributes
     ----------
+    form : str
+        The format, in words.
     header : int
-        The line of the names, or 0 if they have a line each.
+        The line of the names, or 0 if there is no one such line.
     lines : list of int
         Where each row starts.
+    empty : list of int
+        The lines of the records that hold nothing. They teach nothing, but each needs its prediction.
     hierarchies : dict
         The paths or edges that a hierarchical column declares, with their line.
+    label_columns, text_columns, identifiers
+        The columns that the file itself declares as labels, as text, and as naming the rows.
     """
 
+    #: Whether people lay the format out by hand, with titles, units and totals.
+    has_notes: ClassVar[bool] = False
+
     source: Source
+    form: str
     names: list[str]
     header: int
     lines: list[int]
     columns: Sequence[Sequence[str]]
+    empty: list[int] = field(default_factory=list)
     hierarchies: dict[int, tuple[list[str], int]] = field(default_factory=dict)
+    label_columns: list[int] = field(default_factory=list)
+    text_columns: set[int] = field(default_factory=set)
+    identifiers: set[int] = field(default_factory=set)
     index_base: int | None = None
+
+    @property
+    def is_headerless(self) -> bool:
+        return self.has_notes and not self.header
 
     def cells(self, column: int) -> Sequence[str]:
         """Return a column's cells, stripped."""
         return self.columns[column]
+
+    def strings(self, column: int) -> list[str | None]:
+        """Return a column's text or categories, with None where one is missing."""
+        return [None if cell in ("", "?") else cell for cell in self.cells(column)]
+
+    def with_rows(self, lines: list[int]) -> Self:
+        """Return the rows that start on these lines. A line that has no row gets empty cells."""
+        row_of = {line: row for row, line in enumerate(self.lines)}
+        columns = map(self.cells, range(len(self.names)))
+        chosen = [[cells[row_of[line]] if line in row_of else "" for line in lines] for cells in columns]
+        return replace(self, lines=lines, columns=chosen)
+
+    def has_types(self, column: int) -> bool:
+        """Whether the file says what a column holds, so that nothing is told from its cells."""
+        return False
+
+    def doubt(self) -> str:
+        """Return what to add to a message about the header, if that looks like a row."""
+        return ""
 
     def kind(self, column: int) -> str:
         """Tell whether a column holds numbers, categories or text."""
@@ -58,11 +106,13 @@ class Table:
         """Return some columns as floats, with NaN where a value is missing."""
         X = np.empty((len(self.lines), len(columns)))
         for k, column in enumerate(columns):
-            X[:, k] = self._as_numbers(column, self.cells(column))
+            X[:, k] = self._column_of_numbers(column)
         return X
 
     def find(self, name: str) -> int | None:
         """Return the column with this name, as it is spelt or else whatever its case and spacing."""
+        if self.is_headerless and name.isdecimal():
+            name = f"column {name}"
         found = self._exact.get(name) or self._folded.get(folded(name), [])
         if len(found) > 1:
             raise self.source.error(f"{len(found)} columns are called {shown(name)}. Rename them.", self.header)
@@ -74,7 +124,7 @@ class Table:
         for name in names:
             if (column := self.find(name)) is None:
                 hint = did_you_mean(name, self.names) or f" among {self.listing()}"
-                raise self.source.error(f"There is no column {name!r}{hint}. {remedy}", self.header)
+                raise self.source.error(f"There is no column {name!r}{hint}. {remedy}{self.doubt()}", self.header)
             columns.append(column)
         return columns
 
@@ -88,7 +138,10 @@ class Table:
         names = [shown(name) for name in self.names]
         return ", ".join(names if len(names) <= 12 else [*names[:6], "...", *names[-5:]])
 
-    def _as_numbers(self, column: int, cells: Sequence[str]) -> Matrix:
+    def _column_of_numbers(self, column: int) -> Floats:
+        return self._as_numbers(column, self.cells(column))
+
+    def _as_numbers(self, column: int, cells: Sequence[str]) -> Floats:
         return plain_numbers(self.source, cells, lambda row: (self.lines[row], f"column {self.names[column]!r}"))
 
     def _matching(self, pattern: str) -> list[int]:

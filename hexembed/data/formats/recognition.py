@@ -1,0 +1,149 @@
+"""Open a file of data: each format claims it on evidence, and a file that none or two claim is refused."""
+
+import re
+from collections.abc import Callable, Collection
+from itertools import islice
+from typing import Any
+
+from hexembed.data.formats.arff import is_arff, parse_arff
+from hexembed.data.formats.delimited import DELIMITERS, find_header, parse_delimited
+from hexembed.data.formats.fasttext import is_fasttext_row, parse_fasttext
+from hexembed.data.formats.json_lines import is_json, parse_json_lines
+from hexembed.data.formats.records import PARQUET_MARK, parse_frame, parse_parquet
+from hexembed.data.formats.svmlight import has_pairs, is_svmlight
+from hexembed.data.request import Request
+from hexembed.data.tables.header import HEADER_ROWS, likeliest_header, spreadsheet
+from hexembed.data.tables.spreadsheet import Spreadsheet
+from hexembed.data.tables.table import Table, no_header_advice
+from hexembed.data.tables.totals import without_totals
+from hexembed.io.formats import DATA_FORMATS
+from hexembed.io.source import RowSource, Source, decoded, read_bytes, source_name
+from hexembed.io.wording import option, setting
+from hexembed.io.workbook import is_workbook, sheet_rows
+from hexmodel.errors import InputError
+
+_SUFFIXES = {
+    "csv": (".csv", ".tsv"),
+    "arff": (".arff",),
+    "svmlight": (".svm", ".svmlight", ".libsvm"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+}
+#: Forms that are not read as data, by how they start.
+_OTHER_FORMS = {
+    r"<(\?xml|!doctype|html|table)": "XML or HTML",
+    r"\|.*\|\n\s*\|[ :|-]*-[ :|-]*\|\n": "a Markdown table",
+    r"%%MatrixMarket": "a Matrix Market file, which has no labels",
+    r"version https://git-lfs": "a pointer of Git LFS, and not the file that it stands for",
+}
+
+
+def open_data(given: Any, request: Request, expected: Collection[str]) -> Table | Source:
+    """Return the table in a file or DataFrame, or the text of an svmlight file, which has no columns.
+
+    The `expected` names of columns are the evidence for a header.
+    """
+    if hasattr(given, "iloc") and given.ndim == 2:
+        if request.input_format or not request.header:
+            raise InputError("A DataFrame has no format and names its columns. Leave out input_format= and header=.")
+        return parse_frame(RowSource("The DataFrame"), given)
+    if request.input_format in (None, "excel") and is_workbook(given):
+        return _without_notes(_sheet(given, request, expected))
+    if request.input_format == "excel":
+        raise Source(source_name(given)).error("This is no .xlsx file. Save it as one; a pipe cannot be read as Excel.")
+    name, data = read_bytes(given)
+    if request.input_format == "parquet" or (not request.input_format and _is_parquet(name, data)):
+        return parse_parquet(RowSource(name), data)
+    source = _unfenced(decoded(name, data).tidied())
+    form = request.input_format or _recognised(source, expected, request.header)
+    if form == "svmlight":
+        return source
+    if form == "arff":
+        return parse_arff(source, request.schema.index_base)
+    if form == "jsonl":
+        return parse_json_lines(source)
+    if form == "fasttext":
+        features = request.schema.features
+        return parse_fasttext(source, features[0] if len(features) == 1 else "text")
+    delimiters = DELIMITERS.get(request.input_format or "", "".join(DELIMITERS.values()))
+    return _without_notes(parse_delimited(source, expected, delimiters=delimiters, header=request.header))
+
+
+def _without_notes(table: Spreadsheet) -> Table:
+    for line in table.skipped[:1]:
+        message = f"This is left out as a title, since the header is taken to be {table.source.unit} {table.header}."
+        table.source.warn(message + no_header_advice(), line)
+    return without_totals(table)
+
+
+def _sheet(path: Any, request: Request, expected: Collection[str]) -> Spreadsheet:
+    rows = list(enumerate(sheet_rows(path), start=1))
+    while rows and not any(rows[-1][1]):  # Cells that only have a colour or a border.
+        rows.pop()
+    first_rows = list(islice((row for row in rows if any(row[1])), HEADER_ROWS))
+    header = -likeliest_header(first_rows, expected).minus_line if request.header else None
+    return spreadsheet(RowSource(source_name(path)), "Excel", rows, header)
+
+
+def _is_parquet(name: str, data: bytes) -> bool:
+    return data.startswith(PARQUET_MARK) and (data.endswith(PARQUET_MARK) or Source(name).suffix == ".parquet")
+
+
+def _unfenced(source: Source) -> Source:
+    """Blank the fences of Markdown round a pasted file, keeping the numbers of its lines."""
+    if not (source.text.lstrip().startswith("```") and source.text.rstrip().endswith("\n```")):
+        return source
+    opening, _, rest = source.text.rstrip().removesuffix("```").partition("```")
+    return Source(source.name, opening + re.sub(r"\A.*", "", rest))
+
+
+def _recognised(source: Source, expected: Collection[str], has_header: bool) -> str:
+    """How the file opens decides; failing that its suffix, and then what most of its first lines look like."""
+    first_lines = dict(islice(source.statements(("#", "%")), HEADER_ROWS))
+    line, content = next(iter(first_lines.items()), (0, ""))
+    header, _ = find_header(source, expected)
+    by_suffix = next((form for form, suffixes in _SUFFIXES.items() if source.suffix in suffixes), None)
+    claims = {
+        "csv": has_header and header.known_names > 0 and header.minus_line == -line,
+        "arff": is_arff(source),
+        "svmlight": is_svmlight(source),
+        "jsonl": is_json(source),
+        "fasttext": is_fasttext_row(content),
+    }
+    claimants = [form for form, claim in claims.items() if claim]
+    if len(claimants) > 1 and by_suffix not in claimants:
+        first, second = claimants[:2]
+        raise source.error(
+            f"This could be {DATA_FORMATS[first]} or {DATA_FORMATS[second]}. "
+            f"Say which with {setting('input_format', first)} or {setting('input_format', second)}."
+        )
+    if len(claimants) == 1:
+        return claimants[0]
+    for pattern, name in _OTHER_FORMS.items():
+        if re.match(rf"\s*{pattern}", source.text, re.IGNORECASE) and not (claimants or by_suffix == "csv"):
+            raise source.error(f"This looks like {name}. Save the data as CSV.")
+    is_table = header.is_full or not has_header
+    return by_suffix or _resembled(source, list(first_lines.values()), header.known_names > 0, is_table)
+
+
+def _resembled(source: Source, lines: list[str], has_known_header: bool, is_table: bool) -> str:
+    """The form of a file that opens with something else, such as a title. Its reader then says what is in the way."""
+
+    def most(test: Callable[[str], Any]) -> bool:
+        return bool(lines) and sum(bool(test(content)) for content in lines) >= len(lines) / 2
+
+    if any(content.lower().startswith("@attribute") for content in lines):
+        return "arff"
+    if most(re.compile(r'\{\s*".*\}').fullmatch):
+        return "jsonl"
+    if most(is_fasttext_row):
+        message = "This looks like fastText, but the line has no label. Remove it if it is a title, or set"
+        raise source.error(f"{message} {setting('input_format', 'fasttext')}.", next(source.statements())[0])
+    if not has_known_header and most(has_pairs):
+        return "svmlight"
+    if has_known_header or is_table or len(lines) < 2:
+        return "csv"
+    raise source.error(
+        f"The form of this file is not recognised: no line names its columns, and it is no "
+        f"{', '.join(DATA_FORMATS[form] for form in ('arff', 'svmlight', 'jsonl'))} or fastText. If it is a table "
+        f"with no header, add {setting('header', False)}; otherwise name its form with {option('input_format')}."
+    )

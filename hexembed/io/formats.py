@@ -1,0 +1,15 @@
+"""The choices for reading data, which the command line lists before any reader is loaded."""
+
+#: Each format as an option names it, and as a message does.
+DATA_FORMATS = {
+    "csv": "CSV",
+    "tsv": "TSV",
+    "jsonl": "JSON Lines",
+    "excel": "Excel",
+    "parquet": "Parquet",
+    "arff": "ARFF",
+    "svmlight": "svmlight",
+    "fasttext": "fastText",
+}
+#: What several label columns can be said to hold.
+COLUMN_FORMS = LEVELS, TAGS, TARGETS = "levels", "tags", "targets"

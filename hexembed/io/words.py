@@ -1,0 +1,19 @@
+"""Words, also in the scripts that put no space between them."""
+
+import re
+
+#: The key of a DataFrame's ``attrs`` that lists the columns which are text, however short their cells.
+TEXT_COLUMNS = "text_columns"
+#: Chinese characters and Japanese kana, as ranges for a regular expression. A word has one or two.
+IDEOGRAPHS = "\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+#: Thai, Lao, Burmese and Khmer, with their vowel signs. These are letters, so a word has more.
+UNSPACED_LETTERS = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
+#: Every so many characters of either kind are counted as one more word.
+_CHARACTERS_A_WORD = 4
+_UNSPACED = re.compile(f"[{IDEOGRAPHS}{UNSPACED_LETTERS}]")
+
+
+def count_words(text: str) -> int:
+    """Count the words of a text, roughly where it has no spaces."""
+    unspaced = 0 if text.isascii() else len(_UNSPACED.findall(text))
+    return len(text.split()) + unspaced // _CHARACTERS_A_WORD
