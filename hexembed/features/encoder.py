@@ -1,6 +1,7 @@
 """The scikit-learn transformer that checks its input and applies an `Encoding`."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hexembed.features.doubts import warn_of_lookalike_categories, warn_of_unknown_rows
 from hexembed.features.encoding import Encoding
 from hexembed.features.frames import dicts_as_frame, is_frame
-from hexmodel.arrays import Matrix
+from hexmodel.arrays import Matrix, as_count
 from hexmodel.errors import InputError
 
 
@@ -25,10 +27,18 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
       A column that is constant or missing throughout becomes zero.
     - Numbers that are sparse, or all 0 or 1, keep their zeros. A missing one becomes 0, or the commoner bit.
     - Categories get one column each. One that is missing, or was not seen in `fit`, sets none.
-    - Text, which is a string column in which some value has several words, becomes TF-IDF weights.
+    - Text becomes TF-IDF weights of its words; Chinese, Japanese and Thai, of runs of characters. A string column is
+      text if some value has several words, or if `read_dataset` read it as text.
 
     The last three together are scaled to unit length in each row; a zero row stays zero. The output is a
     CSR array if the input to `fit` was sparse or came out mostly zero, and otherwise a dense array.
+
+    Parameters
+    ----------
+    ngram_range : (int, int), default (1, 1)
+        The fewest and the most neighbouring words that make a term of a text. (1, 2) adds pairs such as "not good".
+    min_df : int, default 1
+        A term of a text is kept only if this many training rows have it.
 
     Attributes
     ----------
@@ -43,16 +53,30 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
     """
 
     _encoding: Encoding
+    # For the pickles and subclasses of release 0.1.0, which had no settings.
+    ngram_range: tuple[int, int] = (1, 1)
+    min_df: int = 1
+
+    def __init__(self, *, ngram_range: tuple[int, int] = (1, 1), min_df: int = 1) -> None:
+        self.ngram_range = ngram_range
+        self.min_df = min_df
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column, its imputation and scale, and the categories and vocabulary."""
         self.__dict__.pop("_encoding", None)  # a fit that fails leaves nothing to transform with
-        self._encoding = Encoding.learn(self._checked(dicts_as_frame(X), reset=True))
+        settings = checked_settings(self.ngram_range, self.min_df)
+        X = self._checked(dicts_as_frame(X), reset=True)
+        self._encoding = Encoding.learn(X, *settings)
+        warn_of_lookalike_categories(self._encoding, X)
         return self
 
     def transform(self, X: Any) -> Matrix:
         """Return the encoded rows: the numeric columns, and then the terms of each other column."""
-        return encoding_of(self).encode(self._checked(dicts_as_frame(X, self), reset=False))
+        encoding = encoding_of(self)
+        X = self._checked(dicts_as_frame(X, self), reset=False)
+        encoded = encoding.encode(X)
+        warn_of_unknown_rows(encoding, X, encoded)
+        return encoded
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name the output columns: a number by its column, a category or word as ``column=term``."""
@@ -100,6 +124,14 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         return X
 
 
+def checked_settings(ngram_range: Any, min_df: Any) -> tuple[tuple[int, int], int]:
+    """Return an encoder's settings as plain integers, or refuse them."""
+    is_pair = isinstance(ngram_range, tuple | list) and [isinstance(n, Integral) for n in ngram_range] == [True, True]
+    if not is_pair or not 1 <= ngram_range[0] <= ngram_range[1]:
+        raise InputError(f"ngram_range must be the fewest and the most words, such as (1, 2); got {ngram_range!r}.")
+    return (int(ngram_range[0]), int(ngram_range[1])), as_count(min_df, "min_df")
+
+
 def encoding_of(encoder: FeatureEncoder) -> Encoding:
     """Return what a fitted encoder has learnt."""
     check_is_fitted(encoder)
@@ -119,9 +151,9 @@ def plain_feature_names(encoder: FeatureEncoder, columns: Sequence[str] | None =
     return names
 
 
-def fitted_encoder(encoding: Encoding, names: Sequence[str]) -> FeatureEncoder:
+def fitted_encoder(encoding: Encoding, names: Sequence[str], **settings: Any) -> FeatureEncoder:
     """Return the encoder that has learnt this, from columns with these names or with none."""
-    encoder = FeatureEncoder()
+    encoder = FeatureEncoder(**settings)
     encoder._encoding = encoding
     encoder.n_features_in_ = encoding.n_inputs
     if names:

@@ -26,13 +26,14 @@ class Encoding:
     sparse: bool
 
     @classmethod
-    def learn(cls, X: Any) -> Self:
+    def learn(cls, X: Any, ngram_range: tuple[int, ...], min_df: int) -> Self:
         """Learn from a checked array, sparse matrix or DataFrame."""
         strings = [column for column in range(X.shape[1]) if not holds_numbers(X, column)] if is_frame(X) else []
         numbers = NumericColumns.learn(_without(X, strings))
-        encoding = cls(numbers, [TermColumn.learn(X, column) for column in strings], sparse=True)
+        encoding = cls(numbers, [TermColumn.learn(X, column, ngram_range, min_df) for column in strings], sparse=True)
         if not encoding.n_outputs:
-            raise InputError("Every feature is empty in every row. Check which columns are the features.")
+            settings = ", and min_df and ngram_range" if min_df > 1 or ngram_range[0] > 1 else ""
+            raise InputError(f"Every feature is empty in every row. Check which columns are the features{settings}.")
         if numbers.standardise and not strings:
             return replace(encoding, sparse=False)
         encoded = encoding.encode(X)

@@ -1,15 +1,17 @@
 """Encode a column of text as TF-IDF weights, or one of categories as one column each."""
 
-import re
-import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 from hexembed.features.frames import strings_in
+from hexembed.features.tokens import terms_of
+from hexembed.io.words import TEXT_COLUMNS, count_words
 from hexmodel.arrays import Matrix
 
 
@@ -25,33 +27,46 @@ class TermColumn:
     is_text: bool
     terms: list[str]
     weights: list[float]
+    # These defaults are how release 0.1.0 made terms, and its pickles rely on them.
+    ngram_range: tuple[int, ...] = (1, 1)
+    split_unspaced: bool = False
 
     @classmethod
-    def learn(cls, frame: Any, column: int) -> Self:
-        """A column is text if some cell has several words, unless its type says that it holds categories."""
+    def learn(cls, frame: Any, column: int, ngram_range: tuple[int, ...], min_df: int) -> Self:
+        """Learn the terms. Those of a text must be in `min_df` rows, and a category need only be in one."""
         cells = strings_in(frame, column)
-        is_text = bool(frame.dtypes.iloc[column] != "category" and any(len(cell.split()) > 1 for cell in cells))
-        vectorizer = _vectorizer(is_text)
-        if not any(map(vectorizer.analyzer, cells)):
-            return cls(column, is_text, terms=[], weights=[])
-        terms = vectorizer.fit(cells).get_feature_names_out().tolist()
-        return cls(column, is_text, terms, weights=vectorizer.idf_.tolist() if is_text else [1.0] * len(terms))
+        blank = cls(column, _is_text(frame, column, cells), [], [], ngram_range, split_unspaced=True)
+        if not any(map(blank._analyzer(), cells)):
+            return blank
+        counter = CountVectorizer(analyzer=blank._analyzer())
+        counts = counter.fit_transform(cells)
+        terms = counter.get_feature_names_out().tolist()
+        if not blank.is_text:
+            return replace(blank, terms=terms, weights=[1.0] * len(terms))
+        is_common = np.bincount(counts.indices) >= min_df
+        weights = TfidfTransformer().fit(counts).idf_[is_common]
+        return replace(blank, terms=list(compress(terms, is_common)), weights=weights.tolist())
 
     def encode(self, frame: Any) -> Matrix:
         """Return (1 + log count) · weight for each row and term, sparse."""
         if not self.terms:
             return sparse.csr_array((len(frame), 0))
-        vectorizer = _vectorizer(self.is_text, self.terms)
+        vectorizer = TfidfVectorizer(analyzer=self._analyzer(), vocabulary=self.terms, sublinear_tf=True, norm=None)
         vectorizer.idf_ = np.array(self.weights)
         return sparse.csr_array(vectorizer.transform(strings_in(frame, self.column)))
 
+    def _analyzer(self) -> Any:
+        if not self.is_text:
+            return _category
+        return partial(terms_of, ngram_range=self.ngram_range, split_unspaced=self.split_unspaced)
 
-def _vectorizer(is_text: bool, terms: list[str] | None = None) -> TfidfVectorizer:
-    return TfidfVectorizer(analyzer=_words if is_text else _category, vocabulary=terms, sublinear_tf=True, norm=None)
 
-
-def _words(cell: str) -> list[str]:
-    return re.findall(r"\w+", unicodedata.normalize("NFKC", cell).casefold())
+def _is_text(frame: Any, column: int, cells: list[str]) -> bool:
+    """A column is text if the frame says so or some cell has several words, unless its type is that of categories."""
+    if frame.dtypes.iloc[column] == "category":
+        return False
+    is_named = frame.columns[column] in frame.attrs.get(TEXT_COLUMNS, ())
+    return is_named or any(count_words(cell) > 1 for cell in cells)
 
 
 def _category(cell: str) -> list[str]:

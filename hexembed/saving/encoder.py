@@ -1,17 +1,25 @@
 """A fitted `FeatureEncoder` as values fit for JSON."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from hexembed.features.encoder import FeatureEncoder, encoding_of, fitted_encoder
+from hexembed.features.encoder import FeatureEncoder, checked_settings, encoding_of, fitted_encoder
 from hexembed.features.encoding import Encoding
 from hexembed.io.records import InvalidField, as_record, as_type, from_record, require
 from hexmodel.errors import InputError
 
 
+@dataclass(frozen=True)
+class _Settings:
+    ngram_range: tuple[int, ...]
+    min_df: int
+
+
 def encoder_state(encoder: FeatureEncoder) -> dict[str, Any]:
-    """Return the names of the columns, and every field of the `Encoding`."""
+    """Return the names of the columns, the settings, and every field of the `Encoding`."""
     names = [str(name) for name in getattr(encoder, "feature_names_in_", ())]
-    return {"names": names, **as_record(encoding_of(encoder))}
+    settings = _Settings(*checked_settings(encoder.ngram_range, encoder.min_df))
+    return {"names": names, "settings": as_record(settings), **as_record(encoding_of(encoder))}
 
 
 def restore_encoder(state: Any) -> FeatureEncoder:
@@ -19,11 +27,13 @@ def restore_encoder(state: Any) -> FeatureEncoder:
     try:
         require(isinstance(state, dict), "encoder")
         names = as_type(state.get("names"), list[str], "names")
-        encoding = from_record(Encoding, {key: value for key, value in state.items() if key != "names"})
+        settings = from_record(_Settings, state.get("settings"))
+        require(_is_range(settings.ngram_range) and settings.min_df > 0, "settings")
+        encoding = from_record(Encoding, {key: state[key] for key in state.keys() - {"names", "settings"}})
         _check_sizes(encoding, names)
     except InvalidField as error:
         raise InputError(f"The record of the feature encoder is damaged: {error}. Save the model again.") from None
-    return fitted_encoder(encoding, names)
+    return fitted_encoder(encoding, names, **vars(settings))
 
 
 def _check_sizes(encoding: Encoding, names: list[str]) -> None:
@@ -36,3 +46,8 @@ def _check_sizes(encoding: Encoding, names: list[str]) -> None:
     require(places == sorted({place for place in places if 0 <= place < encoding.n_inputs}), "column")
     for column in encoding.terms:
         require(len(set(column.terms)) == len(column.terms) == len(column.weights), "terms")
+        require(_is_range(column.ngram_range), "ngram_range")
+
+
+def _is_range(lengths: tuple[int, ...]) -> bool:
+    return len(lengths) == 2 and 1 <= lengths[0] <= lengths[1]

@@ -1,0 +1,57 @@
+"""Warnings about features that tell a model less than their owner would think."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hexembed.features.encoding import Encoding
+from hexembed.features.frames import strings_in
+from hexembed.io.source import level_of_caller
+from hexembed.io.wording import shown
+from hexmodel.arrays import Matrix
+from hexmodel.errors import counted
+
+#: Features that all lie below this are suspected when a model has learnt nothing.
+TINY = 0.1
+
+
+def warn_of_lookalike_categories(encoding: Encoding, X: Any) -> None:
+    """Point out categories that differ only by case or spacing."""
+    for column in encoding.terms:
+        seen: dict[str, str] = {}
+        for term in () if column.is_text else column.terms:
+            if (other := seen.setdefault(" ".join(term.casefold().split()), term)) != term:
+                message = f"{shown(term)} and {shown(other)} in column {X.columns[column.column]!r} are two categories."
+                warnings.warn(f"{message} If they are one, respell it.", stacklevel=level_of_caller())
+                break
+
+
+def warn_of_unknown_rows(encoding: Encoding, X: Any, encoded: Matrix) -> None:
+    """Point out rows that hold words or categories, and yet encode to nothing."""
+    if not encoding.terms or not len(blank := np.flatnonzero(abs(encoded).sum(axis=1) == 0)):
+        return
+    rows = zip(*(strings_in(X.iloc[blank], column) for column in encoding.string_columns), strict=True)
+    if unknown := [text for cells in rows if (text := " ".join(cells).strip())]:
+        warnings.warn(
+            f"No word or category is known in {counted(len(unknown), 'row')} of {len(X):,}, such as "
+            f"{shown(unknown[0])}. All such rows get the same answer. Check the language and the columns, "
+            "or train on rows like them.",
+            stacklevel=level_of_caller(),
+        )
+
+
+def warn_if_too_small(X: Any, signs: NDArray[Any], predict: Callable[[Any], NDArray[Any]]) -> None:
+    """Point out tiny features, if the model gives one answer to training rows whose labels differ."""
+    if getattr(getattr(X, "dtype", None), "kind", "") != "f" or not 0 < (largest := max(X.max(), -X.min())) < TINY:
+        return
+    predicted = predict(X)
+    labels_differ = ((signs > 0).any(axis=0) & (signs < 0).any(axis=0)).any()
+    if labels_differ and (predicted == predicted[0]).all():
+        warnings.warn(
+            f"The model gives every training row the same answer, and no feature is larger than {largest:.2g}. "
+            "Scale the features, as FeatureEncoder does.",
+            stacklevel=level_of_caller(),
+        )
