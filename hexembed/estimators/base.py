@@ -32,6 +32,7 @@ from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import as_probabilities
 from hexembed.estimators.wrapping.kinds import is_linear, takes_kernel
 from hexembed.estimators.wrapping.scorers import is_numeric
+from hexembed.features.doubts import warn_if_too_small
 from hexmodel.arrays import Floats, as_count, as_features, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, columns_of
@@ -203,6 +204,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         frequencies = data.rows.frequencies()
         fitted = Fitted(settings=settings_of(self), layout=data.layout, frequencies=frequencies, predictor=predictor)
         set_record(self, fitted)
+        if not is_dask(X):
+            warn_if_too_small(data.rows.X, data.rows.signs, lambda X: predictor.decide(X, self.graph_))
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         return in_memory(

@@ -19,6 +19,10 @@ def _from_version_1(record: Record, arrays: Arrays) -> None:
     classifier["distribution"] = None
     if classifier["kind"] == "HexClassifier":
         _name_the_method(classifier, arrays)
+    if encoder := record.get("encoder"):
+        encoder["settings"] = {"ngram_range": [1, 1], "min_df": 1}
+        for column in encoder["terms"]:
+            column.update(ngram_range=[1, 1], split_unspaced=False)
 
 
 def _name_the_method(classifier: Record, arrays: Arrays) -> None:

@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from hexembed.estimators.inputs.paths import paths_as_names
 from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
@@ -25,7 +26,7 @@ _CALLER_OF_FIT = 6
 
 def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, NDArray[Any] | None]:
     """Return the signs, the graph or one with no rules, and the classes if there is no graph and one class a row."""
-    table = as_table(y)
+    table = as_table(paths_as_names(y, graph))
     if graph is not None or not is_one_class_a_row(table):
         graph = graph_without_rules(table) if graph is None else graph
         return read_labels(table, graph), graph, None
@@ -40,7 +41,7 @@ def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, N
 def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
     """Return +1, −1 and 0 (unknown) for each row and label, by default with the implied labels added."""
     rules_of(graph)  # refuses anything but a graph
-    table = as_table(y)
+    table = as_table(paths_as_names(y, graph))
     if _holds_names(table, graph):
         rows = _name_rows(table)
         signs = as_signs(_encoded([row or [] for row in rows], graph), graph.labels)
