@@ -17,7 +17,8 @@ from hexembed.data.labels import indicator_matrix, own_graph, true_entries
 from hexembed.data.pruning import subgraph
 from hexembed.data.request import Contents, Kept, Request
 from hexembed.data.schema import Schema, schema_and_graph
-from hexembed.data.tables.columns import LABEL_HEADERS, read_table
+from hexembed.data.tables.columns import read_table
+from hexembed.data.tables.labels.choice import LABEL_HEADERS
 from hexembed.data.tables.table import Table
 from hexembed.io.formats import COLUMN_FORMS, DATA_FORMATS
 from hexembed.io.source import FilePath, Source

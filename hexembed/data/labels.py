@@ -22,8 +22,8 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
 
-#: What people put between labels. A slash is not among them, since it makes paths.
-_JOINERS = ("|", ";", ",", "+", "&", " ")
+#: What people put between labels.
+JOINING_MARKS = ("|", ";", ",", "+", "&", "/", " and ", " ")
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: Lab
 
 def joining_mark(name: str, labels: Container[str]) -> str | None:
     """Return the mark at which a name falls apart into other labels or into numbers, if there is one."""
-    for mark in _JOINERS:
+    for mark in JOINING_MARKS:
         parts = [part.strip() for part in name.split(mark)]
         is_numbers = mark == " " and all(map(str.isdecimal, parts))
         if len(parts) > 1 and (is_numbers or all(part in labels for part in parts)):

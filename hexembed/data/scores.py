@@ -7,6 +7,7 @@ import numpy as np
 
 from hexembed.data.formats.recognition import open_data
 from hexembed.data.request import Kept, Request
+from hexembed.data.tables.notes import warn_of_notes
 from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks
 from hexembed.data.tables.table import Table, unnamed
 from hexembed.io.source import FilePath
@@ -51,6 +52,7 @@ def read_scores(
     headers = spellings[found.index(max(found))] if any(found) else names
     is_marked = headers is not names
     columns = _columns_in_order(table, graph) if table.is_headerless else _label_columns(table, headers)
+    warn_of_notes(table)
     for line in table.empty[:1]:
         table.source.warn(f"Left out {counted(len(table.empty), 'empty row')}, so later answers move up.", line)
     for column in columns:

@@ -11,6 +11,7 @@ from hexembed.features.encoding import Encoding
 from hexembed.features.frames import strings_in
 from hexembed.io.source import level_of_caller
 from hexembed.io.wording import shown
+from hexembed.io.words import plain_spelling
 from hexmodel.arrays import Matrix
 from hexmodel.errors import counted
 
@@ -19,11 +20,11 @@ TINY = 0.1
 
 
 def warn_of_lookalike_categories(encoding: Encoding, X: Any) -> None:
-    """Point out categories that differ only by case or spacing."""
+    """Point out categories that differ only by case, spacing, width or a full stop."""
     for column in encoding.terms:
         seen: dict[str, str] = {}
         for term in () if column.is_text else column.terms:
-            if (other := seen.setdefault(" ".join(term.casefold().split()), term)) != term:
+            if (other := seen.setdefault(plain_spelling(term), term)) != term:
                 message = f"{shown(term)} and {shown(other)} in column {X.columns[column.column]!r} are two categories."
                 warnings.warn(f"{message} If they are one, respell it.", stacklevel=level_of_caller())
                 break

@@ -1,6 +1,7 @@
 """Words, also in the scripts that put no space between them."""
 
 import re
+import unicodedata
 
 #: The key of a DataFrame's ``attrs`` that lists the columns which are text, however short their cells.
 TEXT_COLUMNS = "text_columns"
@@ -17,3 +18,8 @@ def count_words(text: str) -> int:
     """Count the words of a text, roughly where it has no spaces."""
     unspaced = 0 if text.isascii() else len(_UNSPACED.findall(text))
     return len(text.split()) + unspaced // _CHARACTERS_A_WORD
+
+
+def plain_spelling(name: str) -> str:
+    """Return a name whatever its case, its spacing, the width of its letters and a full stop at its end."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")

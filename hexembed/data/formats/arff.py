@@ -21,8 +21,8 @@ from hexmodel.errors import counted, did_you_mean
 _ATTRIBUTE = re.compile(rf"@attribute\s++({QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
 _ENTRY = re.compile(r"([0-9]{1,18})\s+(.+)")
 _WEIGHT = re.compile(r"(?<=.)[\s,]\{\s*[0-9.eE+-]+\s*\}$")
-#: MEKA's name of the relation says how many attributes are labels: the first ones, or if negative the last.
-_MEKA_LABELS = re.compile(r"(?im)^\s*@relation\b.*[\s:]-C\s+(-?[0-9]{1,9})\b")
+#: After a colon, MEKA's name of the relation counts the labels: the first attributes, or if negative the last.
+_MEKA_LABELS = re.compile(r"(?im)^\s*@relation\b[^:\n]*:(?:.*\s)?-C\s+(-?[0-9]{1,9})\b")
 _HIERARCHICAL, _DATE, _KEY = "hierarchical", "date", "key"
 _KINDS = {"numeric": NUMBER, "real": NUMBER, "integer": NUMBER, "binary": NUMBER, "string": TEXT, _KEY: _KEY}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hexembed.data.formats.records import RecordTable, table_of_records
-from hexembed.io.source import Source
+from hexembed.io.source import RowSource, Source
 from hexembed.io.wording import shown
 
 _GAP = re.compile(r"[\s,]*+")
@@ -24,6 +24,9 @@ def parse_json_lines(source: Source) -> RecordTable:
         records = list(_records(source))
         if not records or (len(records) == 1 and _is_whole_table(records[0][1])):
             raise source.error(f"This JSON is not a series of rows. {_REMEDY}")
+        if len(dict(records)) < len(records):  # Several share a line, so messages count rows.
+            source = RowSource(source.name)
+            records = [(row, record) for row, (_, record) in enumerate(records, start=1)]
         return table_of_records(source, "JSON Lines", records)
     except RecursionError:
         raise source.error(f"The JSON is nested too deeply. {_REMEDY}") from None

@@ -14,13 +14,13 @@ from hexembed.data.formats.svmlight import has_pairs, is_svmlight
 from hexembed.data.request import Request
 from hexembed.data.tables.header import HEADER_ROWS, likeliest_header, spreadsheet
 from hexembed.data.tables.spreadsheet import Spreadsheet
-from hexembed.data.tables.table import Table, no_header_advice
-from hexembed.data.tables.totals import without_totals
+from hexembed.data.tables.table import Table
 from hexembed.io.formats import DATA_FORMATS
 from hexembed.io.source import RowSource, Source, decoded, read_bytes, source_name
 from hexembed.io.wording import option, setting
 from hexembed.io.workbook import is_workbook, sheet_rows
 from hexmodel.errors import InputError
+from hexmodel.graph.text.hex_format import tidy
 
 _SUFFIXES = {
     "csv": (".csv", ".tsv"),
@@ -47,7 +47,7 @@ def open_data(given: Any, request: Request, expected: Collection[str]) -> Table 
             raise InputError("A DataFrame has no format and names its columns. Leave out input_format= and header=.")
         return parse_frame(RowSource("The DataFrame"), given)
     if request.input_format in (None, "excel") and is_workbook(given):
-        return _without_notes(_sheet(given, request, expected))
+        return _sheet(given, request, expected)
     if request.input_format == "excel":
         raise Source(source_name(given)).error("This is no .xlsx file. Save it as one; a pipe cannot be read as Excel.")
     name, data = read_bytes(given)
@@ -65,18 +65,11 @@ def open_data(given: Any, request: Request, expected: Collection[str]) -> Table 
         features = request.schema.features
         return parse_fasttext(source, features[0] if len(features) == 1 else "text")
     delimiters = DELIMITERS.get(request.input_format or "", "".join(DELIMITERS.values()))
-    return _without_notes(parse_delimited(source, expected, delimiters=delimiters, header=request.header))
-
-
-def _without_notes(table: Spreadsheet) -> Table:
-    for line in table.skipped[:1]:
-        message = f"This is left out as a title, since the header is taken to be {table.source.unit} {table.header}."
-        table.source.warn(message + no_header_advice(), line)
-    return without_totals(table)
+    return parse_delimited(source, expected, delimiters=delimiters, header=request.header)
 
 
 def _sheet(path: Any, request: Request, expected: Collection[str]) -> Spreadsheet:
-    rows = list(enumerate(sheet_rows(path), start=1))
+    rows = [(row, list(map(tidy, cells))) for row, cells in enumerate(sheet_rows(path), start=1)]
     while rows and not any(rows[-1][1]):  # Cells that only have a colour or a border.
         rows.pop()
     first_rows = list(islice((row for row in rows if any(row[1])), HEADER_ROWS))

@@ -48,6 +48,9 @@ class RecordTable(Spreadsheet):
     def has_types(self, column: int) -> bool:
         return self._holds_numbers(column)
 
+    def nulls(self, column: int) -> list[int]:
+        return [line for line, value in zip(self.lines, self.values[column], strict=True) if value is None]
+
     def _column_of_numbers(self, column: int) -> Floats:
         values = self.values[column]
         if isinstance(values, np.ndarray) and not np.isinf(values).any():
@@ -118,13 +121,28 @@ def _values(cells: Any) -> Any:
 
 
 def _flattened(name: str, values: Any) -> Iterator[tuple[str, Any]]:
-    """Yield a column, or if it holds objects a column for each of their keys, named as in ``kept.id``."""
-    objects = [] if isinstance(values, np.ndarray) else [value for value in values if value is not None]
-    if not objects or not all(isinstance(value, Mapping) for value in objects) or not any(objects):
+    """Yield a column, or one for each key of its objects or entry of its vectors, as in ``kept.id`` and ``mean.0``."""
+    given = [] if isinstance(values, np.ndarray) else [value for value in values if value is not None]
+    if any(isinstance(value, Mapping) and value for value in given) and all(isinstance(v, Mapping) for v in given):
+        for key in dict.fromkeys(key for value in given for key in value):
+            yield from _flattened(f"{name}.{key}", [None if value is None else value.get(key) for value in values])
+    elif (vectors := _vectors(given)) is not None:
+        filled = np.full((len(values), vectors.shape[1]), np.nan)
+        filled[[value is not None for value in values]] = vectors
+        yield from ((f"{name}.{k}", entries) for k, entries in enumerate(filled.T))
+    else:
         yield name, values
-        return
-    for key in dict.fromkeys(key for value in objects for key in value):
-        yield from _flattened(f"{name}.{key}", [None if value is None else value.get(key) for value in values])
+
+
+def _vectors(values: list[Any]) -> Floats | None:
+    """Equally long lists of numbers, as a matrix. Lists of whole numbers are left, since they may be labels."""
+    if not all(isinstance(value, list | tuple | np.ndarray) for value in values):
+        return None
+    try:
+        matrix = np.array(values)
+    except ValueError:  # Their lengths differ.
+        return None
+    return matrix if matrix.ndim == 2 and matrix.dtype.kind == "f" and (matrix > np.floor(matrix)).any() else None
 
 
 def _is_number(value: Any) -> bool:

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from hexembed.data.request import Request
 from hexembed.data.schema import CATEGORY, NUMBER, TEXT, Schema
-from hexembed.data.tables.numbers import decimal_marks, with_point
-from hexembed.data.tables.table import Table, folded, no_header_advice
+from hexembed.data.tables.header import is_headed_by_a_row_of_numbers
+from hexembed.data.tables.numbers import decimal_marks
+from hexembed.data.tables.table import Table, no_header_advice
 from hexembed.io import limits
 from hexembed.io.wording import option, shown
-from hexembed.io.words import TEXT_COLUMNS
+from hexembed.io.words import TEXT_COLUMNS, plain_spelling
 from hexmodel.arrays import dense
 from hexmodel.errors import counted
 
@@ -39,10 +39,10 @@ def features_as_trained(table: Table, schema: Schema) -> Any:
 
 def _warn_of_respelling(table: Table, column: int, known: Sequence[str]) -> None:
     """Point out a category that is new only by its case or spacing, since the model ignores a new one."""
-    spelling = {folded(name): name for name in known}
+    spelling = {plain_spelling(name): name for name in known}
     cells = table.cells(column)
     for cell in _categories(table, column, known)[len(known) :] if known else ():
-        if name := spelling.get(folded(cell)):
+        if name := spelling.get(plain_spelling(cell)):
             message = f"{shown(cell)} in column {table.names[column]!r} is read as a new category."
             table.source.warn(f"{message} If it is {shown(name)}, respell it.", table.lines[cells.index(cell)])
             return
@@ -77,11 +77,9 @@ def own_features(table: Table, request: Request, labels: list[int], others: list
 
 def _check_unrecorded_header(table: Table, names: Sequence[str]) -> None:
     """With no names from training, nothing else tells a header from a first row."""
+    if is_headed_by_a_row_of_numbers(table):
+        raise table.source.error(f"This looks like a row, and no header.{no_header_advice()}", table.header)
     is_numbers = all(map(decimal_marks, names))
-    if is_numbers:
-        numbers = [float(with_point([name], decimal_marks(name)[0])[name]) for name in names]
-        if not all(left < right for left, right in pairwise(numbers)):  # As positions, years or wavelengths do.
-            raise table.source.error(f"This looks like a row, and no header.{no_header_advice()}", table.header)
     if len(names) > 1 or is_numbers:
         table.source.warn(
             f"Training recorded no column names, so this header is not checked: {shown(names[0])} is taken as the "

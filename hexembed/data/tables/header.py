@@ -1,10 +1,12 @@
 """Find the header among a spreadsheet's rows, or do without one, and make a table of the rest."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+from hexembed.data.tables.numbers import decimal_marks, with_point
 from hexembed.data.tables.spreadsheet import Spreadsheet
-from hexembed.data.tables.table import folded, no_header_advice, unnamed
+from hexembed.data.tables.table import Table, folded, no_header_advice, unnamed
 from hexembed.io.source import Source
 from hexembed.io.wording import setting
 from hexmodel.errors import counted
@@ -27,7 +29,7 @@ class Header(NamedTuple):
 
 def likeliest_header(rows: Rows, expected: Collection[str]) -> Header:
     """Choose among the first rows that are not blank: one with an expected name, or else one as wide as most."""
-    known = set(map(folded, expected))
+    known = {folded(name) for name in expected if not name.isdecimal()}  # Any row may hold a number.
     widths = [sum(map(bool, cells)) for _, cells in rows]
     usual = sorted(widths)[len(widths) // 2] if rows else 0
     # A title is narrower than the table. Rows of data may hold the names of labels too, so the first wins.
@@ -56,8 +58,18 @@ def spreadsheet(source: Source, form: str, rows: Rows, header: int | None, delim
     table = Spreadsheet(source, form, names, header or 0, list(filled), list(zip(*cells, strict=True)))
     table.delimiter = delimiter
     table.empty = _empty_records([row for row in rows if row[0] > table.header], len(names))
-    table.skipped = [line for line, cells in rows if line < table.header and sum(map(bool, cells)) >= len(names)]
+    if wide := [line for line, cells in rows if line < table.header and sum(map(bool, cells)) >= len(names)]:
+        message = f"This is left out as a title, since the header is taken to be {source.unit} {header}."
+        source.warn(message + no_header_advice(), wide[0])
     return table
+
+
+def is_headed_by_a_row_of_numbers(table: Table) -> bool:
+    """Whether the header is all numbers, which do not rise as positions, years or wavelengths do."""
+    if not table.header or not all(map(decimal_marks, table.names)):
+        return False
+    numbers = [float(with_point([name], decimal_marks(name)[0])[name]) for name in table.names]
+    return not all(left < right for left, right in pairwise(numbers))
 
 
 def _trimmed(cells: list[str]) -> list[str]:

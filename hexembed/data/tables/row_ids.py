@@ -10,7 +10,7 @@ from hexembed.data.schema import TEXT, Schema
 from hexembed.data.tables.table import Table
 from hexembed.io.wording import option, setting, shown
 
-_HEADER_OF_IDS = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[dD]")
+_HEADER_OF_IDS = re.compile(r"(?i:(.*[ _.-])?(id|uid|uuid|key|sku|doc|document|file|filename|url))|.*[a-z]I[dD]")
 #: Without ids, texts are taken to repeat by design if this share of the lines repeats one with another label.
 _REPEATED_SHARE = 0.1
 
@@ -28,7 +28,7 @@ def joined_by_id(table: Table, contents: Contents, column: int) -> Contents:
     for feature in table.require(schema.features, ""):
         _refuse_disagreement(table, feature, members)
     first = [rows[0] for rows in members.values()]
-    known = [[true for row in rows if (true := labels.true[row]) is not None] for rows in members.values()]
+    known = [[listed for row in rows if (listed := labels.true[row]) is not None] for rows in members.values()]
     true = [[steps for listed in lists for steps in listed] if lists else None for lists in known]
     labels = replace(labels, lines=[table.lines[row] for row in first], true=true)
     X = X.iloc[first].reset_index(drop=True) if hasattr(X, "iloc") else X[first]

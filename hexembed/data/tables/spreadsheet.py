@@ -1,7 +1,7 @@
 """A table of bare cells, from which the kinds of its columns and its way of writing numbers are told."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -18,12 +18,11 @@ _MOST_WORDS_OF_A_NAME = 5
 
 @dataclass
 class Spreadsheet(Table):
-    """CSV, TSV or a sheet of Excel. `skipped` has the lines above the header that are as wide as a row."""
+    """CSV, TSV or a sheet of Excel."""
 
     has_notes: ClassVar[bool] = True
 
     delimiter: str = ""
-    skipped: list[int] = field(default_factory=list)
 
     def doubt(self) -> str:
         is_row = self.header and any(map(self._is_headed_by_a_cell, range(len(self.names))))

@@ -90,6 +90,10 @@ class Table:
         """Whether the file says what a column holds, so that nothing is told from its cells."""
         return False
 
+    def nulls(self, column: int) -> list[int]:
+        """Return the lines that have no value at all in a column, where a format tells that from an empty one."""
+        return []
+
     def doubt(self) -> str:
         """Return what to add to a message about the header, if that looks like a row."""
         return ""
@@ -115,7 +119,8 @@ class Table:
             name = f"column {name}"
         found = self._exact.get(name) or self._folded.get(folded(name), [])
         if len(found) > 1:
-            raise self.source.error(f"{len(found)} columns are called {shown(name)}. Rename them.", self.header)
+            message = f"{len(found)} columns are called {shown(name)}. Rename them."
+            raise self.source.error(message + self.doubt(), self.header)
         return found[0] if found else None
 
     def require(self, names: Iterable[str], remedy: str) -> list[int]:
@@ -145,8 +150,10 @@ class Table:
         return plain_numbers(self.source, cells, lambda row: (self.lines[row], f"column {self.names[column]!r}"))
 
     def _matching(self, pattern: str) -> list[int]:
-        if "*" not in pattern or self.find(pattern) is not None:
+        if self.find(pattern) is not None:
             return []
+        if "*" not in pattern:  # An object or a vector stands for the columns that were made of it.
+            return [k for k, name in enumerate(self.names) if name.startswith(f"{pattern}.") and not self.header]
         return [k for k, name in enumerate(self.names) if fnmatchcase(name.casefold(), pattern.casefold())]
 
     @cached_property

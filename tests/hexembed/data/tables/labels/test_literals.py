@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hexembed.data.tables.list_literals import listed_names
+from hexembed.data.tables.labels.literals import listed_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 

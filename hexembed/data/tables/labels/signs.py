@@ -9,6 +9,7 @@ from hexembed.data.request import Request
 from hexembed.data.tables.table import Table
 from hexembed.io.formats import LEVELS, TAGS, TARGETS
 from hexembed.io.wording import option, setting, shown
+from hexmodel.errors import counted
 
 #: What R, SQL, pandas and spreadsheets write in an empty cell.
 _PLACEHOLDERS = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "None", "-"}
@@ -61,11 +62,24 @@ def warn_of_placeholders(table: Table, columns: list[int]) -> None:
             return
 
 
-def warn_of_joined_names(table: Table, column: int, names: Collection[str], request: Request) -> None:
-    """Point out a name that is other labels joined, or that is a piece of a list."""
+def warn_of_absent_lists(table: Table, column: int) -> None:
+    """Point out a row with no list at all, where a row with no label could have had an empty one."""
+    cells = table.cells(column)
+    has_lists = any(cell.startswith("[") for cell in cells)
+    if has_lists and (absent := table.nulls(column)):
+        table.source.warn(
+            f"There is no {table.names[column]!r} in {counted(len(absent), 'row')}, which is read as having no label. "
+            'Write [] for none, or "?" if they are unknown.',
+            absent[0],
+        )
+
+
+def warn_of_joined_names(table: Table, column: int, names: Collection[str], marks: Collection[str]) -> None:
+    """Point out a name that is other labels joined by one of the `marks`, or that is a piece of a list."""
+    free_words = _free_words(names)
     for name in names:
-        if mark := joining_mark(name, names) if not request.separator else None:
-            advice = f"If {mark!r} stands between labels, set {option('separator')} to {mark!r}."
+        if (mark := joining_mark(name, names) or joining_mark(name, free_words)) and mark in marks:
+            advice = f"If {mark!r} stands between labels, set {setting('separator', mark)}."
         elif name == "..." or name.startswith(("{'", '{"')) or name.count("[") != name.count("]"):
             advice = "If it is a piece of a list, write the whole list as a|b or as JSON."
         else:
@@ -73,6 +87,15 @@ def warn_of_joined_names(table: Table, column: int, names: Collection[str], requ
         lines = (line for line, cell in zip(table.lines, table.cells(column), strict=True) if name in cell)
         table.source.warn(f"{shown(name)} is read as one label. {advice}", next(lines, 0))
         return
+
+
+def _free_words(names: Collection[str]) -> set[str]:
+    """The words of the names, if they combine as tags do: few make many names, and one may lead or follow."""
+    phrases = [name.split() for name in names if ">" not in name and "/" not in name]
+    words = {word for phrase in phrases for word in phrase}
+    leading = {phrase[0] for phrase in phrases if len(phrase) > 1}
+    following = {word for phrase in phrases for word in phrase[1:]}
+    return words if len(words) <= len(phrases) and leading & following else set()
 
 
 def _doubt_about_levels(table: Table, columns: list[int], *, has_graph: bool) -> str | None:

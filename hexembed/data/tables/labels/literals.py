@@ -24,6 +24,8 @@ _MAX_NESTING = 2
 
 def listed_names(cell: str) -> list[str] | None:
     """Return the names in a list, or None if the cell is not one. A list inside it is a path."""
+    if cell == "character(0)":  # R's empty list.
+        return []
     if call := _CALL.fullmatch(cell):
         cell = call[1] or call[2] or "[]"
     if not cell or _CLOSERS.get(cell[0]) != cell[-1]:

@@ -1,14 +1,15 @@
 """One column that lists each row's labels: as names, paths, numbers, a vector of 0 and 1, or a Clus hierarchy."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from hexembed.data.label_names import named_labels
-from hexembed.data.labels import LabelIndex, RowLabels
+from hexembed.data.labels import JOINING_MARKS, LabelIndex, RowLabels
 from hexembed.data.request import Request
 from hexembed.data.schema import LISTS, VECTORS, Schema
-from hexembed.data.tables.list_literals import listed_names
-from hexembed.data.tables.signs import warn_of_joined_names, warn_of_placeholders
+from hexembed.data.tables.labels.literals import listed_names
+from hexembed.data.tables.labels.signs import warn_of_absent_lists, warn_of_joined_names, warn_of_placeholders
 from hexembed.data.tables.table import Table
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import without_root
@@ -16,6 +17,7 @@ from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths,
 from hexmodel.graph.text.draft import GraphDraft
 
 _BITS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+_SCORE = re.compile(r"[+-]?(0(\.[0-9]*)?|1(\.0*)?|[0-9.]+e-[0-9]+)")
 #: What Clus writes for a row with no label.
 _EMPTY_SET = "n"
 
@@ -26,23 +28,25 @@ def listed_labels(table: Table, column: int, form: str | None, request: Request)
         return _hierarchy(table, column), Schema(label_form=LISTS, separator="@")
     cells = table.cells(column)
     names, separator = _split(table, column, request)
-    # Where a row with no label is written out as [], one with no list at all is unknown.
-    unknown = {"?", ""} if "[]" in names else {"?"}
-    rows = {line: ["?"] if cell in unknown else names[cell] for line, cell in zip(table.lines, cells, strict=True)}
-    known = [listed for cell, listed in names.items() if cell not in unknown]
+    rows = {line: names[cell] for line, cell in zip(table.lines, cells, strict=True)}
+    known = [listed for cell, listed in names.items() if cell not in ("", "?")]
     label_names = request.label_names or request.schema.label_names
     if form == VECTORS or (form is None and _are_vectors(known)):
         schema = Schema(label_form=VECTORS, separator=separator, label_names=label_names)
         return _vectors(table, rows, label_names), schema
+    _refuse_scores(table, column, known)
+    warn_of_absent_lists(table, column)
     schema = Schema(label_form=LISTS, separator=separator)
     distinct = dict.fromkeys(name for listed in known for name in listed)
     if label_names and all(map(str.isdecimal, distinct)) and not set(distinct) <= set(label_names):
         labels, base = named_labels(table.source, rows, label_names, request.known_base())
         return labels, replace(schema, label_names=label_names, label_base=base)
-    if not request.graph:
-        warn_of_joined_names(table, column, distinct, request)
-        warn_of_placeholders(table, [column])
     joiner = joiner_of(list(distinct), request)
+    if not request.graph:
+        # Where some cell lists several labels, a name with a space or an ampersand is plainly one.
+        marks = set("|;," if any(len(listed) > 1 for listed in known) else JOINING_MARKS) - {joiner}
+        warn_of_joined_names(table, column, distinct, () if request.separator else marks)
+        warn_of_placeholders(table, [column])
     paths = {name: split_path(name, joiner) for name in [*distinct, "?"]}
     true = [None if row == ["?"] else [paths[name] for name in row] for row in rows.values()]
     return RowLabels(table.lines, true, joiner, numbered=all(map(str.isdecimal, distinct))), schema
@@ -88,6 +92,15 @@ def _are_vectors(rows: list[list[str]]) -> bool:
         return False
     lengths = set(map(len, rows)) - {0}
     return max(lengths, default=0) > 2 or (lengths == {2} and any(row != ["0", "1"] for row in rows))
+
+
+def _refuse_scores(table: Table, column: int, rows: list[list[str]]) -> None:
+    """Equally long lists of probabilities or signs would be read as labels named 0.9 or -1."""
+    if len(set(map(len, rows))) == 1 and len(rows[0]) > 1:
+        entries = [entry for row in rows for entry in row]
+        if all(map(_SCORE.fullmatch, entries)) and not _BITS.keys() >= set(entries):
+            message = f"Column {table.names[column]!r} holds vectors such as {shown(' '.join(rows[0]))}."
+            raise table.source.error(f"{message} Write each entry as 0 or 1, or list the names of the true labels.")
 
 
 def _vectors(table: Table, rows: dict[int, list[str]], names: Sequence[str]) -> RowLabels:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from hexembed.data.labels import LabelIndex, RowLabels
 from hexembed.data.request import Request
 from hexembed.data.schema import INDICATORS, LISTS, MARKS, VECTORS, Schema
-from hexembed.data.tables.label_lists import joiner_of, listed_labels
-from hexembed.data.tables.signs import are_headed_as_tags, share_names, warn_of_odd_levels, warn_of_placeholders
+from hexembed.data.tables.labels.lists import joiner_of, listed_labels
+from hexembed.data.tables.labels.signs import are_headed_as_tags, share_names, warn_of_odd_levels, warn_of_placeholders
 from hexembed.data.tables.table import Table, folded
 from hexembed.io.formats import LEVELS, TAGS, TARGETS
 from hexembed.io.wording import option, setting, shown
@@ -39,10 +39,18 @@ def read_labels(table: Table, columns: list[int], request: Request) -> tuple[Row
     return labels, replace(schema, label_columns=tuple(table.names[column] for column in columns))
 
 
+def is_indicator(cell: str) -> bool:
+    """Whether a cell says true, false or unknown."""
+    return any(cell.lower() in spellings for spellings in (_TRUE, _FALSE, _UNKNOWN))
+
+
 def _form(table: Table, columns: list[int], request: Request) -> str:
     """Tell how the columns hold labels. A few odd cells among zeros and ones are mistakes, not levels."""
     if columns[0] in table.hierarchies and len(columns) == 1:
         return LISTS
+    declared = {value.lower() for column in columns for value in table.categories(column)}
+    if len(columns) > 1 and set(columns) <= set(table.label_columns) and declared - _TRUE - _FALSE:
+        return TARGETS
     counts = Counter(cell.lower() for column in columns for cell in table.cells(column))
     true, false, unknown = (sum(counts[cell] for cell in cells) for cells in (_TRUE, _FALSE, _UNKNOWN))
     others = counts.total() - true - false - unknown
@@ -57,9 +65,7 @@ def _form(table: Table, columns: list[int], request: Request) -> str:
 
 
 def _form_of_names(table: Table, columns: list[int], request: Request) -> str:
-    """Several columns of names are levels, unless the file declares otherwise, or both headers and cells say tags."""
-    if set(columns) <= set(table.label_columns):
-        return TARGETS
+    """Several columns of names are levels, unless both their headers and their cells say tags."""
     if not are_headed_as_tags(table, columns):
         return LEVELS
     if not request.graph:
