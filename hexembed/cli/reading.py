@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 import numpy as np
-from scipy import sparse
 
 from hexembed.data.dataset import Dataset, read_dataset
 from hexembed.io.wording import shown
@@ -139,20 +138,28 @@ def sizes(data: Dataset) -> tuple[str, dict[str, int]]:
     return text, {"n_samples": rows, "n_features": columns, **graph_counts(data.graph)}
 
 
-def as_read(data: Dataset) -> dict[str, str]:
-    """Say how a file was read, and show its first row that has a label."""
+def as_read(train: Dataset, test: Dataset | None) -> tuple[dict[str, str], dict[str, str]]:
+    """Say how each file was read, with a sample row: for a listing, and for a JSON report."""
+    facts = {"Read as": train.read_as, "Sample row": _sample_row(train)}
+    if test is not None:
+        facts |= {"Test read as": test.read_as, "Test row": _sample_row(test)}
+    return facts, {name.lower().replace(" ", "_"): fact for name, fact in facts.items()}
+
+
+def _sample_row(data: Dataset) -> str:
+    """The first row that has a label. Among many numbers, zeros are left out."""
     row = int((data.Y == 1).any(axis=1).argmax())
     X = rows_of(data, np.array([row])).X
     if hasattr(X, "iloc"):
         cells = list(X.iloc[0].items())
     else:
         values = dense(X)[0]
-        places = np.flatnonzero(values) if sparse.issparse(X) else range(len(values))
+        places = np.flatnonzero(values) if len(values) > MAX_LISTED_COLUMNS else range(len(values))
         names = data.schema.features
         cells = [(names[k] if names else k + (data.schema.index_base or 0), values[k]) for k in places]
     features = [f"{name}={_sample_cell(value)}" for name, value in cells]
     labels = [shown(str(label)) for label in data.graph.decode(data.Y[[row]] == 1)[0]]
-    return {"Read as": data.read_as, "Sample row": f"{_first_of(features) or 'all 0'}; labels {_first_of(labels)}"}
+    return f"{_first_of(features) or 'all 0'}; labels {_first_of(labels) or 'none'}"
 
 
 def _sample_cell(value: Any) -> str:

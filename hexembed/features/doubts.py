@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from hexembed.features.encoding import Encoding
 from hexembed.features.frames import strings_in
@@ -46,7 +47,10 @@ def warn_of_unknown_rows(encoding: Encoding, X: Any, encoded: Matrix) -> None:
 
 def warn_if_too_small(X: Any, signs: NDArray[Any], predict: Callable[[Any], NDArray[Any]]) -> None:
     """Point out tiny features, if the model gives one answer to training rows whose labels differ."""
-    if getattr(getattr(X, "dtype", None), "kind", "") != "f" or not 0 < (largest := max(X.max(), -X.min())) < TINY:
+    values = X.tocsr().data if sparse.issparse(X) else X
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":  # A wrapped classifier may take anything.
+        return
+    if not 0 < (largest := max(values.max(initial=0), -values.min(initial=0))) < TINY:
         return
     predicted = predict(X)
     labels_differ = ((signs > 0).any(axis=0) & (signs < 0).any(axis=0)).any()

@@ -75,8 +75,8 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     if output is not None:
         check_writable(output, train, test, reading.graph, reading.label_names, xml_beside(train))
     data = reading.first(train)
-    read = as_read(data)
     held = None if test is None else reading.like(test, data)
+    read, how_read = as_read(data, held)
     if holdout:
         data, held = training.hold_out(data, holdout, settings["seed"])
     data = reading.for_training(data, train)
@@ -86,14 +86,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     size, counts = sizes(data)
     facts, found = model_summary.of_model(model)
     text = listing({"Data": size, **read, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
-    found = {
-        "data": counts,
-        "read_as": read["Read as"],
-        "sample_row": read["Sample row"],
-        **found,
-        "output": output,
-        "test": None,
-    }
+    found = {"data": counts, **how_read, **found, "output": output, "test": None}
     if held is not None:
         scores = model_summary.on_data(model, held)
         text += f"\n\nOn {test or 'the held-out rows'}:\n{scores}"

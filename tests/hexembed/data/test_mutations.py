@@ -21,6 +21,12 @@ DATA = {
     "counts": ("2 4 2\n0,1 0:0.5 3:2\n1 2:1\n", {"label_names": ["a", "a > b"]}),
     "levels": ('t,x,a,b\n"one, two",1.5,p,q\nthree four,2,r,\n', {"labels": ["a", "b"], "group": "t"}),
     "lists": ("x;k;labels\n1,5;u;a > b|c\n2;v;['c', 'd']\n", {"prune": True}),
+    "jsonl": ('{"t": "a b", "v": [0.5, 1], "labels": ["a"]}\n{"t": "c", "v": [1, 2], "labels": [["b", "c"]]}\n', {}),
+    "fasttext": ("__label__a __label__b one two\n__label__b three\n", {}),
+    "meka": ("@relation 'r: -C 2'\n@attribute a {u,v}\n@attribute b {0,1}\n@attribute d date y\n@data\nu,0,?\n", {}),
+    "no header": ("1,x y,a\n1,x y,b\n2,z,a\n", {"header": False, "labels": "3", "row_id": "1"}),
+    "vectors": ('x,labels\n1,"[1, 0, 1]"\n2,[0 0 1]\n', {}),
+    "tags": ("x,tag1,tag2\n1,a,b\n2,b,a\n", {"labels": "tag*"}),
     "indicators": ("x\ta\tb\n1\t0\t1\n2\t1\t\n", {"labels": ["a", "b"]}),
 }
 GRAPHS = {
@@ -64,10 +70,13 @@ def outcome(reader, path, **options):
 
 @pytest.mark.parametrize(("text", "options"), DATA.values(), ids=DATA)
 def test_mutated_data(write, text, options):
+    following = {name: options[name] for name in options.keys() & {"header", "row_id"}}
     train = read_dataset(write(text), **options)
     for content in mutations(text):
         path = write(content)
-        for data in filter(None, [outcome(read_dataset, path, **options), outcome(read_dataset, path, like=train)]):
+        for data in filter(
+            None, [outcome(read_dataset, path, **options), outcome(read_dataset, path, like=train, **following)]
+        ):
             assert data.Y.shape == (data.X.shape[0], len(data.graph))
             assert np.array_equal(data.graph.close(data.Y), data.Y, equal_nan=True)
             assert Schema.from_dict(data.schema.to_dict()) == data.schema

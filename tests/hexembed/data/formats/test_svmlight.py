@@ -63,7 +63,7 @@ def test_a_test_file_keeps_the_training_numbering(write):
     [
         ("0 1:1\n0 1:1 2", "line 2: Expected index:value, found '2'"),
         ("0 1:12:3", "line 1: Expected index:value, found '1:12:3'"),
-        ("0 qid:1 1:1", "line 1: Expected index:value"),
+        ("0 qid:x 1:1", "line 1: Expected index:value"),
         ("0 1:1\n0 2:1,5", "line 2: '1,5' in feature 2"),
         ("0 1:1 1:2", "line 1: Index 1 comes twice"),
         ("0 1:1\n0 1 1:1", "line 2: .*commas"),
@@ -117,3 +117,22 @@ def test_a_space_may_come_before_a_comma(write):
 def test_two_spellings_of_a_number_are_pointed_out(write, other):
     with pytest.warns(UserWarning, match="are read as two labels"):
         read_dataset(write(f"1 1:1\n{other} 1:2\n"))
+
+
+def test_a_query_id_and_a_comment_with_no_space_are_skipped(read, names):
+    data = read("4,5 qid:9 1:0.25#checked\n5 qid:9 2:3\n")
+    assert data.X.toarray().tolist() == [[0.25, 0], [0, 3]]
+    assert names(data) == [{"4", "5"}, {"5"}]
+
+
+def test_the_numbering_that_scikit_learn_declares(read):
+    train = read("# Column indices are zero-based\n1 2:7\n")
+    assert train.X.toarray().tolist() == [[0, 0, 7]]
+    assert read("# Column indices are zero-based\n1 0:4 1:5\n", like=train).X.toarray().tolist() == [[4, 5, 0]]
+
+
+@pytest.mark.parametrize("text", ["3 2 2\n1 0:4\n\n0 1:5\n", "1 0:4\n \n0 1:5\n"], ids=["counted", "scikit-learn"])
+def test_a_row_with_nothing_in_it(read, text):
+    data = read(text)
+    assert data.X.toarray().tolist() == [[4, 0], [0, 0], [0, 5]]
+    assert data.Y.tolist() == [[0, 1], [0, 0], [1, 0]]

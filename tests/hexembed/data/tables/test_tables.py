@@ -149,7 +149,9 @@ def test_other_columns_settle_a_decimal_mark(write):
     [
         (",x,label\n0,1,a\n", "Column 1 is left out"),
         ("x,label\n$5,a\n12%,b\n", "not read as numbers"),
-        ("x,label\n1,a\n2,a\n3,b\n6,\n", "line 5: Only this row has no label"),
+        ("x,label\n1,a\n2,a\n3,b\n7,\n", "line 5: Only this row has no label"),
+        ("x,label\n1,a\n2,a\n3,b\n6,\n", "line 5: .*If it holds totals"),
+        ("k,x,label\nu,1,a\nv,2,b\nTotal,3,\n", "line 4: .*If it holds totals"),
         ("x,label\n1,Cat\n2,cat\n", "two labels"),
     ],
 )
@@ -177,7 +179,7 @@ def test_doubts_are_voiced(write, text, message):
         ("x,label\n1,\n", {}, "No row has a label"),
         ("label\na\n", {}, "0 feature columns"),
         ("x,label\n", {}, "rows under it"),
-        ('{"x": 1}', {}, "not read from JSON"),
+        ("<table><tr><td>1</td></tr></table>", {}, "looks like XML or HTML"),
     ],
 )
 def test_mistakes_are_placed(write, text, options, message):
