@@ -34,7 +34,9 @@ def parse_delimited(
 
 def find_header(source: Source, expected: Collection[str], delimiters: str = _ANY) -> tuple[Header, str]:
     """Return the likeliest header, and the delimiter that gives it."""
-    return max((likeliest_header(_first_rows(source, delimiter), expected), delimiter) for delimiter in delimiters)
+    preferred = sorted(delimiters, key=_PREFERRED.index)
+    found = ((likeliest_header(_first_rows(source, delimiter), expected), delimiter) for delimiter in preferred)
+    return max(found, key=lambda pair: pair[0])
 
 
 def _delimiter_of_rows(source: Source, delimiters: str) -> str:

@@ -30,7 +30,7 @@ _SUFFIXES = {
 }
 #: Forms that are not read as data, by how they start.
 _OTHER_FORMS = {
-    r"<(\?xml|!doctype|html|table)": "XML or HTML",
+    r"<(\?xml|!doctype|html|table)[\s>]": "XML or HTML",
     r"\|.*\|\n\s*\|[ :|-]*-[ :|-]*\|\n": "a Markdown table",
     r"%%MatrixMarket": "a Matrix Market file, which has no labels",
     r"version https://git-lfs": "a pointer of Git LFS, and not the file that it stands for",
@@ -109,11 +109,11 @@ def _recognised(source: Source, expected: Collection[str], has_header: bool) -> 
             f"This could be {DATA_FORMATS[first]} or {DATA_FORMATS[second]}. "
             f"Say which with {setting('input_format', first)} or {setting('input_format', second)}."
         )
+    for pattern, name in _OTHER_FORMS.items():
+        if re.match(rf"\s*{pattern}", source.text, re.IGNORECASE):
+            raise source.error(f"This looks like {name}. Save the data as CSV, or set {option('input_format')}.")
     if len(claimants) == 1:
         return claimants[0]
-    for pattern, name in _OTHER_FORMS.items():
-        if re.match(rf"\s*{pattern}", source.text, re.IGNORECASE) and not (claimants or by_suffix == "csv"):
-            raise source.error(f"This looks like {name}. Save the data as CSV.")
     is_table = header.is_full or not has_header
     return by_suffix or _resembled(source, list(first_lines.values()), header.known_names > 0, is_table)
 

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Self
@@ -18,6 +19,8 @@ from hexmodel.graph.text.hex_format import tidy
 from hexmodel.graph.text.paths import is_missing
 
 PARQUET_MARK = b"PAR1"
+#: JSON can hold half an emoji, where a text was cut short, and UTF-8 cannot.
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass
@@ -44,6 +47,20 @@ class RecordTable(Spreadsheet):
 
     def with_rows(self, lines: list[int]) -> Self:
         return replace(self, lines=lines, values=super().with_rows(lines).columns, _cells={})
+
+    def with_vectors_spread(self, but: Collection[str]) -> Self:
+        whole = {column for pattern in but for column in self.matching(pattern)}
+        names: list[str] = []
+        values: list[Any] = []
+        moved = {}
+        for column, name in enumerate(self.names):
+            moved[column] = len(names)
+            matrix = None if column in whole else _vectors(self.values[column])
+            names += [name] if matrix is None else [f"{name}.{k}" for k in range(matrix.shape[1])]
+            values += [self.values[column]] if matrix is None else list(matrix.T)
+        declared = {moved[column]: categories for column, categories in self.declared.items()}
+        identifiers = {moved[column] for column in self.identifiers}
+        return replace(self, names=names, values=values, declared=declared, identifiers=identifiers, _cells={})
 
     def has_types(self, column: int) -> bool:
         return self._holds_numbers(column)
@@ -121,28 +138,28 @@ def _values(cells: Any) -> Any:
 
 
 def _flattened(name: str, values: Any) -> Iterator[tuple[str, Any]]:
-    """Yield a column, or one for each key of its objects or entry of its vectors, as in ``kept.id`` and ``mean.0``."""
-    given = [] if isinstance(values, np.ndarray) else [value for value in values if value is not None]
-    if any(isinstance(value, Mapping) and value for value in given) and all(isinstance(v, Mapping) for v in given):
-        for key in dict.fromkeys(key for value in given for key in value):
-            yield from _flattened(f"{name}.{key}", [None if value is None else value.get(key) for value in values])
-    elif (vectors := _vectors(given)) is not None:
-        filled = np.full((len(values), vectors.shape[1]), np.nan)
-        filled[[value is not None for value in values]] = vectors
-        yield from ((f"{name}.{k}", entries) for k, entries in enumerate(filled.T))
-    else:
+    """Yield a column, or if it holds objects a column for each of their keys, named as in ``kept.id``."""
+    objects = [] if isinstance(values, np.ndarray) else [value for value in values if value is not None]
+    if not all(isinstance(value, Mapping) for value in objects) or not any(objects):
         yield name, values
+        return
+    for key in dict.fromkeys(key for value in objects for key in value):
+        yield from _flattened(f"{name}.{key}", [None if value is None else value.get(key) for value in values])
 
 
-def _vectors(values: list[Any]) -> Floats | None:
-    """Equally long lists of numbers, as a matrix. Lists of whole numbers are left, since they may be labels."""
-    if not all(isinstance(value, list | tuple | np.ndarray) for value in values):
+def _vectors(values: Sequence[Any]) -> Floats | None:
+    """The rows of a column as a matrix, if they are equally long lists of numbers. A missing one is all NaN."""
+    if not all(value is None or isinstance(value, list | tuple | np.ndarray) for value in values):
         return None
     try:
-        matrix = np.array(values)
+        given = np.array([value for value in values if value is not None])
     except ValueError:  # Their lengths differ.
         return None
-    return matrix if matrix.ndim == 2 and matrix.dtype.kind == "f" and (matrix > np.floor(matrix)).any() else None
+    if given.ndim != 2 or not given.size or given.dtype.kind not in "iuf":
+        return None
+    matrix = np.full((len(values), given.shape[1]), np.nan)
+    matrix[[value is not None for value in values]] = given
+    return matrix
 
 
 def _is_number(value: Any) -> bool:
@@ -152,7 +169,7 @@ def _is_number(value: Any) -> bool:
 def _text(value: Any) -> str:
     """Write a value as a cell of CSV: a list as JSON, and 1.0 as 1, since a gap turns whole numbers into floats."""
     if isinstance(value, str):
-        return tidy(value).strip()
+        return tidy(_HALF_A_CHARACTER.sub("\ufffd", value)).strip()
     if isinstance(value, bytes):
         return _text(value.decode(errors="backslashreplace"))
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):

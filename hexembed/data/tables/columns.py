@@ -8,7 +8,7 @@ import numpy as np
 from hexembed.data.labels import RowLabels
 from hexembed.data.request import Contents, Request
 from hexembed.data.tables.feature_columns import features_as_trained, own_features
-from hexembed.data.tables.labels.choice import label_columns
+from hexembed.data.tables.labels.choice import LABEL_HEADERS, label_columns
 from hexembed.data.tables.labels.forms import read_labels
 from hexembed.data.tables.notes import warn_of_notes
 from hexembed.data.tables.row_ids import joined_by_id, warn_if_long
@@ -23,6 +23,7 @@ _OF_FEATURES = ("width", "features", "kinds", "categories", "index_base")
 
 def read_table(table: Table, request: Request) -> Contents:
     """Split a table into features, labels and groups."""
+    table = table.with_vectors_spread(but=(*request.labels, *request.schema.label_columns, *LABEL_HEADERS))
     labels = label_columns(table, request)
     has_labels = bool(labels) and not request.skip_labels
     if not has_labels:

@@ -1,7 +1,7 @@
 """Named columns of cells, whatever the format that they came in."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -86,6 +86,10 @@ class Table:
         chosen = [[cells[row_of[line]] if line in row_of else "" for line in lines] for cells in columns]
         return replace(self, lines=lines, columns=chosen)
 
+    def with_vectors_spread(self, but: Collection[str]) -> Self:
+        """Return the table with a column such as ``mean.0`` for each entry of its vectors, `but` for some columns."""
+        return self
+
     def has_types(self, column: int) -> bool:
         """Whether the file says what a column holds, so that nothing is told from its cells."""
         return False
@@ -135,8 +139,16 @@ class Table:
 
     def select(self, patterns: Iterable[str], remedy: str) -> list[int]:
         """Like `require`, for names that a user typed, which may overlap and hold the wildcard ``*``."""
-        found = (self._matching(pattern) or self.require([pattern], remedy) for pattern in patterns)
+        found = (self.matching(pattern) or self.require([pattern], remedy) for pattern in patterns)
         return list(dict.fromkeys(column for columns in found for column in columns))
+
+    def matching(self, pattern: str) -> list[int]:
+        """Return the columns that a typed name stands for: itself, those of a wildcard, or the parts of an object."""
+        if (column := self.find(pattern)) is not None:
+            return [column]
+        if "*" in pattern:
+            return [k for k, name in enumerate(self.names) if fnmatchcase(name.casefold(), pattern.casefold())]
+        return [k for k, name in enumerate(self.names) if name.startswith(f"{pattern}.") and not self.header]
 
     def listing(self) -> str:
         """Name the columns, or the first and last of many."""
@@ -148,13 +160,6 @@ class Table:
 
     def _as_numbers(self, column: int, cells: Sequence[str]) -> Floats:
         return plain_numbers(self.source, cells, lambda row: (self.lines[row], f"column {self.names[column]!r}"))
-
-    def _matching(self, pattern: str) -> list[int]:
-        if self.find(pattern) is not None:
-            return []
-        if "*" not in pattern:  # An object or a vector stands for the columns that were made of it.
-            return [k for k, name in enumerate(self.names) if name.startswith(f"{pattern}.") and not self.header]
-        return [k for k, name in enumerate(self.names) if fnmatchcase(name.casefold(), pattern.casefold())]
 
     @cached_property
     def _exact(self) -> dict[str, list[int]]:

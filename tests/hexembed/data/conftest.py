@@ -6,7 +6,7 @@ from hexembed import LabelGraph, read_dataset
 @pytest.fixture
 def read(write):
     """Read some text as a data file."""
-    return lambda text, name="file.txt", **options: read_dataset(write(text, name), **options)
+    return lambda text, name="file.txt", /, **options: read_dataset(write(text, name), **options)
 
 
 @pytest.fixture(scope="session")

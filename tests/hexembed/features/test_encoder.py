@@ -71,7 +71,8 @@ def test_text_is_tf_idf():
 
 def test_categories_are_one_hot():
     frame = pd.DataFrame({"k": ["b", "a", "B", "b"]})
-    assert_array_equal(FeatureEncoder().fit_transform(frame), OneHotEncoder().fit_transform(frame).toarray())
+    with pytest.warns(UserWarning, match="two categories"):
+        assert_array_equal(FeatureEncoder().fit_transform(frame), OneHotEncoder().fit_transform(frame).toarray())
 
 
 @pytest.mark.parametrize("kind", [Decimal, Fraction])
@@ -105,7 +106,8 @@ def test_a_mixed_frame_with_unseen_values():
     assert encoder.get_feature_names_out().tolist() == ["size", *terms]
     new = pd.DataFrame({"size": [2, None], "city": ["Oslo", "Rome"], "grade": ["A-", "B"], "note": ["DOG", "cat"]})
     third = np.sqrt(1 / 3)
-    assert_allclose(dense(encoder.transform(new)), [[0, 0, third, 0, third, 0, third, 0], [0] * 8], atol=1e-15)
+    with pytest.warns(UserWarning, match="No word or category is known in 1 row"):
+        assert_allclose(dense(encoder.transform(new)), [[0, 0, third, 0, third, 0, third, 0], [0] * 8], atol=1e-15)
 
 
 def test_numbered_categories_survive_a_gap():

@@ -49,13 +49,13 @@ def test_a_date_is_its_seconds(read):
     assert_array_equal(
         read(arff(attributes, "02/01/1970,1970-01-01T00:01:00,oak\n?,?,oak")).X, [[86400, 60], [np.nan, np.nan]]
     )
-    with pytest.warns(UserWarning, match="line 6: .*'spring' is no date"):
+    with pytest.warns(UserWarning, match=r"line 6: .*'spring' is no date"):
         read(arff(attributes, "spring,?,oak"))
 
 
 @pytest.mark.parametrize("row", ["1,oak,{0.5}", "{0 1},{0.5}"])
 def test_a_weight_is_refused_by_name(read, row):
-    with pytest.raises(InputError, match="line 5: {0.5} is the weight"):
+    with pytest.raises(InputError, match=r"line 5: {0.5} is the weight"):
         read(arff(["x real", "label {oak}"], row))
 
 

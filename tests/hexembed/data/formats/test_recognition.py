@@ -44,7 +44,7 @@ def test_content_outweighs_the_suffix(read, names):
 
 def test_a_file_that_two_formats_claim_is_refused_until_one_is_named(read, names):
     text = "__label__oak text,label\nsome words,elm\n"
-    with pytest.raises(InputError, match="could be CSV or fastText.*input_format='csv' or input_format='fasttext'"):
+    with pytest.raises(InputError, match=r"could be CSV or fastText.*input_format='csv' or input_format='fasttext'"):
         read(text)
     assert names(read(text, input_format="csv")) == [{"elm"}]
     assert names(read(text, input_format="fasttext")) == [{"oak"}, set()]
@@ -82,7 +82,8 @@ def test_wrong_options(read, options, message):
 
 
 CELLS = st.text("ab é,;|\t\n\"'#%:{[1", min_size=1, max_size=8).map(lambda text: f"x{text} y")
-ROWS = st.lists(st.tuples(CELLS, st.sets(st.sampled_from(["oak", "elm, wych", "a|b", "7"]), min_size=1)), min_size=1)
+LABEL_SETS = st.sets(st.sampled_from(["oak", "elm, wych", "a|b", "7"]), min_size=1)
+ROWS = st.dictionaries(CELLS, LABEL_SETS, min_size=1).map(lambda rows: list(rows.items()))
 WRITERS = {
     "csv": lambda frame: frame.to_csv(index=False),
     "semicolons": lambda frame: frame.to_csv(index=False, sep=";"),

@@ -56,6 +56,16 @@ def test_vectors_and_objects_become_columns(read, names):
     assert read('{"v": [1, 0], "n": 3}', like=data).X.tolist() == [[1, 0]]
 
 
+def test_lists_of_numbers_are_labels_where_they_are_named_so(read, names):
+    data = read('{"counts": [3, 4], "topics": [5, 6], "k": "u"}', labels="topic*", features="counts")
+    assert data.X.tolist() == [[3, 4]]
+    assert names(data) == [{"5", "6"}]
+
+
+def test_half_an_emoji(read):
+    assert read('{"text": "cut short \\ud83c", "label": "a"}').X["text"].tolist() == ["cut short \ufffd"]
+
+
 def test_a_record_with_no_list_of_labels_is_pointed_out(read):
     with pytest.warns(UserWarning, match="line 2: There is no 'labels' in 1 row"):
         data = read('{"x": 1, "labels": ["a"]}\n{"x": 2}\n{"x": 3, "labels": "?"}\n')

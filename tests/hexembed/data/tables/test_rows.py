@@ -17,7 +17,7 @@ from hexembed import InputError, LabelGraph
     ],
 )
 def test_a_first_row_is_not_taken_for_a_header(read, trees, text):
-    with pytest.raises(InputError, match="line 1: .*header=False"):
+    with pytest.raises(InputError, match=r"line 1: .*header=False"):
         read(text, graph=trees)
     assert len(read(text, graph=trees, header=False, labels="2").Y) == text.count("\n")
 
@@ -26,7 +26,7 @@ def test_nor_is_a_first_row_of_numbers(read):
     text = "5.5,3.5,1\n3,4,0\n5,6,1\n"
     with pytest.raises(InputError, match="header=False"):
         read(text, graph=LabelGraph(["0", "1"]))
-    with pytest.raises(InputError, match="no column '3'.*header=False"):
+    with pytest.raises(InputError, match=r"no column '3'.*header=False"):
         read(text, labels="3")
     with pytest.warns(UserWarning, match="These numbers are read as the names of the columns"):
         read(text, labels="1")
@@ -49,7 +49,7 @@ def test_a_label_may_head_a_column_of_those_under_it(read, names, trees):
 
 
 def test_a_whole_row_above_the_header_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="line 1: This is left out as a title.*header=False"):
+    with pytest.warns(UserWarning, match=r"line 1: This is left out as a title.*header=False"):
         read("Exported,today\nx,label\n1,oak\n")
 
 
@@ -67,7 +67,7 @@ def test_an_empty_record_to_predict_is_a_row(read, text):
 
 def test_a_row_that_may_hold_totals_is_kept(read):
     train = read("k,x,label\nu,1,oak\nv,2,elm\n")
-    with pytest.warns(UserWarning, match="line 5: .*totals"):
+    with pytest.warns(UserWarning, match=r"line 5: .*totals"):
         assert len(read("k,x\nu,1\nv,2\nu,4\nTotal,7\n", like=train).X) == 4
 
 
@@ -75,7 +75,7 @@ LONG = "tree_id,note,label\nt1,bark peels off,oak\nt2,no leaves,elm\nt1,bark pee
 
 
 def test_one_line_for_each_label(read, names):
-    with pytest.warns(UserWarning, match="line 4: This repeats line 2 .*row_id='tree_id'"):
+    with pytest.warns(UserWarning, match=r"line 4: This repeats line 2 .*row_id='tree_id'"):
         assert len(read(LONG, text="note").Y) == 3
     data = read(LONG, row_id="tree_id")
     assert data.X.to_dict("list") == {"note": ["bark peels off", "no leaves"]}
