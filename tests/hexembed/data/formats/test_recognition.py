@@ -81,7 +81,9 @@ def test_wrong_options(read, options, message):
         read(FILES["csv"], **options)
 
 
-CELLS = st.text("ab é,;|\t\n\"'#%:{[1", min_size=1, max_size=8).map(lambda text: f"x{text} y")
+# No cell has both a tab and a line break, since in TSV that can be just what two rows with stray quotes look like.
+ALPHABETS = [f"ab é,;|\"'#%:{{[1{space}" for space in "\t\n"]
+CELLS = st.one_of(st.text(alphabet, max_size=8) for alphabet in ALPHABETS).map(lambda text: f"x{text} y")
 LABEL_SETS = st.sets(st.sampled_from(["oak", "elm, wych", "a|b", "7"]), min_size=1)
 ROWS = st.dictionaries(CELLS, LABEL_SETS, min_size=1).map(lambda rows: list(rows.items()))
 WRITERS = {
