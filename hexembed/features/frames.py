@@ -1,6 +1,7 @@
 """Take numbers and strings out of a pandas DataFrame, and make one of rows that are dicts."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -72,7 +73,8 @@ def holds_numbers(frame: Any, column: int) -> bool:
     """Whether a column is numeric, as opposed to text or categories."""
     cells = frame.iloc[:, column]
     if cells.dtype == np.dtype(object):
-        cells = cells.dropna().infer_objects()
+        with suppress(OverflowError):  # Older pandas fails on an integer that no float can hold.
+            cells = cells.dropna().infer_objects()
     if cells.dtype.kind in "mMc":
         raise InputError(f"Column {frame.columns[column]!r} of X has type {cells.dtype}. Convert it to real numbers.")
     if cells.dtype.kind in "biuf" or cells.dtype == "category":
