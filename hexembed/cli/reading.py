@@ -138,12 +138,12 @@ def sizes(data: Dataset) -> tuple[str, dict[str, int]]:
     return text, {"n_samples": rows, "n_features": columns, **graph_counts(data.graph)}
 
 
-def as_read(train: Dataset, test: Dataset | None) -> tuple[dict[str, str], dict[str, str]]:
-    """Say how each file was read, with a sample row: for a listing, and for a JSON report."""
+def as_read(train: Dataset, test: Dataset | None) -> dict[str, str]:
+    """Say how each file was read, with a sample row."""
     facts = {"Read as": train.read_as, "Sample row": _sample_row(train)}
     if test is not None:
         facts |= {"Test read as": test.read_as, "Test row": _sample_row(test)}
-    return facts, {name.lower().replace(" ", "_"): fact for name, fact in facts.items()}
+    return facts
 
 
 def _sample_row(data: Dataset) -> str:

@@ -76,7 +76,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
         check_writable(output, train, test, reading.graph, reading.label_names, xml_beside(train))
     data = reading.first(train)
     held = None if test is None else reading.like(test, data)
-    read, how_read = as_read(data, held)
+    read = as_read(data, held)
     if holdout:
         data, held = training.hold_out(data, holdout, settings["seed"])
     data = reading.for_training(data, train)
@@ -86,7 +86,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     size, counts = sizes(data)
     facts, found = model_summary.of_model(model)
     text = listing({"Data": size, **read, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
-    found = {"data": counts, **how_read, **found, "output": output, "test": None}
+    found = {"data": counts, **found, "output": output, "test": None}
     if held is not None:
         scores = model_summary.on_data(model, held)
         text += f"\n\nOn {test or 'the held-out rows'}:\n{scores}"

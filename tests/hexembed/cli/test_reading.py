@@ -1,3 +1,5 @@
+import re
+
 from click.testing import CliRunner
 
 from hexembed.cli import main
@@ -6,25 +8,27 @@ QUICK = "--regularization 0.1"
 ROWS = "t1\tbark peels off\toak\nt1\tbark peels off\told\nt2\tno leaves\telm\n"
 
 
-def test_fit_says_how_each_file_was_read(run, report, folder):
+def facts(result):
+    return dict(re.findall(r"^(\w.*?)  +(.*)", result.stdout, re.MULTILINE))
+
+
+def test_fit_says_how_each_file_was_read(run, folder):
     (folder / "test.jsonl").write_text('{"review": "bone", "brand": "acme", "price": 3, "department": "pets"}\n')
     line = f"fit shop.csv --labels department --text review --features brand,price --test test.jsonl {QUICK}"
-    found = report(line)
-    assert found["read_as"] == (
+    found = facts(run(line))
+    assert found["Read as"] == (
         "CSV, header on line 1; labels as names in 'department'; text in 'review'; categories in 'brand'; "
         "numbers in 'price'"
     )
     review, brand, price, *_ = (folder / "shop.csv").read_text(encoding="utf-8").splitlines()[1].split(",")
-    assert found["sample_row"] == f"review={review!r}, brand={brand!r}, price={price}; labels 'pets'"
-    assert found["test_read_as"].startswith("JSON Lines; labels as names in 'department'")
-    output = run(line).stdout
-    assert all(found[key] in output for key in ("read_as", "sample_row", "test_read_as"))
-    assert "review='bone', brand='acme', price=3; labels 'pets'" in output
+    assert found["Sample row"] == f"review={review!r}, brand={brand!r}, price={price}; labels 'pets'"
+    assert found["Test read as"].startswith("JSON Lines; labels as names in 'department'")
+    assert found["Test row"] == "review='bone', brand='acme', price=3; labels 'pets'"
 
 
-def test_a_sample_of_sparse_features_has_the_numbers_of_the_file(report, folder):
+def test_a_sample_of_sparse_features_has_the_numbers_of_the_file(run, folder):
     (folder / "rows.svm").write_text("3 2:0.5 9:4\n4 1:1\n")
-    assert report(f"fit rows.svm {QUICK}")["sample_row"] == "2=0.5, 9=4; labels '3'"
+    assert facts(run(f"fit rows.svm {QUICK}"))["Sample row"] == "2=0.5, 9=4; labels '3'"
 
 
 def test_a_long_table_with_no_header_and_lines_of_text_through_a_pipe(run, report, folder):

@@ -74,7 +74,7 @@ def test_scores_that_look_like_something_else_warn(run, row, warning):
         ("cat,pet,dog\n0,0,0\n-2.5,0,0\n", "line 3: Column 'cat' holds '-2.5', which is no probability"),
         ("cat,pet,dog,cat\n0,0,0,0\n", "2 columns are called 'cat'"),
         ("id,cat,pet,dog,id\n1,0,0,0,2\n", "2 columns are called 'id'"),
-        ('{"cat": 0}\n', "not read from JSON"),
+        ('{"cat": 0}\n', "no column 'pet'"),
     ],
 )
 def test_a_bad_table_is_explained(run, content, message):
