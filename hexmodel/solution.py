@@ -10,7 +10,8 @@ import numpy as np
 
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
-from hexmodel.errors import ConvergenceWarning
+from hexmodel.certificate.record import Certificate
+from hexmodel.errors import ConvergenceWarning, InputError
 
 
 class Status(Enum):
@@ -108,6 +109,21 @@ class Solution:
     constrained: bool
     solver: str | None = None
     _multipliers: Multipliers | None = None
+    #: The default also serves solutions that were pickled without one.
+    _certificate: Certificate | None = None
+
+    @property
+    def certificate(self) -> Certificate:
+        """The duals that give `lower_bound`, Z and its lowest eigenvalue, and the KKT residuals.
+
+        Only a solution that `exact.solve` or `scalable.solve` returned has them. Any other raises InputError.
+        """
+        if self._certificate is None:
+            raise InputError(
+                "This solution no longer has its duals. They grow with the training rows, so estimators and saved "
+                "models do not keep them. For a certificate, pass a Problem to exact.solve or scalable.solve."
+            )
+        return self._certificate
 
     @property
     def gap(self) -> float:
@@ -145,9 +161,14 @@ def with_multipliers(solution: Solution, multipliers: Multipliers) -> Solution:
     return replace(solution, _multipliers=multipliers)
 
 
+def with_certificate(solution: Solution, certificate: Certificate) -> Solution:
+    """Return a solution that shows these duals."""
+    return replace(solution, _certificate=certificate)
+
+
 def without_multipliers(solution: Solution) -> Solution:
     """Return a solution with nothing that grows with the training rows."""
-    return replace(solution, _multipliers=None)
+    return replace(solution, _multipliers=None, _certificate=None)
 
 
 class StoppedShortWarning(ConvergenceWarning):
