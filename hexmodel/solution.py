@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.record import Certificate
+from hexmodel.display.solutions import solution_html
 from hexmodel.errors import ConvergenceWarning, InputError
 
 
@@ -54,6 +55,8 @@ class Progress:
     violation : float
         The largest violation of a constraint row, before repair.
     rank : int
+    model : ScoreModel or None
+        The best repaired model so far. Only a callback is given it, and only where there are balls.
     """
 
     iteration: int
@@ -63,6 +66,7 @@ class Progress:
     estimated_gap: float
     violation: float
     rank: int
+    model: ScoreModel | None = field(default=None, repr=False, compare=False)
 
     @property
     def gap(self) -> float:
@@ -149,6 +153,9 @@ class Solution:
             f"<Solution{source}: {self.status.value}, objective {self.objective:.7g}, "
             f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
         )
+
+    def _repr_html_(self) -> str:
+        return solution_html(self.to_dict())
 
 
 def multipliers_of(solution: Solution) -> Multipliers | None:

@@ -11,13 +11,13 @@ import exact
 import scalable
 from hexmodel.arrays import Bools
 from hexmodel.balls.proof import Proof, empty_labels, empty_text
+from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
 from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import Label, as_signs
 from hexmodel.solution import Solution, multipliers_of
-from hexmodel.tables import format_table
 from validation.intervals import difference, distance_from_optimum, overlap
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
@@ -103,6 +103,12 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
+        return as_text(self._parts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts())
+
+    def _parts(self) -> list[Part]:
         report = self.to_dict()
         sides = report["exact"], report["scalable"]
         formats = {
@@ -120,8 +126,8 @@ class Comparison:
             ["proved consistent", *(promise[side["proved"]] for side in sides)],
             ["conic solver", self.exact.solver or "", ""],
         ]
-        lines = [
-            format_table(rows),
+        return [
+            Table(rows),
             "",
             *(
                 f"The {name} model has {empty_text(empty)}."
@@ -136,7 +142,6 @@ class Comparison:
             "Neither bound exceeds an objective." if self.bounds_hold else "A LOWER BOUND EXCEEDS AN OBJECTIVE.",
             _ENDINGS[self.verdict],
         ]
-        return "\n".join(lines)
 
 
 def summary(solution: Solution, proof: Proof | None, seconds: float) -> dict[str, Any]:

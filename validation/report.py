@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from enum import Enum
 from typing import Any
 
+from hexmodel.display.parts import Table, as_html
 from hexmodel.errors import counted
-from hexmodel.tables import format_table
 
 
 class Verdict(Enum):
@@ -97,14 +97,21 @@ class Report:
         return {"passed": bool(self), "verdict": self.verdict, "scope": self.scope, "findings": findings}
 
     def __repr__(self) -> str:
-        header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]
-        table = format_table([header, *map(_cells, self.findings)])
         details = [f"{f.claim}\n{_wrapped(f.detail, '    ')}" for f in self.findings if f.detail]
+        return "\n\n".join(filter(None, [_wrapped(self.scope), str(self._table()), "\n".join(details), self._ending()]))
+
+    def _repr_html_(self) -> str:
+        details = [f"{f.claim}\n    {f.detail}" for f in self.findings if f.detail]
+        return as_html([self._ending(), self.scope, self._table(), *details])
+
+    def _table(self) -> Table:
+        header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]
+        return Table([header, *map(_cells, self.findings)])
+
+    def _ending(self) -> str:
         failures = sum(not finding.verdict for finding in self.findings)
-        ending = (
-            f"{self.verdict.upper()}: {counted(failures, 'line')} of {len(self.findings)}." if failures else "Passed."
-        )
-        return "\n\n".join(filter(None, [_wrapped(self.scope), table, "\n".join(details), ending]))
+        count = f"{counted(failures, 'line')} of {len(self.findings)}"
+        return f"{self.verdict.upper()}: {count}." if failures else "Passed."
 
 
 def judge(claim: str, evidence: Iterable[Evidence], *, may_be_vacuous: bool = False) -> Finding:

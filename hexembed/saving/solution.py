@@ -30,10 +30,14 @@ def solution_state(solution: Solution) -> tuple[Record, Arrays]:
         "constrained": solution.constrained,
         "has_offset": model.offset is not None,
     }
+    if solution.solver is not None:
+        record["solver"] = solution.solver
     arrays = {"U": model.U, "centers": model.centers, "gamma": model.gamma}
     arrays["history"] = history_array(solution.history)
     if model.offset is not None:
         arrays["offset"] = model.offset
+    if model.V is not None:
+        arrays["V"] = model.V
     return record, arrays
 
 
@@ -44,6 +48,7 @@ def restore_solution(contents: Contents, n_inputs: int, n_labels: int) -> Soluti
         contents.array("centers", n_labels, None),
         contents.array("gamma", n_labels),
         offset=contents.array("offset", None) if contents.value("has_offset", bool) else None,
+        V=contents.array("V", None, None) if "V" in contents.arrays else None,
     )
     return Solution(
         model=model,
@@ -52,6 +57,7 @@ def restore_solution(contents: Contents, n_inputs: int, n_labels: int) -> Soluti
         lower_bound=contents.value("lower_bound", float),
         history=restore_history(contents),
         constrained=contents.value("constrained", bool),
+        solver=contents.value("solver", str) if "solver" in contents.values else None,
     )
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 from scipy import sparse
 
 from hexmodel.arrays import Floats, Ints, Matrix, dense, frozen
+from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.targets import Label
-from hexmodel.tables import format_table
 
 #: (label, "implies" or "excludes", label).
 Rule: TypeAlias = tuple[Label, str, Label]
@@ -110,6 +110,12 @@ class Certificate:
         return duals
 
     def __repr__(self) -> str:
+        return as_text(self._parts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts())
+
+    def _parts(self) -> list[Part]:
         residuals = self.residuals
         figures = [
             ["lower bound", f"{self.lower_bound:.7g}"],
@@ -121,12 +127,12 @@ class Certificate:
             ["gap from the constraints", f"{residuals.constraints:.1e}"],
             ["gap from theta", f"{residuals.theta:.1e}"],
         ]
-        return "\n\n".join([format_table(figures), *([self._largest_duals()] if len(self.z) else [])])
+        return [Table(figures, has_header=False), *(["", *self._largest_duals()] if len(self.z) else [])]
 
-    def _largest_duals(self) -> str:
+    def _largest_duals(self) -> list[Part]:
         named = [(rule, name, z) for rule, duals in self.by_rule.items() for name, z in duals.items()]
         named.sort(key=lambda entry: -entry[2])
         rows = [[" ".join(map(str, rule)), name, f"{z:.4g}"] for rule, name, z in named[:_MAX_SHOWN]]
-        table = format_table([["rule", "inequality", "dual"], *rows], text_columns=2)
+        table = Table([["rule", "inequality", "dual"], *rows], text_columns=2)
         n_hidden = len(named) - len(rows)
-        return f"{table}\nand {counted(n_hidden, 'dual')} no larger: see by_rule" if n_hidden else table
+        return [table, f"and {counted(n_hidden, 'dual')} no larger: see by_rule"] if n_hidden else [table]
