@@ -1,12 +1,12 @@
 """Signs, in the labels and rules that came out of a file, that it was misread. Each draws a warning."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 
 from hexembed.io.source import Source
 from hexembed.io.wording import option, setting, shown
+from hexembed.io.words import plain_spelling
 from hexembed.taxonomies.form import GraphFile
 from hexembed.taxonomies.label_paths import ARROW
 from hexembed.taxonomies.tables.grid import are_ids, most
@@ -35,7 +35,7 @@ def warn_of_lookalikes(source: Source, draft: GraphDraft) -> None:
     """Point out labels that differ only in case, spacing, width or a full stop, or as 1 does from 1.0 and +1."""
     seen: dict[str, str] = {}
     for name, line in draft.labels.items():
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        key = plain_spelling(name)
         key = re.sub(r"^\+?([0-9]+)(\.0)?$", r"\1", key)
         if (other := seen.setdefault(key, name)) != name:
             source.warn(f"{shown(name)} and {shown(other)} are read as two labels. If they are one, respell it.", line)
