@@ -201,7 +201,7 @@ def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float)
     B = np.vstack([program.basis.T @ B[:n_features], B[n_features:]])
     U, centers = program.split(B)
     # A column may be long and yet do nothing that γ does not undo. Without it, γ falls by its part of ‖ν − u‖².
-    undone = (centers - U[-1] * program.fit_intercept) ** 2
+    undone = (centers - (U[-1] if program.fit_intercept else 0)) ** 2
 
     def at_rank(rank: int) -> tuple[ScoreModel, float]:
         return best_multiple(reduced, B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))

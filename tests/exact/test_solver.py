@@ -137,3 +137,10 @@ def test_any_installed_solver_of_semidefinite_programs_is_taken():
 def test_a_solver_of_linear_programs_is_refused():
     with pytest.raises(InputError, match="Choose from auto, clarabel"):
         exact.solve(small_problem(n_samples=10, n_labels=3), solver="scipy")
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_features_that_are_all_zero_and_no_offset(form):
+    solution = exact.solve(Problem(form(np.zeros((3, 2))), [[1], [1], [0]], LabelGraph(["a"])))
+    assert solution.status is Status.OPTIMAL
+    assert solution.objective == pytest.approx(2, rel=1e-5)  # every score is 1
