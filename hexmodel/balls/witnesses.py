@@ -147,7 +147,7 @@ class _Search:
         if verb == "excludes":
             return np.maximum(-radii[i], distance - radii[j]), np.minimum(radii[i], distance + radii[j]), direction
         inner = self._gamma - margins.true - error
-        parent_starts = np.where(inner[j] <= 0, np.inf, distance - np.sqrt(inner[j]))
+        parent_starts = distance - np.sqrt(np.maximum(inner[j], 0))  # a ball that seems empty may still hold its centre
         return -radii[i], np.minimum(radii[i], parent_starts), direction
 
     def _scores(self, verb: str, pairs: Ints, values: Floats, margins: LabelMargins) -> Floats:

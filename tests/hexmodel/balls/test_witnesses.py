@@ -157,3 +157,10 @@ def test_a_released_proof_prints_and_says_how_to_get_the_details():
     assert str(proof) == "proved: 13 rules hold for every input at margin 1"
     with pytest.raises(InputError, match="verify"):
         proof.slack  # noqa: B018
+
+
+def test_a_parent_that_reaches_its_margin_only_at_the_childs_centre():
+    model = ScoreModel([[1.0]], centers=[[0.0], [0.0]], gamma=[1.0, 1.0])
+    (witness,) = verify(model, NESTED, margin=1).witnesses
+    assert broken(IMPLICATION, NESTED, model.scores([witness.x]), 1).all()
+    assert not witness.illegal
