@@ -44,8 +44,8 @@ class Problem:
         λ > 0. The loss is a sum over rows, not a mean, and γ is not penalised.
     fit_intercept : bool
         Whether to append a constant 1 to x, inside θ and its trace.
-    label_features : array of shape (n_labels, n_label_features), optional
-        ψ for each label. By default the unit vectors.
+    label_features : array or DataFrame of shape (n_labels, n_label_features), optional
+        ψ for each label. By default the unit vectors. A DataFrame whose index names every label is matched by name.
     sample_weight : array of shape (n_samples,), optional
     """
 
@@ -76,7 +76,7 @@ class Problem:
             rows=rows,
             depths=rules_of(graph).depths,
             regularization=as_number(self.regularization, "regularization"),
-            label_features=_as_label_features(self.label_features, len(graph)),
+            label_features=_as_label_features(self.label_features, graph),
             n_rows=len(samples.weights),
             mean_weight=float(samples.weights.mean()),
             basis=samples.basis,
@@ -196,10 +196,16 @@ def tighten(problem: Problem, solution: Solution) -> Problem:
     return restated(problem, constraints=problem.constraints.tightened(problem.graph, solution.model))
 
 
-def _as_label_features(label_features: Any, n_labels: int) -> Floats | None:
+def _as_label_features(label_features: Any, graph: LabelGraph) -> Floats | None:
     if label_features is None:
         return None
+    n_labels = len(graph)
     psi = dense(as_matrix(label_features, "label_features")).copy()
+    names = list(getattr(label_features, "index", ())) if hasattr(label_features, "columns") else []
+    row_of = {name: row for row, name in enumerate(names)}
+    has_own_names = names != list(range(len(names))) and len(row_of) == len(names)
+    if has_own_names and all(label in row_of for label in graph.labels):
+        psi = psi[[row_of[label] for label in graph.labels]]
     if len(psi) != n_labels or not psi.size:
         raise InputError(
             f"label_features must have one row for each of the {n_labels} labels and at least one column; "

@@ -2,6 +2,7 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -144,3 +145,10 @@ def test_a_restated_problem_is_the_replaced_one_on_the_same_blocks():
 def test_a_problem_survives_pickling():
     problem = small_problem(loss="structured_hinge", sample_weight=np.arange(40))
     assert scalable.solve(pickle.loads(pickle.dumps(problem))).objective == scalable.solve(problem).objective
+
+
+def test_a_table_of_label_features_is_matched_by_name_if_it_names_the_labels():
+    psi = np.arange(6.0).reshape(3, 2)
+    named = pd.DataFrame([*psi, [9, 9]], index=[*PETS.labels, "lynx"])
+    for table in (named[::-1], named[2::-1], pd.DataFrame(psi), pd.DataFrame(psi, index=list("xyz"))):
+        assert_allclose(Problem(X, Y, PETS, label_features=table).label_features, psi)

@@ -22,6 +22,8 @@ class LabelFeatures:
     @classmethod
     def read(cls, given: Any, labels: Sequence[Any]) -> "LabelFeatures":
         """Take the rows of these labels from a table or a dict, or an array whose rows are in their order."""
+        if isinstance(given, Mapping) and given and all(isinstance(row, pd.Series) for row in given.values()):
+            given = _table_of(given)
         columns = tuple(given.columns) if isinstance(given, pd.DataFrame) else ()
         by_name = _rows_by_name(given)
         values = _numbers(given if by_name is None else [_row_of(label, by_name) for label in labels])
@@ -75,6 +77,14 @@ class LabelFeatures:
 
 def _numbers(rows: Any) -> Floats:
     return np.array(as_floats(rows.toarray() if sparse.issparse(rows) else rows, "label_features"))
+
+
+def _table_of(rows: Mapping[Any, pd.Series]) -> pd.DataFrame:
+    """Line up rows that name their entries, each in any order."""
+    for label, row in rows.items():
+        if row.index.has_duplicates:
+            raise InputError(f"The label_features of {label!r} repeat a name. Rename them.")
+    return pd.DataFrame(list(rows.values()), index=list(rows))
 
 
 def _rows_by_name(given: Any) -> Mapping[Any, Any] | None:

@@ -257,3 +257,10 @@ def test_new_labels_need_a_fit_with_label_features():
         HexClassifier(GRAPH, label_features=PSI).with_labels(WITH_LYNX, PSI)
     with pytest.raises(InputError, match="fitted with label_features"):
         fit(label_features=None).with_labels(WITH_LYNX, PSI)
+
+
+def test_a_row_that_names_its_entries_is_matched_by_name(trained):
+    expected = trained.with_labels(WITH_LYNX, PSI).model_.centers
+    assert_allclose(trained.with_labels(WITH_LYNX, {"lynx": PSI.loc["lynx"][::-1]}).model_.centers, expected)
+    with pytest.raises(InputError, match="'lynx' repeat a name"):
+        trained.with_labels(WITH_LYNX, {"lynx": pd.Series([1, 0, 0], index=["size"] * 3)})
