@@ -17,7 +17,7 @@ from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import Label, as_signs
-from hexmodel.solution import Solution, multipliers_of
+from hexmodel.solution import Solution, Status, multipliers_of
 from validation.intervals import difference, distance_from_optimum, overlap
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
@@ -44,7 +44,7 @@ class Comparison:
         The largest difference between the models, over the training scores that the optimum determines.
     n_determined : int
         How many those are: the entries whose dual is well inside its range, where the loss bends. Elsewhere two
-        optimal models may differ freely.
+        optimal models may differ freely. The duals are those of `exact`, so both figures need it to be optimal.
     tol : float
     exact_empty, scalable_empty : tuple or None
         The labels whose balls are empty in each model. None in a pickle of release 0.1.0.
@@ -135,13 +135,18 @@ class Comparison:
                 if (empty := report[name]["empty"])
             ),
             f"The objectives differ by {self.objective_difference:.1e} (relative; tolerance {self.tol:g}).",
-            f"The {counted(self.n_determined, 'score')} that the optimum determines differ by at most "
-            f"{self.score_difference:.1e}."
-            if self.n_determined
-            else "The optimum determines no score.",
+            self._of_scores(),
             "Neither bound exceeds an objective." if self.bounds_hold else "A LOWER BOUND EXCEEDS AN OBJECTIVE.",
             _ENDINGS[self.verdict],
         ]
+
+    def _of_scores(self) -> str:
+        if self.exact.status is not Status.OPTIMAL:
+            return "The exact solver stopped short, so it is not known which scores the optimum determines."
+        if not self.n_determined:
+            return "The optimum determines no score."
+        scores = counted(self.n_determined, "score")
+        return f"The {scores} that the optimum determines differ by at most {self.score_difference:.1e}."
 
 
 def summary(solution: Solution, proof: Proof | None, seconds: float) -> dict[str, Any]:

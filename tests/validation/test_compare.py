@@ -9,6 +9,7 @@ import scalable.solver
 from hexmodel.constraints import TangentConstraints
 from hexmodel.errors import ConvergenceWarning
 from hexmodel.graph.toy_graphs import chain, exclusive_group
+from hexmodel.solution import Status
 from validation import check_solvers, compare
 from validation.cases.catalogue import Catalogue
 from validation.cases.hard_problems import stacked_diamonds
@@ -34,6 +35,13 @@ def test_too_low_a_rank_is_inconclusive(problem):
     assert not report
     assert report.bounds_hold
     assert "INCONCLUSIVE" in str(report)
+
+
+def test_nothing_is_said_of_the_optimums_scores_after_a_time_limit(problem):
+    report = compare(problem)
+    stopped = replace(report, exact=replace(report.exact, status=Status.TIME_LIMIT))
+    assert "not known which scores" in str(stopped)
+    assert "differ by at most" not in str(stopped)
 
 
 @pytest.mark.parametrize(
