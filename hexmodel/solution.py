@@ -155,7 +155,7 @@ class Solution:
         )
 
     def _repr_html_(self) -> str:
-        return solution_html(self.to_dict())
+        return solution_html(self.to_dict(), n_empty=int(np.count_nonzero(self.model.gamma <= 0)))
 
 
 def multipliers_of(solution: Solution) -> Multipliers | None:

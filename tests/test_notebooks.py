@@ -101,6 +101,12 @@ def test_a_solution_shows_its_figures_and_what_it_does_not_promise():
     assert "may break the rules" in texts[-1]
 
 
+def test_a_solution_counts_its_empty_balls():
+    solution = hx.scalable.solve(hx.Problem(DATA.X, DATA.Y, DATA.graph, loss="smooth_hinge"), tol=0.1)
+    n_empty = len(hx.verify(solution.model, DATA.graph).empty)
+    assert f"The model has {n_empty} empty balls" in " ".join(shown(solution).texts)
+
+
 def test_a_crfs_solution_may_have_no_bound():
     Y = np.where(np.eye(48, 8, dtype=bool), np.nan, DATA.Y)
     texts = shown(hx.CRFClassifier(DATA.graph).fit(DATA.X, Y).solution_).texts
