@@ -5,6 +5,10 @@ import unicodedata
 
 #: The key of a DataFrame's ``attrs`` that lists the columns which are text, however short their cells.
 TEXT_COLUMNS = "text_columns"
+#: What programs and people write in a cell that holds nothing, in lower case.
+NULLS = frozenset(
+    ["null", "none", "nan", "nil", "\\n", "<na>", "#n/a", "(null)", "[null]", "(none)", "(blank)", "-", "–", "—"]
+)
 #: Chinese characters and Japanese kana, as ranges for a regular expression. A word has one or two.
 IDEOGRAPHS = "\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 #: Thai, Lao, Burmese and Khmer, with their vowel signs. These are letters, so a word has more.

@@ -14,8 +14,12 @@ from hexembed.taxonomies.tables.header import Table, find_table
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
 
-#: A comment, a Markdown fence, Excel's ``sep=`` line, or a rule such as ``|---|---|``. A table may need ``#1 Hits``.
-_SKIPPED = re.compile(r"#[\s#].*|#|```.*|sep=.?|[,;]+|[-|:+= ]*(---|===)[-|:+= ]*")
+#: A comment, a Markdown fence, Excel's ``sep=`` line, a rule such as ``|---|---|``, or the count that a database
+#: or `tree` prints at the foot. A table may need ``#1 Hits``.
+_SKIPPED = re.compile(
+    r"#[\s#].*|#|```.*|sep=.?|[,;]+|[-|:+= ]*(---|===)[-|:+= ]*"
+    r"|\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\d+ director(y|ies)(, \d+ files?)?"
+)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hexembed.io.words import plain_spelling
 from hexembed.taxonomies.form import GraphFile
 from hexembed.taxonomies.label_paths import ARROW
 from hexembed.taxonomies.tables.grid import are_ids, most
-from hexembed.taxonomies.tables.parents import NULLS
+from hexembed.taxonomies.tables.parents import NO_PARENT
 from hexembed.taxonomies.tables.roles import Role, role_of
 from hexmodel.graph.text.draft import GraphDraft
 
@@ -77,10 +77,13 @@ def _header_words(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
 
 
 def _markup(file: GraphFile, draft: GraphDraft) -> Iterator[Sign]:
-    """A bullet, a stray sign, half an HTML tag, or a parent such as NULL."""
+    """A bullet, a stray sign, half an HTML tag, or a parent or a step of a path such as NULL."""
     parents = {parent for _, parent in draft.implies}
+    has_levels = bool(file.table and file.table.having(Role.SUBLEVEL))
     for name, line in draft.labels.items():
-        if _MARKUP.fullmatch(name) or (name.casefold() in NULLS and name in parents):
+        step = name.rpartition(ARROW)[2].casefold()
+        is_inner = name in parents or ARROW in name or has_levels
+        if _MARKUP.fullmatch(name) or (is_inner and (step in NO_PARENT or step == "n/a")):
             yield f"{shown(name)} is read as a label. If it is none, remove it or set {option('graph_format')}.", line
 
 

@@ -119,12 +119,13 @@ def _warn_of_other_readings(file: GraphFile) -> None:
         return
     widths = {len(row) for row in rows}
     is_prose = len(widths) > 1 or most(name[0].isupper() and not name.isupper() for name in names)
+    is_like_levels = len(widths) == 1 or len(set(map(len, file.grid.rows.values()))) == 1 or file.grid.delimiter == "|"
     if file.grid.delimiter == SPACE and is_prose and not are_ids(names):
         file.doubt(
             f"Spaces are read as standing between labels, as in {max(rows, key=len)[:3]}. If each line is one label, "
             f"set {setting('graph_format', 'list')}, and otherwise {setting('graph_format', 'edges')}."
         )
-    elif len(rows) > 1 and min(widths) > 2 and len(widths) == 1 and file.grid.delimiter != SPACE:
+    elif len(rows) > 1 and max(widths) > 2 and is_like_levels and file.grid.delimiter != SPACE:
         file.doubt(
             "Each line is read as a parent and all its children. If the columns are the levels of a path, "
             f"set {setting('graph_format', 'levels')}. If they are data, this is not the file of a graph."

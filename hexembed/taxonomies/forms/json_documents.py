@@ -31,7 +31,7 @@ def _claims(file: GraphFile) -> bool:
 
 
 def _read(file: GraphFile) -> Parsed:
-    document, keys = _unwrapped(_document(file.source))
+    document, keys = _unwrapped(_by_rows(_document(file.source)))
     parsed = _read_value(file, document)
     draft = replace(  # The readers of rows count items, which are not the file's lines.
         parsed.draft,
@@ -79,6 +79,21 @@ def _merged(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return merged
 
 
+def _by_rows(document: Any) -> Any:
+    """Turn a table that is saved by columns, or split into its header and rows, into records, as pandas has them."""
+    if not isinstance(document, dict):
+        return document
+    if _is_list_of(names := document.get("columns"), str) and _is_list_of(document.get("data"), list):
+        return [dict(zip(names or (), row, strict=False)) for row in document["data"]]
+    roles = set(map(role_of, document))
+    if Role.PARENT not in roles or roles.isdisjoint((Role.ID, Role.NAME, Role.KIND, Role.CHILD)):
+        return document
+    columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in document.values()]
+    if not _is_list_of(columns, dict) or len(set(map(tuple, columns))) > 1 or not columns[0]:
+        return document
+    return [{name: cells[row] for name, cells in zip(document, columns, strict=True)} for row in columns[0]]
+
+
 def _unwrapped(document: Any) -> tuple[Any, list[str]]:
     """Look into ``{"version": 2, "categories": [...]}``, and return the keys that were passed."""
     if not isinstance(document, dict) or any(key in fields_of(document) for key in CHILDREN_KEYS):
@@ -88,7 +103,8 @@ def _unwrapped(document: Any) -> tuple[Any, list[str]]:
         is_alone = len(nested) == 1
         holds_records = _is_list_of(value, dict) or (isinstance(value, dict) and bool(name_of(value)))
         inner, keys = _unwrapped(value) if is_alone and key.lower() in _RECORD_WRAPPERS else (value, [])
-        if key.lower() in _WRAPPERS and value and (is_alone or holds_records):
+        word = words_of(key).rpartition(" ")[2] if is_alone and holds_records else key.lower()
+        if word in _WRAPPERS and value and (is_alone or holds_records):
             return value, [key]
         is_table = _is_list_of(value, dict) and all(_cites_parent(record) for record in value[1:] or [{}])
         if is_alone and (is_table or (key.lower() in _RECORD_WRAPPERS and (holds_records or keys))):
@@ -129,7 +145,7 @@ def _records(value: Any) -> list[dict[str, Any]]:
 
 
 def _has_plain_field(record: dict[str, Any]) -> bool:
-    return any(isinstance(field, str) for field in record.values())
+    return any(isinstance(field, str) or key in ("parents", "parent_ids") for key, field in record.items())
 
 
 def _nests(record: dict[str, Any]) -> bool:
@@ -189,7 +205,7 @@ def _as_table(file: GraphFile, records: list[dict[str, Any]]) -> tuple[GraphFile
 
 def _cell(key: str, field: Any) -> str:
     if isinstance(field, dict):
-        return _cell(key, fields_of(field).get("id") or name_of(field))
+        return _cell(key, fields_of(field).get("id") or field.get("$oid") or name_of(field))
     if isinstance(field, list):
         return (ARROW if role_of(key) is Role.PATH else "|").join(item for item in field if isinstance(item, str))
     return field.strip() if isinstance(field, str) else ""

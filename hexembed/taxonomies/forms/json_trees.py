@@ -1,6 +1,7 @@
 """A tree in nested JSON: objects keyed by label, or records with a name and children. A repeated name is one label."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +12,13 @@ from hexembed.taxonomies.form import GraphFile, Parsed
 from hexmodel.errors import InputError
 from hexmodel.graph.text.draft import GraphDraft
 
-CHILDREN_KEYS = ("children", "subcategory", "subcategories", "sub_categories", "subclasses", "subtopics", "narrower")
-_NAME_KEYS = ("name", "labelname", "label", "id", "title")
+CHILDREN_KEYS = (
+    *("children", "children_data", "narrower"),
+    *("subcategory", "subcategories", "sub_categories", "subclasses", "subtopics"),
+)
+_NAME_KEYS = ("name", "labelname", "label", "id", "title", "category")
+#: Keys under which another program lists pairs of names.
+_RULE_KEYS = ("implies", "implications", "excludes", "exclusions", "clauses", "rules", "edges", "links")
 
 
 def read_tree(file: GraphFile, document: Any) -> Parsed:
@@ -24,7 +30,21 @@ def read_tree(file: GraphFile, document: Any) -> Parsed:
     if name := next((name for name, ids in tree.ids.items() if len(ids) > 1), None):
         message = f"The records called {shown(name)} have different ids, but are read as one label."
         file.source.warn(f"{message} To keep them apart, set {setting('id_column', 'id')}.")
+    _warn_if_upside_down(file, document)
     return Parsed(tree.draft, "nested labels")
+
+
+def _warn_if_upside_down(file: GraphFile, document: Any) -> None:
+    """Keys with one name each, which several share, are likelier to be children with their parents."""
+    lists = list(document.values()) if isinstance(document, dict) else []
+    if not all(isinstance(names, list) and len(names) < 2 for names in lists):
+        return
+    listed = Counter(name for names in lists for name in names if isinstance(name, str))
+    if shared := next((name for name, count in listed.items() if count > 1), None):
+        file.doubt(
+            f"{shown(shared)} is read as the child of each key that lists it. If it is their parent, "
+            'write records such as {"id": ..., "parent": ...}.'
+        )
 
 
 def fields_of(node: Any) -> dict[str, Any]:
@@ -50,6 +70,8 @@ class _Tree:
     name_keys: tuple[str, ...]
     #: The ids of the records of each name.
     ids: dict[str, set[str]] = field(default_factory=dict)
+    #: Whether "children" has shown itself to be a key, and so is no label further down.
+    has_children_keys: bool = False
 
     def add_nodes(self, node: Any, parent: str | None, depth: int) -> None:
         if depth > 2 * limits.MAX_DEPTH + 1:  # A level may take an object and a list.
@@ -74,11 +96,22 @@ class _Tree:
                     f"A record under {place} has children but no name. Give it a {self.name_keys[0]!r}."
                 )
         for key, value in node.items():
+            if key in _RULE_KEYS and isinstance(value, list) and any(isinstance(item, list) for item in value):
+                raise self.draft.error(
+                    f"The pairs under {key!r} are not read. Write 'a => b' or 'exclusive: a, b', a rule a line."
+                )
             if isinstance(value, str):
                 raise self.draft.error(
                     f"It is unclear whether {shown(value)} is the parent or the child of {shown(key)}. "
                     'Put children in a list, or write records as {"name": ..., "children": [...]}.'
                 )
+        # {"a": {"children": [...]}, "b": {"children": [...]}} has no label called children.
+        inner = {tuple(value) for value in node.values() if isinstance(value, dict) and value}
+        wrapper = next((key for key in CHILDREN_KEYS if inner == {(key,)}), "")
+        if wrapper == "children" and sum(wrapper in fields_of(value) for value in node.values()) > 1:
+            self.has_children_keys = True
+        if wrapper and (wrapper != "children" or self.has_children_keys):
+            node = {key: fields_of(value).get(wrapper, value) for key, value in node.items()}
         return [(self._add(key, parent), value) for key, value in node.items()]
 
     def _add_record(self, node: dict[str, Any], name: str, parent: str | None) -> list[tuple[str | None, Any]]:

@@ -8,7 +8,7 @@ from hexembed.taxonomies.options import CHILD_FIRST, PARENT_FIRST
 from hexembed.taxonomies.tables.codes import code_column, read_code_table
 from hexembed.taxonomies.tables.grid import most
 from hexembed.taxonomies.tables.header import Table, numbered_table
-from hexembed.taxonomies.tables.levels import numbered_levels, read_levels, worded_levels
+from hexembed.taxonomies.tables.levels import numbered_levels, read_levels, warn_of_unread_levels, worded_levels
 from hexembed.taxonomies.tables.parents import parent_columns, read_parents
 from hexembed.taxonomies.tables.roles import Role, words_of
 from hexmodel.graph.text.wording import listed
@@ -20,6 +20,7 @@ def read_table(file: GraphFile, table: Table) -> Parsed:
     if _lists_children(table):
         return read_rows(file, table.rows, options.order or PARENT_FIRST)
     table.check_shape()
+    _refuse_listed_children(table)
     _warn_of_relations(table)
     has_parents = options.parent_column is not None or table.having(Role.PARENT)
     if (levels := numbered_levels(table)) and not (has_parents and options.columns):
@@ -67,11 +68,21 @@ def _read_in_order(file: GraphFile, table: Table) -> Parsed:
     own, parent = parent_columns(file, table)
     if file.options.order == (CHILD_FIRST if parent < own else PARENT_FIRST):
         own, parent = parent, own
-    cells = table.cells(own)
-    if words_of(table.names[own]) == "children" and most(set(cell) & set(",;|") for cell in cells if cell):
-        message = f"{shown(max(cells, key=len))} would be read as one label. Give each child a cell of its own."
-        raise file.source.error(message, table.line)
+    if not (file.options.columns or table.having(Role.ID)):
+        warn_of_unread_levels(file, table, [parent, own])
     return read_parents(file, table, own, parent)
+
+
+def _refuse_listed_children(table: Table) -> None:
+    """A cell under ``children`` or ``subcategories`` may hold several, and is read unless each row names its parent."""
+    if table.having(Role.ID, Role.NAME) and table.having(Role.PARENT):
+        return
+    for column, name in enumerate(table.names):
+        cells = table.cells(column)
+        is_plural = words_of(name).replace(" ", "") in ("children", "subcategories")
+        if is_plural and most(set(cell) & set(",;|") for cell in cells if cell):
+            message = f"{shown(max(cells, key=len))} would be read as one label. Give each child a row of its own."
+            raise table.grid.source.error(message, table.line)
 
 
 def _lists_children(table: Table) -> bool:
@@ -91,7 +102,8 @@ def _ends(table: Table) -> list[int]:
 
 
 def _warn_of_relations(table: Table) -> None:
-    for column in table.having(Role.RELATION):
+    types = [k for k, name in enumerate(table.names) if words_of(name) == "type" and table.having(Role.END)]
+    for column in table.having(Role.RELATION) + types:
         if len(relations := sorted(set(table.cells(column)) - {""})) > 1:
             table.grid.source.warn(
                 f"Column {table.names[column]!r} is not read, so {listed(relations)} all count as implications. "

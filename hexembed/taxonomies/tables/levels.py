@@ -8,16 +8,22 @@ from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.label_paths import ARROW, Steps, draft_of_paths, draft_of_tree, lists_every_parent
 from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids
 from hexembed.taxonomies.tables.header import Table
-from hexembed.taxonomies.tables.roles import Role, level_of, words_of
+from hexembed.taxonomies.tables.roles import Role, level_of, names_a_kind, words_of
 from hexmodel.graph.text.wording import listed
 
 
 def numbered_levels(table: Table) -> list[int]:
-    """Return the columns headed ``Level 1``, ``Level 2`` and so on, from the top down."""
+    """Return the columns headed ``Level 1``, ``Level 2`` and so on, from the top down.
+
+    The top may have a word instead, as in ``Category,Level 2`` and ``Category,Subcategory 1``.
+    """
     levels: dict[int, int] = {}
     for column in table.having(Role.LEVEL):
         levels.setdefault(level_of(table.names[column]), column)
-    return [levels[number] for number in sorted(levels)] if len(levels) > 1 else []
+    columns = [levels[number] for number in sorted(levels)]
+    if columns and (min(levels) == 2 or words_of(table.names[columns[0]]).startswith("sub")):
+        columns = [k for k in table.having(Role.KIND, Role.SUBLEVEL) if k < columns[0]] + columns
+    return columns if len(columns) > 1 else []
 
 
 def worded_levels(table: Table) -> list[int]:
@@ -33,19 +39,34 @@ def worded_levels(table: Table) -> list[int]:
     if first_sub == min(columns):
         columns.sort(key=lambda column: words_of(table.names[column]).count("sub"))
     elif max(columns) not in table.having(Role.SUBLEVEL):
-        return []
+        columns = [k for k in columns if k <= max(table.having(Role.SUBLEVEL))]
     return columns if len(columns) > 1 else []
 
 
 def read_levels(file: GraphFile, table: Table, columns: list[int]) -> Parsed:
     """Read the named columns. Numbered levels name each label by its whole path, as lines of paths do."""
     paths = _paths(file.source, {line: [row[k] for k in columns] for line, row in table.rows.items()})
+    warn_of_unread_levels(file, table, columns)
     how = f"a table of levels in {listed([table.names[k] for k in columns])}"
     if columns == numbered_levels(table):
         return Parsed(draft_of_paths(file.source.name, paths, ARROW, file.options.root), how)
     if len(columns) == 2 and file.options.graph_format != "levels":
         _refuse_chain(file.source, paths)
     return Parsed(draft_of_tree(file.source.name, paths, file.options.root), how)
+
+
+def warn_of_unread_levels(file: GraphFile, table: Table, read: list[int]) -> None:
+    """Point out a column that is headed like a level, and lies above the top or splits the lowest that is read."""
+    paths = list(zip(*map(table.cells, read), strict=True))
+    for column, name in enumerate(table.names):
+        if column in read or not names_a_kind(name):
+            continue
+        cells = table.cells(column)
+        is_above = column == min(read) - 1 and any(cells) and set(cells).isdisjoint(table.cells(max(read)))
+        if is_above or len(set(zip(paths, cells, strict=True))) > len(set(paths)):
+            message = f"Column {name!r} is not read. If it is a level, head the levels 'Level 1', 'Level 2' and so on."
+            file.source.warn(message, table.line)
+            return
 
 
 def _claims(file: GraphFile) -> bool:

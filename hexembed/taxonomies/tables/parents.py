@@ -3,6 +3,7 @@
 import re
 
 from hexembed.io.wording import option, setting, shown
+from hexembed.io.words import NULLS
 from hexembed.taxonomies.form import GraphFile, Parsed
 from hexembed.taxonomies.label_paths import is_root, renamed
 from hexembed.taxonomies.tables.grid import are_ids, most
@@ -11,9 +12,9 @@ from hexembed.taxonomies.tables.roles import Role, role_of, words_of
 from hexmodel.graph.text.draft import GraphDraft
 
 #: What a program writes for no parent, unless a row has it as its id.
-NULLS = {"null", "none", "nan", "nil", "\\n", "<na>", "#n/a", "-1", "-1.0", "-"}
+NO_PARENT = NULLS | {"-1", "-1.0", "#", "no parent", "(no parent)", "top level", "top-level", "(top)", "(root)"}
 #: The same, but each may also be a top label that has no row.
-_NULLS_OR_LABELS = {"0", "0.0", "na", "n/a", "false", "00000000-0000-0000-0000-000000000000"}
+_NULLS_OR_LABELS = re.compile(r"(?i)0[-0]*|0\.0|n/?a|false")
 _POINT_ZERO = re.compile(r"(?<=[0-9])[.,]0+$")
 
 
@@ -64,7 +65,7 @@ def parent_columns(file: GraphFile, table: Table) -> tuple[int, int]:
     children = [k for k in table.having(Role.CHILD) if k not in parents]
     if not parents:
         parents = table.having(Role.ID, Role.NAME, Role.KIND, Role.END)[:1] or children[1:]
-    elif table.having(Role.ID) and all(words_of(table.names[k]) == "children" for k in children):
+    elif table.having(Role.ID, Role.NAME) and all(words_of(table.names[k]) == "children" for k in children):
         children = []
     others = [k for k in range(len(table.names)) if any(table.cells(k))]
     owns = table.chosen(file.options, "id_column") or children or others
@@ -85,7 +86,8 @@ def parent_columns(file: GraphFile, table: Table) -> tuple[int, int]:
 def _fit(table: Table, own: int, parent: int) -> tuple[float, ...]:
     """The evidence that the parents are cited by this column, from the strongest down."""
     ids = set(table.cells(own)) - {""}
-    cells = {cell for cell in table.cells(parent) if cell.casefold() not in NULLS | _NULLS_OR_LABELS}
+    cells = {cell for cell in table.cells(parent) if cell.casefold() not in NO_PARENT}
+    cells = {cell for cell in cells if not _NULLS_OR_LABELS.fullmatch(cell)}
     cited = {name for cell in cells for name in _parents_in(cell, ids)}
     role = role_of(table.names[own])
     is_key = role in (Role.ID, Role.NAME, Role.KIND, Role.CHILD, Role.SUBLEVEL)
@@ -116,9 +118,9 @@ def _parents_in(cell: str, ids: set[str]) -> list[str]:
 
 def _nulls(file: GraphFile, table: Table, own: int, strays: set[str]) -> set[str]:
     """Of the parents with no row, those that stand for no parent. In a list of edges, tops never have a row."""
-    nulls = {name for name in strays if name.casefold() in NULLS}
+    nulls = {name for name in strays if name.casefold() in NO_PARENT}
     if own not in table.having(Role.CHILD) and file.options.root is not False:
-        doubtful = {name for name in strays if name.casefold() in _NULLS_OR_LABELS}
+        doubtful = set(filter(_NULLS_OR_LABELS.fullmatch, strays))
         if strays == nulls | doubtful or own in table.having(Role.ID):
             nulls |= doubtful
     return nulls - {file.options.root}
@@ -141,8 +143,8 @@ def _warn_of_strays(file: GraphFile, table: Table, own: int, strays: dict[str, i
     name = min(strays, key=strays.__getitem__, default="root")
     if is_root(name) or file.options.root is not True:
         return
-    if len(strays) == 1 and name.casefold() in _NULLS_OR_LABELS:
+    if len(strays) == 1 and _NULLS_OR_LABELS.fullmatch(name):
         file.source.warn(f"{shown(name)} is read as a label. If it means no parent, set {setting('root', name)}.")
-    elif own in table.having(Role.ID) and most(map(are_ids, ([stray] for stray in strays))):
+    elif own in table.having(Role.ID) and (table.having(Role.NAME) or most(are_ids([stray]) for stray in strays)):
         message = f"The parent {shown(name)} has no row, and is read as a label at the top."
         file.source.warn(f"{message} Add its row, or correct it.", strays[name])

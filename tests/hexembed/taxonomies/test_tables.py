@@ -20,6 +20,8 @@ ROWS = "1,Music,{}\n2,Drums,1\n3,Snares,2\n4,Books,{}\n"
         "code,description,parent_code",
         "tid,name,pid",
         "uri,prefLabel,broader",
+        "External ID,Name,Parent Category/External ID",
+        "id,name,belongs_to",
     ],
 )
 def test_any_usual_header(write, header):
@@ -27,7 +29,19 @@ def test_any_usual_header(write, header):
     assert (graph.labels, set(graph.implies)) == (("1", "2", "3", "4"), IDS)
 
 
-@pytest.mark.parametrize("tops", [("0", "0"), ("-1", "-1"), ("1", "4"), ("NULL", "NA"), ("0.0", "")])
+@pytest.mark.parametrize(
+    "tops",
+    [
+        ("(none)", "No parent"),
+        ("#", "—"),
+        ("000", "Top Level"),
+        ("0", "0"),
+        ("-1", "-1"),
+        ("1", "4"),
+        ("NULL", "NA"),
+        ("0.0", ""),
+    ],
+)
 def test_a_top_may_have_any_usual_parent(write, tops):
     graph = read_graph(write("id,name,parent_id\n" + ROWS.format(*tops)))
     assert (graph.labels, set(graph.implies)) == (("1", "2", "3", "4"), IDS)
@@ -41,6 +55,13 @@ def test_a_top_may_have_any_usual_parent(write, tops):
         "term_id,name,slug,parent\n1,Music,music,0\n2,Drums,drums,1\n3,Snares,snares,2\n",
         "Keys;;Autumn edition\n;;\nparent;depth;id\n;1;1\n1;2;2\n2;3;3\n",
         "| id | parent |\n|----|--------|\n| 1 | |\n| 2 | 1 |\n| 3 | 2 |\n",
+        " id | parent\n----+-------\n  1 |\n  2 | 1\n  3 | 2\n(3 rows)\n",
+        "ancestor,descendant\n1,2\n2,3\n",
+        "fine_label,coarse_label\n2,1\n3,2\n",
+        '{"id": [1, 2, 3], "parent_id": [0, 1, 2]}',
+        '{"id": {"0": 1, "1": 2, "2": 3}, "parent": {"0": null, "1": 1.0, "2": 2.0}}',
+        '{"columns": ["id", "parent"], "index": [0, 1, 2], "data": [[1, null], [2, 1], [3, 2]]}',
+        '{"1": {"parents": []}, "2": {"parents": [1]}, "3": {"parents": [2]}}',
         "id,name,parent_id,parent_name\n1,Music,,\n2,Drums,1,Music\n3,Snares,2,Drums\n",
         '[{"id": 1, "parent_id": null, "title": "Music"}, {"id": 2, "parent_id": 1}, {"id": 3, "parent_id": 2}]',
         '{"shop": [{"id": 1, "parent": 0}, {"id": 2, "parent": 1}, {"id": 3, "parent": 2}]}',
@@ -184,3 +205,31 @@ def test_a_workbook(tmp_path, rows, edge):
 def test_refusals(write, text, message):
     with pytest.raises(InputError, match=message):
         read_graph(write(text))
+
+
+@pytest.mark.parametrize(
+    "header", ["Category,Level 2,Level 3", "Category,Subcategory 1,Subcategory 2", "Main Type,Sub Type 1,Sub Type 2"]
+)
+def test_a_worded_top_above_numbered_levels(write, header):
+    graph = read_graph(write(f"{header}\nMusic,Drums,Snares\nBooks,Poems,\n"))
+    assert graph == read_graph(write("Music > Drums > Snares\nBooks > Poems\n"))
+
+
+@pytest.mark.parametrize(
+    ("header", "unread"),
+    [
+        ("Category,Subcategory,Item", "Item"),
+        ("masterCategory,subCategory,articleType", "articleType"),
+        ("Parent Category,Category,Subcategory", "Subcategory"),
+        ("grandparent,parent,child", "grandparent"),
+    ],
+)
+def test_a_level_is_not_left_out_in_silence(write, header, unread):
+    with pytest.warns(UserWarning, match=f"Column '{unread}' is not read"):
+        read_graph(write(f"{header}\nMusic,Drums,Snares\nMusic,Drums,Toms\nBooks,Poems,Odes\n"))
+
+
+def test_a_cell_of_several_children_is_no_label(write):
+    with pytest.raises(InputError, match="'Drums, Horns' would be read as one label"):
+        read_graph(write('Category,Subcategories\nMusic,"Drums, Horns"\n'))
+    assert read_graph(write('name,parent,children\na,,"b,c"\nb,a,\nc,a,\n')).implies == (("b", "a"), ("c", "a"))
