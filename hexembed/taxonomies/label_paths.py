@@ -10,6 +10,9 @@ from hexmodel.graph.text.paths import ARROW, SLASH, Steps, is_root, path_joiner,
 
 __all__ = ["ARROW", "SLASH", "Steps", "artificial_root", "draft_of_paths", "is_root", "path_joiner", "split_path"]
 
+#: What may stand between the steps, from the likeliest down.
+PATH_MARKS = (">>", ">", "&gt;", SLASH, "::", "--", "»", "›", "\\")
+
 
 def draft_of_paths(source: str, paths: dict[Steps, int], joiner: str, root: str | bool = True) -> GraphDraft:
     """Make a label of every beginning of the paths, given with their lines, but for the root."""

@@ -18,6 +18,7 @@ _CLAUSES = f"This looks like another tool's file of logical clauses, which is no
 #: What gives a language away near the start of a file, and what to say of it.
 _SIGNATURES = {
     r"<rdf:RDF\b|<Ontology\b|^\s*(@prefix|@base|PREFIX|BASE)\s+(\S*:\s*)?<|^(Prefix|Ontology)[(:] ?[<\w:]+[:=]": _RDF,
+    r"^\s*(SubClassOf|DisjointClasses)[(:]": _RDF,
     r'^<[^\s>]+>\s+<[^\s>]+>\s+\S.*\.\s*$|\s(a|rdf:type) (skos:Concept|owl:Class)\b|"@(context|graph|id)"\s*:': _RDF,
     r'\A\s*\{\s*"graphs"\s*:\s*\[\s*\{': "OBO Graphs JSON is not read. Use the ontology's .obo file.",
     r"<DescriptorRecordSet\b|^\*NEWRECORD": "MeSH's records are not read. Use its file of tree numbers, mtrees.",

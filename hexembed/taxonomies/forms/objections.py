@@ -55,7 +55,8 @@ def _relation(file: GraphFile, rows: Rows) -> Iterator[Sign]:
     if wide and file.grid.delimiter == EDGE_ARROW:
         yield f"This line has several arrows. Write one edge a line, or set {_as('paths')}.", line
     if wide and _RELATION.fullmatch(word := wide[line][1]) and all(names[1:-1] == [word] for names in wide.values()):
-        yield f"{shown(word)} would be read as a label. Write 'child => parent', or only the two names.", line
+        remedy = f"Write 'child => parent', or only the two names. If it joins a path's steps, set {_as('paths')}."
+        yield f"{shown(word)} would be read as a label. {remedy}", line
 
 
 def _repeated_head(file: GraphFile, rows: Rows) -> Iterator[Sign]:
@@ -64,13 +65,14 @@ def _repeated_head(file: GraphFile, rows: Rows) -> Iterator[Sign]:
     heads = Counter(names[0] for names in rows.values())
     repeats = Counter(tuple(names) for names in wide.values())
     is_weighted = len(wide) == len(rows) > 2 and len({names[-1] for names in wide.values()}) <= len(wide) / 2
+    form = "paths" if file.grid.delimiter == SPACE else "levels"
     for line, names in wide.items():
         if is_weighted or heads[names[0]] > repeats[tuple(names)]:
             yield (
                 (
                     f"This line has {len(names)} names, but the file does not give each parent one line with all "
                     "its children. Give two names a line, with a tab between names that hold spaces, "
-                    f"{_WRITE_PATHS}. If each row is a path, set {_as('levels')}."
+                    f"{_WRITE_PATHS}. If each row is a path, set {_as(form)}."
                 ),
                 line,
             )

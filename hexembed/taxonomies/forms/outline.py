@@ -10,10 +10,15 @@ from hexembed.taxonomies.label_paths import Steps, draft_of_tree
 from hexembed.taxonomies.tables.grid import SPACE, most
 
 #: Spaces, the empty cells of a spreadsheet, and the lines that `tree` draws.
-_INDENT = re.compile(r"(?:[ \t,;│]|\|(?=  |--)|[├└`]?(?<=[├└`|])[─-]+ )*")
+_INDENT = re.compile(r"(?:[ \t\u3000,;│]|\|(?=  |--)|[├└`]?(?<=[├└`|])[─-]+ |[├└]───|[+\\]---)*")
 #: A bullet, which is repeated for a lower level in wikis and in menus.
-_BULLET = re.compile(r"(?:[-*+•◦▪▫‣·●○■–—]+ +)+(?:\[[ x]\] +)?|[•◦▪‣●○]|[-*]+(?=[^\W\d_][^*]*$)")
-_ENUMERATOR = re.compile(r"\(?([0-9]+|[A-Za-z]|[ivx]+|[IVX]+)[.)] +")
+_BULLET = re.compile(r"(?:[-*+•◦▪▫‣·●○■–—]+ +)+(?:\[[ x]\] +)?|[•◦▪‣●○]\t?|[-*]+(?=[^\W\d_][^*]*$)")
+#: Word's bullets as they are pasted: the letter o, and characters of its symbol fonts.
+_WORD_BULLETS = {"o": "◦", "\uf0b7": "•", "\uf0a7": "▪", "§": "▪"}
+#: Each level has its own bullet, which is all that is left of it when a list is pasted without its indents.
+_GLYPHS = ("•●", "◦○", "▪■")
+_LINK = re.compile(r"\[(.+)\]\(\S*\)")
+_ENUMERATOR = re.compile(r"\(?([0-9]+|[A-Za-z]|[ivx]+|[IVX]+)[.)]\s+")
 _HEADING = re.compile(r"(#+) +(\S.*)")
 #: Below every heading.
 _BODY = 99
@@ -39,6 +44,9 @@ def _claims(file: GraphFile) -> bool:
         return False
     if most(re.search(r"\t|->|[,;|]\S", item.name) for item in items):
         return False
+    cells = {name for names in file.grid.names.values() if len(names) > 1 for name in names}
+    if not any(item.indent for item in items) and any(map(_BULLET.match, cells & set(file.lines.values()))):
+        return False  # What looks like a bullet starts a name, which other lines have in a cell.
     starts = "".join(file.source.lines[line - 1][0] for line in file.lines)
     if any(re.search(rf"{mark}\S", item.name) for mark in "\t,;" if mark in starts for item in items):
         return False  # The indents are empty cells, and some rows have several that are not.
@@ -71,12 +79,32 @@ def _read(file: GraphFile) -> Parsed:
 
 
 def _items(file: GraphFile) -> dict[int, _Item]:
-    items = {line: _item(file.source.lines[line - 1]) for line in file.lines}
-    items = {line: item for line, item in items.items() if item.name not in ("", ".")}
-    numbered = [_ENUMERATOR.match(item.name) for item in items.values() if not item.bullets]
-    if numbered and all(numbered) and numbered[0] and numbered[0][1] in "1aAiI":
-        items = {line: item if item.bullets else _without_number(item) for line, item in items.items()}
+    texts = {line: file.source.lines[line - 1] for line in file.lines}
+    if texts and texts[min(texts)].lstrip().startswith(("•", "·", "\uf0b7")):
+        texts = {line: re.sub(r"^(\s*)(\S)\s+", _plain_bullet, text) for line, text in texts.items()}
+    items = {line: _item(text) for line, text in texts.items()}
+    items = {line: item for line, item in items.items() if item.name not in ("", ".", "C:.")}
+    if len({item.depth for item in items.values()}) == 1:
+        items = {line: item._replace(bullets=item.bullets + _glyph_level(texts[line])) for line, item in items.items()}
+    items |= {line: _without_number(items[line]) for line in _numbered(items)}
     return dict(sorted((items | _headings(file, items)).items()))
+
+
+def _plain_bullet(start: re.Match[str]) -> str:
+    return f"{start[1]}{_WORD_BULLETS.get(start[2], start[2])} "
+
+
+def _glyph_level(text: str) -> int:
+    return next((level for level, glyphs in enumerate(_GLYPHS) if text.lstrip()[0] in glyphs), 0)
+
+
+def _numbered(items: dict[int, _Item]) -> list[int]:
+    """The lines that are numbered from the start. Unless all are, capitals do not count: A. thaliana is a name."""
+    found = {line: _ENUMERATOR.match(item.name) for line, item in items.items() if not item.bullets}
+    marks = {line: match[1] for line, match in found.items() if match}
+    if len(marks) < len(found):
+        marks = {line: mark for line, mark in marks.items() if not mark.isupper()}
+    return list(marks) if marks and marks[min(marks)] in "1aAiI" else []
 
 
 def _item(text: str) -> _Item:
@@ -84,8 +112,9 @@ def _item(text: str) -> _Item:
     rest = text[indent.end() :] if indent else text
     bullet = _BULLET.match(rest)
     name = rest[bullet.end() :] if bullet else rest
-    name = re.sub(r'^(\*\*|")(.+)\1$', r"\2", name.strip().rstrip(",;:").rstrip())
-    marks = len(re.sub(r"\[.\]| ", "", bullet[0])) if bullet else 0
+    name = re.sub(r'^(\*\*|"|`)(.+)\1$', r"\2", name.strip().rstrip(",;:").rstrip())
+    name = link[1] if (link := _LINK.fullmatch(name)) else re.sub(r"\s\s+# .*", "", name)
+    marks = len(re.sub(r"\[.\]|\s", "", bullet[0])) if bullet else 0
     return _Item(_BODY, re.sub(r"[^\t]", SPACE, indent[0]) if indent else "", marks, name)
 
 

@@ -5,19 +5,27 @@ from collections.abc import Collection, Iterator
 
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
-from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, lists_every_parent, split_path
+from hexembed.taxonomies.label_paths import (
+    ARROW,
+    PATH_MARKS,
+    SLASH,
+    Steps,
+    draft_of_paths,
+    lists_every_parent,
+    split_path,
+)
 from hexembed.taxonomies.tables.grid import SPACE, are_ids, most
 from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.roles import Role, role_of
 
-#: What may stand between the steps, from the likeliest down.
-_MARKS = (">>", ">", SLASH, "::", "--", "»", "›", "\\")
 #: These also stand between cells or within words, so they make paths only where paths are known to be.
 _WEAK_MARKS = ("->", "→", "|", " - ", ":", ";", ".", ",")
 _ID_AND_PATH = [
-    *(rf"(?P<id>\S+?) *{mark} *(?P<path>.+)" for mark in (" - ", " : ", "\t", ",", ";", r"\|", ": ")),
+    *(rf"(?P<id>\S+?) *{mark} *(?P<path>.+)" for mark in (" - ", " : ", " = ", "\t", ",", ";", r"\|", ": ")),
     *(rf"(?P<path>.+){mark}(?P<id>\S+)" for mark in ("\t", ",", ";", r"\|")),
     r"(?P<id>[0-9.]+) +(?P<path>.+)",
+    r"(?P<id>\S*[0-9][\])]) +(?P<path>.+)",
+    r"(?P<path>.+) [\[(](?P<id>\S*[0-9])[\])]",
 ]
 _GOOGLE_ID = re.compile(r"[0-9]+ - ")
 _CELL_BOUNDARY = re.compile(r"\t|[,;|]\S")
@@ -141,18 +149,18 @@ def _beside_ids(lines: dict[int, str]) -> Iterator[dict[int, str]]:
 def _mark(texts: Collection[str]) -> str | None:
     """The mark that makes paths of these texts. Any but ``>`` must be in most, or have its parents listed."""
     whole = "\n".join(texts)
-    for mark in (mark for mark in _MARKS if mark in whole):
-        are_split = [len(split_path(text, mark)) > 1 for text in texts]
+    for mark in (mark for mark in PATH_MARKS if mark in whole):
+        are_split = [len(_steps(text, mark)) > 1 for text in texts]
         if mark == ">":
             if any(are_split) and re.search(r"[^-]>", whole):
                 return mark
-        elif most(are_split) or _is_closed(texts, mark):
+        elif most(are_split) or _is_closed(texts, mark) or (any(are_split) and all(t[:1] == mark for t in texts)):
             return mark
     return None
 
 
 def _any_mark(texts: Collection[str]) -> str:
-    marks = [mark for mark in (*_WEAK_MARKS, *_MARKS) if any(mark in text for text in texts)]
+    marks = [mark for mark in (*_WEAK_MARKS, *PATH_MARKS) if any(mark in text for text in texts)]
     closed = (mark for mark in marks if _is_closed(texts, mark))
     return next(closed, None) or next((mark for mark in marks if most(mark in text for text in texts)), ">")
 

@@ -11,6 +11,9 @@ from hexmodel.errors import LabelGraphError
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import glued_quantifiers, is_graph_text, parse_draft
 
+#: Signs that are not written so in a name, as they are in ``Home & Garden``.
+_OPERATOR = re.compile(r"\b(AND|OR|NOT|XOR) .*[a-z]|&&|\|\||[∧∨¬]|(^|[ (])[!~][^\W\d]")
+
 
 def _claims(file: GraphFile) -> bool:
     """One statement is enough, unless it is a name in a table."""
@@ -40,7 +43,7 @@ def _warn_of_formulas(file: GraphFile, draft: GraphDraft) -> None:
     """Point out ``a & b => c``, which makes a label of ``a & b``. Quotes or a ``labels:`` line say that it is meant."""
     for name, parts in joined_names(draft):
         is_formula = any(part in draft.labels for part in parts) or all(re.fullmatch(r"[a-z]\w*", p) for p in parts)
-        if is_formula and f'"{name}"' not in file.source.text:
+        if (is_formula or _OPERATOR.search(name)) and f'"{name}"' not in file.source.text:
             file.source.warn(
                 f"{shown(name)} is read as the name of one label. If it is, put it in double quotes. If it is a "
                 "formula, write 'all of: a, b => c', 'a => any of: b, c' or 'exclusive: a, b'.",

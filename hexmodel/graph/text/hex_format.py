@@ -42,7 +42,7 @@ _BARE_NAME = r'(?:[^",#=]|=(?!>))++'
 #: A name, a sign, a comment, or a quotation mark that is never closed.
 _TOKEN = re.compile(rf'\s*+({_QUOTED_NAME}|=>|,|#.*|{_BARE_NAME}|")')
 #: Signs of a mistyped rule. A name that holds one must be quoted.
-_SUSPECT = re.compile(r"->|<-|<=|=\s+>|[;\t⇒→“”]|:\s|:$|^'.*'$")
+_SUSPECT = re.compile(r"->|<-|<=|[\w ]<$|=\s+>|[;\t⇒→“”]|:\s|:$|^'.*'$")
 
 
 class _Names(NamedTuple):

@@ -12,6 +12,17 @@ OUTLINES = {
     "headings": "# Shop\n## Music\n- Steel Drums\n  - Pans\n- Horns\n## Books\n",
     "letters": "I. Music\n  A. Steel Drums\n    1. Pans\n  B. Horns\nII. Books\n",
     "tree": "Music\n├── Steel Drums\n│   └── Pans\n└── Horns\nBooks\n",
+    "tree with its count": ".\n├── Music\n│   ├── Steel Drums\n│   │   └── Pans\n│   └── Horns\n└── Books\n\n"
+    "5 directories, 0 files\n",
+    "Word": "• Music\n  o Steel Drums\n    \uf0a7 Pans\n  o Horns\n• Books\n",
+    "bullets without indents": "• Music\n◦ Steel Drums\n▪ Pans\n◦ Horns\n• Books\n",
+    "tabs after numbers": "1.\tMusic\n\ta.\tSteel Drums\n\t\ti.\tPans\n\tb.\tHorns\n2.\tBooks\n",
+    "some numbers": "Music\n  1. Steel Drums\n    Pans  # tuned\n  2. Horns\nBooks\n",
+    "links": "- [Music](m.md)\n  - [Steel Drums](s.md)\n    - `Pans`\n  - Horns\n- Books\n",
+    "keys of children": '{"Music": {"children": {"Steel Drums": {"children": ["Pans"]}, "Horns": {}}}, '
+    '"Books": {"children": []}}',
+    "a longer wrapper": '{"shop_categories": [{"category": "Music", "subcategories": [{"category": "Steel Drums", '
+    '"subcategories": ["Pans"]}, "Horns"]}, {"category": "Books"}]}',
     "cells": "Music,,\n,Steel Drums,\n,,Pans\n,Horns,\nBooks,,\n",
     "numbers": "1 Music\n1.1 Steel Drums\n1.1.1 Pans\n1.2 Horns\n2 Books\n",
     "numbers with stops": "1. Music\n  1.1. Steel Drums\n    1.1.1. Pans\n  1.2. Horns\n2. Books\n",
@@ -43,6 +54,10 @@ def test_an_outline_keeps_a_repeated_name_apart(write):
         "2,Music > Steel Drums\n3,Music > Horns\n",
         "path\nMusic > Steel Drums\nMusic > Horns\n",
         "Music\nMusic--Steel Drums\nMusic--Horns\n",
+        "Music &gt; Steel Drums\nMusic &gt; Horns\n",
+        "[1] Music\n[2] Music > Steel Drums\n[3] Music > Horns\n",
+        "Music (1)\nMusic > Steel Drums (2)\nMusic > Horns (3)\n",
+        "2 = Music > Steel Drums\n3 = Music > Horns\n",
         "Music::Steel Drums\nMusic::Horns\n",
         '["Music > Steel Drums", "Music > Horns"]',
         '[{"id": 2, "path": ["Music", "Steel Drums"]}, {"id": 3, "path": ["Music", "Horns"]}]',
@@ -57,6 +72,7 @@ def test_paths(write, text):
     [
         "Music\nMusic/Steel Drums\nMusic/Steel Drums/Tenor Pans\nBooks\nBooks/Poems\n",
         "Music/Steel Drums/Tenor Pans\nBooks/Poems\n",
+        "/Music\n/Music/Steel Drums/Tenor Pans\n/Books\n/Books/Poems\n",
         "/Music\n/Music/Steel Drums\n/Music/Steel Drums/Tenor Pans\n/Books\n/Books/Poems\n",
     ],
 )
@@ -89,6 +105,10 @@ def test_a_named_form_needs_no_evidence(write):
         ('<?xml version="1.0"?>\n<rdf:RDF xmlns:rdf="urn:rdf"></rdf:RDF>', "RDF"),
         ("<urn:b> <urn:broader> <urn:a> .\n", "RDF"),
         ('{"@context": {}, "@graph": []}', "RDF"),
+        ("SubClassOf(:b :a)\n", "OWL"),
+        ('{"labels": ["a", "b"], "excludes": [["a", "b"]]}', "The pairs under 'excludes' are not read"),
+        ("a <=> b\n", "Cannot read 'a <'"),
+        ("Music - Drums\nMusic - Horns\n", "graph_format='paths'"),
         ("*NEWRECORD\nMH = Music\n", "MeSH"),
         ("y_2 or not y_0\nnot y_0 or not y_1\n", "logical clauses"),
         ("a | ~b\n~a | c\n", "logical clauses"),
@@ -111,3 +131,10 @@ def test_refusals_name_the_form(write, text, name):
 def test_an_option_that_does_not_apply_is_refused(write, options):
     with pytest.raises(InputError, match="does not apply"):
         read_graph(write("a => b\n"), **options)
+
+
+def test_what_only_looks_like_markup_stays_in_a_name(write):
+    assert read_graph(write("Plants\n  A. thaliana\n  Z. mays\nFungi\n")).labels[1] == "A. thaliana"
+    assert ("children", "books") in read_graph(write('{"books": {"children": ["tales"]}}')).implies
+    with pytest.warns(UserWarning, match="'- none' is read as a label"):
+        assert ("- none", "b") in read_graph(write("a\tb\tc\nb\t- none\td\n- none\nc\nd\n")).implies

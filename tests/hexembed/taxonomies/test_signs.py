@@ -31,6 +31,12 @@ def test_a_sign_and_the_option_that_answers_it(write, text, message, remedy):
         ('{"tea": {"other": {}}, "cocoa": {"other": {}}}', "'other' is read as one label, which implies both"),
         ("parent,child\na,b\n#1 Hits,c\n", "line 3: '#1 Hits,c' is skipped as a comment"),
         ("id,parent\n1,\n2,9\n3,1\n", "line 3: The parent '9' has no row"),
+        ("code,name,parent\nMU,Music,TOP\nDR,Drums,MU\n", "line 2: The parent 'TOP' has no row"),
+        ("Level 1,Level 2\na,b\nc,NULL\n", "line 3: 'c > NULL' is read as a label"),
+        ("Music|Drums|Snares\nBooks|Poems\n", "read as a parent and all its children"),
+        ("Drums,Horns,Books\nsnare,tuba,ode\ntom,bugle,\n", "read as a parent and all its children"),
+        ('{"snare": ["drum"], "tom": ["drum"]}', "'drum' is read as the child of each key"),
+        ("source,target,type\na,b,is_a\na,c,disjoint\n", "Column 'type' is not read"),
         ("id,name,parent\n1,a,\n2,b,1\n2,c,1\n", "line 4: 'b' and 'c' have one id"),
         ("id,parent\n1.0,\n2.0,1\n", "Ids such as '1.0' stay as written"),
         ("parent,child\na,b\n,c\n", "line 3: 'c' is read as having no parent"),
@@ -43,7 +49,9 @@ def test_other_signs(write, text, message):
         read_graph(write(text))
 
 
-@pytest.mark.parametrize("name", ["wireless & audio", "a and b", "a OR b", "a | b", "not a", "!a", "(a & !b)"])
+@pytest.mark.parametrize(
+    "name", ["wireless & audio", "a and b", "a OR b", "a | b", "not a", "!a", "~Dog", "Red AND Dry", "(a & !b)"]
+)
 def test_a_formula_in_our_own_form_is_pointed_out(write, name):
     with pytest.warns(UserWarning, match="line 1: .* is read as the name of one label"):
         read_graph(write(f"{name} => c\n"))
