@@ -8,6 +8,7 @@ import numpy as np
 from hexmodel.arrays import Bools, Ints
 from hexmodel.errors import counted
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.label_graph import former_names, with_former_names
 from hexmodel.graph.rules import Clause, Rules
 from hexmodel.graph.text.wording import clause_text
 
@@ -33,7 +34,8 @@ def subgraph(graph: LabelGraph, columns: Ints, warn: Callable[[str], None] = war
             f"such as [{clause_text(graph.clauses[changed[0]])}]. Keep every label to keep every clause."
         )
     clauses = [([labels[k] for k in A], [labels[k] for k in B]) for A, B in filter(None, results)]
-    return LabelGraph([labels[k] for k in columns], implies=implies, excludes=excludes, clauses=clauses)
+    part = LabelGraph([labels[k] for k in columns], implies=implies, excludes=excludes, clauses=clauses)
+    return with_former_names(part, former_names(graph))
 
 
 def _weakened(rules: Rules, clause: Clause, kept: Bools) -> Clause | None:

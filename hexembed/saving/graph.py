@@ -6,6 +6,7 @@ from hexembed.io.records import require
 from hexembed.saving.contents import Contents
 from hexembed.saving.migrations import Arrays, Record
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.label_graph import FormerNames, former_names, with_former_names
 from hexmodel.rows.targets import Label
 
 #: What the names of a part's rules start with.
@@ -15,12 +16,16 @@ _PART = "summed_"
 def graph_state(graph: LabelGraph) -> tuple[Record, Arrays]:
     """Return what `restore_graph` needs."""
     record, arrays = _rules_state(graph, "")
+    if any(former := former_names(graph)):
+        record["aliases"] = [[alias, label] for alias, label in former.aliases.items()]
+        record["obsolete"] = [[name, *heirs] for name, heirs in former.obsolete.items()]
     return {"labels": list(graph.labels), **record}, arrays
 
 
 def restore_graph(contents: Contents) -> LabelGraph:
     """Check what `graph_state` returned, and rebuild the graph."""
-    return _restored(contents, "")
+    graph = _restored(contents, "")
+    return with_former_names(graph, _former_names(contents)) if "aliases" in contents.values else graph
 
 
 def part_state(part: LabelGraph | None) -> tuple[Record, Arrays]:
@@ -47,6 +52,14 @@ def _restored(contents: Contents, prefix: str) -> LabelGraph:
         excludes=_named_pairs(contents, f"{prefix}exclusions", labels),
         clauses=_named_clauses(contents, f"{prefix}clauses", labels),
     )
+
+
+def _former_names(contents: Contents) -> FormerNames:
+    aliases = contents.value("aliases", list[list[str]])
+    require(all(len(pair) == 2 for pair in aliases), "aliases")
+    obsolete = contents.value("obsolete", list[list[str]])
+    require(all(obsolete), "obsolete")
+    return FormerNames(dict(aliases), {name: tuple(heirs) for name, *heirs in obsolete})
 
 
 def _named_clauses(contents: Contents, name: str, labels: list[Label]) -> list[list[list[Label]]]:

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from hexembed import LabelGraphError, read_dataset, read_graph
+from hexembed import HexClassifier, LabelGraphError, load, read_dataset, read_graph, save
 
 
 def terms(*stanzas):
@@ -52,3 +52,16 @@ def test_an_obsolete_term_in_data_is_named_with_its_heir(write):
     path = write(terms("M:1", "M:2\nis_a: M:1", "M:3\nis_obsolete: true\nreplaced_by: M:2"), "terms.obo")
     with pytest.raises(LabelGraphError, match=r"'M:3' \(it is obsolete, replaced by 'M:2'\)"):
         read_dataset(write("x,labels\n1,M:3\n2,M:1\n"), graph=path)
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_a_saved_model_keeps_former_names(write, tmp_path, prune):
+    stanzas = ("M:a", "M:b\nalt_id: M:9\nis_a: M:a", "M:c", "M:3\nis_obsolete: true\nreplaced_by: M:b")
+    train = read_dataset(write("x,labels\n1,M:b\n2,M:a\n"), graph=write(terms(*stanzas), "terms.obo"), prune=prune)
+    save(HexClassifier(train.graph, regularization=1.0).fit(train.X, train.Y), tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert read_dataset(write("x,labels\n1,M:9\n"), like=model).Y[0, :2].tolist() == [1, 1]
+    expectation = pytest.warns(UserWarning) if prune else pytest.raises(LabelGraphError)
+    with expectation as caught:
+        read_dataset(write("x,labels\n1,M:3\n"), like=model)
+    assert "obsolete, replaced by 'M:b'" in str(caught[0].message if prune else caught.value)
