@@ -33,6 +33,8 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+#: Western words have no such run of accents. Cyrillic, Greek and Chinese do, when they are read as Windows-1252.
+_FOREIGN_WORD = re.compile("[\xa1-\xff]{5,20}")
 _NOT_TEXT = {
     b"hexembed model 1\n": "This is a saved model. Give a file of data or rules here.",
     b"PK\x03\x04": "This is a zip archive, or a workbook that cannot be read here. Unpack it, or save it as CSV.",
@@ -181,6 +183,9 @@ def _decode(data: bytes, file: Source) -> str:
     if not encoding and valid < data.decode("utf-8", "replace").count("\ufffd"):
         text = data.decode("cp1252", "replace")
         if "\ufffd" not in text:
+            if odd := _FOREIGN_WORD.search(text):
+                message = f"It is read as Windows-1252, which gives {odd[0]!r}. If that is garbled, save it as UTF-8."
+                file.warn(message, text.count("\n", 0, odd.start()) + 1)
             return text
     raise file.error("The text is damaged, or its encoding is mixed or unknown. Save it as UTF-8.", line)
 

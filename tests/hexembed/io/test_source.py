@@ -54,3 +54,9 @@ def test_a_warning_points_at_the_caller_however_deep_the_reader_is(write):
     with pytest.warns(UserWarning, match="either way|left out") as caught:
         read_dataset(write(",x,labels\n0,1,a\n1,2,c\n", "data.csv"), graph=graph)
     assert [warning.filename for warning in caught] == [__file__, __file__]
+
+
+def test_another_code_page_is_not_garbled_in_silence(write):
+    with pytest.warns(UserWarning, match="line 2: It is read as Windows-1252"):
+        read_source(write("text\nберёза и дубрава\n".encode("cp1251")))
+    assert read_source(write("créée, Größe, hääyö".encode("cp1252"))).text == "créée, Größe, hääyö"
