@@ -15,7 +15,7 @@ from hexembed.io.formats import TAGS
 from hexembed.io.source import Source
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.graph_file import checked_graph
-from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root
+from hexembed.taxonomies.label_paths import ARROW, PATH_MARKS, SLASH, Steps, draft_of_paths, is_root, split_path
 from hexembed.taxonomies.signs import warn_of_lookalikes
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
@@ -25,7 +25,9 @@ from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
 
 #: What people put between labels.
-JOINING_MARKS = ("|", ";", ",", "+", "&", "/", " and ", " ")
+JOINING_MARKS = ("|", ";", ",", "、", "，", "；", "#", "+", "&", "/", " and ", " ")
+#: The marks of paths at which a graph's file is split, and a cell is not unless the graph calls for it.
+_RARE_MARKS = tuple(mark for mark in PATH_MARKS if mark not in (">", SLASH))
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,9 @@ class LabelIndex:
         """
         if (column := self._whole(steps)) is not None:
             return [column], True
+        for mark in _RARE_MARKS if len(steps) == 1 else ():
+            if len(path := split_path(steps[0], mark)) > 1 and (found := self.find(path))[1]:
+                return found
         if is_root(steps[0]) and steps[0] not in self._column:
             steps = steps[1:]
         columns: list[int] = []
@@ -231,8 +236,9 @@ def _remedy(labels: RowLabels, steps: Steps, index: LabelIndex) -> str:
 
 
 def _canonical(name: str) -> str:
-    """A name whatever the spaces round the signs between its steps."""
-    return re.sub(r" ?([/>]) ?", r"\1", " ".join(tidy(name).split()))
+    """A name whatever the spaces round the signs between its steps, and with 7 for pandas' 7.0."""
+    name = re.sub(r" ?([/>]) ?", r"\1", " ".join(tidy(name).split()))
+    return re.sub(r"(?<![^>])([0-9]+)\.0(?![^>])", r"\1", name)
 
 
 def _natural(name: str) -> Iterable[tuple[int, str]]:

@@ -87,13 +87,14 @@ def parse_frame(source: Source, frame: Any, form: str = "a DataFrame") -> Record
         raise source.error("There are no rows. Check where the table came from.")
     index = [name for name in frame.index.names if name is not None and name not in frame.columns]
     series = [*frame.items(), *((name, frame.index.get_level_values(name).to_series()) for name in index)]
-    columns = [column for name, cells in series for column in _flattened(str(name), _values(cells))]
-    table = _table(source, form, list(range(1, len(frame) + 1)), columns)
+    table = _table(
+        source, form, list(range(1, len(frame) + 1)), [(str(name), _values(cells)) for name, cells in series]
+    )
     for name, cells in series:
         if cells.dtype == "category":
             names = dict.fromkeys(filter(None, map(_text, cells.cat.categories)))
             table.declared[table.names.index(_text(str(name)))] = list(names)
-    table.identifiers = set(range(len(columns) - len(index), len(columns)))
+    table.identifiers = set(range(len(table.names) - len(index), len(table.names)))
     return table
 
 
@@ -121,13 +122,15 @@ def table_of_records(source: Source, form: str, records: Sequence[tuple[int, Map
     keys = dict.fromkeys(key for _, record in records for key in record)
     if len(keys) * len(records) > limits.MAX_CELLS:
         raise source.error(f"Its records and keys make more than {limits.MAX_CELLS:,} cells. Use fewer of either.")
-    columns = [column for key in keys for column in _flattened(key, [record.get(key) for _, record in records])]
+    columns = [(key, [record.get(key) for _, record in records]) for key in keys]
     return _table(source, form, [line for line, _ in records], columns)
 
 
-def _table(source: Source, form: str, lines: list[int], columns: list[tuple[str, Any]]) -> RecordTable:
+def _table(source: Source, form: str, lines: list[int], given: list[tuple[str, Any]]) -> RecordTable:
+    columns = [column for name, values in given for column in _flattened(name, values)]
     names = [_text(name) for name, _ in columns]
-    return RecordTable(source, form, names, 0, lines, (), values=[values for _, values in columns])
+    objects = sorted({_text(name) for name, _ in given}.difference(names))
+    return RecordTable(source, form, names, 0, lines, (), objects=objects, values=[values for _, values in columns])
 
 
 def _values(cells: Any) -> Any:

@@ -41,7 +41,10 @@ def warn_if_long(table: Table, labels: RowLabels, schema: Schema) -> None:
     texts = [table.find(name) for name, kind in zip(schema.features, schema.kinds, strict=False) if kind == TEXT]
     ids = [column for column in ids if table.names[column] not in schema.label_columns]
     key = next((column for column in [*ids, *texts] if column is not None), None)
-    if key is None or labels.columns is not None or any(len(true or ()) > 1 for true in labels.true):
+    if labels.columns is not None or any(len(true or ()) > 1 for true in labels.true):
+        return
+    if key is None:
+        _warn_of_runs(table, labels, schema)
         return
     first: dict[Sequence[str], int] = {}
     repeats = []
@@ -54,6 +57,20 @@ def warn_if_long(table: Table, labels: RowLabels, schema: Schema) -> None:
             f"This repeats {table.source.unit} {earlier} with another label, and is read as a row of its own. "
             f"To give one row all the labels of its lines, add {setting('row_id', table.names[key])}.",
             line,
+        )
+
+
+def _warn_of_runs(table: Table, labels: RowLabels, schema: Schema) -> None:
+    """With no id or text, lines may be alike by chance. Then they would not all be neighbours with other labels."""
+    if not table.has_notes or len(schema.features) < 2:
+        return
+    rows = list(zip(*map(table.cells, table.require(schema.features, "")), strict=True))
+    repeats = [k for k in range(1, len(rows)) if rows[k] == rows[k - 1] and labels.true[k] != labels.true[k - 1]]
+    if len(repeats) > _REPEATED_SHARE * len(rows) and len(repeats) == len(rows) - len(set(rows)):
+        table.source.warn(
+            f"This repeats the {table.source.unit} above with another label, and is read as a row of its own. "
+            f"To give one row all the labels of its lines, name a column of ids in {option('row_id')}.",
+            table.lines[repeats[0]],
         )
 
 

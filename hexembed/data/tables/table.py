@@ -49,6 +49,8 @@ class Table:
         The paths or edges that a hierarchical column declares, with their line.
     label_columns, text_columns, identifiers
         The columns that the file itself declares as labels, as text, and as naming the rows.
+    objects : list of str
+        The columns of objects, which have given way to a column for each key.
     """
 
     #: Whether people lay the format out by hand, with titles, units and totals.
@@ -65,6 +67,7 @@ class Table:
     label_columns: list[int] = field(default_factory=list)
     text_columns: set[int] = field(default_factory=set)
     identifiers: set[int] = field(default_factory=set)
+    objects: list[str] = field(default_factory=list)
     index_base: int | None = None
 
     @property

@@ -34,6 +34,7 @@ def label_columns(table: Table, request: Request) -> list[int]:
     if request.label_names and (not is_numbered or all(table.find(name) is not None for name in request.label_names)):
         return table.require(request.label_names, f"Correct {option('label_names')}.")
     columns = list(table.hierarchies) or table.label_columns or _columns_named_for_labels(table, request)
+    columns = columns or _keys_of_labels(table, request)
     if not columns and not request.follows:
         raise table.source.error(
             f"It is not clear which columns hold the labels. Name them with {option('labels')}, or give "
@@ -60,6 +61,12 @@ def _columns_named_for_labels(table: Table, request: Request) -> list[int]:
     cells = set(table.cells(headed[0])) - {"", "?"}
     is_word = len(named) == len(known) > 0 and all(map(decimal_marks, cells)) and known.isdisjoint(cells)
     return named if is_word else headed[:1]
+
+
+def _keys_of_labels(table: Table, request: Request) -> list[int]:
+    """The columns of an object called labels that says true or false of each."""
+    columns = [k for k in table.matching(LABEL_HEADERS[0]) if table.names[k] not in request.schema.features]
+    return columns if len(columns) > 1 and all(is_indicator(cell) for k in columns for cell in table.cells(k)) else []
 
 
 def _refuse_row_as_header(table: Table, named: list[int], request: Request) -> None:

@@ -1,6 +1,7 @@
 """The ways in which a table's columns hold labels: indicators, levels, tags, separate targets, or a list."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 from hexembed.data.labels import LabelIndex, RowLabels
@@ -85,7 +86,7 @@ def _indicators(table: Table, columns: list[int], form: str, request: Request) -
     """An empty cell is unknown where false is written out, and false where only true is marked."""
     known = request.known_labels()
     spelling = {folded(name): name for name in known} | {name: name for name in known}
-    names = [spelling.get(name) or spelling.get(folded(name), name) for name in (table.names[k] for k in columns)]
+    names = [spelling.get(name) or spelling.get(folded(name), name) for name in _headers(table, columns, known)]
     joiner = path_joiner(names)
     paths = [split_path(name, joiner) for name in names]
     true: list[list[Steps]] = [[] for _ in table.lines]
@@ -100,6 +101,13 @@ def _indicators(table: Table, columns: list[int], form: str, request: Request) -
             (true if cell in _TRUE else unknown)[row].append(steps)
     declared = draft_of_paths(table.source.name, dict.fromkeys(paths, table.header), joiner, root=False)
     return RowLabels(table.lines, true, joiner, unknown, paths, declared)
+
+
+def _headers(table: Table, columns: list[int], known: Collection[str]) -> list[str]:
+    """The names of some columns. Those of one object, such as ``cats.oak`` and ``cats.elm``, are its keys."""
+    names = [table.names[column] for column in columns]
+    owner = next((owner for owner in table.objects if all(name.startswith(f"{owner}.") for name in names)), None)
+    return names if owner is None or names[0] in known else [name.removeprefix(f"{owner}.") for name in names]
 
 
 def _levels(table: Table, columns: list[int]) -> RowLabels:

@@ -10,7 +10,9 @@ _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _NUMBER = r"[+-]?[0-9]++\.?+[0-9]*+|True|False"
 #: What a program prints round a list.
-_CALL = re.compile(r"(?:array|list|set|frozenset)\(([\[{].*[\]}]|)(?:,\s*dtype=[^()]+)?\)|c(\(\".*\"\))", re.DOTALL)
+_CALL = re.compile(
+    r"(?:array|tensor|list|set|frozenset)\(([\[{].*[\]}]|)(?:,\s*dtype=[^()]+)?\)|c(\(\".*\"\))", re.DOTALL
+)
 #: A name in quotes, or in NumPy's np.str_('cat') or np.int64(3).
 _QUOTED = re.compile(rf"[ub]?({_STRING})|(?:np|numpy)\.\w+\(({_STRING}|{_NUMBER})\)", re.DOTALL)
 _BARE = {closer: re.compile(rf"""[^,'"\{closer}][^,\{closer}]*+""") for closer in _CLOSERS.values()}
@@ -68,7 +70,7 @@ def _after_gap(cell: str, position: int) -> int:
 
 def _bare_names(text: str, *, is_alone: bool) -> list[str]:
     """NumPy puts only spaces between numbers, and writes 1.0 as ``1.``."""
-    if is_alone and _SPACED_NUMBERS.fullmatch(text):
+    if (is_alone or " " not in text) and _SPACED_NUMBERS.fullmatch(text):
         return [number.removesuffix(".") for number in text.split()]
     return [] if text in _NOTHING else [text]
 

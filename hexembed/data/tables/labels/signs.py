@@ -9,10 +9,16 @@ from hexembed.data.request import Request
 from hexembed.data.tables.table import Table
 from hexembed.io.formats import LEVELS, TAGS, TARGETS
 from hexembed.io.wording import option, setting, shown
+from hexembed.io.words import NULLS
 from hexmodel.errors import counted
 
-#: What R, SQL, pandas and spreadsheets write in an empty cell.
-_PLACEHOLDERS = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "NaN", "nan", "<NA>", "None", "-"}
+#: What R, SQL, pandas and spreadsheets write in an empty cell. In lower case, none is a common label.
+_PLACEHOLDERS = NULLS - {"none", "nil"} | {"n/a"}
+#: These may also be names.
+_PLACEHOLDERS_OR_NAMES = {"NA", "None", "-"}
+#: What is left of a printed list or object that was split, or was not: quotes, fastText's prefix, <a><b> and #a #b.
+_PIECE_OF_A_LIST = re.compile(r"""\.\.\.|\{['"].*|'[^']+'|__label__.* __label__.*|<.+><.+>|#\S+( #\S+)+""")
+_PATH_BY_ANOTHER_MARK = re.compile(r"\w.*?(>>|::|&gt;|»|›) ?\w")
 _HEADER_OF_TAGS = re.compile(r"(tag|keyword)s?[ _.-]?[0-9a-z]?", re.IGNORECASE)
 _HEADER_OF_TAGS_OR_LEVELS = re.compile(r"(tag|keyword|label|genre|topic|theme)s?[ _.-]?[0-9a-z]?", re.IGNORECASE)
 
@@ -54,7 +60,9 @@ def warn_of_placeholders(table: Table, columns: list[int]) -> None:
     """Point out NA or NULL among the labels. NA is taken for a name where other cells are left empty."""
     for column in columns:
         cells = table.cells(column)
-        found = _PLACEHOLDERS.intersection(cells) - ({"NA", "None", "-"} if "" in cells else set())
+        found = {cell for cell in set(cells) if cell.lower() in _PLACEHOLDERS or cell in _PLACEHOLDERS_OR_NAMES}
+        found -= _PLACEHOLDERS_OR_NAMES if "" in cells else set()
+        found |= {"-1"}.intersection(cells) if column != columns[0] else set()  # It pads paths of integers.
         if found and not (table.has_types(column) and table.categories(column)):
             row = min(map(cells.index, found))
             message = f"{shown(cells[row])} is read as the name of a label."
@@ -80,8 +88,10 @@ def warn_of_joined_names(table: Table, column: int, names: Collection[str], mark
     for name in names:
         if (mark := joining_mark(name, names) or joining_mark(name, free_words)) and mark in marks:
             advice = f"If {mark!r} stands between labels, set {setting('separator', mark)}."
-        elif name == "..." or name.startswith(("{'", '{"')) or name.count("[") != name.count("]"):
+        elif _PIECE_OF_A_LIST.fullmatch(name) or any(name.count(a) != name.count(b) for a, b in ("[]", "{}", "()")):
             advice = "If it is a piece of a list, write the whole list as a|b or as JSON."
+        elif marks and (path := _PATH_BY_ANOTHER_MARK.match(name)):
+            advice = f"If it is a path, write > for {path[1]!r}, or give the taxonomy as {option('graph')}."
         else:
             continue
         lines = (line for line, cell in zip(table.lines, table.cells(column), strict=True) if name in cell)

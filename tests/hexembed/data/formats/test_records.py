@@ -52,7 +52,7 @@ def test_vectors_and_objects_become_columns(read, names):
     text = '{"v": [0.5, 1], "n": 1, "is": {"oak": true, "elm": 0}}\n{"v": null, "n": 2, "is": {"oak": 0, "elm": 1}}'
     data = read(text, features="v", labels="is")
     assert_array_equal(data.X, [[0.5, 1], [np.nan, np.nan]])
-    assert names(data) == [{"is.oak"}, {"is.elm"}]
+    assert names(data) == [{"oak"}, {"elm"}]
     assert read('{"v": [1, 0], "n": 3}', like=data).X.tolist() == [[1, 0]]
 
 

@@ -19,6 +19,7 @@ def column(*cells):
         ([r'["in\/out", "\ud83c\udf33"]', '["a", "b"]'], [{"in/out", "🌳"}, {"a", "b"}]),
         (["[0, 1]", "[1]", "[]"], [{"0", "1"}, {"1"}, set()]),
         (["[1, 0, 1]", "[0 1 0]"], [{"0", "2"}, {"1"}]),
+        (["tensor([1., 0., 1.])", "array([0., 1., 0.])"], [{"0", "2"}, {"1"}]),
         (["very good", "very bad", "good", "bad"], [{"very good"}, {"very bad"}, {"good"}, {"bad"}]),
         (["1", "2", "1/2", "2/1", "1/1"], [{"1"}, {"2"}, {"1", "1/2"}, {"2", "2/1"}, {"1", "1/1"}]),
         (["red|oak", "red oak"], [{"red", "oak"}, {"red oak"}]),
@@ -37,6 +38,8 @@ def test_lists(read, names, cells, expected):
         (["elm old", "dry elm old", "dry oak", "oak old"], " "),
         (["3 14", "3"], " "),
         (["oak+old", "oak", "old"], "+"),
+        (["oak#old", "oak", "old"], "#"),
+        (["橡树、榆树", "橡树", "榆树"], "、"),
         (["oak/old", "oak", "old"], "/"),
     ],
 )
@@ -102,3 +105,37 @@ def test_a_step_that_the_graph_has_under_two_parents(read):
     graph = LabelGraph(["tree", "bush", "other"], implies=[("other", "tree"), ("other", "bush")])
     with pytest.warns(UserWarning, match="line 2: 'tree > other' also gets the label 'bush'"):
         read("x,top,sub\n1,tree,other\n", labels=["top", "sub"], graph=graph)
+
+
+@pytest.mark.parametrize(
+    "cell", ["<oak><old>", "#oak #old", "'oak', 'old'", "__label__oak __label__old", "Seq(oak, old)", "tree::oak"]
+)
+def test_a_list_or_path_of_another_kind_is_pointed_out(read, cell):
+    with pytest.warns(UserWarning, match="line 2: .* is read as one label"):
+        read(column(cell, "elm"))
+
+
+@pytest.mark.parametrize("mark", ["::", "--", " >> ", " » ", "\\"])
+def test_data_may_write_paths_as_the_taxonomy_does(read, write, names, mark):
+    graph = write(f"tree\ntree{mark}oak\ntree{mark}elm\n", "graph.txt")
+    assert names(read(column(f"tree{mark}oak", "tree"), graph=graph)) == [{"tree", "tree > oak"}, {"tree"}]
+
+
+def test_integer_levels_as_pandas_and_numpy_pad_them(read, names):
+    graph = LabelGraph.from_paths([[1, 10], [2]])
+    assert names(read("x,l1,l2\n5,1,10.0\n6,2,\n", labels="l*", graph=graph)) == [{"1", "1 > 10"}, {"2"}]
+    with pytest.warns(UserWarning, match="line 3: '-1' is read as the name of a label"):
+        read("x,l1,l2\n5,3,10\n6,2,-1\n", labels="l*")
+
+
+@pytest.mark.parametrize(("key", "options"), [("labels", {}), ("cats", {"labels": "cats"})])
+def test_an_object_of_indicators_names_labels_by_its_keys(read, names, key, options):
+    text = f'{{"x": 1, "{key}": {{"oak": 1.0, "elm": 0.0}}}}\n{{"x": 2, "{key}": {{"oak": 0.0, "elm": 1.0}}}}\n'
+    data = read(text, **options)
+    assert names(data) == names(read(text, like=data)) == [{"oak"}, {"elm"}]
+
+
+def test_one_line_for_each_label_is_pointed_out_without_ids_too(read):
+    with pytest.warns(UserWarning, match="line 3: This repeats the line above"):
+        read("x,y,label\n1.5,2,oak\n1.5,2,old\n3,1,elm\n")
+    assert len(read("x,y,label\n1,2,oak\n1,2,old\n3,1,elm\n1,2,oak\n").Y) == 4
