@@ -17,6 +17,7 @@ from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.graph_file import checked_graph
 from hexembed.taxonomies.label_paths import ARROW, PATH_MARKS, SLASH, Steps, draft_of_paths, is_root, split_path
 from hexembed.taxonomies.signs import warn_of_lookalikes
+from hexembed.taxonomies.tables.grid import are_ids
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
@@ -142,6 +143,10 @@ class LabelIndex:
     def __contains__(self, name: object) -> bool:
         return name in self._column
 
+    def has_ids(self) -> bool:
+        """Whether the labels are ids, and not names."""
+        return are_ids(self._column)
+
     def find(self, steps: Steps) -> tuple[list[int], bool]:
         """Return the columns of a label and of the path to it, and whether all of it was found.
 
@@ -232,6 +237,8 @@ def _remedy(labels: RowLabels, steps: Steps, index: LabelIndex) -> str:
         return f"{remedy} If several columns hold labels that are no levels, set {setting('label_form', TAGS)}."
     if mark := joining_mark(name, index):
         return f"{remedy} If {mark!r} stands between labels, set {option('separator')} to {mark!r}."
+    if index.has_ids() and not are_ids([name]):
+        return f"{remedy} Its labels are ids: if its file has a column of names, read it with {option('name_column')}."
     return remedy
 
 

@@ -19,7 +19,9 @@ def setting(name: str, value: str | bool) -> str:
     """Name an option with its value: ``header=False`` in Python, ``--no-header`` on the command line."""
     if not _as_flags.get():
         return f"{name}={value!r}"
-    return option(f"no_{name}") if value is False else f"{option(name)} {shlex.quote(str(value))}"
+    if isinstance(value, bool):
+        return option(name if value else f"no_{name}")
+    return f"{option(name)} {shlex.quote(value)}"
 
 
 @contextmanager

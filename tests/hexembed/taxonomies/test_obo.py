@@ -61,7 +61,5 @@ def test_a_saved_model_keeps_former_names(write, tmp_path, prune):
     save(HexClassifier(train.graph, regularization=1.0).fit(train.X, train.Y), tmp_path / "model")
     model = load(tmp_path / "model")
     assert read_dataset(write("x,labels\n1,M:9\n"), like=model).Y[0, :2].tolist() == [1, 1]
-    expectation = pytest.warns(UserWarning) if prune else pytest.raises(LabelGraphError)
-    with expectation as caught:
+    with pytest.raises(LabelGraphError, match="obsolete, replaced by 'M:b'"):
         read_dataset(write("x,labels\n1,M:3\n"), like=model)
-    assert "obsolete, replaced by 'M:b'" in str(caught[0].message if prune else caught.value)

@@ -139,3 +139,8 @@ def test_one_line_for_each_label_is_pointed_out_without_ids_too(read):
     with pytest.warns(UserWarning, match="line 3: This repeats the line above"):
         read("x,y,label\n1.5,2,oak\n1.5,2,old\n3,1,elm\n")
     assert len(read("x,y,label\n1,2,oak\n1,2,old\n3,1,elm\n1,2,oak\n").Y) == 4
+
+
+def test_names_against_a_graph_of_ids_are_told_the_option(read, write):
+    with pytest.raises(InputError, match=r"no label 'oak'.*name_column="):
+        read(column("oak"), graph=write("id,name,parent\n1,tree,\n2,oak,1\n", "graph.csv"))
