@@ -22,7 +22,9 @@ def numbered_levels(table: Table) -> list[int]:
         levels.setdefault(level_of(table.names[column]), column)
     columns = [levels[number] for number in sorted(levels)]
     if columns and (min(levels) == 2 or words_of(table.names[columns[0]]).startswith("sub")):
-        columns = [k for k in table.having(Role.KIND, Role.SUBLEVEL) if k < columns[0]] + columns
+        kinds = table.having(Role.KIND)
+        tops = [k for k in kinds if k < columns[0]] or kinds[:1]
+        columns = tops + table.having(Role.SUBLEVEL) + columns
     return columns if len(columns) > 1 else []
 
 

@@ -213,6 +213,8 @@ def test_refusals(write, text, message):
 def test_a_worded_top_above_numbered_levels(write, header):
     graph = read_graph(write(f"{header}\nMusic,Drums,Snares\nBooks,Poems,\n"))
     assert graph == read_graph(write("Music > Drums > Snares\nBooks > Poems\n"))
+    backwards = ",".join(reversed(header.split(",")))
+    assert read_graph(write(f"{backwards}\nSnares,Drums,Music\n,Poems,Books\n")) == graph
 
 
 @pytest.mark.parametrize(
