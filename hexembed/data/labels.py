@@ -15,8 +15,9 @@ from hexembed.io.formats import TAGS
 from hexembed.io.source import Source
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.graph_file import checked_graph
-from hexembed.taxonomies.label_paths import ARROW, SLASH, Steps, draft_of_paths, is_root
+from hexembed.taxonomies.label_paths import ARROW, PATH_MARKS, SLASH, Steps, draft_of_paths, is_root, split_path
 from hexembed.taxonomies.signs import warn_of_lookalikes
+from hexembed.taxonomies.tables.grid import are_ids
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
@@ -25,7 +26,9 @@ from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
 
 #: What people put between labels.
-JOINING_MARKS = ("|", ";", ",", "+", "&", "/", " and ", " ")
+JOINING_MARKS = ("|", ";", ",", "、", "，", "；", "#", "+", "&", "/", " and ", " ")
+#: The marks of paths at which a graph's file is split, and a cell is not unless the graph calls for it.
+_RARE_MARKS = tuple(mark for mark in PATH_MARKS if mark not in (">", SLASH))
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,10 @@ class LabelIndex:
     def __contains__(self, name: object) -> bool:
         return name in self._column
 
+    def has_ids(self) -> bool:
+        """Whether the labels are ids, and not names."""
+        return are_ids(self._column)
+
     def find(self, steps: Steps) -> tuple[list[int], bool]:
         """Return the columns of a label and of the path to it, and whether all of it was found.
 
@@ -147,6 +154,9 @@ class LabelIndex:
         """
         if (column := self._whole(steps)) is not None:
             return [column], True
+        for mark in _RARE_MARKS if len(steps) == 1 else ():
+            if len(path := split_path(steps[0], mark)) > 1 and (found := self.find(path))[1]:
+                return found
         if is_root(steps[0]) and steps[0] not in self._column:
             steps = steps[1:]
         columns: list[int] = []
@@ -227,12 +237,15 @@ def _remedy(labels: RowLabels, steps: Steps, index: LabelIndex) -> str:
         return f"{remedy} If several columns hold labels that are no levels, set {setting('label_form', TAGS)}."
     if mark := joining_mark(name, index):
         return f"{remedy} If {mark!r} stands between labels, set {option('separator')} to {mark!r}."
+    if index.has_ids() and not are_ids([name]):
+        return f"{remedy} Its labels are ids: if its file has a column of names, read it with {option('name_column')}."
     return remedy
 
 
 def _canonical(name: str) -> str:
-    """A name whatever the spaces round the signs between its steps."""
-    return re.sub(r" ?([/>]) ?", r"\1", " ".join(tidy(name).split()))
+    """A name whatever the spaces round the signs between its steps, and with 7 for pandas' 7.0."""
+    name = re.sub(r" ?([/>]) ?", r"\1", " ".join(tidy(name).split()))
+    return re.sub(r"(?<![^>])([0-9]+)\.0(?![^>])", r"\1", name)
 
 
 def _natural(name: str) -> Iterable[tuple[int, str]]:
