@@ -26,7 +26,13 @@ def blocks(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def marked(page):
+    """Each command starts Python afresh, so a page of many is slow."""
+    n_commands = sum(language == "sh" for language, _ in blocks(page))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (n_commands > 3))
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
 def test_the_code_on_a_page(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

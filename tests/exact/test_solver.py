@@ -59,6 +59,7 @@ def test_features_far_from_the_origin():
     assert exact.solve(replace(problem, X=problem.X + 100)).status is Status.OPTIMAL
 
 
+@pytest.mark.slow
 def test_two_hundred_rows_twenty_features_and_twelve_labels():
     graph = toy_graphs.tree(3, 2)
     solution = exact.solve(Problem(*toy_graphs.sample_rows(graph, 200, 20, np.random.default_rng(0)), graph))

@@ -90,6 +90,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(scalable.inner.preconditioner, "MAX_BLOCK_ENTRIES", 0)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("as_if_large")
 @pytest.mark.parametrize(
     ("loss", "n_samples"), [("hinge", 40), ("smooth_hinge", 90), ("separation_ranking", 90), ("structured_hinge", 40)]

@@ -20,6 +20,7 @@ def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True).stdout
 
 
+@pytest.mark.slow
 def test_a_graph_file_gives_a_json_report(tmp_path):
     (path := tmp_path / "graph.txt").write_text("labels: cat, dog\n")
     result = invoke("--graph", path, "--seed", 3, "--json")

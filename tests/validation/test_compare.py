@@ -80,12 +80,14 @@ def test_stacked_diamonds_pass():
     assert report, report
 
 
+@pytest.mark.slow
 def test_a_counterexample_counts_only_the_rules_that_do_not_follow_from_others(monkeypatch):
     monkeypatch.setattr("validation.checks.solvers.difference", lambda first, second: 1)
     monkeypatch.setattr(Catalogue, "to_solve", lambda self, count: self.graphs[:1])
     assert "7 labels, 8 implications" in check_solvers(stacked_diamonds(2)).findings[0].detail
 
 
+@pytest.mark.slow
 def test_a_solver_that_is_off_by_a_thousandth_fails(monkeypatch):
     def off(problem, solve=scalable.solver.solve_quietly, **options):
         return solve(replace(problem, regularization=1.001 * problem.regularization), **options)

@@ -35,6 +35,7 @@ def verdicts(report):
     return {finding.claim: finding.verdict for finding in report.findings}
 
 
+@pytest.mark.slow
 def test_every_claim_passes_and_every_control_is_caught():
     report = validate()
     assert report, report
@@ -86,12 +87,14 @@ def test_a_kind_of_rule_that_is_absent_is_not_applicable(graph, absent):
         assert verdicts(report)[claim] is (Verdict.NOT_APPLICABLE if verb == absent else Verdict.PASSED)
 
 
+@pytest.mark.slow
 def test_a_large_and_deep_graph_is_sampled_and_the_report_says_so():
     report = check_theorems(chain(40))
     assert report, report
     assert all(words in report.scope for words in ("40 labels", "a sample", "the whole graph too"))
 
 
+@pytest.mark.slow
 def test_a_single_label_passes():
     report = validate(LabelGraph(["only"]))
     assert report, report

@@ -35,6 +35,7 @@ def test_help_has_an_example_and_loads_nothing_heavy(start, name):
         assert {word for word in arguments if word.startswith("-")} <= flags
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", [f"{FIT} --test shop.csv -o m", "predict text.model shop.csv"])
 def test_training_and_prediction_need_no_cvxpy(start, line):
     process = start(line, before=LIST_MODULES)
@@ -68,6 +69,7 @@ def test_a_shadowed_package_is_named(start, script, line):
     assert f"{script}.py" in message
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
 @pytest.mark.parametrize("line", ["predict text.model shop.csv", "--help"])
 def test_a_reader_that_has_gone_is_no_error(start, line):
@@ -78,6 +80,7 @@ def test_a_reader_that_has_gone_is_no_error(start, line):
     assert (process.communicate()[1], process.returncode) == ("", 141)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /dev/stdin and /dev/stdout")
 def test_predict_reads_a_pipe_and_appends_to_a_descriptor(start):
     Path("log").write_text("earlier\n")
@@ -87,6 +90,7 @@ def test_predict_reads_a_pipe_and_appends_to_a_descriptor(start):
     assert Path("log").read_text() == "earlier\nrow,brand,predicted\n1,acme,pets|pets > dogs\n"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 @pytest.mark.parametrize("line", [FIT, "predict text.model shop.csv", "plot text.model"])
 def test_sigterm_while_writing_leaves_the_folder_as_it_was(start, folder, line):

@@ -6,6 +6,7 @@ from hexembed.data.dataset import read_dataset
 from hexembed.taxonomies.graph_file import read_graph
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "labels", "edges"),
     [

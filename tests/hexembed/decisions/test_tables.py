@@ -20,6 +20,7 @@ def excess(P, graph):
     return (P @ A.T - b).max(initial=0)
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_any_table_becomes_consistent(seed):
     rng = np.random.default_rng(seed)

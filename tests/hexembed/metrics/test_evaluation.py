@@ -65,6 +65,7 @@ def test_figures_are_scikit_learns(seed):
     assert {name: getattr(ours, name) for name in expected} == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6))
 def test_unknown_rows_and_columns_count_for_nothing(seed):
     Y, P, _, graph = random_case(seed)

@@ -215,6 +215,7 @@ def sealed(header, arrays, version=1):
     return f"hexembed model {version}\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.sampled_from(VERSIONS), st.sampled_from(["text", "auto", "wrapped"]), st.data())
 def test_a_wrong_record_under_a_right_checksum_is_refused_or_still_proved(scratch, version, name, data):

@@ -25,6 +25,7 @@ def graphs(draw):
     return LabelGraph(draw(st.permutations(names)), implies=implies, excludes=excludes)
 
 
+@pytest.mark.slow
 @given(graphs())
 def test_any_graph_survives_a_round_trip(write, graph):
     assert parse_graph(format_graph(graph)) == graph

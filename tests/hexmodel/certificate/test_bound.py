@@ -37,6 +37,7 @@ def wild_duals(problem, rng):
 problems = st.builds(example, st.sampled_from(LOSSES[:4] + OWN_LOSSES), st.sampled_from(list(CONSTRAINTS)))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(problems, generators)
 def test_any_duals_balance_into_a_valid_bound(problem, rng):

@@ -34,6 +34,7 @@ def test_the_junction_tree_fits_and_agrees_with_the_program(real_data, name):
         assert_array_equal(best[:5], map_inference(scores[:5], graph, method="milp"))
 
 
+@pytest.mark.slow
 def test_the_gene_ontology_is_solved_by_the_fallback(real_data):
     graph, Y = graph_and_targets(real_data / "eisen_GO")
     scores = 2 * Y[:3] - 1 + np.random.default_rng(0).normal(size=(3, len(graph))) * 0.7

@@ -139,6 +139,7 @@ def test_the_rows_stay_on_the_workers(client):
     assert_same_optimum(scalable.solve(problem), solution, problem)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_midway_costs_only_time(client):
     problem, lost = example("hinge"), []
 
@@ -176,6 +177,7 @@ def test_chunks_with_scaled_weights_give_the_same_classifier():
     assert scaled.label_frequencies_ == pytest.approx(np.average(problem.Y, axis=0, weights=weights))
 
 
+@pytest.mark.slow
 def test_a_lazy_prediction_is_that_of_the_model_that_was_asked():
     problem = example("smooth_hinge")
     clf = HexClassifier(problem.graph, tighten=0).fit(problem.X, problem.Y)

@@ -19,6 +19,7 @@ def test_newtons_method_alone_reaches_the_exact_optimum(monkeypatch, loss):
     assert solution.objective == pytest.approx(exact.solve(problem).objective, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_it_certifies_what_is_too_ill_conditioned_for_lbfgs(monkeypatch):
     problem = replace(small_problem(n_samples=20, n_labels=4, fit_intercept=True), regularization=1e-6)
     assert scalable.solve(problem, tol=1e-5, max_iter=1500).status is Status.OPTIMAL

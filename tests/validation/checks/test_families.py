@@ -23,6 +23,7 @@ def test_a_sufficient_family_passes_and_the_controls_are_caught(constraints):
     assert [finding.verdict for finding in report.findings] == [Verdict.PASSED, Verdict.CAUGHT] * 2 + [Verdict.PASSED]
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.sampled_from([0, 0.01, 1]), st.floats(-6, -0.1))
 def test_a_family_that_is_a_millionth_too_weak_fails_for_the_rule_to_blame(margin, exponent):

@@ -20,6 +20,7 @@ ANIMALS = load_animals(n_samples=64)
 PROBLEM = Problem(ANIMALS.X, ANIMALS.Y, ANIMALS.graph, fit_intercept=True)
 
 
+@pytest.mark.slow
 def test_the_set_is_as_hard_as_the_docs_say():
     drawn = list(hard_problems(COUNT, np.random.default_rng(0)))
     problems = [hard.problem for hard in drawn]

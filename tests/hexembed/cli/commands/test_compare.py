@@ -22,6 +22,7 @@ def comparisons(monkeypatch):
     return found
 
 
+@pytest.mark.slow
 def test_the_built_in_problem_is_not_trivial(run, comparisons):
     text = run("compare").stdout
     assert "150 random rows of 1,080; 20 principal components of 64 features" in text

@@ -170,6 +170,7 @@ def test_bad_input_is_refused_before_training(run, monkeypatch, folder, more, me
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+@pytest.mark.slow
 def test_enron_is_certified_and_beats_the_constant_baseline(report, real_data):
     train, test = (real_data / "enron" / f"Enron_corr_{part}.arff" for part in ("trainvalid", "test"))
     found = report("fit --exclude-siblings", train, "--test", test)

@@ -71,6 +71,7 @@ def test_the_loss_and_its_derivatives_with_unknown_targets(rng, scale):
     assert_allclose((derivatives * direction).sum(axis=1), change / 2, atol=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "regularization"), [(0, 1.0), (1, 0.1), (2, 0.003)])
 @pytest.mark.parametrize("form", ["dense", "sparse", pytest.param("large", marks=pytest.mark.slow)])
 def test_every_bound_holds_and_the_gap_closes(seed, regularization, form, request):

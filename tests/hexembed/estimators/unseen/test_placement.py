@@ -98,6 +98,7 @@ def test_relatives_are_siblings_of_the_same_kind_or_else_the_nearest_in_depth():
     assert relatives("cat") == ["pet", "dog"]
 
 
+@pytest.mark.slow
 @given(
     st.booleans(),
     graphs(),
