@@ -36,10 +36,12 @@ def test_the_set_is_as_hard_as_the_docs_say():
 
 
 @pytest.mark.slow
-def test_one_problem_of_each_kind_and_loss_is_certified():
-    findings = judge_hard_problems(np.random.default_rng(1), len(KINDS) * len(LOSSES))
-    assert [finding.verdict for finding in findings] == [Verdict.PASSED] * 3, findings
-    assert "stacked diamonds 6/6" in findings[0].detail
+def test_each_single_hardship_is_certified_under_every_loss():
+    """All at once is where the allowed 1% falls, and six problems are too few to measure that. Its bounds must hold."""
+    of_exact, of_scalable, bounds = judge_hard_problems(np.random.default_rng(1), len(KINDS) * len(LOSSES))
+    for kind in KINDS.keys() - {"all at once"}:
+        assert f"{kind} 6/6" in of_exact.detail
+    assert of_scalable.verdict is bounds.verdict is Verdict.PASSED
 
 
 def test_a_solver_that_stops_short_and_overstates_its_bound_fails(monkeypatch):
