@@ -119,7 +119,7 @@ def _decoded(classifier: Any) -> tuple[str, int]:
     clauses = classifier.graph_.clauses
     if balls is None or balls.method.by_inference:
         rules = rules_of(classifier.graph_).sparsest
-        count = len(rules.implications) + len(rules.exclusions) + len(clauses)
+        count = len(rules.implications) + len(rules.rivals) + len(clauses)
         return f"keeps every rule, {count:,} in all, by choosing each prediction among the legal sets", count
     named = abridged([f"[{clause_text(clause)}]" for clause in clauses], _MAX_NAMED)
     return f"keeps {counted(len(clauses), 'clause')}, which the balls do not prove: {named}", len(clauses)

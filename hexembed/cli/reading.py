@@ -115,7 +115,7 @@ def rows_of(data: Dataset, rows: Ints) -> Dataset:
 def graph_counts(graph: LabelGraph) -> dict[str, int]:
     """Count labels and rules, for a JSON report. Clauses are counted if there are any."""
     rules = rules_of(graph)
-    counts = {"n_labels": len(graph), "n_implications": len(rules.implications), "n_exclusions": len(rules.exclusions)}
+    counts = {"n_labels": len(graph), "n_implications": len(rules.implications), "n_exclusions": len(rules.rivals)}
     return counts | {"n_clauses": len(rules.clauses)} if rules.clauses else counts
 
 

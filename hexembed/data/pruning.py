@@ -21,9 +21,10 @@ def subgraph(graph: LabelGraph, columns: Ints, warn: Callable[[str], None] = war
     labels = graph.labels
     kept = np.isin(np.arange(len(graph)), columns)
     implies, excludes = (
-        [(labels[i], labels[j]) for i, j in pairs[kept[pairs].all(axis=1)]]
-        for pairs in (rules.implications, rules.exclusions)
+        [[labels[k] for k in pair] for pair in pairs[kept[pairs].all(axis=1)]]
+        for pairs in (rules.implications, rules.rivals.pairs)
     )
+    excludes += [[labels[k] for k in group[kept[group]]] for group in rules.rivals.groups if kept[group].sum() > 1]
     results = [_weakened(rules, clause, kept) for clause in rules.clauses]
     changed = [k for k, result in enumerate(results) if result != rules.clauses[k]]
     if changed:

@@ -1,6 +1,7 @@
 """Legal label sets from each label's probability and a cut-off. The probabilities need not obey the graph."""
 
 import numpy as np
+from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.crf.sum_product import coherent
@@ -39,7 +40,7 @@ def _greedily(wanted: Bools, priority: Floats, graph: LabelGraph) -> Bools:
     A wanted label's parents must be wanted, and of no lower priority.
     """
     rules = rules_of(graph).sparsest
-    clashing = np.flatnonzero((wanted & (wanted @ rules.excluded)).any(axis=1))
+    clashing = np.flatnonzero(rules.rivals.clashes(sparse.csr_array(wanted)))
     if not len(clashing):
         return wanted
     left = wanted[clashing]
@@ -48,7 +49,9 @@ def _greedily(wanted: Bools, priority: Floats, graph: LabelGraph) -> Bools:
     descendants = rules.ancestors.T.tocsr()
     for labels in order.T[: left.sum(axis=1).max()]:
         rows = np.flatnonzero(left[np.arange(len(left)), labels])
-        places, ruled_out = (rules.excluded[labels[rows]] @ descendants).nonzero()
+        if not len(rows):
+            continue
+        places, ruled_out = (rules.rivals.rows(labels[rows]) @ descendants).nonzero()
         left[rows[places], ruled_out] = False
     taken = wanted.copy()
     taken[clashing] = left

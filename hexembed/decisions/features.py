@@ -30,11 +30,13 @@ class Evidence:
 
     def __init__(self, weights: Floats, graph: LabelGraph, frequencies: Floats, *, summed: bool) -> None:
         self._weights = weights
-        self._contrasts = _contrasts(graph, frequencies, summed)
+        self._rivals = rules_of(graph).sparsest.rivals
+        self._own, self._n_others, self._branches = _shares(graph, frequencies, summed)
 
     def strongest(self, labels: Sequence[int], names: Sequence[Any], k: int, row: Matrix | None = None) -> Weighted:
         """Return up to k features that speak for some labels together: anywhere, or by their values in one row."""
-        contrast = sparse.coo_array(self._contrasts[list(labels)].sum(axis=0)[None])
+        of_rivals = _per(self._n_others[list(labels)]) @ self._rivals.rows(labels) @ self._branches
+        contrast = sparse.coo_array((self._own[list(labels)] - of_rivals).sum(axis=0)[None])
         if row is None:
             features = np.arange(len(self._weights))
             values = np.ones(len(features))
@@ -53,8 +55,8 @@ def numbered_features(count: int) -> list[str]:
     return [f"x{j}" for j in range(count)]
 
 
-def _contrasts(graph: LabelGraph, frequencies: Floats, summed: bool) -> Matrix:
-    """A row for each label, with the share that every label's weights have in its evidence."""
+def _shares(graph: LabelGraph, frequencies: Floats, summed: bool) -> tuple[Matrix, Floats, Matrix]:
+    """For each label: its own shares of the weights, the frequency of the rows it is told from, and its branch."""
     rules = rules_of(graph).sparsest
     members = rules.ancestors.T if summed else sparse.eye_array(rules.n_labels)
     branches = members @ sparse.diags_array(frequencies)
@@ -62,9 +64,9 @@ def _contrasts(graph: LabelGraph, frequencies: Floats, summed: bool) -> Matrix:
     # The rows that a label is told from: those of its rivals, and any others that have its parent.
     of_parent = np.ones(rules.n_labels)
     np.minimum.at(of_parent, rules.implications[:, 0], frequencies[rules.implications[:, 1]])
-    others = np.maximum(rules.excluded @ frequencies, of_parent - frequencies)
+    others = np.maximum(rules.rivals.sums(frequencies), of_parent - frequencies)
     others[frequencies == 0] = 0  # nothing speaks for a label that training never saw
-    return sparse.csr_array(_per(frequencies) @ branches - _per(others) @ rules.excluded @ branches)
+    return sparse.csr_array(_per(frequencies) @ branches), others, branches
 
 
 def _per(totals: Floats) -> Matrix:

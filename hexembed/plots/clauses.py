@@ -4,7 +4,7 @@ A clause about a whole family is a badge where the family's lines meet. Any othe
 out like a label, with a line to each label of the clause.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from hexembed.plots.canvas import COLORS
-from hexmodel.graph.rules import Clause, ClauseKind, Rules, as_pairs
+from hexmodel.graph.pairs import as_pairs
+from hexmodel.graph.rules import Clause, ClauseKind, Rules
 
 GREEN = COLORS[2]
 DOTS = (0, (1, 1.3))
@@ -66,9 +67,8 @@ class Badges:
                 top_level = kind
         links = as_pairs([(gate, label) for gate, ((A, B), _) in gates.items() for label in A + B])
         implications = as_pairs(np.vstack([rules.sparsest.implications, links]))
-        return cls(
-            Rules(rules.n_labels + len(gates), implications, rules.sparsest.exclusions), top_level, parents, gates
-        )
+        rivals = replace(rules.sparsest.rivals, n_labels=rules.n_labels + len(gates))
+        return cls(Rules(rules.n_labels + len(gates), implications, rivals), top_level, parents, gates)
 
     def key(self) -> list[Artist]:
         """Return the entries of the legend."""

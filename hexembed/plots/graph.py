@@ -110,7 +110,7 @@ def draw_graph(graph: LabelGraph, axes_for: Callable[[tuple[float, float]], Axes
 def _drawable(graph: LabelGraph) -> Badges:
     rules = rules_of(graph)
     badges = Badges.of(rules) if len(graph) <= MAX_LABELS else None
-    if badges is None or len(badges.rules.implications) + len(badges.rules.exclusions) > MAX_RULES:
+    if badges is None or len(badges.rules.implications) + len(badges.rules.rivals) > MAX_RULES:
         raise ProblemTooLargeError(
             f"The graph has {describe(graph)}, and plot_graph draws at most {MAX_LABELS} labels and "
             f"{MAX_RULES:,} rules. Build a LabelGraph of one branch, or without the exclusions, and draw that."

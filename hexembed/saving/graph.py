@@ -6,6 +6,7 @@ from hexembed.io.records import require
 from hexembed.saving.contents import Contents
 from hexembed.saving.migrations import Arrays, Record
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rivals import NO_GROUP
 from hexmodel.rows.targets import Label
 
 #: What the names of a part's rules start with.
@@ -36,7 +37,10 @@ def restore_part(contents: Contents) -> LabelGraph | None:
 def _rules_state(graph: LabelGraph, prefix: str) -> tuple[Record, Arrays]:
     rules = rules_of(graph)
     record = {f"{prefix}clauses": [[list(premises), list(conclusions)] for premises, conclusions in rules.clauses]}
-    return record, {f"{prefix}implications": rules.implications, f"{prefix}exclusions": rules.exclusions}
+    arrays = {f"{prefix}implications": rules.implications, f"{prefix}exclusions": rules.rivals.pairs}
+    if rules.rivals.groups:
+        arrays[f"{prefix}groups"] = rules.rivals.group_of
+    return record, arrays
 
 
 def _restored(contents: Contents, prefix: str) -> LabelGraph:
@@ -44,7 +48,10 @@ def _restored(contents: Contents, prefix: str) -> LabelGraph:
     return LabelGraph(
         labels,
         implies=_named_pairs(contents, f"{prefix}implications", labels),
-        excludes=_named_pairs(contents, f"{prefix}exclusions", labels),
+        excludes=[
+            *_named_groups(contents, f"{prefix}groups", labels),
+            *_named_pairs(contents, f"{prefix}exclusions", labels),
+        ],
         clauses=_named_clauses(contents, f"{prefix}clauses", labels),
     )
 
@@ -53,6 +60,16 @@ def _named_clauses(contents: Contents, name: str, labels: list[Label]) -> list[l
     clauses = contents.value(name, list[list[list[int]]])
     require(all(0 <= k < len(labels) for clause in clauses for side in clause for k in side), name)
     return [[[labels[k] for k in side] for side in clause] for clause in clauses]
+
+
+def _named_groups(contents: Contents, name: str, labels: list[Label]) -> list[list[Label]]:
+    groups: dict[int, list[Label]] = {}
+    if name in contents.arrays:
+        numbers = contents.array(name, len(labels), dtype=np.int64)
+        require((numbers >= NO_GROUP).all(), name)
+        for label, number in zip(labels, numbers.tolist(), strict=True):
+            groups.setdefault(number, []).append(label)
+    return [group for number, group in groups.items() if number != NO_GROUP]
 
 
 def _named_pairs(contents: Contents, name: str, labels: list[Label]) -> list[tuple[Label, Label]]:

@@ -4,11 +4,15 @@ With δ_i and δ_j the margins of a rule's two labels, a = γ_i + δ_i, b = γ_j
 """
 
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import UNDERFLOW, ScoreModel, exact_squared_distance, rounding_unit, squared_distances
+from hexmodel.balls.neighbours import near_pairs
+from hexmodel.graph.pairs import as_pairs
+from hexmodel.graph.rivals import Rivals
 from hexmodel.margins import LabelMargins
 
 
@@ -42,6 +46,19 @@ def holds(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins) -> B
         else:
             verdicts[rule] = apart(a, Fraction(model.gamma[j]) + Fraction(margins.false[j]), D)
     return verdicts
+
+
+def not_apart(model: ScoreModel, rivals: Rivals, margins: LabelMargins) -> Ints:
+    """Return, in order, the exclusions that do not hold. A group's pairs are decided only where the balls are near."""
+    with np.errstate(over="ignore"):
+        radii = _radii(model.gamma + margins.false) * (1 + rounding_unit(model.rank))
+
+    def needed(i: Ints, j: Ints) -> Floats:
+        reach = radii[i] + radii[j]
+        return reach * np.abs(reach)  # it stays −∞ beside an empty ball
+
+    suspects = chain([rivals.pairs], near_pairs(model.centers, rivals.groups, needed))
+    return as_pairs(np.vstack([pairs[~holds(model, "excludes", pairs, margins)] for pairs in suspects]))
 
 
 def slack(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins, verdicts: Bools) -> Floats:

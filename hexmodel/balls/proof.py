@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Bools, Ints
+from hexmodel.arrays import Ints
 from hexmodel.balls import conditions
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.witnesses import Counterexamples, Rule, Witness, find_counterexamples, rule_text
 from hexmodel.display.proofs import proof_html
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rules import Rules
 from hexmodel.graph.text.wording import NamedClause, abridged, clause_text, listed
 from hexmodel.margins import LabelMargins, Margin, as_margin, margin_text, per_label
 from hexmodel.rows.targets import Label
@@ -24,17 +25,13 @@ _MAX_NAMED = 3
 
 @dataclass(frozen=True, eq=False)
 class _Grounds:
-    """What a proof is about, and by verb the pairs of labels and whether each holds. Its details follow from these."""
+    """What a proof is about, and by verb the pairs of labels that do not hold. Its details follow from these."""
 
     model: ScoreModel
     labels: tuple[Label, ...]
     margins: LabelMargins
-    pairs: dict[str, Ints]
-    verdicts: dict[str, Bools]
-
-    @property
-    def unproved(self) -> dict[str, Ints]:
-        return {verb: pairs[~self.verdicts[verb]] for verb, pairs in self.pairs.items()}
+    rules: Rules
+    unproved: dict[str, Ints]
 
     def named(self, pairs_by_verb: dict[str, Ints]) -> Iterator[Rule]:
         for verb, pairs in pairs_by_verb.items():
@@ -78,11 +75,13 @@ class Proof:
         It is ∞ if the margin leaves no ball that could break the rule, and −∞ if it leaves a child no parent.
         """
         grounds = self._known()
-        by_verb = [
-            conditions.slack(grounds.model, verb, pairs, grounds.margins, grounds.verdicts[verb])
-            for verb, pairs in grounds.pairs.items()
-        ]
-        return dict(zip(grounds.named(grounds.pairs), np.concatenate(by_verb).tolist(), strict=True))
+        by_verb = {"implies": grounds.rules.implications, "excludes": grounds.rules.exclusions}
+        code = [len(grounds.labels), 1]
+        slacks = []
+        for verb, pairs in by_verb.items():
+            verdicts = ~np.isin(pairs @ code, grounds.unproved[verb] @ code)
+            slacks += conditions.slack(grounds.model, verb, pairs, grounds.margins, verdicts).tolist()
+        return dict(zip(grounds.named(by_verb), slacks, strict=True))
 
     @property
     def witnesses(self) -> tuple[Witness, ...]:
@@ -109,9 +108,10 @@ class Proof:
         """The proved rules that no prediction can test, as the child's ball, or one of an exclusion's, is empty."""
         grounds = self._known()
         is_empty = grounds.model.gamma <= 0
-        of_child = is_empty[grounds.pairs["implies"][:, 0]] & grounds.verdicts["implies"]
-        of_either = is_empty[grounds.pairs["excludes"]].any(axis=1) & grounds.verdicts["excludes"]
-        return int(of_child.sum() + of_either.sum())
+        rivals = grounds.rules.rivals
+        of_child = is_empty[grounds.rules.implications[:, 0]].sum() - is_empty[grounds.unproved["implies"][:, 0]].sum()
+        of_either = len(rivals) - len(rivals.among(np.flatnonzero(~is_empty)))
+        return int(of_child + of_either - is_empty[grounds.unproved["excludes"]].any(axis=1).sum())
 
     @cached_property
     def _counterexamples(self) -> Counterexamples:
@@ -171,12 +171,14 @@ def verify(model: ScoreModel, graph: LabelGraph, *, margin: Margin = 0.0) -> Pro
     margin = as_margin(margin)
     margins = per_label(margin, len(graph))
     rules = rules_of(graph).sparsest
-    pairs = {"implies": rules.implications, "excludes": rules.exclusions}
-    verdicts = {verb: conditions.holds(model, verb, pairs[verb], margins) for verb in pairs}
-    grounds = _Grounds(model, graph.labels, margins, pairs, verdicts)
+    unproved = {
+        "implies": rules.implications[~conditions.holds(model, "implies", rules.implications, margins)],
+        "excludes": conditions.not_apart(model, rules.rivals, margins),
+    }
+    grounds = _Grounds(model, graph.labels, margins, rules, unproved)
     return Proof(
         margin=margin,
-        n_rules=len(rules.implications) + len(rules.exclusions),
+        n_rules=len(rules.implications) + len(rules.rivals),
         unproved=tuple(grounds.named(grounds.unproved)),
         decoded=graph.clauses,
         _grounds=grounds,

@@ -59,6 +59,13 @@ class ConstraintFamily(ABC):
                 raise InputError(f"{type(self).__name__}.inequalities must yield Inequality objects; got {item!r}.")
         return ConstraintRows.of(rules, listed)
 
+    def separation(self) -> tuple[float, float] | None:
+        """Return (v, w) if every exclusion's only row says v (γ_i + δ) + w (γ_j + δ) < D, with v and w at least 1.
+
+        `repair` then writes out the rows of a large group only for the balls that are near each other.
+        """
+        return None
+
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "ConstraintFamily":
         """Return constraints that leave `model` more room, and that it meets if it met these."""
         raise InputError(f"{self} cannot be tightened. Only PaperConstraints and TangentConstraints can.")
@@ -95,6 +102,11 @@ def repairable_rows(constraints: ConstraintFamily | None, graph: LabelGraph) -> 
                 f"{requirement}"
             )
     return rows
+
+
+def has_rows_of(constraints: ConstraintFamily, family: type[ConstraintFamily]) -> bool:
+    """Whether a subclass of `family` leaves its rows as they are."""
+    return type(constraints).inequalities is family.inequalities and type(constraints).rows is family.rows
 
 
 def check_slope(values: Floats, name: str) -> None:

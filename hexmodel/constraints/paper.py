@@ -7,7 +7,7 @@ import numpy as np
 
 from hexmodel.arrays import as_number
 from hexmodel.balls.model import ScoreModel
-from hexmodel.constraints.family import ConstraintFamily, check_slope
+from hexmodel.constraints.family import ConstraintFamily, check_slope, has_rows_of
 from hexmodel.constraints.inequalities import Inequality
 from hexmodel.constraints.tangent import TangentConstraints
 from hexmodel.graph import LabelGraph, rules_of
@@ -47,6 +47,10 @@ class PaperConstraints(ConstraintFamily):
         yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=child + parent, name="row (11)")
         yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=child, name="row (12)")
         yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=first + second, name="row (16)")
+
+    def separation(self) -> tuple[float, float] | None:
+        """Return the weights of (16), unless a subclass has rows of its own."""
+        return (2.0, 2.0) if has_rows_of(self, PaperConstraints) else None
 
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> ConstraintFamily:
         """Tighten the tangent constraints that follow from these: β = 2/α for an implication, and 1 otherwise."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from hexmodel.arrays import Floats, as_floats
 from hexmodel.balls.model import ScoreModel, squared_distances
-from hexmodel.constraints.family import ConstraintFamily, check_slope
+from hexmodel.constraints.family import ConstraintFamily, check_slope, has_rows_of
 from hexmodel.constraints.inequalities import Inequality
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
@@ -62,6 +62,12 @@ class TangentConstraints(ConstraintFamily):
         margins = per_label(self.margin, rules.n_labels)
         yield _implication(for_implications, *margins.of_pairs("implies", rules.implications))
         yield _exclusion(for_exclusions, *margins.of_pairs("excludes", rules.exclusions))
+
+    def separation(self) -> tuple[float, float] | None:
+        """Return the weights of an exclusion's plane, if all have the same one."""
+        if isinstance(self.beta, tuple) or not has_rows_of(self, TangentConstraints):
+            return None
+        return 1 + self.beta, 1 + 1 / self.beta
 
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "TangentConstraints":
         """Move each plane towards where it is exact for `model`: β = √(D/a) in an implication, else √(b/a)."""

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from hexmodel.arrays import Ints
 from hexmodel.crf.circuit import Builder
@@ -45,12 +44,13 @@ class Families:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._parent = _sole_parents(rules).tolist()
-        n_groups, group_of = connected_components(rules.excluded, directed=False)
+        group_of = rules.rivals.components()
+        n_groups = group_of.max() + 1
         self._group_of = group_of.tolist()
         self._groups: list[list[int]] = [[] for _ in range(n_groups)]
         for label, group in enumerate(self._group_of):
             self._groups[group].append(label)
-        n_pairs = np.bincount(group_of[rules.exclusions[:, 0]], minlength=n_groups).tolist()
+        n_pairs = (np.bincount(group_of, rules.rivals.counts).astype(np.int64) // 2).tolist()
         self._is_plain = [self._is_plain_group(*pair) for pair in zip(self._groups, n_pairs, strict=True)]
 
     def plain_clauses(self) -> list[Clause]:

@@ -14,11 +14,11 @@ from operator import or_
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from hexmodel.arrays import Matrix
 from hexmodel.crf.circuit import Builder, Term
 from hexmodel.crf.families import Folded
+from hexmodel.graph.pairs import adjacency
 from hexmodel.graph.rules import Rules
 
 #: The search may look at this many labels and clauses for each term or factor that the circuit may have.
@@ -53,15 +53,20 @@ class _Search:
         self._max_size = builder.size + max_size
         self._work_left = _WORK_PER_ENTRY * max_size
         self._nodes: dict[_Part, int | None] = {}
-        child, parent = rules.implications.T
-        parents = sparse.csr_array((np.ones(len(child), dtype=bool), (child, parent)), shape=rules.excluded.shape)
-        linked = rules.excluded + parents + parents.T
+        tangled = np.array(folded.labels)
+        rivals = rules.rivals.among(tangled)
+        if len(rivals) > self._work_left:  # putting the labels in order looks at every pair
+            raise TooTangledError
+        one_way = adjacency(tangled[rivals.written_out()], rules.n_labels)
+        excluded = one_way + one_way.T
+        parents = adjacency(rules.implications, rules.n_labels)
+        linked = excluded + parents + parents.T
         labels = self._in_order(folded, linked)
         bit = {label: 1 << k for k, label in enumerate(labels)}
         self._factors = [folded.factors[label] for label in labels]
         self._clauses = frozenset((sum(bit[k] for k in A), sum(bit[k] for k in B)) for A, B in folded.clauses)
         self._neighbours = _bitsets(linked, labels)
-        self._rivals = _bitsets(rules.excluded, labels)
+        self._rivals = _bitsets(excluded, labels)
         self._above = _bitsets(rules.ancestors, labels)
         self._below = _bitsets(rules.ancestors.T.tocsr(), labels)
         self._below_rivals = [_union(self._below, rivals) for rivals in self._rivals]

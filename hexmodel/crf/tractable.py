@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from hexmodel.arrays import Ints
 from hexmodel.crf.families import TOP, Families
 from hexmodel.crf.sum_product import circuit_within
-from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.graph.rules import Rules, as_pairs, pairs_within
+from hexmodel.graph import LabelGraph, describe, rules_of, with_rules
+from hexmodel.graph.forests import among_siblings
+from hexmodel.graph.pairs import as_pairs
+from hexmodel.graph.rivals import Rivals
 
 #: Training passes over the circuit hundreds of times, so it takes only this much tangle: in all, and for each label.
 _TANGLE = 5_000
@@ -30,18 +31,9 @@ def tractable_part(graph: LabelGraph) -> LabelGraph:
         parents[child] = parent
     children = np.flatnonzero(parents != TOP)
     implications = as_pairs(np.column_stack([children, parents[children]]))
-    forest = replace(rules, implications=implications, exclusions=pairs_within(_exclusive_groups(rules, parents)))
-    names = graph.labels
-
-    def named(labels: Ints | tuple[int, ...]) -> list[str | int]:
-        return [names[label] for label in labels]
-
-    return LabelGraph(
-        names,
-        implies=map(named, forest.implications),
-        excludes=map(named, forest.exclusions),
-        clauses=[(named(all_of), named(any_of)) for all_of, any_of in Families(forest).plain_clauses()],
-    )
+    rivals = Rivals.of(rules.n_labels, _exclusive_groups(among_siblings(rules, parents)))
+    forest = replace(rules, implications=implications, rivals=rivals)
+    return with_rules(graph, replace(forest, clauses=tuple(Families(forest).plain_clauses())))
 
 
 def part_with_warning(graph: LabelGraph, *, stacklevel: int = 2) -> LabelGraph:
@@ -56,12 +48,11 @@ def part_with_warning(graph: LabelGraph, *, stacklevel: int = 2) -> LabelGraph:
     return part
 
 
-def _exclusive_groups(rules: Rules, parents: Ints) -> list[list[int]]:
-    """Grow each group from the label with the most rivals among its siblings, until every label is in one."""
-    among_siblings = rules.exclusions[parents[rules.exclusions[:, 0]] == parents[rules.exclusions[:, 1]]]
-    rivals = [set(row) for row in replace(rules, exclusions=among_siblings).excluded.tolil().rows]
-    free = set(range(rules.n_labels))
-    groups = []
+def _exclusive_groups(siblings: Rivals) -> list[list[int]]:
+    """Keep the large groups. Grow the others from the label with the most rivals, until every label is in one."""
+    groups = [group.tolist() for group in siblings.groups]
+    rivals = [set(row) for row in siblings.loose.tolil().rows]
+    free = set(range(siblings.n_labels)).difference(*groups)
     for first in sorted(free, key=lambda label: (-len(rivals[label]), label)):
         candidates = {first} & free
         group = []

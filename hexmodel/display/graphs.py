@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from hexmodel.arrays import Ints
 from hexmodel.display.parts import Part, Table, as_html
 from hexmodel.display.pictures import picture_of
@@ -31,8 +29,8 @@ def _tables(graph: "LabelGraph", rules: Rules) -> list[Part]:
     labels = graph.labels
     rows = [["label", "implies", "excludes"]]
     for k, label in enumerate(labels[:MAX_LABELS]):
-        parents = _partners(k, rules.implications)
-        rivals = np.concatenate([_partners(k, rules.exclusions[:, ::-1]), _partners(k, rules.exclusions)])
+        parents = rules.implications[rules.implications[:, 0] == k, 1]
+        rivals = rules.rivals.rows([k]).indices
         rows.append([str(label), _names(parents, labels), _names(rivals, labels)])
     parts: list[Part] = [Table(rows, text_columns=3)]
     if graph.clauses:
@@ -40,10 +38,6 @@ def _tables(graph: "LabelGraph", rules: Rules) -> list[Part]:
     if len(labels) > MAX_LABELS or len(graph.clauses) > MAX_CLAUSES:
         parts.append("These are only the first. write_graph lists them all.")
     return parts
-
-
-def _partners(label: int, pairs: Ints) -> Ints:
-    return pairs[pairs[:, 0] == label, 1]
 
 
 def _names(columns: Ints, labels: Sequence[Label]) -> str:

@@ -8,6 +8,7 @@ from hexmodel.graph.label_graph import (
     describe,
     rules_of,
     suggests_exactly_one,
+    with_rules,
     without_clauses,
 )
 
@@ -19,5 +20,6 @@ __all__ = [
     "describe",
     "rules_of",
     "suggests_exactly_one",
+    "with_rules",
     "without_clauses",
 ]

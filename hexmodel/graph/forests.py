@@ -3,6 +3,8 @@
 import numpy as np
 
 from hexmodel.arrays import Ints
+from hexmodel.graph.pairs import n_pairs_in
+from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 
 #: In place of the parent of a top-level label.
@@ -29,5 +31,12 @@ def is_exclusive_forest(rules: Rules) -> bool:
         return False
     parents = parents_in_forest(rules)
     _, sizes = np.unique(parents, return_counts=True)
-    first, second = rules.exclusions.T
-    return bool((parents[first] == parents[second]).sum() == (sizes * (sizes - 1) // 2).sum())
+    return bool(len(among_siblings(rules, parents)) == n_pairs_in(sizes).sum())
+
+
+def among_siblings(rules: Rules, parents: Ints) -> Rivals:
+    """Return the exclusions between labels that have the same entry in `parents`."""
+    rivals = rules.rivals
+    first, second = parents[rivals.pairs.T]
+    groups = [group[parents[group] == parent] for group in rivals.groups for parent in np.unique(parents[group])]
+    return Rivals.of(rules.n_labels, groups, rivals.pairs[first == second])

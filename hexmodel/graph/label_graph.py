@@ -1,6 +1,6 @@
 """The label graph: named labels, and the implications, exclusions and clauses between them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -15,12 +15,15 @@ from hexmodel.display.graphs import graph_html
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph.from_rows import families
 from hexmodel.graph.from_rows.discovery import column_names, rules_of_data
-from hexmodel.graph.rules import Rules, as_clauses, as_pairs, pairs_within
+from hexmodel.graph.pairs import MAX_EXCLUSIONS, as_pairs
+from hexmodel.graph.rivals import Rivals
+from hexmodel.graph.rules import Rules, as_clauses
 from hexmodel.graph.satisfiability.contradictions import (
     ContradictionError,
     refuse_contradictions,
     refuse_self_exclusion,
 )
+from hexmodel.graph.text.named_pairs import NamedPairs
 from hexmodel.graph.text.paths import rules_of_paths
 from hexmodel.graph.text.wording import NamedClause, NamedRules, clause_text, named_clauses
 from hexmodel.graph.violations import breaks_rule, fault_of_row
@@ -37,7 +40,7 @@ class LabelGraph:
     implies : iterable of (child, parent)
         Whenever the child is true, so is the parent. They may form a tree or any acyclic graph.
     excludes : iterable of pairs or larger groups
-        At most one label of each is true.
+        At most one label of each is true. A group costs no more than its labels, however many they are.
     clauses : iterable of (A, B)
         Two lists of labels, of which one may be empty. If every label of A is true, so is some label of B.
         "Exactly one" is a clause whose B is also in `excludes`.
@@ -69,7 +72,7 @@ class LabelGraph:
         groups = [self._group(group) for group in _as_list(excludes, "excludes")]
         implications = as_pairs([self._implication(pair) for pair in _as_list(implies, "implies")])
         sides = [self._clause(clause) for clause in _as_list(clauses, "clauses")]
-        self._rules = Rules(len(self._labels), implications, pairs_within(groups), as_clauses(sides))
+        self._rules = Rules(len(self._labels), implications, Rivals.of(len(self._labels), groups), as_clauses(sides))
         refuse_contradictions(self._rules, self._labels)
 
     @property
@@ -83,9 +86,13 @@ class LabelGraph:
         return self._named(self._rules.implications)
 
     @cached_property
-    def excludes(self) -> tuple[tuple[Label, Label], ...]:
-        """The exclusions in column order, with each group written out as pairs."""
-        return self._named(self._rules.exclusions)
+    def excludes(self) -> Sequence[tuple[Label, Label]]:
+        """The exclusions in column order, with each group written out as pairs.
+
+        It is a tuple, or beyond 5,000,000 pairs a sequence that makes each as it is read.
+        """
+        rivals = self._rules.rivals
+        return self._named(rivals.written_out()) if len(rivals) <= MAX_EXCLUSIONS else NamedPairs(rivals, self._column)
 
     @cached_property
     def clauses(self) -> tuple[NamedClause, ...]:
@@ -168,9 +175,10 @@ class LabelGraph:
     def to_networkx(self) -> nx.DiGraph:
         """Return a DiGraph with an edge from each child to its parent, and ``.graph["excludes"]``.
 
-        Clauses, if there are any, are in ``.graph["clauses"]``.
+        Clauses, if there are any, are in ``.graph["clauses"]``. Beyond 5,000,000 pairs, a group stays a group.
         """
-        digraph = nx.DiGraph(excludes=list(self.excludes))
+        rivals = self._rules.rivals
+        digraph = nx.DiGraph(excludes=list(self.excludes) if len(rivals) <= MAX_EXCLUSIONS else self._named_groups())
         if self.clauses:
             digraph.graph["clauses"] = list(self.clauses)
         digraph.add_nodes_from(self._labels)
@@ -237,7 +245,7 @@ class LabelGraph:
 
     def _key(self) -> tuple[object, ...]:
         rules = self._rules
-        return self._labels, rules.implications.tobytes(), rules.exclusions.tobytes(), rules.clauses
+        return self._labels, rules.implications.tobytes(), rules.rivals, rules.clauses
 
     def _with_rules(self, rules: Rules) -> "LabelGraph":
         """The same labels under rules that are already known to be sound."""
@@ -247,6 +255,10 @@ class LabelGraph:
 
     def _named(self, pairs: Ints) -> tuple[tuple[Label, Label], ...]:
         return tuple((self._labels[i], self._labels[j]) for i, j in pairs.tolist())
+
+    def _named_groups(self) -> list[tuple[Label, ...]]:
+        rivals = self._rules.rivals
+        return [tuple(self._labels[k] for k in group) for group in [*rivals.groups, *rivals.pairs.tolist()]]
 
     def _columns(self, names: Iterable[Any], where: str) -> list[int]:
         columns = []
@@ -317,10 +329,15 @@ def columns_of(graph: LabelGraph, names: Iterable[Label] | Label, where: str) ->
 def describe(graph: LabelGraph) -> str:
     """Return ``3 labels, 1 implication, 1 exclusion``, and then the number of clauses if there are any."""
     rules = rules_of(graph)
-    counts = {"label": len(graph), "implication": len(rules.implications), "exclusion": len(rules.exclusions)}
+    counts = {"label": len(graph), "implication": len(rules.implications), "exclusion": len(rules.rivals)}
     if rules.clauses:
         counts["clause"] = len(rules.clauses)
     return ", ".join(counted(count, noun) for noun, count in counts.items())
+
+
+def with_rules(graph: LabelGraph, rules: Rules) -> LabelGraph:
+    """Return the same labels under rules that are already known to be sound."""
+    return graph._with_rules(rules)
 
 
 def without_clauses(graph: LabelGraph) -> LabelGraph:

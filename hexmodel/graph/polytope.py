@@ -36,10 +36,16 @@ def _pair_inequalities(rules: Rules) -> tuple[Matrix, Floats]:
 
 
 def _cover_with_cliques(rules: Rules) -> Iterator[list[int]]:
-    """Yield maximal sets of labels that exclude each other, greedily, until every exclusion is in one."""
-    excluded = [set(row) for row in rules.excluded.tolil().rows]
+    """Yield maximal sets of labels that exclude each other, greedily, until every exclusion is in one.
+
+    A large group is taken as it is.
+    """
+    groups = {int(group[0]): group.tolist() for group in rules.rivals.groups}
+    excluded = [set(row) for row in rules.rivals.loose.tolil().rows]
     uncovered = [set(others) for others in excluded]
     for label in range(rules.n_labels):
+        if label in groups:
+            yield groups[label]
         while uncovered[label]:
             clique = [label]
             candidates = set(excluded[label])

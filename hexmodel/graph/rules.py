@@ -1,11 +1,11 @@
 """The rules of a label graph by column number, and the graph algorithms on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from hexmodel.arrays import Bools, Ints, Matrix, frozen
-from hexmodel.errors import LabelGraphError
-
-MAX_EXCLUSIONS = 5_000_000
+from hexmodel.graph.inheritance import without_inherited
+from hexmodel.graph.pairs import adjacency, as_pairs
+from hexmodel.graph.rivals import Rivals
 
 #: (A, B), the premises and the conclusions. It holds unless every label of A is true and no label of B is.
 Clause: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
@@ -36,39 +36,6 @@ def as_clauses(clauses: Iterable[tuple[Iterable[int], Iterable[int]]]) -> tuple[
     return tuple(sorted({(tuple(sorted(set(map(int, A)))), tuple(sorted(set(map(int, B))))) for A, B in clauses}))
 
 
-def as_pairs(pairs: object) -> Ints:
-    """Return index pairs as a sorted, read-only array of shape (n_pairs, 2) with no repeats."""
-    array = np.asarray(pairs, dtype=np.int64).reshape(-1, 2)
-    # Each pair as one number, since those sort far faster than rows.
-    width = array.max(initial=0) + 1
-    codes = np.unique(array[:, 0] * width + array[:, 1])
-    return frozen(np.column_stack(np.divmod(codes, width)))
-
-
-def pairs_within(groups: Sequence[Sequence[int] | Ints]) -> Ints:
-    """Return every pair (i, j), i < j, that lies in one group."""
-    count = sum(len(group) * (len(group) - 1) // 2 for group in groups)
-    if count > MAX_EXCLUSIONS:
-        raise LabelGraphError(
-            f"The exclusive groups make {count:,} pairs of labels, and the limit is {MAX_EXCLUSIONS:,}. "
-            f"Split the largest group ({max(map(len, groups)):,} labels) under new parents, "
-            "or leave out rare labels."
-        )
-    # Groups of two may number millions, so they are converted all at once.
-    pairs = [np.array([group for group in groups if len(group) == 2], dtype=np.int64).reshape(-1, 2)]
-    for group in groups:
-        if len(group) > 2:
-            positions = np.column_stack(np.triu_indices(len(group), 1))
-            pairs.append(np.asarray(group)[positions])
-    return as_pairs(np.sort(np.vstack(pairs), axis=1))
-
-
-def _entries(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
-    """The entries (rows[k], columns[k]) of a sparse boolean matrix."""
-    matrix.sort_indices()
-    return matrix[rows, columns].astype(bool) if len(rows) else np.zeros(0, dtype=bool)
-
-
 def _any_of(sides: Matrix, bits: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """For each row of `sides`, the bitwise or of the rows of `bits` that it marks."""
     found = np.zeros((sides.shape[0], bits.shape[1]), dtype=np.uint8)
@@ -85,21 +52,24 @@ class Rules:
     ----------
     implications : ndarray of shape (n_implications, 2)
         Rows (child, parent).
-    exclusions : ndarray of shape (n_exclusions, 2)
-        Rows (i, j) with i < j.
+    rivals : Rivals
+        The exclusions.
     clauses : tuple of (A, B)
         As `as_clauses` returns them. The default also serves rules that were pickled without any.
     """
 
     n_labels: int
     implications: Ints
-    exclusions: Ints
+    rivals: Rivals
     clauses: tuple[Clause, ...] = ()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "rivals" not in state:  # release 0.1.0 held every pair
+            vars(self)["rivals"] = Rivals.of(self.n_labels, pairs=state["exclusions"])
+
     def _matrix(self, pairs: Ints) -> Matrix:
-        """The adjacency matrix of some pairs, as sparse booleans."""
-        ones = np.ones(len(pairs), dtype=bool)
-        return sparse.csr_array((ones, (pairs[:, 0], pairs[:, 1])), shape=(self.n_labels, self.n_labels))
+        return adjacency(pairs, self.n_labels)
 
     def digraph(self) -> nx.DiGraph:
         """Return the implications as edges from child to parent."""
@@ -108,12 +78,12 @@ class Rules:
         return digraph
 
     def _links(self) -> Ints:
-        """The pairs, and a ring through the labels of each clause, which connects them as well as a clique would."""
+        """The pairs, and a ring through each group and clause, which connects its labels as well as a clique would."""
         rings = [np.column_stack([A + B, np.roll(A + B, 1)]) for A, B in self.clauses]
-        return np.vstack([self.implications, self.exclusions, *rings])
+        return np.vstack([self.implications, self.rivals.links(), *rings])
 
     def interaction_graph(self) -> nx.Graph:
-        """Return the undirected graph of the pairs, with a ring for each clause. A label with no rule is left out."""
+        """Return the undirected graph of the pairs, with a ring for each group and clause."""
         return nx.Graph(self._links().tolist())
 
     def components(self) -> list[Ints]:
@@ -126,16 +96,12 @@ class Rules:
 
     def of_component(self, labels: Ints) -> "Rules":
         """Return the rules of one connected component, whose sorted `labels` are renumbered from 0."""
-
-        def renumbered(pairs: Ints) -> Ints:
-            inside = np.isin(pairs[:, 0], labels)
-            return np.searchsorted(labels, pairs[inside])
-
+        implications = np.searchsorted(labels, self.implications[np.isin(self.implications[:, 0], labels)])
         position = {label: k for k, label in enumerate(labels.tolist())}
         clauses = as_clauses(
             ([position[k] for k in A], [position[k] for k in B]) for A, B in self.clauses_within(position)
         )
-        return Rules(len(labels), renumbered(self.implications), renumbered(self.exclusions), clauses)
+        return Rules(len(labels), implications, self.rivals.among(labels), clauses)
 
     def clauses_within(self, labels: Iterable[int]) -> list[Clause]:
         """Return the clauses that name no other labels."""
@@ -168,6 +134,16 @@ class Rules:
         holds = _any_of(premises, ~bits) | _any_of(conclusions, bits)
         return np.unpackbits(np.bitwise_or.reduce(~holds), count=true.shape[1]).view(bool)
 
+    def sets_break_clause(self, sets: Matrix) -> Bools:
+        """Whether each row of a sparse matrix of 0 and 1 breaks a clause. The cost follows its entries."""
+        premises, conclusions = (side.astype(np.int64) for side in self.clause_sides)
+        n_premises = premises.sum(axis=1)
+        woken = (sets @ premises.T).tocsr()
+        woken.data = woken.data == n_premises[woken.indices]
+        met = (sets @ conclusions.T).astype(bool)
+        n_unmet = woken.sum(axis=1) - woken.multiply(met).sum(axis=1)
+        return (n_unmet > 0) | (met @ (n_premises == 0).astype(np.int64) < np.count_nonzero(n_premises == 0))
+
     @cached_property
     def depths(self) -> Ints:
         """The length of each label's longest chain of parents; 0 at the top level."""
@@ -187,14 +163,14 @@ class Rules:
         return self._matrix(np.column_stack([rows, np.fromiter(chain.from_iterable(above), np.int64)]))
 
     @cached_property
-    def excluded(self) -> Matrix:
-        """Sparse symmetric booleans: the exclusions as they were stated."""
-        return self._matrix(np.vstack([self.exclusions, self.exclusions[:, ::-1]]))
+    def exclusions(self) -> Ints:
+        """Every exclusion as a row (i, j) with i < j. That is quadratic in a group's size, and `rivals` is not."""
+        return self.rivals.written_out()
 
-    def are_exclusive(self, labels: Sequence[int]) -> bool:
-        """Whether an exclusion is stated between every two of some labels."""
-        columns = np.array(labels, dtype=np.int64)
-        return np.isin(self.excluded[columns].indices, columns).sum() == len(labels) * (len(labels) - 1)
+    @cached_property
+    def excluded(self) -> Matrix:
+        """The `exclusions` as sparse symmetric booleans."""
+        return self._matrix(np.vstack([self.exclusions, self.exclusions[:, ::-1]]))
 
     def kind_of(self, clause: Clause) -> ClauseKind:
         """How a clause is best described to a reader."""
@@ -203,11 +179,11 @@ class Rules:
             return ClauseKind.NOT_ALL
         if len(premises) > 1 and len(conclusions) == 1:
             return ClauseKind.TOGETHER_IMPLY
-        return ClauseKind.EXACTLY_ONE if self.are_exclusive(conclusions) else ClauseKind.AT_LEAST_ONE
+        return ClauseKind.EXACTLY_ONE if self.rivals.all_exclude(conclusions) else ClauseKind.AT_LEAST_ONE
 
-    def share_descendant(self, pairs: Ints) -> Bools:
-        """Whether some label implies both labels of each pair."""
-        return _entries((self.ancestors.T @ self.ancestors).tocsr(), *pairs.T)
+    def self_excluding(self) -> Ints:
+        """Return the labels that imply both sides of an exclusion."""
+        return np.flatnonzero(self.rivals.clashes(self.ancestors)) if self.rivals else np.zeros(0, dtype=np.int64)
 
     def close(self, true: Bools) -> Matrix:
         """Return sparse booleans: each row's true labels with all that they imply."""
@@ -216,30 +192,21 @@ class Rules:
     @cached_property
     def sparsest(self) -> "Rules":
         """The same legal label sets, with every pair that follows from the other pairs left out. Clauses stay."""
+        if not len(self.implications):
+            return self
         implications = as_pairs(list(nx.transitive_reduction(self.digraph()).edges))
-        inherited = self._inherited_exclusions(implications)
-        return replace(self, implications=implications, exclusions=frozen(self.exclusions[~inherited]))
-
-    def _inherited_exclusions(self, implications: Ints) -> Bools:
-        """Whether, for each exclusion, a proper ancestor of one label excludes the other or an ancestor of it."""
-        inherited = np.zeros(len(self.exclusions), dtype=bool)
-        if not len(self.exclusions):
-            return inherited
-        proper_ancestors = self._matrix(implications) @ self.ancestors
-        excluded_from_above = proper_ancestors @ self.excluded
-        first, second = self.exclusions.T
-        for own, other in ((first, second), (second, first)):
-            exclusion, ancestor_of_other = self.ancestors[other].nonzero()
-            found = _entries(excluded_from_above, own[exclusion], ancestor_of_other)
-            inherited[exclusion[found]] = True
-        return inherited
+        rivals = without_inherited(self.rivals, self.ancestors, self._matrix(implications) @ self.ancestors)
+        return replace(self, implications=implications, rivals=rivals)
 
     def densest(self) -> "Rules":
         """The same legal label sets, with every pair that follows from the pairs written out. Clauses stay."""
         implications = np.column_stack(self.ancestors.nonzero())
         proper = implications[:, 0] != implications[:, 1]
-        exclusions = np.column_stack(sparse.triu(self.ancestors @ self.excluded @ self.ancestors.T).nonzero())
-        return replace(self, implications=as_pairs(implications[proper]), exclusions=as_pairs(exclusions))
+        rivals = self.rivals
+        if len(self.implications):
+            exclusions = np.column_stack(sparse.triu(self.ancestors @ self.excluded @ self.ancestors.T).nonzero())
+            rivals = Rivals.of(self.n_labels, pairs=exclusions)
+        return replace(self, implications=as_pairs(implications[proper]), rivals=rivals)
 
     def families(self) -> list[Clause]:
         """Return ((), the top-level labels), and then ((parent,), its direct children) for each label that has any."""

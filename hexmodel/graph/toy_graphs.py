@@ -74,7 +74,8 @@ def random_graph(
         n_parents = rng.binomial(max_parents, parent_rate)
         implies += [(child, order[k]) for k in earlier[:n_parents]]
     pairs = np.column_stack(np.triu_indices(n_labels, 1))
-    allowed = ~rules_of(LabelGraph(range(n_labels), implies=implies)).share_descendant(pairs)
+    ancestors = rules_of(LabelGraph(range(n_labels), implies=implies)).ancestors
+    allowed = ~(ancestors.T @ ancestors).toarray()[tuple(pairs.T)]
     excludes = pairs[allowed & (rng.random(len(pairs)) < exclusion_rate)].tolist()
     return LabelGraph(range(n_labels), implies=implies, excludes=excludes)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hexmodel.arrays import Bools, dense
+from hexmodel.arrays import Bools
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.culprits import culprits
@@ -16,12 +16,11 @@ def breaks_rule(rules: Rules, signs: Signs) -> Bools:
     """Whether each row breaks a rule, however its unknown entries are filled in."""
     closed = rules.close(signs > 0)
     implied_but_false = closed.multiply(signs < 0)
-    true_but_excluded = closed.multiply(closed @ rules.excluded)
-    broken = (implied_but_false + true_but_excluded).sum(axis=1) > 0
+    broken = (implied_but_false.sum(axis=1) > 0) | (rules.rivals.clashes(closed) > 0)
     if not rules.clauses:
         return broken
     # Filling in with false is best for the pairs. Where that leaves a clause unmet, another filling may meet it.
-    unmet = rules.breaks_clause(dense(closed).T)
+    unmet = rules.sets_break_clause(closed)
     in_doubt = np.flatnonzero(unmet & ~broken & ~signs.all(axis=1))
     if len(in_doubt):
         completer = Completer(rules)
@@ -41,9 +40,9 @@ def fault_of_row(rules: Rules, labels: Sequence[Label], signs: Signs) -> str:
                 f"has {labels[child]!r} but not {labels[ancestor]!r}, which it implies. "
                 "Add the label (graph.close(Y) does) or drop the rule."
             )
-    both_true = np.isin(rules.exclusions, implied).all(axis=1)
-    if both_true.any():
-        i, j = rules.exclusions[both_true][0]
+    closure = np.unique(implied)
+    if clashing := rules.rivals.among(closure):
+        i, j = closure[next(block[0] for block in clashing.blocks() if len(block))]
         return f"has both {labels[i]!r} and {labels[j]!r}, which exclude each other. Correct the row or drop the rule."
     demand = Demand.of_row(signs)
     closed = set(implied.tolist())

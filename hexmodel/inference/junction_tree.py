@@ -11,7 +11,7 @@ An optional label (see `legal_states`) counts as max(0, value), and is true only
 siblings with exclusions only the maximal compatible sets are scored, and these are far fewer than the legal ones.
 This shortcut holds for maxima only: a sum over states needs all of them.
 
-Clauses are first restated by `narrowing`. Each then lies in a clique, and sifts its states.
+Clauses and large groups are first restated by `narrowing`. Each clause then lies in a clique, and sifts its states.
 """
 
 from collections import defaultdict

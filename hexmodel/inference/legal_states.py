@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from hexmodel.arrays import Bools, Ints, dense
+from hexmodel.arrays import Bools, Ints, Matrix, dense
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph.rules import Rules
 
@@ -37,7 +38,7 @@ def legal_states(rules: Rules, labels: Ints, *, free: Bools | None = None) -> St
     _refuse_past(limit, len(labels) + 1, labels)  # the empty state, and each label with what it implies
     ancestors = rules.ancestors[labels]
     implied = dense(ancestors[:, labels])
-    excluded = dense(ancestors @ rules.excluded @ ancestors.T)
+    excluded = _excluded_among(rules, ancestors)
     # A state is a set of bits. Label k can join it if, of the labels relevant to k, just the required ones are true.
     required = _as_bitsets(implied & ~np.eye(len(labels), dtype=bool))
     relevant = _as_bitsets(implied | excluded)
@@ -58,6 +59,13 @@ def legal_states(rules: Rules, labels: Ints, *, free: Bools | None = None) -> St
     for k in np.flatnonzero(optional).tolist():
         states = [state for state in states if state & relevant[k] != required[k]]
     return States(_as_rows(states, len(labels)), optional)
+
+
+def _excluded_among(rules: Rules, ancestors: Matrix) -> Bools:
+    """Whether each two of some labels exclude each other, also by inheritance, given their rows of `ancestors`."""
+    above, columns = np.unique(ancestors.indices, return_inverse=True)
+    implied = sparse.csr_array((ancestors.data, columns, ancestors.indptr), shape=(ancestors.shape[0], len(above)))
+    return implied @ (implied @ rules.rivals.table(above)).T
 
 
 def _sieves(rules: Rules, labels: Ints, order: list[int]) -> tuple[list[list[tuple[int, int]]], Bools]:

@@ -1,24 +1,32 @@
-"""Restate clauses with auxiliary labels that score 0, so that a junction tree's cliques stay small.
+"""Restate clauses and large groups with auxiliary labels that score 0, so that a junction tree's cliques stay small.
 
 A clause lies in one clique, and "any of" 1,000 free labels would give that 2¹⁰⁰⁰ states. So a few labels at a time
 are gathered under an *or-label*, which is true if and only if one of them is, and which takes over the parents that
 they share. A tree thereby stays a tree. Many premises are gathered likewise under *and-labels*.
 
+A clique lists its states, which for an exclusive group of g labels takes g² entries. So a large group is cut into runs.
+The labels of a run exclude each other and imply a *head*, and the heads exclude each other.
+
 A clause with no premise gets one, the *anchor*, which the junction tree holds true at its root. Below the root the
 empty set is then legal, as it is without clauses, and messages can be measured from it.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csgraph
 
-from hexmodel.graph.rules import Clause, Rules, as_clauses, as_pairs
+from hexmodel.graph.pairs import as_pairs
+from hexmodel.graph.rivals import Rivals
+from hexmodel.graph.rules import Clause, Rules, as_clauses
 from hexmodel.inference.tree_decomposition import has_few_states
 
 #: How many labels an auxiliary label gathers, and how many a side of a clause may keep whatever their rules.
 FAN_IN = 4
+#: The most labels in a run of an exclusive group.
+RUN = 128
 
 
 class Narrowed(NamedTuple):
@@ -30,6 +38,8 @@ class Narrowed(NamedTuple):
 
 def narrowed(rules: Rules) -> Narrowed:
     """Return rules in which every clause has a premise, and each side of it has few legal states."""
+    while any(len(group) > RUN for group in rules.rivals.groups):
+        rules = _in_runs(rules)
     if not rules.clauses:
         return Narrowed(rules, None)
     draft = _Draft(rules)
@@ -44,26 +54,54 @@ def narrowed(rules: Rules) -> Narrowed:
     return Narrowed(draft.rules(), anchor)
 
 
+def _in_runs(rules: Rules) -> Rules:
+    """Cut each large group into runs. A head stands in for its run in each clause that any of the run would meet."""
+    draft = _Draft(rules)
+    sides = [set(conclusions) for _, conclusions in rules.clauses]
+    meets = rules.clause_sides[1].T.tolil().rows
+    draft.groups = [group for group in draft.groups if len(group) <= RUN]
+    for group in (group.tolist() for group in rules.rivals.groups if len(group) > RUN):
+        group.sort(key=lambda label: (meets[label], sorted(draft.parents[label])))
+        heads = []
+        for run in np.array_split(group, math.ceil(len(group) / RUN)):
+            members = run.tolist()
+            met = set.intersection(*(set(meets[label]) for label in members))
+            heads.append(draft.or_label(members) if met else draft.head(members))
+            for clause in met:
+                sides[clause].difference_update(members)
+                sides[clause].add(heads[-1])
+            draft.groups.append(run)
+        draft.groups.append(np.array(heads))
+    draft.clauses += [(premises, tuple(side)) for (premises, _), side in zip(rules.clauses, sides, strict=True)]
+    return draft.rules()
+
+
 class _Draft:
     """The rules while auxiliary labels are added."""
 
     def __init__(self, rules: Rules) -> None:
         self.clauses: list[Clause] = []
-        self._exclusions = rules.exclusions
-        self._parents: list[set[int]] = [set() for _ in range(rules.n_labels)]
+        self.groups = list(rules.rivals.groups)
+        self._pairs = rules.rivals.pairs
+        self.parents: list[set[int]] = [set() for _ in range(rules.n_labels)]
         for child, parent in rules.implications.tolist():
-            self._parents[child].add(parent)
+            self.parents[child].add(parent)
 
     def new_label(self) -> int:
-        self._parents.append(set())
-        return len(self._parents) - 1
+        self.parents.append(set())
+        return len(self.parents) - 1
+
+    def head(self, members: Sequence[int]) -> int:
+        """They all imply it, and it takes over the parents that they share."""
+        label = self.new_label()
+        shared = set.intersection(*(self.parents[member] for member in members))
+        self.parents[label] = shared
+        for member in members:
+            self.parents[member] = self.parents[member] - shared | {label}
+        return label
 
     def or_label(self, members: Sequence[int]) -> int:
-        label = self.new_label()
-        shared = set.intersection(*(self._parents[member] for member in members))
-        self._parents[label] = shared
-        for member in members:
-            self._parents[member] = self._parents[member] - shared | {label}
+        label = self.head(members)
         self.clauses.append(((label,), tuple(members)))
         return label
 
@@ -74,8 +112,11 @@ class _Draft:
         return label
 
     def rules(self) -> Rules:
-        implications = [(child, parent) for child, parents in enumerate(self._parents) for parent in parents]
-        return Rules(len(self._parents), as_pairs(implications), self._exclusions, as_clauses(self.clauses))
+        implications = [(child, parent) for child, parents in enumerate(self.parents) for parent in parents]
+        rivals = Rivals(
+            len(self.parents), self._pairs, tuple(np.sort(group) for group in self.groups if len(group) > 1)
+        )
+        return Rules(len(self.parents), as_pairs(implications), rivals, as_clauses(self.clauses))
 
 
 def _gathered(labels: Sequence[int], gather: Callable[[Sequence[int]], int]) -> tuple[int, ...]:
@@ -91,11 +132,11 @@ def _groups(rules: Rules, labels: tuple[int, ...]) -> list[Sequence[int]]:
 
     A tangle of exclusions with many states is split into single labels, with neighbours near each other.
     """
-    if len(labels) <= FAN_IN:
+    if len(labels) <= FAN_IN or rules.rivals.all_exclude(labels):
         return [labels]
-    columns = np.array(labels)
-    ancestors = rules.ancestors[columns]
-    excluded = (ancestors @ rules.excluded @ ancestors.T).tocsr()
+    ancestors = rules.ancestors[np.array(labels)]
+    above = np.unique(ancestors.indices)
+    excluded = (ancestors[:, above] @ rules.rivals.rows(above) @ ancestors.T).tocsr()
     if excluded.nnz == len(labels) * (len(labels) - 1):
         return [labels]
     _, tangle_of = csgraph.connected_components(excluded, directed=False)

@@ -9,6 +9,7 @@ import numpy as np
 from networkx.algorithms.approximation import treewidth_min_degree
 
 from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph.rivals import NO_GROUP
 from hexmodel.graph.rules import Rules
 from hexmodel.inference.legal_states import legal_states
 
@@ -50,13 +51,22 @@ def decompose(rules: Rules, anchor: int | None = None) -> list[Node]:
 
 def _bags(rules: Rules, graph: nx.Graph, block: Bag) -> nx.Graph:
     """A tree decomposition of one biconnected block, such as a parent and its exclusive children."""
-    if len(block) == 2 or has_few_states(rules, block):
+    if len(block) == 2 or _is_one_group(rules, block) or has_few_states(rules, block):
         return nx.empty_graph([block])
     linked = graph.subgraph(block).copy()
+    labels = np.array(sorted(block))
+    for group in rules.rivals.among(labels).groups:
+        linked.add_edges_from(combinations(labels[group].tolist(), 2))
     for A, B in rules.clauses_within(block):
         linked.add_edges_from(combinations(A + B, 2))
     _, bags = treewidth_min_degree(linked)
     return bags
+
+
+def _is_one_group(rules: Rules, block: Bag) -> bool:
+    """Whether a block is one exclusive group and at most one more label, and so has two states a label at most."""
+    groups = rules.rivals.group_of[list(block)]
+    return bool(groups.max() != NO_GROUP and np.count_nonzero(groups != groups.max()) <= 1)
 
 
 def has_few_states(rules: Rules, block: Bag, *, maximal_only: bool = True) -> bool:

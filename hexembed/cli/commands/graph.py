@@ -71,8 +71,8 @@ def _measures(graph: Any) -> dict[str, Any]:
     sparsest = rules.sparsest
     n_children = len(set(sparsest.implications[:, 0].tolist()))
     n_parents = len(set(sparsest.implications[:, 1].tolist()))
-    n_rules = len(rules.implications) + len(rules.exclusions)
-    n_needed = len(sparsest.implications) + len(sparsest.exclusions)
+    n_rules = len(rules.implications) + len(rules.rivals)
+    n_needed = len(sparsest.implications) + len(sparsest.rivals)
     if not n_children:
         shape = "flat"
     elif n_children == len(sparsest.implications):  # one parent each

@@ -103,7 +103,7 @@ class BallPredictor:
         if graph.clauses or not isinstance(self.distribution, OverSets):
             return cast
         # Balls that were written down would drop both of two rival paths, so the probabilities choose between them.
-        if not (torn := cast.multiply(cast @ rules_of(graph).excluded).sum(axis=1) > 0).any():
+        if not (torn := rules_of(graph).rivals.clashes(cast) > 0).any():
             return cast
         scores = scores.copy()
         scores[torn] = self.distribution.log_odds(self.link(scores[torn]), graph)

@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, logit
 
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rivals import NO_GROUP
 
 #: The log-odds of a certainty: of a probability of 1, or a label that is true in every training row.
 SURE = 35.0
@@ -62,21 +63,23 @@ def within_groups(log_odds: Floats, graph: LabelGraph) -> Floats:
     Such groups can be too many to list. But if rivals always differ in colour, a group has at most one label of each.
     So a label's probability and its likeliest rival's of each colour bound the sum of any group that it is in.
     """
-    excluded = rules_of(graph).excluded
-    if not excluded.nnz:
+    rivals = rules_of(graph).rivals
+    if not rivals:
         return log_odds
     probabilities = expit(log_odds)
-    crowded = probabilities + probabilities @ excluded > 1
+    of_rivals = rivals.of_others_in_group(probabilities, np.add, 0.0)
+    crowded = probabilities + probabilities @ rivals.loose + of_rivals > 1
     colours = _colours(graph)
-    lowered = log_odds.copy()
-    for label in np.flatnonzero(crowded.any(axis=0)):
+    starts = rivals.loose.indptr
+    for label in np.flatnonzero(crowded.any(axis=0) & (np.diff(starts) > 0)):
         rows = np.flatnonzero(crowded[:, label])
-        rivals = excluded.indices[excluded.indptr[label] : excluded.indptr[label + 1]]
-        rivals = rivals[np.argsort(colours[rivals], kind="stable")]
-        _, starts = np.unique(colours[rivals], return_index=True)
-        of_rivals = np.maximum.reduceat(probabilities[np.ix_(rows, rivals)], starts, axis=1).sum(axis=1)
-        # Dividing p by p + q leaves odds of p / q.
-        lowered[rows, label] = np.minimum(log_odds[rows, label], log_expit(log_odds[rows, label]) - np.log(of_rivals))
+        loose = rivals.loose.indices[starts[label] : starts[label + 1]]
+        loose = loose[np.argsort(colours[loose], kind="stable")]
+        _, firsts = np.unique(colours[loose], return_index=True)
+        of_rivals[rows, label] += np.maximum.reduceat(probabilities[np.ix_(rows, loose)], firsts, axis=1).sum(axis=1)
+    lowered = log_odds.copy()
+    # Dividing p by p + q leaves odds of p / q.
+    lowered[crowded] = np.minimum(log_odds[crowded], log_expit(log_odds[crowded]) - np.log(of_rivals[crowded]))
     return lowered
 
 
@@ -102,16 +105,18 @@ def _above_descendants(values: Floats, graph: LabelGraph) -> Floats:
 @lru_cache(maxsize=16)
 def _colours(graph: LabelGraph) -> Ints:
     """A number for each label, which no label that it excludes has."""
-    colours = nx.greedy_color(nx.Graph(rules_of(graph).exclusions.tolist()))
-    return np.array([colours.get(label, 0) for label in range(len(graph))])
+    rivals = rules_of(graph).rivals
+    colours = nx.greedy_color(nx.Graph(rivals.pairs.tolist()))
+    of_loose = [colours.get(label, 0) for label in range(len(graph))]
+    return np.where(rivals.group_of == NO_GROUP, of_loose, len(graph) + np.arange(len(graph)))
 
 
 def _least_of_rivals(factors: Floats, graph: LabelGraph) -> Floats:
     """For factors of at most 1, each label's minimum over all that it excludes, also through their ancestors."""
     inherited = -_above_descendants(-factors, graph)
-    excluded = rules_of(graph).excluded
-    least = np.ones_like(factors)
-    for label in np.flatnonzero((inherited < 1).any(axis=0)):
+    excluded = rules_of(graph).rivals.loose
+    least = rules_of(graph).rivals.of_others_in_group(inherited, np.minimum, 1.0)
+    for label in np.flatnonzero((inherited < 1).any(axis=0) & (np.diff(excluded.indptr) > 0)):
         rows = np.flatnonzero(inherited[:, label] < 1)[:, None]
         rivals = excluded.indices[excluded.indptr[label] : excluded.indptr[label + 1]]
         least[rows, rivals] = np.minimum(least[rows, rivals], inherited[rows, label])

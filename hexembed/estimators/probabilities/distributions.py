@@ -99,7 +99,7 @@ def fit_distribution(scored: Rows, graph: LabelGraph, *, no_surer: bool = False)
     near to the rough ones as their form allows.
     """
     rules = rules_of(graph)
-    if not rules.clauses and not (len(rules.exclusions) and is_exclusive_forest(rules)):
+    if not rules.clauses and not (len(rules.rivals) and is_exclusive_forest(rules)):
         return OverLabels(Curve.identity(len(graph)) if no_surer else fit_curve(scored, rules.depths, _each_alone))
     part = tractable_part(graph)
     curve = fit_curve(scored, rules.depths, circuit_of(part).marginals)

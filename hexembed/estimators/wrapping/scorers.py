@@ -108,7 +108,7 @@ def _legal_ends(labels: Ints, graph: LabelGraph) -> Matrix:
     It is its own label's, unless a clause calls for more. Then the legal paths that go on from there share it evenly.
     """
     rules = rules_of(graph)
-    is_legal = ~rules.breaks_clause(dense(rules.ancestors.T)) if rules.clauses else np.ones(len(graph), dtype=bool)
+    is_legal = ~rules.sets_break_clause(rules.ancestors)
     own = sparse.eye_array(len(graph), format="csr")[labels]
     below = rules.ancestors.T.tocsr()[labels].multiply(is_legal)
     ends = sparse.csr_array(own.multiply(is_legal) + below.multiply(~is_legal[labels, None]))

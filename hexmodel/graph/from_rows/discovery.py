@@ -7,7 +7,9 @@ from scipy import sparse
 
 from hexmodel.arrays import Bools, Ints, dense
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.rules import Rules, as_pairs
+from hexmodel.graph.pairs import as_pairs
+from hexmodel.graph.rivals import Rivals
+from hexmodel.graph.rules import Rules
 from hexmodel.rows.targets import Signs
 
 
@@ -28,11 +30,11 @@ def rules_of_data(signs: Signs, min_support: int) -> Rules:
     only_first_true = _cooccurrences(true, false)
     implications = _implications(supported=both_true >= min_support, unrefuted=only_first_true == 0)
 
-    closed = dense(Rules(n_labels, implications, as_pairs([])).close(true))
+    closed = dense(Rules(n_labels, implications, Rivals.of(n_labels)).close(true))
     never_together = _cooccurrences(closed, closed) == 0
     each_seen_alone = np.minimum(only_first_true, only_first_true.T) >= min_support
     exclusions = as_pairs(np.argwhere(np.triu(never_together & each_seen_alone, 1)))
-    return Rules(n_labels, implications, exclusions).sparsest
+    return Rules(n_labels, implications, Rivals.of(n_labels, pairs=exclusions)).sparsest
 
 
 def _cooccurrences(first: Bools, second: Bools) -> Ints:

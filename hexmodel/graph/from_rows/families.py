@@ -6,11 +6,15 @@ that are harmless one by one can together rule out a label or a row with unknown
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
+from scipy import sparse
 
-from hexmodel.arrays import Bools, Ints, dense
-from hexmodel.graph.rules import Clause, Rules, as_clauses, as_pairs, pairs_within
+from hexmodel.arrays import Bools, Ints, Matrix, dense
+from hexmodel.graph.pairs import entries, pairs_across, pairs_within
+from hexmodel.graph.rivals import SMALL_GROUP, Rivals
+from hexmodel.graph.rules import Clause, Rules, as_clauses
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.culprits import culprits, impossible_labels
 from hexmodel.graph.violations import breaks_rule
@@ -21,11 +25,8 @@ def with_sibling_exclusions(rules: Rules, signs: Signs, min_support: int) -> Rul
     """Add the pairs of siblings that no row has together, and that no label implies together."""
     true = rules.close(signs > 0)
     supported = true.sum(axis=0) >= min_support
-    pairs = pairs_within([group[supported[group]] for group in rules.sibling_groups()])
-    if not len(pairs):
-        return rules
-    seen_together = (true.T @ true).tocsr()[pairs[:, 0], pairs[:, 1]]
-    return _extended(rules, pairs[~seen_together], [], signs)
+    groups = [group[supported[group]] for group in rules.sibling_groups()]
+    return _extended(rules, _more_rivals(rules, groups, sparse.vstack([true, rules.ancestors])), [], signs)
 
 
 def with_exactly_one(rules: Rules, signs: Signs) -> Rules:
@@ -38,11 +39,13 @@ def with_exactly_one(rules: Rules, signs: Signs) -> Rules:
         parent, members = map(list, clause)
         if (true[members].sum(axis=0) > 1).any():
             continue
-        groups.append(members)
+        groups.append(np.array(members))
         has_parent = true[parent].all(axis=0)
         if possible[members].any(axis=0)[has_parent].all():
             support[clause] = int(true[members].sum())
-    return _extended(rules, pairs_within(groups), sorted(support, key=support.__getitem__), signs)
+    return _extended(
+        rules, _more_rivals(rules, groups, rules.ancestors), sorted(support, key=support.__getitem__), signs
+    )
 
 
 def lacks_exactly_one(rules: Rules, signs: Signs) -> bool:
@@ -53,8 +56,9 @@ def lacks_exactly_one(rules: Rules, signs: Signs) -> bool:
         return True  # the empty set is legal
     stricter = with_exactly_one(rules, signs)
     breaches = [Demand(A, set(B)) for A, B in set(stricter.clauses) - set(rules.clauses)]
-    breaches += map(Demand, stricter.exclusions[~_is_among(stricter.exclusions, rules)].tolist())
-    return bool(breaches) and any(map(Completer(rules).allows, breaches))
+    blocks = stricter.rivals.blocks() if len(stricter.rivals) > len(rules.rivals) else ()
+    new_pairs = (pair for block in blocks for pair in block[~rules.rivals.between(*block.T)].tolist())
+    return any(map(Completer(rules).allows, chain(breaches, map(Demand, new_pairs))))
 
 
 def _closed_by_label(rules: Rules, signs: Signs) -> Bools:
@@ -71,25 +75,34 @@ def _are_paths(rules: Rules, signs: Signs) -> bool:
     )
 
 
-def _is_among(pairs: Ints, rules: Rules) -> Bools:
-    """Whether each pair is one of the exclusions of `rules`."""
-    code = [rules.n_labels, 1]
-    return np.isin(pairs @ code, rules.exclusions @ code)
+def _more_rivals(rules: Rules, families: list[Ints], sets: Matrix) -> Rivals:
+    """The exclusions of `rules`, and one between any two members of a family that no row of `sets` has together."""
+    together = (sets.T @ sets).tocsr()
+    groups = []
+    split = []
+    for family in families:
+        if len(family) > SMALL_GROUP:
+            # Those that meet no earlier member stay a group, and only the others are paired off.
+            has_met = sparse.triu(together[family][:, family], 1).sum(axis=0) > 0
+            groups.append(family[~has_met])
+            split.append([*family[has_met, None], groups[-1]])
+    pairs = np.vstack(
+        [pairs_within([family for family in families if len(family) <= SMALL_GROUP]), pairs_across(split)]
+    )
+    pairs = pairs[~entries(together, *pairs.T)]
+    return Rivals.of(rules.n_labels, [*rules.rivals.groups, *groups], np.vstack([rules.rivals.pairs, pairs]))
 
 
-def _extended(rules: Rules, pairs: Ints, clauses: list[Clause], signs: Signs) -> Rules:
+def _extended(rules: Rules, rivals: Rivals, clauses: list[Clause], signs: Signs) -> Rules:
     """Add exclusions and clauses, less those that would rule out a label or a row that is legal now.
 
     Of the new rules that are to blame for one, the earliest of `clauses` is withdrawn, or else an exclusion.
     """
-    pairs = pairs[~rules.share_descendant(pairs) & ~_is_among(pairs, rules)]
     stated = set(rules.clauses)
     new = [clause for clause in clauses if clause not in stated]
-    if not len(pairs) and not new:
+    if len(rivals) == len(rules.rivals) and not new:
         return rules
-    extended = replace(
-        rules, exclusions=as_pairs(np.vstack([rules.exclusions, pairs])), clauses=as_clauses([*stated, *new])
-    )
+    extended = replace(rules, rivals=rivals, clauses=as_clauses([*stated, *new]))
     demands = list(_refused_demands(rules, extended, signs)) if extended.clauses else []
     if not demands:
         return extended
@@ -113,5 +126,5 @@ def _without_one(extended: Rules, blamed: Rules, new_clauses: list[Clause], orig
     withdrawn = next(filter(set(blamed.clauses).__contains__, new_clauses), None)
     if withdrawn is not None:
         return replace(extended, clauses=tuple(clause for clause in extended.clauses if clause != withdrawn))
-    pair = blamed.exclusions[~_is_among(blamed.exclusions, original)][-1]
-    return replace(extended, exclusions=as_pairs(extended.exclusions[(extended.exclusions != pair).any(axis=1)]))
+    pair = blamed.exclusions[~original.rivals.between(*blamed.exclusions.T)][-1]
+    return replace(extended, rivals=extended.rivals.without(*pair))

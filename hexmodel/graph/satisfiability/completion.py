@@ -6,7 +6,7 @@ dead ends, HiGHS decides.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator, KeysView
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -25,7 +25,7 @@ SPARE_DEAD_ENDS = 200
 _INFEASIBLE = 2
 
 #: The sides B of the clauses that wait to be met, as a linked stack: going back to an earlier one copies nothing.
-Agenda: TypeAlias = "tuple[tuple[int, ...], Agenda] | None"
+Agenda: TypeAlias = "tuple[KeysView[int], Agenda] | None"
 
 
 class Demand(NamedTuple):
@@ -48,13 +48,15 @@ class _Path:
     agenda: Agenda
     true: dict[int, None] = field(default_factory=dict)
     tried: set[int] = field(default_factory=set)
+    #: The label of each exclusive group that was last made true. It may have been taken back since.
+    latest: dict[int, int] = field(default_factory=dict)
 
     def go_back(self, n_true: int, agenda: Agenda) -> None:
         while len(self.true) > n_true:
             self.true.popitem()
         self.agenda = agenda
 
-    def next_unmet(self) -> tuple[int, ...] | None:
+    def next_unmet(self) -> KeysView[int] | None:
         while self.agenda:
             conclusions, self.agenda = self.agenda
             if self.true.keys().isdisjoint(conclusions):
@@ -78,12 +80,14 @@ class Completer:
         for child, parent in rules.implications.tolist():
             self._parents[child].append(parent)
         self._excluded = defaultdict(set)
-        for i, j in rules.exclusions.tolist():
+        for i, j in rules.rivals.pairs.tolist():
             self._excluded[i].add(j)
             self._excluded[j].add(i)
+        self._group_of = {k: number for number, group in enumerate(rules.rivals.groups) for k in group.tolist()}
         self._with_premise = defaultdict(list)
         self._unconditional: Agenda = None
-        for premises, conclusions in rules.clauses:
+        for premises, listed in rules.clauses:
+            conclusions = dict.fromkeys(listed).keys()  # in order, and quick to look up
             if not premises:
                 self._unconditional = (conclusions, self._unconditional)
             for label in premises:
@@ -128,6 +132,10 @@ class Completer:
             path.tried.add(label)
             if label in path.false or not true.keys().isdisjoint(self._excluded[label]):
                 return False
+            if (group := self._group_of.get(label)) is not None:
+                if path.latest.get(group) in true:
+                    return False
+                path.latest[group] = label
             true[label] = None
             waiting += self._parents[label]
             for premises, conclusions in self._with_premise[label]:

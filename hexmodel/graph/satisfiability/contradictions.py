@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import networkx as nx
 import numpy as np
+from scipy import sparse
 
 from hexmodel.arrays import dense
 from hexmodel.errors import LabelGraphError
+from hexmodel.graph.pairs import as_pairs
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.culprits import culprits, impossible_labels
@@ -56,12 +58,11 @@ def _refuse_cycles(rules: Rules, labels: Sequence[Label]) -> None:
 
 def _refuse_impossible_labels(rules: Rules, labels: Sequence[Label]) -> None:
     """Refuse a label that implies both sides of an exclusion. Of several, the most general is named."""
-    if not len(rules.exclusions):
+    if not len(suspects := rules.self_excluding()):
         return
-    has_descendant = rules.share_descendant(rules.exclusions)
-    if not has_descendant.any():
-        return
-    pair = rules.exclusions[np.argmax(has_descendant)]
+    implied = rules.ancestors[suspects]
+    pairs = as_pairs(np.column_stack(sparse.triu(implied.T @ implied, 1).nonzero()))
+    pair = pairs[np.argmax(rules.rivals.between(*pairs.T))]
     descendants = np.flatnonzero(dense(rules.ancestors[:, pair]).all(axis=1))
     impossible = labels[descendants[np.argmin(rules.depths[descendants])]]
     first, second = (labels[k] for k in pair)

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from hexmodel.arrays import Bools
+from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 
@@ -15,7 +16,7 @@ def impossible_labels(rules: Rules) -> list[int]:
     impossible = []
     for labels in rules.components():
         part = rules.of_component(labels)
-        if not part.clauses and not part.share_descendant(part.exclusions).any():
+        if not part.clauses and not len(part.self_excluding()):
             continue  # each label with what it implies is a legal set
         completer = Completer(part)
         seen: set[int] = set()
@@ -47,12 +48,10 @@ def culprits(rules: Rules, demand: Demand, involved: Collection[int] | None = No
 
 def _among(rules: Rules, labels: Collection[int]) -> Rules:
     """The rules that name no other labels."""
-    inside = np.zeros(rules.n_labels, dtype=bool)
-    inside[list(labels)] = True
-    members = set(labels)
-    clauses = np.array([members.issuperset(A) and members.issuperset(B) for A, B in rules.clauses], dtype=bool)
-    pairs = np.vstack([rules.implications, rules.exclusions])
-    return _chosen(rules, np.concatenate([inside[pairs].all(axis=1), clauses]))
+    columns = np.array(sorted(labels), dtype=np.int64)
+    implications = rules.implications[np.isin(rules.implications, columns).all(axis=1)]
+    rivals = Rivals(rules.n_labels, columns[rules.rivals.among(columns).written_out()])
+    return Rules(rules.n_labels, implications, rivals, tuple(rules.clauses_within(labels)))
 
 
 def _chosen(rules: Rules, kept: Bools) -> Rules:
@@ -61,6 +60,6 @@ def _chosen(rules: Rules, kept: Bools) -> Rules:
     return Rules(
         rules.n_labels,
         rules.implications[implications],
-        rules.exclusions[exclusions],
+        Rivals(rules.n_labels, rules.exclusions[exclusions]),
         tuple(compress(rules.clauses, clauses)),
     )

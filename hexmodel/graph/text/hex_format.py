@@ -18,8 +18,10 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import combinations, pairwise, product
+from itertools import pairwise, product
 from typing import NamedTuple
+
+import numpy as np
 
 from hexmodel.errors import LabelGraphError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
@@ -86,16 +88,22 @@ def format_graph(graph: LabelGraph) -> str:
 
     starts = range(0, len(names), LABELS_PER_LINE)
     clauses = []
-    exclusions = set(map(tuple, rules.exclusions.tolist()))
+    pairs = set(map(tuple, rules.rivals.pairs.tolist()))
+    groups = {int(group[0]): group.tolist() for group in rules.rivals.groups}
     for A, B in rules.clauses:
-        is_exclusive = len(B) > 1 and rules.are_exclusive(B)
+        is_exclusive = len(B) > 1 and rules.rivals.all_exclude(B)
         if is_exclusive:
-            exclusions.difference_update(combinations(B, 2))
+            said = set(B)
+            ends = np.column_stack(rules.rivals.loose[list(B)].nonzero()).tolist()
+            pairs.difference_update((B[place], other) for place, other in ends if other in said)
+            for label in said & groups.keys():
+                if said.issuperset(groups[label]):
+                    del groups[label]
         clauses.append(spelled_clause((A, B), spell, is_exclusive=is_exclusive))
     sections = [
         [f"labels: {', '.join(names[start : start + LABELS_PER_LINE])}" for start in starts],
         [f"{names[child]} => {names[parent]}" for child, parent in rules.implications.tolist()],
-        [f"exclusive: {spell(group)}" for group in _cliques(sorted(exclusions))],
+        [f"exclusive: {spell(group)}" for group in sorted([*groups.values(), *_cliques(sorted(pairs))])],
         clauses,
     ]
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"

@@ -50,7 +50,7 @@ def test_a_group_excludes_every_pair_in_it():
         ("ab", {"excludes": [("a",)]}, "two or more"),
         ([1.5], {}, "neither a string nor an integer"),
         ([], {}, "at least one label"),
-        (range(4000), {"excludes": [range(4000)]}, "the limit is 5,000,000"),
+        (range(9000), {"excludes": [range(6000), range(3000, 9000)]}, "overlap so much.*the limit is 5,000,000"),
     ],
 )
 def test_bad_graphs_are_refused_by_name(labels, rules, message):

@@ -1,0 +1,216 @@
+"""Which labels exclude each other, with a large exclusive group kept as a group and never as its g²/2 pairs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, frozen
+from hexmodel.graph.pairs import adjacency, as_pairs, entries, n_pairs_in, pairs_across, pairs_within
+
+#: A group of up to this many labels is held as its pairs, which are few.
+SMALL_GROUP = 32
+#: So is one of up to this many that other exclusions touch, since its pairs show more of such a tangle.
+SMALL_TANGLED_GROUP = 256
+#: In place of the group of a label that is in none.
+NO_GROUP = -1
+_PAIRS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Rivals:
+    """The exclusions between labels 0 … n_labels − 1. Its length, and its equality, are those of all the pairs.
+
+    Attributes
+    ----------
+    pairs : ndarray of shape (n_pairs, 2)
+        The *loose* exclusions, which lie in no group: sorted rows (i, j) with i < j.
+    groups : tuple of ndarray
+        Sorted labels that all exclude each other. No label is in two.
+    """
+
+    n_labels: int
+    pairs: Ints
+    groups: tuple[Ints, ...] = ()
+
+    @classmethod
+    def of(cls, n_labels: int, groups: Iterable[Sequence[int] | Ints] = (), pairs: Any = ()) -> "Rivals":
+        """Gather any groups and pairs. Where large groups overlap, the largest keeps the labels that they share."""
+        small, large = [], []
+        for group in groups:
+            (large if len(group) > SMALL_GROUP else small).append(group)
+        loose = [np.sort(np.asarray(pairs, dtype=np.int64).reshape(-1, 2), axis=1), pairs_within(small)]
+        group_of = np.full(n_labels, NO_GROUP)
+        parts = []
+        for number, group in enumerate(sorted(large, key=len, reverse=True)):
+            members = np.sort(group)
+            group_of[members[group_of[members] == NO_GROUP]] = number
+            parts.append([members[places] for places in _by_value(group_of[members])])
+        loose.append(pairs_across(parts))
+        return cls._from_numbers(group_of, as_pairs(np.vstack(loose)))._tidied()
+
+    @classmethod
+    def _from_numbers(cls, group_of: Ints, pairs: Ints) -> "Rivals":
+        """From a number for each label's group, and sorted pairs that may lie in one."""
+        groups = [group for group in _by_value(group_of) if group_of[group[0]] != NO_GROUP and len(group) > 1]
+        first, second = group_of[pairs.T]
+        loose = pairs[(first != second) | (first == NO_GROUP)]
+        return cls(len(group_of), frozen(loose), tuple(frozen(group) for group in sorted(groups, key=min)))
+
+    def _tidied(self) -> "Rivals":
+        """Make a group of each large component in which all exclude each other, and write out the small groups."""
+        if self.counts.max(initial=0) < SMALL_GROUP and not self.groups:
+            return self
+        component = self.components()
+        sizes = np.bincount(component)
+        is_whole = (np.bincount(component, self.counts) == sizes * (sizes - 1)) & (sizes > SMALL_GROUP)
+        group_of = np.where(is_whole[component], component, NO_GROUP)
+        dissolved = []
+        for number, group in enumerate(self.groups):
+            if is_whole[component[group[0]]]:
+                continue
+            if len(group) > SMALL_TANGLED_GROUP:
+                group_of[group] = len(sizes) + number
+            else:
+                dissolved.append(group)
+        return self._from_numbers(group_of, as_pairs(np.vstack([self.pairs, pairs_within(dissolved)])))
+
+    def __len__(self) -> int:
+        return len(self.pairs) + sum(n_pairs_in(len(group)) for group in self.groups)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Rivals)
+            and np.array_equal(self.counts, other.counts)
+            and bool(other.between(*self.pairs.T).all())
+            and all(map(other.all_exclude, self.groups))
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.counts.tobytes())
+
+    @cached_property
+    def group_of(self) -> Ints:
+        """Each label's place in `groups`, or `NO_GROUP`."""
+        group_of = np.full(self.n_labels, NO_GROUP)
+        for number, group in enumerate(self.groups):
+            group_of[group] = number
+        return frozen(group_of)
+
+    @cached_property
+    def members(self) -> Matrix:
+        """Sparse, of shape (n_labels, n_groups): 1 at each label's group."""
+        grouped = np.flatnonzero(self.group_of != NO_GROUP)
+        places = grouped, self.group_of[grouped]
+        return sparse.csr_array((np.ones(len(grouped), np.int64), places), shape=(self.n_labels, len(self.groups)))
+
+    @cached_property
+    def loose(self) -> Matrix:
+        """Sparse symmetric booleans: the loose exclusions."""
+        return adjacency(np.vstack([self.pairs, self.pairs[:, ::-1]]), self.n_labels)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How many labels each label excludes."""
+        counts = np.bincount(self.pairs.ravel(), minlength=self.n_labels)
+        for group in self.groups:
+            counts[group] += len(group) - 1
+        return frozen(counts)
+
+    def links(self) -> Ints:
+        """Return the loose pairs, and a ring through each group, which connects it as well as its pairs would."""
+        return np.vstack([self.pairs, *(np.column_stack([group, np.roll(group, -1)]) for group in self.groups)])
+
+    def components(self) -> Ints:
+        """Return a number for each label, the same for those that a chain of exclusions joins."""
+        return csgraph.connected_components(adjacency(self.links(), self.n_labels), directed=False)[1]
+
+    def between(self, first: Ints, second: Ints) -> Bools:
+        """Whether first[k] excludes second[k]."""
+        group = self.group_of[first]
+        in_one_group = (group != NO_GROUP) & (group == self.group_of[second]) & (first != second)
+        return in_one_group | entries(self.loose, first, second)
+
+    def all_exclude(self, labels: Sequence[int] | Ints) -> bool:
+        """Whether every two of some labels exclude each other."""
+        columns = np.asarray(labels, dtype=np.int64)
+        groups = self.group_of[columns]
+        _, sizes = np.unique(groups[groups != NO_GROUP], return_counts=True)
+        n_loose = np.isin(self.loose[columns].indices, columns).sum() // 2
+        return bool(n_loose + n_pairs_in(sizes).sum() == n_pairs_in(len(columns)))
+
+    def rows(self, labels: Sequence[int] | Ints) -> Matrix:
+        """Return sparse booleans of shape (len(labels), n_labels): what each of some labels excludes."""
+        columns = np.asarray(labels, dtype=np.int64)
+        if not self.groups:
+            return self.loose[columns]
+        own = self.members[columns]
+        itself = sparse.csr_array(
+            (own.data, columns[np.diff(own.indptr) > 0], own.indptr), shape=(len(columns), self.n_labels)
+        )
+        return sparse.csr_array((own @ self.members.T - itself).astype(bool) + self.loose[columns]).sorted_indices()
+
+    def table(self, labels: Ints) -> Bools:
+        """Return whether each of a few labels excludes each other one."""
+        table = self.loose[labels][:, labels].toarray()
+        groups = self.group_of[labels]
+        table |= (groups[:, None] == groups) & (groups != NO_GROUP)
+        np.fill_diagonal(table, False)
+        return table
+
+    def clashes(self, sets: Matrix) -> Ints:
+        """Count the exclusions inside each row of a sparse matrix of 0 and 1."""
+        sets = sparse.csr_array(sets, dtype=np.int64)
+        sizes = sets @ self.members
+        return (sets.multiply(sets @ self.loose).sum(axis=1) + (sizes.multiply(sizes) - sizes).sum(axis=1)) // 2
+
+    def of_others_in_group(self, values: Floats, combine: np.ufunc, empty: float) -> Floats:
+        """Combine, for each column, the other columns of its group. Nothing is subtracted, so nothing cancels."""
+        others = np.full(values.shape, empty)
+        for group in self.groups:
+            own = values[..., group]
+            combined = np.full(own.shape, empty)
+            combined[..., 1:] = combine.accumulate(own[..., :-1], axis=-1)
+            after = combine.accumulate(own[..., :0:-1], axis=-1)[..., ::-1]
+            combined[..., :-1] = combine(combined[..., :-1], after)
+            others[..., group] = combined
+        return others
+
+    def sums(self, values: Floats) -> Floats:
+        """Sum, for each column, those of the labels that it excludes."""
+        return values @ self.loose + self.of_others_in_group(values, np.add, 0.0)
+
+    def among(self, labels: Ints) -> "Rivals":
+        """Return the exclusions between some sorted labels, which are renumbered from 0."""
+        pairs = np.searchsorted(labels, self.pairs[np.isin(self.pairs, labels).all(axis=1)])
+        return self._from_numbers(self.group_of[labels], pairs) if self.groups else Rivals(len(labels), pairs)
+
+    def without(self, first: int, second: int) -> "Rivals":
+        """Return the same, less the exclusion of two labels, the lower first."""
+        pairs = self.pairs[(self.pairs != (first, second)).any(axis=1)]
+        groups = list(self.groups)
+        if len(pairs) == len(self.pairs):
+            group = groups.pop(self.group_of[first])
+            groups += [group[group != first], group[group != second]]
+        return Rivals.of(self.n_labels, groups, pairs)
+
+    def blocks(self) -> Iterator[Ints]:
+        """Yield all the pairs in order, a block at a time."""
+        step = max(1, _PAIRS_AT_ONCE // max(1, self.counts.max(initial=0)))
+        for start in range(0, self.n_labels, step):
+            row, second = self.rows(np.arange(start, min(start + step, self.n_labels))).nonzero()
+            yield as_pairs(np.column_stack([start + row, second])[start + row < second])
+
+    def written_out(self) -> Ints:
+        """Return all the pairs in order, or refuse if they are too many."""
+        return as_pairs(np.vstack([self.pairs, pairs_within(self.groups)])) if self.groups else self.pairs
+
+
+def _by_value(values: Ints) -> list[Ints]:
+    """The places of each distinct value."""
+    order = np.argsort(values, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []
