@@ -36,6 +36,7 @@ from hexembed import (
 )
 from hexmodel.arrays import Matrix
 from hexmodel.graph import toy_graphs
+from hexmodel.inference.best_sets import solvers
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
 from hexmodel.rows.threads import threads_over_blocks
@@ -244,6 +245,28 @@ def eisen_go() -> Iterator[Figure]:
     )
 
 
+def group() -> Iterator[Figure]:
+    """one exclusive group of 10,000 labels; the graph is built anew, and nothing is kept from an earlier call"""
+    rng = np.random.default_rng(0)
+    labels = range(10_000)
+    scores = rng.normal(size=(200, len(labels)))
+
+    def decode(clauses: list[Any]) -> None:
+        solvers.cache_clear()
+        hexembed.map_inference(scores, LabelGraph(labels, excludes=[labels], clauses=clauses))
+
+    peer, *ours = best_times(partial(np.sort, scores), partial(decode, []), partial(decode, [([], labels)]), repeats=5)
+    for name, seconds in zip(["at most one", "exactly one"], ours, strict=True):
+        yield ratio(f"{name}: build, decode 200 rows / sort", seconds, peer, at_most=100)
+    graph = LabelGraph(labels, excludes=[labels])
+    model = hexembed.ScoreModel(np.eye(32), rng.normal(size=(len(labels), 32)), np.full(len(labels), 3.0))
+    seconds, model = timed(partial(hexembed.repair, model, graph, TangentConstraints()))
+    yield Figure("repair at rank 32: seconds", seconds)
+    seconds, proof = timed(partial(hexembed.verify, model, graph))
+    yield Figure("verify: seconds", seconds, str(proof))
+    yield peak_memory(1)
+
+
 def checking() -> Iterator[Figure]:
     """the check of a certificate file, in CPU time; generated rows under 30 labels, tangent constraints"""
     graph = toy_graphs.tree(5, 2)
@@ -293,4 +316,4 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, checking, start, cluster]
+ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, checking, start, cluster]

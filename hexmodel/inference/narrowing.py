@@ -13,7 +13,9 @@ empty set is then legal, as it is without clauses, and messages can be measured 
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csgraph
@@ -61,19 +63,26 @@ def _in_runs(rules: Rules) -> Rules:
     meets = rules.clause_sides[1].T.tolil().rows
     draft.groups = [group for group in draft.groups if len(group) <= RUN]
     for group in (group.tolist() for group in rules.rivals.groups if len(group) > RUN):
-        group.sort(key=lambda label: (meets[label], sorted(draft.parents[label])))
         heads = []
-        for run in np.array_split(group, math.ceil(len(group) / RUN)):
-            members = run.tolist()
+        for members in _runs(group, [(meets[label], sorted(draft.parents[label])) for label in group]):
             met = set.intersection(*(set(meets[label]) for label in members))
             heads.append(draft.or_label(members) if met else draft.head(members))
             for clause in met:
                 sides[clause].difference_update(members)
                 sides[clause].add(heads[-1])
-            draft.groups.append(run)
+            draft.groups.append(np.array(members))
         draft.groups.append(np.array(heads))
     draft.clauses += [(premises, tuple(side)) for (premises, _), side in zip(rules.clauses, sides, strict=True)]
     return draft.rules()
+
+
+def _runs(group: list[int], kinds: list[Any]) -> list[list[int]]:
+    """Cut a group so that a run's labels are of one kind if they can be. It then hangs from its head alone."""
+    ordered = sorted(zip(kinds, group, strict=True))
+    parts = [[label for _, label in alike] for _, alike in groupby(ordered, itemgetter(0))]
+    if len(parts) > len(group) // 2:
+        parts = [[label for _, label in ordered]]
+    return [run.tolist() for part in parts for run in np.array_split(part, math.ceil(len(part) / RUN))]
 
 
 class _Draft:

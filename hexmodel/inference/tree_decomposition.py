@@ -9,6 +9,7 @@ import numpy as np
 from networkx.algorithms.approximation import treewidth_min_degree
 
 from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph.pairs import n_pairs_in
 from hexmodel.graph.rivals import NO_GROUP
 from hexmodel.graph.rules import Rules
 from hexmodel.inference.legal_states import legal_states
@@ -16,6 +17,8 @@ from hexmodel.inference.legal_states import legal_states
 Bag: TypeAlias = frozenset[int]
 #: Up to this many states for each label, one clique is cheaper than the many that triangulation makes.
 STATES_PER_LABEL = 32
+#: Triangulation writes out the groups of a block, up to this many pairs.
+MAX_GROUP_PAIRS = 200_000
 
 
 @dataclass(eq=False)
@@ -55,7 +58,13 @@ def _bags(rules: Rules, graph: nx.Graph, block: Bag) -> nx.Graph:
         return nx.empty_graph([block])
     linked = graph.subgraph(block).copy()
     labels = np.array(sorted(block))
-    for group in rules.rivals.among(labels).groups:
+    groups = rules.rivals.among(labels).groups
+    if sum(n_pairs_in(len(group)) for group in groups) > MAX_GROUP_PAIRS:
+        raise ProblemTooLargeError(
+            f"{len(block):,} labels are tangled with large exclusive groups, which is too many for a junction tree. "
+            'Use method="auto" or "milp".'
+        )
+    for group in groups:
         linked.add_edges_from(combinations(labels[group].tolist(), 2))
     for A, B in rules.clauses_within(block):
         linked.add_edges_from(combinations(A + B, 2))

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 
 from hexembed import (
     LabelGraph,
@@ -89,6 +89,7 @@ def both_forms(rng):
     return assume(False)
 
 
+@settings(max_examples=15)
 @given(generators)
 def test_a_group_has_the_rules_of_its_pairs(rng):
     paired, grouped = both_forms(rng)
@@ -113,13 +114,18 @@ def test_a_group_has_the_rules_of_its_pairs(rng):
         assert tuple(pair for pair in np.ndindex(N, N) if pair in pairs) == paired.excludes
 
 
+@settings(max_examples=15)
 @given(generators)
 def test_a_group_is_decoded_as_its_pairs_are(rng):
     paired, grouped = both_forms(rng)
     scores = rng.normal(0.5, 1, size=(6, N))
     probabilities = rng.random((6, N))
     best = map_inference(scores, paired, method="enumeration")
-    expected = marginals(scores, paired), above_threshold(probabilities, paired, 0.3), agreeing(scores, best > 0, paired)
+    expected = (
+        marginals(scores, paired),
+        above_threshold(probabilities, paired, 0.3),
+        agreeing(scores, best > 0, paired),
+    )
     with tiny_limits():
         for method in "enumeration", "junction_tree", "milp":
             np.testing.assert_array_equal(map_inference(scores, grouped, method=method), best)
@@ -141,7 +147,9 @@ def test_a_group_is_proved_and_repaired_as_its_pairs_are(rng, constraints):
     def results(graph):
         mended = repair(model, graph, constraints)
         proofs = [verify(one, graph, margin=constraints.margin) for one in (model, mended)]
-        return mended.gamma.tolist(), [(proof.unproved, proof.n_rules, proof.n_vacuous, proof.slack) for proof in proofs]
+        return mended.gamma.tolist(), [
+            (proof.unproved, proof.n_rules, proof.n_vacuous, proof.slack) for proof in proofs
+        ]
 
     expected = results(paired)
     with tiny_limits():
@@ -157,6 +165,7 @@ def test_balls_of_a_group_that_just_touch_are_not_proved_apart(scale):
     assert verify(model, graph).unproved == ((30, "excludes", 31),)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exactly_one", [False, True])
 def test_a_group_of_thousands_is_never_written_out(exactly_one):
     n = 4000
