@@ -5,6 +5,7 @@ from typing import Any
 from hexembed.data.dataset import Dataset
 from hexembed.decisions.pipeline import encoded_by
 from hexembed.estimators.base import beliefs_of
+from hexembed.estimators.by_family.scorer import FamilyScorer
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
 from hexembed.estimators.fitted.record import fitted_of
@@ -130,8 +131,9 @@ def _of_crf(crf: CRFPredictor) -> tuple[dict[str, str], dict[str, Any]]:
     bound = "no bound, since some labels were unknown"
     if solution.gap is not None:
         bound = f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}"
+    scope = " for each family" if isinstance(crf.scorer, FamilyScorer) else ""
     facts = {
-        "Setting": f"conditional random field, regularization {crf.regularization:.4g}",
+        "Setting": f"conditional random field{scope}, regularization {crf.regularization:.4g}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, {bound}",
     }
     settings = _SETTINGS | {"regularization": crf.regularization}
@@ -157,6 +159,7 @@ def _of_balls(balls: BallPredictor, loss_margin: Margin) -> tuple[dict[str, str]
     }
     margin = f" at {margin_text(loss_margin)}" if loss_margin != 1 else ""
     wrapping = f", wrapping {method.wraps}" if method.wraps else ""
+    wrapping += " for each family" if isinstance(balls.scorer, FamilyScorer) else ""
     stretch = f", stretch {balls.stretch:g}" if balls.stretch != 1 else ""
     facts = {
         "Setting": f"{method.loss} loss{margin}, {method.constraints or 'no'} constraints, "

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 import numpy as np
+from scipy import sparse
 
 from hexembed.data.dataset import Dataset, read_dataset
 from hexembed.io.wording import shown
@@ -87,10 +88,11 @@ class Reading:
         found = {"graph_format": file.form, "graph_read_as": file.how, "sample_rule": file.sample_rule}
         return {"Graph file": file.how, "Sample rule": file.sample_rule}, {} if file.form == "hex" else found
 
-    def first(self, path: str) -> Dataset:
+    def first(self, path: str, *, sparse_labels: bool = False) -> Dataset:
         """Read the training file."""
         columns: dict[str, Any] = {"text": self.text, "features": self.features, "group": self.group}
-        return _labelled(read_dataset(path, prune=self.prune, **columns, **self._labelling()), path)
+        data = read_dataset(path, prune=self.prune, sparse_labels=sparse_labels, **columns, **self._labelling())
+        return _labelled(data, path)
 
     def like(self, path: str, trained: Any) -> Dataset:
         """Read a test file as the training file, or that of a model, was read."""
@@ -171,7 +173,7 @@ def as_read(train: Dataset, test: Dataset | None) -> dict[str, str]:
 
 def _sample_row(data: Dataset) -> str:
     """The first row that has a label. Among many numbers, zeros are left out."""
-    row = int((data.Y == 1).any(axis=1).argmax())
+    row = int(((data.Y == 1).sum(axis=1) > 0).argmax())
     X = rows_of(data, np.array([row])).X
     if hasattr(X, "iloc"):
         cells = list(X.iloc[0].items())
@@ -195,9 +197,14 @@ def _first_of(items: list[str]) -> str:
     return ", ".join(items[:MAX_LISTED_COLUMNS] + ["..."] * (len(items) > MAX_LISTED_COLUMNS))
 
 
+def knows_a_label(Y: Any) -> bool:
+    """Whether some entry is known, as all those of a sparse matrix are."""
+    return sparse.issparse(Y) or not np.isnan(Y).all()
+
+
 def _labelled(data: Dataset, path: str) -> Dataset:
     """Refuse a file in which no label is known."""
-    if not np.isnan(data.Y).all():
+    if knows_a_label(data.Y):
         return data
     if data.schema.label_columns:
         columns = ", ".join(map(repr, data.schema.label_columns[:MAX_LISTED_COLUMNS]))

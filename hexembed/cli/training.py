@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 from hexembed.cli.messages import Exit, on_terminal, tell
-from hexembed.cli.reading import rows_of
+from hexembed.cli.reading import knows_a_label, rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
@@ -19,7 +19,7 @@ from hexembed.features import FeatureEncoder
 from hexembed.saving import save
 from hexmodel.errors import InputError
 from hexmodel.graph import suggests_exactly_one
-from hexmodel.rows.targets import as_signs
+from hexmodel.rows.targets import as_lean_signs
 from hexmodel.solution import Status
 
 _CLASSIFIERS = {"balls": HexClassifier, "crf": CRFClassifier, "inference": InferenceClassifier}
@@ -31,7 +31,7 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
 
     GroupShuffleSplit takes a share of the groups instead, which may be any share of the rows if their sizes differ.
     """
-    groups = np.arange(len(data.Y)) if data.groups is None else data.groups
+    groups = np.arange(data.Y.shape[0]) if data.groups is None else data.groups
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         unit = "row" if data.groups is None else "value in the --group column"
@@ -40,14 +40,14 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     rows_held = np.cumsum(sizes[order])[:-1]  # by the first group, the first two, and so on; the last is always kept
     n_groups = 1 + np.abs(rows_held - share * len(groups)).argmin()
     held = np.isin(groups, order[:n_groups])
-    if any(np.isnan(data.Y[part]).all() for part in (held, ~held)):
+    if not all(knows_a_label(data.Y[part]) for part in (held, ~held)):
         raise InputError("No label is known on one side of the split. Change --holdout or --seed, or label more rows.")
     return rows_of(data, np.flatnonzero(~held)), rows_of(data, np.flatnonzero(held))
 
 
 def suggest_exactly_one(data: Dataset, method: str) -> None:
     """Point to the rules that the rows bear out, while there is still time to start again."""
-    if suggests_exactly_one(data.graph, as_signs(data.Y, data.graph.labels)):
+    if suggests_exactly_one(data.graph, as_lean_signs(data.Y, data.graph.labels)):
         also = "" if method == "crf" else " --method crf is made for this job."
         tell(
             "Note: Every training row has exactly one path, but the rules do not say so, and a prediction may be "

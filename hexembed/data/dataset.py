@@ -81,6 +81,7 @@ def read_dataset(
     header: bool = True,
     label_form: str | None = None,
     row_id: str | None = None,
+    sparse_labels: bool = False,
 ) -> Dataset:
     """Read features and labels from CSV, TSV, JSON Lines, Excel, Parquet, ARFF, svmlight, fastText or a DataFrame.
 
@@ -118,6 +119,8 @@ def read_dataset(
         questions, whose answers become labels such as ``colour=red``.
     row_id : str, optional
         A column whose equal values join several lines, each with some of the labels, into one row.
+    sparse_labels : bool, default False
+        Give Y as a CSR array if every label is known, so that its rows times labels have no limit.
 
     Raises
     ------
@@ -141,6 +144,7 @@ def read_dataset(
         label_form=_choice(label_form, "label_form", COLUMN_FORMS),
         input_format=_choice(input_format, "input_format", DATA_FORMATS),
         header=header,
+        sparse_labels=bool(sparse_labels),
     )
     if not isinstance(header, bool):
         raise InputError(f"header must be True, or False if the first line is a row; got {header!r}.")
@@ -167,7 +171,7 @@ def _read_first(path: Any, request: Request, prune: bool) -> Dataset:
         graph = subgraph(graph, used, source.warn)
         true = true[:, used]
     schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
-    Y = indicator_matrix(source, labels, true, graph)
+    Y = indicator_matrix(source, labels, true, graph, request.sparse_labels)
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, schema))
 
 
@@ -182,7 +186,9 @@ def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -
     source, opened = _opened(path, request)
     X, labels, own, groups, kept = _contents(opened, request)
     true = true_entries(source, labels, whole, lenient=lenient)
-    Y = indicator_matrix(source, labels, true[:, [column[label] for label in graph.labels]], graph)
+    Y = indicator_matrix(
+        source, labels, true[:, [column[label] for label in graph.labels]], graph, request.sparse_labels
+    )
     is_recorded = schema.label_columns or schema.index_base is not None
     schema = schema if is_recorded else own
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, own)), kept or {}

@@ -4,10 +4,8 @@ import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from hexembed.io import limits
@@ -23,6 +21,7 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.label_graph import former_names
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
+from hexmodel.rows.targets import MANY_ENTRIES
 
 #: What people put between labels.
 JOINING_MARKS = ("|", ";", ",", "+", "&", "/", " and ", " ")
@@ -105,8 +104,13 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
     return rules_of(graph).close(stated)
 
 
-def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: LabelGraph) -> NDArray[Any]:
-    """Return 0/1 integers, or floats with NaN if some entry is unknown."""
+def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: LabelGraph, as_sparse: bool) -> Matrix:
+    """Return 0/1 integers, sparse if so wished, or floats with NaN if some entry is unknown."""
+    n_unlabelled = sum(names is None for names in labels.true)
+    if as_sparse and not n_unlabelled and labels.columns is None:
+        return sparse.csr_array(true, dtype=np.int64)
+    if n_unlabelled == true.shape[0] and true.shape[0] * true.shape[1] > MANY_ENTRIES:
+        return np.broadcast_to(np.nan, true.shape)  # it takes no memory
     if true.shape[0] * true.shape[1] > limits.MAX_CELLS:
         raise source.error(
             f"{true.shape[0]:,} rows by {true.shape[1]:,} labels is past the limit of {limits.MAX_CELLS:,} "
@@ -114,7 +118,9 @@ def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: Lab
         )
     Y = true.toarray()
     unknown = _unknown_entries(source, labels, graph) & ~Y
-    return np.where(unknown, np.nan, Y) if unknown.any() else Y.astype(np.int64)
+    if unknown.any():
+        return np.where(unknown, np.nan, Y)
+    return sparse.csr_array(true, dtype=np.int64) if as_sparse else Y.astype(np.int64)
 
 
 def joining_mark(name: str, labels: Container[str]) -> str | None:

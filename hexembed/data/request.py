@@ -32,6 +32,7 @@ class Request:
     label_form: str | None = None
     input_format: str | None = None
     header: bool = True
+    sparse_labels: bool = False
     keep: tuple[str, ...] = ()
 
     def known_base(self) -> int | None:

@@ -21,14 +21,14 @@ class Evidence:
 
     Parameters
     ----------
-    weights : ndarray of shape (n_features, n_labels)
+    weights : ndarray or sparse array of shape (n_features, n_labels)
     frequencies : ndarray of shape (n_labels,)
     summed : bool
         Whether a label set scores the sum of its labels. Each label then stands for its descendants too, in the
         shares in which they come with it.
     """
 
-    def __init__(self, weights: Floats, graph: LabelGraph, frequencies: Floats, *, summed: bool) -> None:
+    def __init__(self, weights: Matrix, graph: LabelGraph, frequencies: Floats, *, summed: bool) -> None:
         self._weights = weights
         self._rivals = rules_of(graph).sparsest.rivals
         self._own, self._n_others, self._branches = _shares(graph, frequencies, summed)
@@ -38,14 +38,18 @@ class Evidence:
         of_rivals = _per(self._n_others[list(labels)]) @ self._rivals.rows(labels) @ self._branches
         contrast = sparse.coo_array((self._own[list(labels)] - of_rivals).sum(axis=0)[None])
         if row is None:
-            features = np.arange(len(self._weights))
+            features = np.arange(self._weights.shape[0])
             values = np.ones(len(features))
         else:
             entries = sparse.coo_array(row, copy=True)
             entries.sum_duplicates()
             features = entries.col
             values = entries.data
-        evidence = values * (self._weights[np.ix_(features, contrast.col)] @ contrast.data)
+        weights = self._weights
+        chosen = (
+            weights[features][:, contrast.col] if sparse.issparse(weights) else weights[np.ix_(features, contrast.col)]
+        )
+        evidence = values * (chosen @ contrast.data)
         best = np.argsort(-evidence, kind="stable")[:k]
         return [(str(names[features[j]]), float(evidence[j])) for j in best if evidence[j] > 0]
 

@@ -30,7 +30,7 @@ from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.margins import Margin, as_margin
 from hexmodel.problem import Problem
-from hexmodel.rows.targets import CheckedSigns
+from hexmodel.rows.targets import CheckedSigns, KnownSigns
 from hexmodel.solution import Progress, Solution, Status, without_multipliers
 
 #: With this many rows for each feature, the training rows are hardly easier than new ones, and can calibrate.
@@ -157,6 +157,8 @@ class BallFit:
         return _Imitation(solution, 0.0, trusted=np.ones(len(graph), dtype=bool))
 
     def _solved(self, scorer: Scorer, rows: Rows, graph: LabelGraph, method: Method) -> _Imitation:
+        if isinstance(rows.signs, KnownSigns):
+            rows = replace(rows, signs=rows.signs.written_out())
         unit = rows.weight_unit()
         scored = replace(rows.in_units_of(unit), X=scorer.scores(rows.X))
         trusted = trusted_labels(scored, graph)

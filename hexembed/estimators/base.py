@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from hexembed.decisions.beliefs import Beliefs, Ranked, check_cutoffs
 from hexembed.decisions.features import Weighted, numbered_features
+from hexembed.estimators.by_family.wrapped import suits
 from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import (
     Fitted,
@@ -37,7 +39,9 @@ from hexmodel.arrays import Floats, as_count, as_features, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.rows.samples import as_weights, check_row_counts
-from hexmodel.rows.targets import Label
+from hexmodel.rows.targets import MANY_ENTRIES, Label
+
+_ENTRIES_AT_ONCE = 2**22
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):
@@ -90,7 +94,10 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         """Return the names of each row's predicted labels. The options are those of `predict`."""
         cutoffs = {"threshold": threshold, "back_off": back_off}
         # A subclass's own `predict` may take X alone.
-        predicted = self.predict(X, **{name: value for name, value in cutoffs.items() if value is not None})
+        predict = partial(self.predict, **{name: value for name, value in cutoffs.items() if value is not None})
+        if self.multilabel_ and (batches := _in_batches(X, len(self.graph_))):
+            return [names for batch in batches for names in self.graph_.decode(predict(batch))]
+        predicted = predict(X)
         return self.graph_.decode(predicted) if self.multilabel_ else predicted[:, None].tolist()
 
     def top_paths(self, X: Any, k: int = 3) -> Ranked:
@@ -204,7 +211,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         frequencies = data.rows.frequencies()
         fitted = Fitted(settings=settings_of(self), layout=data.layout, frequencies=frequencies, predictor=predictor)
         set_record(self, fitted)
-        if not is_dask(X):
+        if not is_dask(X) and not data.is_by_family:
             warn_if_too_small(data.rows.X, data.rows.signs, lambda X: predictor.decide(X, self.graph_))
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
@@ -216,7 +223,11 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             on_conflict=self.on_conflict,
             numeric=self.estimator is None or is_linear(self.estimator),
             name=type(self).__name__,
+            by_family=self._can_fit_by_family(),
         )
+
+    def _can_fit_by_family(self) -> bool:
+        return suits(self.estimator) and getattr(self, "multiclass", False) is False
 
     def _read_chunks(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         raise InputError("This fit needs its rows in memory. Call compute() on the Dask array.")
@@ -255,6 +266,15 @@ def beliefs_of(classifier: GraphClassifier, X: Any) -> Beliefs:
         probabilities=lambda: classifier.predict_proba(X),
         potentials=lambda: classifier._apply(predictor.potentials, X),
     )
+
+
+def _in_batches(X: Any, n_labels: int) -> list[Any]:
+    """A matrix a few rows at a time, if its predictions would have many entries, and otherwise nothing."""
+    if not (isinstance(X, np.ndarray) or sparse.issparse(X)) or X.ndim != 2 or X.shape[0] * n_labels <= MANY_ENTRIES:
+        return []
+    rows = X.tocsr() if sparse.issparse(X) else X
+    step = max(1, _ENTRIES_AT_ONCE // n_labels)
+    return [rows[start : start + step] for start in range(0, X.shape[0], step)]
 
 
 def _in_memory(classifier: GraphClassifier, X: Any) -> Beliefs:

@@ -2,16 +2,19 @@
 
 from dataclasses import asdict
 
+from hexembed.estimators.by_family.scorer import FamilyScorer
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.crf.rescaling import Rescaling
 from hexembed.estimators.crf.solver import CRFSolution
 from hexembed.estimators.crf.tempering import Tempering
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.io.records import require
+from hexembed.saving.by_family import is_by_family, restore_families
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import part_state, restore_part
 from hexembed.saving.migrations import Arrays, Record
 from hexembed.saving.solution import history_array, restore_history
+from hexembed.saving.wrapped import scorer_arrays
 from hexmodel.solution import Status
 
 _RESCALING = ("typical", "stretch", "power", "prior")
@@ -31,7 +34,7 @@ def crf_state(crf: CRFPredictor) -> tuple[Record, Arrays]:
         "rescaling": crf.rescaling and {name: getattr(crf.rescaling, name) for name in _RESCALING},
         "tempering": crf.tempering and asdict(crf.tempering),
     }
-    arrays |= {"coef": crf.scorer.coef, "intercept": crf.scorer.intercept, "history": history_array(solution.history)}
+    arrays |= scorer_arrays(crf.scorer) | {"history": history_array(solution.history)}
     if crf.rescaling is not None:
         arrays["mean_scores"] = crf.rescaling.mean
     return record, arrays
@@ -49,13 +52,19 @@ def restore_crf(contents: Contents, n_features: int, n_labels: int) -> CRFPredic
     is_rescaled = contents.value("rescaling", dict | None) is not None
     is_tempered = contents.value("tempering", dict | None) is not None
     return CRFPredictor(
-        scorer=LinearScorer(contents.array("coef", n_features, n_labels), contents.array("intercept", n_labels)),
+        scorer=_scorer(contents, n_features, n_labels),
         rescaling=_rescaling(contents.part("rescaling"), n_labels) if is_rescaled else None,
         tempering=_tempering(contents.part("tempering")) if is_tempered else None,
         summed=restore_part(contents),
         solution=solution,
         regularization=contents.value("regularization", float),
     )
+
+
+def _scorer(contents: Contents, n_features: int, n_labels: int) -> LinearScorer:
+    if is_by_family(contents):
+        return restore_families(contents, FamilyScorer, n_features, n_labels)
+    return LinearScorer(contents.array("coef", n_features, n_labels), contents.array("intercept", n_labels))
 
 
 def _rescaling(contents: Contents, n_labels: int) -> Rescaling:

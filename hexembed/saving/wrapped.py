@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
 from hexembed.estimators.probabilities.curve import Curve
 from hexembed.estimators.probabilities.distributions import Distribution, OverLabels, OverPaths, OverSets
 from hexembed.estimators.wrapping.scorers import LinearScorer, PathScorer
 from hexembed.io.records import require
+from hexembed.saving.by_family import family_arrays, is_by_family, restore_families
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import part_state, restore_graph, restore_part
 from hexembed.saving.migrations import Arrays, Record
@@ -19,6 +21,8 @@ _NAMES = {OverLabels: "labels", OverSets: "sets", OverPaths: "paths"}
 
 def scorer_arrays(scorer: Any) -> Arrays:
     """Return what `restore_scorer` needs."""
+    if isinstance(scorer, FamilyScorer):
+        return family_arrays(scorer)
     if isinstance(scorer, PathScorer):
         return scorer_arrays(scorer.classes) | _curve_arrays(scorer.curve) | {"class_labels": scorer.labels}
     return {"coef": scorer.coef, "intercept": scorer.intercept}
@@ -26,6 +30,8 @@ def scorer_arrays(scorer: Any) -> Arrays:
 
 def restore_scorer(contents: Contents, n_features: int, n_labels: int) -> LinearScorer | PathScorer:
     """Check what `scorer_arrays` returned, and rebuild the scorer."""
+    if is_by_family(contents):
+        return restore_families(contents, FamilyOdds, n_features, n_labels)
     if contents.value("distribution", str | None) != _NAMES[OverPaths]:
         return _linear(contents, n_features, n_labels)
     labels = _labels(contents, "class_labels", n_labels)

@@ -27,7 +27,7 @@ from hexmodel.graph.text.named_pairs import NamedPairs
 from hexmodel.graph.text.paths import rules_of_paths
 from hexmodel.graph.text.wording import NamedClause, NamedRules, clause_text, named_clauses
 from hexmodel.graph.violations import breaks_rule, fault_of_row
-from hexmodel.rows.targets import Label, Signs, as_indicators, as_signs
+from hexmodel.rows.targets import KnownSigns, Label, Signs, as_indicators, as_lean_signs, as_signs
 
 
 class FormerNames(NamedTuple):
@@ -147,7 +147,7 @@ class LabelGraph:
 
     def violations(self, Y: Any) -> Bools:
         """Return one boolean a row: whether it breaks a rule, however its unknown entries are filled in."""
-        return broken_rows(self, as_signs(Y, self._labels))
+        return broken_rows(self, as_lean_signs(Y, self._labels))
 
     def with_sibling_exclusions(self, Y: Any, *, min_support: int = 0) -> "LabelGraph":
         """Return this graph with an exclusion between any two siblings that are never true together in Y.
@@ -155,7 +155,7 @@ class LabelGraph:
         Top-level labels count as siblings. Pairs with a common descendant are left alone, and so are
         labels that are true in fewer than `min_support` rows. Rules found this way can be wrong for new rows.
         """
-        signs = as_signs(Y, self._labels)
+        signs = as_lean_signs(Y, self._labels)
         support = as_count(min_support, "min_support", least=0)
         return self._with_rules(families.with_sibling_exclusions(self._rules, signs, support))
 
@@ -173,7 +173,7 @@ class LabelGraph:
         >>> graph.with_exactly_one([[1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]]).clauses
         (((), ('pets', 'home')), (('pets',), ('cats', 'dogs')))
         """
-        return self._with_rules(families.with_exactly_one(self._rules, as_signs(Y, self._labels)))
+        return self._with_rules(families.with_exactly_one(self._rules, as_lean_signs(Y, self._labels)))
 
     def sparsest(self) -> "LabelGraph":
         """Return the equivalent graph with no pair that follows from the other pairs. Clauses stay as they are."""
@@ -370,12 +370,12 @@ def without_clauses(graph: LabelGraph) -> LabelGraph:
     return graph._with_rules(replace(rules, clauses=())) if rules.clauses else graph
 
 
-def suggests_exactly_one(graph: LabelGraph, signs: Signs) -> bool:
+def suggests_exactly_one(graph: LabelGraph, signs: Signs | KnownSigns) -> bool:
     """Whether every row has exactly one path from the top to a leaf, and the rules do not say so."""
     return families.lacks_exactly_one(rules_of(graph), signs)
 
 
-def broken_rows(graph: LabelGraph, signs: Signs) -> Bools:
+def broken_rows(graph: LabelGraph, signs: Signs | KnownSigns) -> Bools:
     """Whether each row breaks a rule, however its unknown entries are filled in."""
     return breaks_rule(rules_of(graph), signs)
 

@@ -9,18 +9,20 @@ from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.culprits import culprits
 from hexmodel.graph.text.wording import clause_text, listed, named_clauses, named_rules
-from hexmodel.rows.targets import Label, Signs
+from hexmodel.rows.targets import KnownSigns, Label, Signs, true_of
 
 
-def breaks_rule(rules: Rules, signs: Signs) -> Bools:
+def breaks_rule(rules: Rules, signs: Signs | KnownSigns) -> Bools:
     """Whether each row breaks a rule, however its unknown entries are filled in."""
-    closed = rules.close(signs > 0)
-    implied_but_false = closed.multiply(signs < 0)
+    closed = rules.close(true_of(signs))
+    implied_but_false = closed != signs.true if isinstance(signs, KnownSigns) else closed.multiply(signs < 0)
     broken = (implied_but_false.sum(axis=1) > 0) | (rules.rivals.clashes(closed) > 0)
     if not rules.clauses:
         return broken
     # Filling in with false is best for the pairs. Where that leaves a clause unmet, another filling may meet it.
     unmet = rules.sets_break_clause(closed)
+    if isinstance(signs, KnownSigns):
+        return broken | unmet
     in_doubt = np.flatnonzero(unmet & ~broken & ~signs.all(axis=1))
     if len(in_doubt):
         completer = Completer(rules)

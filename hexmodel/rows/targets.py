@@ -6,11 +6,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy import sparse
 
-from hexmodel.arrays import as_floats, dense
+from hexmodel.arrays import Matrix, as_floats, dense
 from hexmodel.errors import InputError, did_you_mean
 
 Label: TypeAlias = str | int
+#: Beyond this many rows times labels, targets are kept sparse wherever that can be done.
+MANY_ENTRIES = 50_000_000
 #: σ of each entry: +1 for true, −1 for false and 0 for unknown.
 Signs: TypeAlias = NDArray[np.int8]
 
@@ -20,6 +23,48 @@ class CheckedSigns:
     """Targets that are already σ, in memory or in a Dask array. It stands for Y, so that they are not read again."""
 
     signs: Any
+
+
+@dataclass(frozen=True, eq=False)
+class KnownSigns:
+    """Targets with no unknown entry, held as sparse booleans: those that are true."""
+
+    true: Matrix
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.true.shape
+
+    def __len__(self) -> int:
+        return self.true.shape[0]
+
+    def __getitem__(self, rows: Any) -> Any:
+        """Return some rows in this form, or a single one as σ."""
+        return KnownSigns(self.true[[rows]]).written_out()[0] if isinstance(rows, int) else KnownSigns(self.true[rows])
+
+    def written_out(self) -> Signs:
+        """Return σ of every entry."""
+        return 2 * self.true.toarray().view(np.int8) - 1
+
+
+def as_lean_signs(Y: Any, labels: Sequence[Label]) -> Signs | KnownSigns:
+    """Read an indicator matrix as `as_signs` does, but leave a sparse one of 0 and 1 sparse."""
+    if sparse.issparse(Y) and Y.shape[1:] == (len(labels),):
+        values = sparse.csr_array(Y, copy=True)
+        values.sum_duplicates()
+        if np.isin(values.data, (0, 1)).all():
+            return KnownSigns(values == 1)
+    return as_signs(Y, labels)
+
+
+def true_of(signs: Signs | KnownSigns) -> Matrix:
+    """Return sparse booleans: the entries that are true."""
+    return signs.true if isinstance(signs, KnownSigns) else sparse.csr_array(signs > 0)
+
+
+def unknown_of(signs: Signs | KnownSigns) -> Matrix:
+    """Return sparse booleans: the entries that are unknown."""
+    return sparse.csr_array(signs.shape, dtype=bool) if isinstance(signs, KnownSigns) else sparse.csr_array(signs == 0)
 
 
 def as_signs(Y: Any, labels: Sequence[Label], *, among_zeros: bool = False) -> Signs:

@@ -74,7 +74,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     reading = Reading.take(settings)
     if output is not None:
         check_writable(output, train, test, reading.graph, reading.label_names, xml_beside(train))
-    data = reading.first(train)
+    data = reading.first(train, sparse_labels=True)
     held = None if test is None else reading.like(test, data)
     read = as_read(data, held)
     if holdout:

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.by_family.crf import FamilyFit
 from hexembed.estimators.crf.class_weights import class_factors
 from hexembed.estimators.crf.likelihood import Likelihood
 from hexembed.estimators.crf.predictor import CRFPredictor
@@ -65,7 +66,8 @@ class CRFClassifier(GraphClassifier):
     Attributes
     ----------
     coef_, intercept_ : ndarray of shape (n_labels, n_features) and (n_labels,)
-        The linear scores. After "auto", `decision_function` gives them calibrated.
+        The linear scores. After "auto", `decision_function` gives them calibrated. A large taxonomy is fitted a family
+        at a time (docs/large-label-sets.md), and `coef_` is then sparse.
     solution_ : CRFSolution
         The last solve's `status`, `objective`, `lower_bound`, `gap` and `history`.
     regularization_ : float
@@ -144,6 +146,8 @@ class CRFClassifier(GraphClassifier):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         rng = as_generator(self.random_state)
         graph = data.layout.graph
+        if data.is_by_family:
+            return self._train_by_family(data, regularization, tol, rng)
         summed = _summed_graph(data.layout)
         rows = self._weighted(data)
         unit = weight_unit(rows.weights)
@@ -164,6 +168,26 @@ class CRFClassifier(GraphClassifier):
             summed=None if summed is graph else summed,
             solution=in_weights(solution, unit),
             regularization=regularization or unit * choice.regularization,
+        )
+
+    def _can_fit_by_family(self) -> bool:
+        return self.class_weight is None
+
+    def _train_by_family(
+        self, data: TrainingSet, regularization: float | None, tol: float, rng: np.random.Generator
+    ) -> CRFPredictor:
+        unit = weight_unit(data.rows.weights)
+        solver = self._solver(unit, int(rng.integers(2**31)))
+        fit = FamilyFit(solver=solver, fit_intercept=bool(self.fit_intercept), tol=tol)
+        given = None if regularization is None else in_units(regularization, unit)
+        scorer, solution, chosen = fit.train(data.rows.in_units_of(unit), data.layout.graph, given, rng)
+        return CRFPredictor(
+            scorer=scorer,
+            rescaling=None,
+            tempering=None,
+            summed=None,
+            solution=in_weights(solution, unit),
+            regularization=regularization or unit * chosen,
         )
 
     def _weighted(self, data: TrainingSet) -> Rows:

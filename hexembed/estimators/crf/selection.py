@@ -62,13 +62,13 @@ class _Fold:
 def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: np.random.Generator) -> Choice:
     """Walk from strong regularization to weak while the held-out loss falls, and return the best step."""
     if len(rows) < FEWEST_ROWS:
-        return Choice(UNTESTED * _squared_length(rows))
+        return Choice(UNTESTED * squared_length(rows))
     n_folds = max(1, round(ENOUGH_ROWS * PARTS / len(rows)))
     folds = [
         _Fold(kept, _at_most(encoded_as_new(held, kept), rng), pose(kept)) for kept, held in rows.folds(n_folds, rng)
     ]
     circuit = folds[0].likelihood.circuit
-    regularization = FIRST * _squared_length(rows)
+    regularization = FIRST * squared_length(rows)
     least_loss = previous_loss = np.inf
     has_gained = False
     blind_steps = _blind_steps(rows)
@@ -110,8 +110,8 @@ def _at_most(held: Rows, rng: np.random.Generator) -> Rows:
     return held if len(held) <= MOST_ROWS else held[np.sort(rng.permutation(len(held))[:MOST_ROWS])]
 
 
-def _squared_length(rows: Rows) -> float:
-    """The mean squared length of a row, as a power of two, so that rounding in the features does not show in it."""
+def squared_length(rows: Rows) -> float:
+    """Return the mean squared length of a row, as a power of two, so that rounding in the features does not show in it."""
     squared_lengths = _squared(rows.X).sum(axis=1)
     size = rows.weights @ squared_lengths / len(rows)
     return float(2 ** np.round(np.log2(size))) if size > 0 else 1.0

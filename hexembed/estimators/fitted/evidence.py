@@ -3,6 +3,7 @@
 import numpy as np
 
 from hexembed.decisions.features import Evidence
+from hexembed.estimators.by_family.scorer import FamilyScorer
 from hexembed.estimators.fitted.balls import BallPredictor
 from hexembed.estimators.fitted.record import Fitted
 from hexembed.estimators.wrapping.scorers import LinearScorer, PathScorer
@@ -15,7 +16,9 @@ def evidence_of(fitted: Fitted) -> Evidence:
     predictor = fitted.predictor
     graph = fitted.layout.graph
     if isinstance(predictor.scorer, LinearScorer):
-        return Evidence(predictor.scorer.coef, graph, fitted.frequencies, summed=True)
+        return Evidence(
+            predictor.scorer.coef, graph, fitted.frequencies, summed=not isinstance(predictor.scorer, FamilyScorer)
+        )
     if isinstance(paths := predictor.scorer, PathScorer) and isinstance(paths.classes, LinearScorer):
         return Evidence(_weights_of_branches(paths, paths.classes, fitted), graph, fitted.frequencies, summed=False)
     if predictor.scorer is None and isinstance(predictor, BallPredictor):

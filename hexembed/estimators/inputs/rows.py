@@ -14,6 +14,7 @@ from scipy import sparse
 from hexembed.estimators.inputs.weights import in_units, weight_unit
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel
+from hexmodel.rows.targets import KnownSigns
 
 #: Rows are held out one part in this many at a time.
 PARTS = 5
@@ -26,6 +27,7 @@ class Rows:
     """Features, targets as +1, −1 and 0 (unknown), and a weight for each row."""
 
     X: Any
+    #: `KnownSigns` for a fit by family.
     signs: Any
     weights: Floats
     #: Each row's place in what `fit` was given, which is also its column in a precomputed kernel.
@@ -38,7 +40,7 @@ class Rows:
         if keep.dtype == bool:
             return self if keep.all() else self[np.flatnonzero(keep)]
         places = None if self.places is None else self.places[keep]
-        return Rows(_take(self.X, keep), self.signs[keep], self.weights[keep], places)
+        return Rows(take_rows(self.X, keep), self.signs[keep], self.weights[keep], places)
 
     def evenly_spaced(self, count: int) -> "Rows":
         """Return at most this many rows."""
@@ -51,6 +53,8 @@ class Rows:
 
     def label_weights(self) -> tuple[Floats, Floats]:
         """Return the weight of each label's true entries, and of its known ones."""
+        if isinstance(self.signs, KnownSigns):
+            return self.weights @ self.signs.true, np.full(self.signs.shape[1], self.weights.sum())
         true = np.einsum("i,ij->j", self.weights, self.signs > 0)
         known = np.einsum("i,ij->j", self.weights, self.signs != 0)
         return true, known
@@ -109,7 +113,7 @@ class Rows:
         return [blake2b(features + signs.tobytes(), digest_size=16).digest() for features, signs in rows]
 
 
-def _take(X: Any, rows: Any) -> Any:
+def take_rows(X: Any, rows: Any) -> Any:
     """Return some rows of an array, a CSR matrix, a DataFrame or a list."""
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]

@@ -18,10 +18,11 @@ from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
 from hexmodel.graph.from_rows.discovery import column_names
 from hexmodel.graph.text.paths import is_missing, names_along
-from hexmodel.rows.targets import Signs, as_signs
+from hexmodel.rows.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of
 
 #: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.
 _CALLER_OF_FIT = 6
+_ENTRIES_AT_ONCE = 2**22
 
 
 def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, NDArray[Any] | None]:
@@ -49,6 +50,25 @@ def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
     else:
         signs = as_signs(table, graph.labels)
     return closed(signs, graph) if close else signs
+
+
+def read_known(y: Any, graph: LabelGraph) -> KnownSigns | None:
+    """Read Y as `read_labels` does, but a few rows at a time. Return None if some entry is unknown or at fault."""
+    table = as_table(paths_as_names(y, graph))
+    if sparse.issparse(table):
+        signs = as_lean_signs(table, graph.labels)
+        return KnownSigns(rules_of(graph).close(signs.true)) if isinstance(signs, KnownSigns) else None
+    step = max(1, _ENTRIES_AT_ONCE // len(graph))
+    parts = []
+    for start in range(0, len(table), step):
+        try:
+            signs = read_labels(table[start : start + step], graph, close=False)
+        except InputError:  # reading them all names the row
+            return None
+        if not signs.all():
+            return None
+        parts.append(true_of(signs))
+    return KnownSigns(rules_of(graph).close(sparse.vstack(parts))) if parts else None
 
 
 def closed(signs: Signs, graph: LabelGraph) -> Signs:
@@ -89,7 +109,7 @@ def graph_without_rules(table: Any) -> LabelGraph:
     return LabelGraph(sorted(names, key=lambda name: (isinstance(name, str), name)))
 
 
-def conflicts(signs: Signs, graph: LabelGraph, useful: Bools, on_conflict: str) -> Bools:
+def conflicts(signs: Signs | KnownSigns, graph: LabelGraph, useful: Bools, on_conflict: str) -> Bools:
     """Return the useful rows that break an exclusion or a clause, after raising or warning as `on_conflict` says."""
     if not isinstance(on_conflict, str) or on_conflict not in ("raise", "drop"):
         raise InputError(f"on_conflict must be 'raise' or 'drop'; got {on_conflict!r}.")

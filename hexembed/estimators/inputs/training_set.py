@@ -7,13 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from hexembed.estimators.by_family.scorer import is_taxonomy
 from hexembed.estimators.inputs.features import checked_features, input_errors
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.inputs.targets import conflicts, read_targets
+from hexembed.estimators.inputs.targets import conflicts, read_known, read_targets
 from hexmodel.arrays import as_features, count_rows, is_dask
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.samples import as_weights, check_row_counts
+from hexmodel.rows.targets import MANY_ENTRIES, KnownSigns, Signs
+
+#: A taxonomy with fewer labels is fitted whole, however many its rows.
+MANY_LABELS = 1000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,21 +48,47 @@ class TrainingSet:
     #: How many rows `fit` was given, with those that were left out.
     n_given: int
 
+    @property
+    def is_by_family(self) -> bool:
+        """Whether each family is to be fitted to the rows of its parent."""
+        return isinstance(self.rows.signs, KnownSigns)
+
 
 def in_memory(
-    X: Any, y: Any, sample_weight: Any, *, graph: LabelGraph | None, on_conflict: str, numeric: bool, name: str
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    graph: LabelGraph | None,
+    on_conflict: str,
+    numeric: bool,
+    name: str,
+    by_family: bool = False,
 ) -> TrainingSet:
-    """Read rows that this process holds. Leave out those with no weight or no known label, and perhaps conflicts."""
+    """Read rows that this process holds. Leave out those with no weight or no known label, and perhaps conflicts.
+
+    With `by_family`, the targets of a large taxonomy are read as `KnownSigns`, if they are all known.
+    """
     if is_dask(X) or is_dask(y):
         raise InputError("This fit needs its rows in memory. Call compute() on the Dask array.")
     columns = BaseEstimator()
     with input_errors():
         X = checked_features(X, columns, name=name, numeric=numeric, reset=True)
         X = as_features(X) if numeric else X
-        signs, graph, classes = read_targets(y, graph)
+        signs: Signs | KnownSigns
+        if (
+            by_family
+            and graph is not None
+            and _is_large_taxonomy(graph, count_rows(X))
+            and (known := read_known(y, graph))
+        ):
+            signs = known
+            classes = None
+        else:
+            signs, graph, classes = read_targets(y, graph)
     check_row_counts(count_rows(X), len(signs))
     weights = as_weights(sample_weight, len(signs))
-    useful = (weights > 0) & signs.any(axis=1)
+    useful = (weights > 0) & (isinstance(signs, KnownSigns) or signs.any(axis=1))
     if not useful.any():
         raise InputError("Every label is unknown (NaN) in every row that has a weight. Label some rows.")
     useful &= ~conflicts(signs, graph, useful, on_conflict)
@@ -69,6 +100,11 @@ def in_memory(
         multilabel=classes is None,
     )
     return TrainingSet(Rows(X, signs, weights, places=np.arange(len(signs)))[useful], layout, len(signs))
+
+
+def _is_large_taxonomy(graph: LabelGraph, n_rows: int) -> bool:
+    n_labels = rules_of(graph).n_labels
+    return n_labels >= MANY_LABELS and n_rows * n_labels > MANY_ENTRIES and is_taxonomy(graph)
 
 
 def in_chunks(X: Any, y: Any, sample_weight: Any, graph: Any) -> TrainingSet:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
+from hexembed.estimators.by_family.wrapped import fit_by_family
 from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
@@ -38,6 +39,9 @@ def fit_wrapped(
 ) -> Wrapped:
     """Fit a classifier to all the rows, and a second time to most of them, to calibrate it on the others."""
     _check(estimator, data, multiclass)
+    if data.is_by_family:
+        odds = fit_by_family(estimator, data.rows, data.layout.graph, rng)
+        return Wrapped(odds, Link.uniform(len(data.layout.graph)), OverPaths(odds.ends))
     if isinstance(estimator, FrozenEstimator):
         if classes := frozen_classes(estimator, data, multiclass=multiclass):
             return _around_paths(classes, None, data)

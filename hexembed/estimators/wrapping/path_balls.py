@@ -22,6 +22,7 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.forests import is_forest, parents_in_forest
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.margins import largest
+from hexmodel.rows.targets import true_of
 from hexmodel.solution import Progress, Solution, Status
 
 #: A code is a label's place among its siblings in this base, with an axis for each value of each digit.
@@ -43,8 +44,8 @@ _ENTRIES_AT_ONCE = 2**20
 def has_single_paths(rows: Rows, graph: LabelGraph) -> bool:
     """Whether the graph is a forest in which no row has two labels at one depth. Votes for several paths are wrong."""
     rules = rules_of(graph)
-    levels = (rules.depths == depth for depth in range(rules.depths.max() + 1))
-    return is_forest(rules) and all((rows.signs[:, level] > 0).sum(axis=1).max() <= 1 for level in levels)
+    levels = sparse.eye_array(rules.depths.max() + 1, format="csr")[rules.depths]
+    return is_forest(rules) and (true_of(rows.signs) @ levels).max() <= 1
 
 
 def solve_for_paths(

@@ -121,11 +121,15 @@ def classes_of(fitted: Any, labels: Ints, kernel_columns: Ints | None = None) ->
     """Keep a fitted multiclass classifier, as its coefficients if it is linear."""
     if not kinds.is_linear(fitted):
         return Classes(FittedClasses(fitted, kernel_columns), labels, kinds.gives_log_odds(fitted))
+    return Classes(linear_classes(fitted), labels, isinstance(fitted, LogisticRegression | LogisticRegressionCV))
+
+
+def linear_classes(fitted: Any) -> LinearScorer:
+    """Return the coefficients of a fitted linear classifier, with a column for each class."""
     parts = fitted.estimators_ if isinstance(fitted, OneVsRestClassifier) else [fitted]
     coef = np.vstack([dense(part.coef_) for part in parts])
     intercept = np.hstack([np.broadcast_to(part.intercept_, len(np.atleast_2d(dense(part.coef_)))) for part in parts])
-    scorer = LinearScorer(_for_each_class(coef.T), _for_each_class(intercept[None])[0])
-    return Classes(scorer, labels, has_probabilities=isinstance(fitted, LogisticRegression | LogisticRegressionCV))
+    return LinearScorer(_for_each_class(coef.T), _for_each_class(intercept[None])[0])
 
 
 def fit_class_curve(classes: Classes, rows: Rows, graph: LabelGraph) -> Curve:

@@ -6,49 +6,44 @@ that are harmless one by one can together rule out a label or a row with unknown
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Bools, Ints, Matrix, dense
-from hexmodel.graph.pairs import entries, pairs_across, pairs_within
+from hexmodel.arrays import Ints, Matrix, dense
+from hexmodel.graph.pairs import as_pairs, entries, pairs_across, pairs_within
 from hexmodel.graph.rivals import SMALL_GROUP, Rivals
 from hexmodel.graph.rules import Clause, Rules, as_clauses
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.culprits import culprits, impossible_labels
 from hexmodel.graph.violations import breaks_rule
-from hexmodel.rows.targets import Signs
+from hexmodel.rows.targets import KnownSigns, Signs, true_of, unknown_of
 
 
-def with_sibling_exclusions(rules: Rules, signs: Signs, min_support: int) -> Rules:
+def with_sibling_exclusions(rules: Rules, signs: Signs | KnownSigns, min_support: int) -> Rules:
     """Add the pairs of siblings that no row has together, and that no label implies together."""
-    true = rules.close(signs > 0)
+    true = rules.close(true_of(signs))
     supported = true.sum(axis=0) >= min_support
     groups = [group[supported[group]] for group in rules.sibling_groups()]
     return _extended(rules, _more_rivals(rules, groups, sparse.vstack([true, rules.ancestors])), [], signs)
 
 
-def with_exactly_one(rules: Rules, signs: Signs) -> Rules:
+def with_exactly_one(rules: Rules, signs: Signs | KnownSigns) -> Rules:
     """Make each family exclusive that never has two members in a row. Add its clause if it never lacks one either."""
-    true = _closed_by_label(rules, signs)
-    possible = true | (signs.T == 0)
-    groups = []
-    support = {}
-    for clause in rules.families():
-        parent, members = map(list, clause)
-        if (true[members].sum(axis=0) > 1).any():
-            continue
-        groups.append(np.array(members))
-        has_parent = true[parent].all(axis=0)
-        if possible[members].any(axis=0)[has_parent].all():
-            support[clause] = int(true[members].sum())
-    return _extended(
-        rules, _more_rivals(rules, groups, rules.ancestors), sorted(support, key=support.__getitem__), signs
-    )
+    families = rules.families()
+    true = rules.close(true_of(signs))
+    n_members, has_parent = _by_family(true, families)
+    n_possible, _ = _by_family(true + unknown_of(signs), families)
+    is_exclusive = (n_members > 1).sum(axis=0) == 0
+    is_covered = (has_parent > (n_possible > 0)).sum(axis=0) == 0
+    groups = [np.array(members) for _, members in compress(families, is_exclusive)]
+    by_support = np.argsort(n_members.sum(axis=0), kind="stable")
+    clauses = [families[k] for k in by_support if is_exclusive[k] and is_covered[k]]
+    return _extended(rules, _more_rivals(rules, groups, rules.ancestors), clauses, signs)
 
 
-def lacks_exactly_one(rules: Rules, signs: Signs) -> bool:
+def lacks_exactly_one(rules: Rules, signs: Signs | KnownSigns) -> bool:
     """Whether every row is one path from the top to a leaf, and `with_exactly_one` would rule out some legal set."""
     if not len(signs) or not _are_paths(rules, signs):
         return False
@@ -61,18 +56,19 @@ def lacks_exactly_one(rules: Rules, signs: Signs) -> bool:
     return any(map(Completer(rules).allows, chain(breaches, map(Demand, new_pairs))))
 
 
-def _closed_by_label(rules: Rules, signs: Signs) -> Bools:
-    """The true labels with all that they imply, of shape (n_labels, n_rows)."""
-    return dense(rules.close(signs > 0).T.tocsr())
+def _by_family(true: Matrix, families: list[Clause]) -> tuple[Matrix, Matrix]:
+    """Sparse, of shape (n_rows, n_families): how many members each row has, and whether it has the parent."""
+    sides = Rules(true.shape[1], as_pairs([]), Rivals.of(true.shape[1]), tuple(families)).clause_sides
+    parents, members = (side.T.astype(np.int64) for side in sides)
+    # The first family is the top level, whose parent every row has.
+    has_parent = sparse.hstack([sparse.csr_array(np.ones((true.shape[0], 1))), true @ parents[:, 1:]], format="csr")
+    return true @ members, has_parent.astype(bool)
 
 
-def _are_paths(rules: Rules, signs: Signs) -> bool:
+def _are_paths(rules: Rules, signs: Signs | KnownSigns) -> bool:
     """Whether each family has as many true members as it has true parents: one, or none."""
-    true = _closed_by_label(rules, signs)
-    return all(
-        np.array_equal(true[list(members)].sum(axis=0), true[list(parent)].all(axis=0))
-        for parent, members in rules.families()
-    )
+    n_members, has_parent = _by_family(rules.close(true_of(signs)), rules.families())
+    return not (n_members != has_parent).nnz
 
 
 def _more_rivals(rules: Rules, families: list[Ints], sets: Matrix) -> Rivals:
@@ -93,7 +89,7 @@ def _more_rivals(rules: Rules, families: list[Ints], sets: Matrix) -> Rivals:
     return Rivals.of(rules.n_labels, [*rules.rivals.groups, *groups], np.vstack([rules.rivals.pairs, pairs]))
 
 
-def _extended(rules: Rules, rivals: Rivals, clauses: list[Clause], signs: Signs) -> Rules:
+def _extended(rules: Rules, rivals: Rivals, clauses: list[Clause], signs: Signs | KnownSigns) -> Rules:
     """Add exclusions and clauses, less those that would rule out a label or a row that is legal now.
 
     Of the new rules that are to blame for one, the earliest of `clauses` is withdrawn, or else an exclusion.
@@ -114,11 +110,12 @@ def _extended(rules: Rules, rivals: Rivals, clauses: list[Clause], signs: Signs)
     return extended
 
 
-def _refused_demands(rules: Rules, extended: Rules, signs: Signs) -> Iterator[Demand]:
+def _refused_demands(rules: Rules, extended: Rules, signs: Signs | KnownSigns) -> Iterator[Demand]:
     """Yield the rows and labels that `rules` allow and `extended` do not. What a row implies counts as true."""
-    closed = np.where(dense(rules.close(signs > 0)), np.int8(1), signs)
-    refused = closed[breaks_rule(extended, closed)]
-    yield from map(Demand.of_row, refused[~breaks_rule(rules, refused)])
+    if not isinstance(signs, KnownSigns):  # the new rules are those that no known entries refute
+        closed = np.where(dense(rules.close(signs > 0)), np.int8(1), signs)
+        refused = closed[breaks_rule(extended, closed)]
+        yield from map(Demand.of_row, refused[~breaks_rule(rules, refused)])
     yield from (Demand([label]) for label in impossible_labels(extended))
 
 

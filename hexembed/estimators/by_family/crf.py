@@ -1,0 +1,97 @@
+"""A conditional random field for each family. Their objectives add up to the taxonomy's, and so do their bounds."""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+
+import numpy as np
+from tqdm import tqdm
+
+from hexembed.estimators.by_family.families import Family, Trial, families_of, fit_families, fit_stretch, trials_of
+from hexembed.estimators.by_family.scorer import FamilyScorer
+from hexembed.estimators.crf import selection
+from hexembed.estimators.crf.likelihood import Likelihood
+from hexembed.estimators.crf.solver import CRFSolution, Solver
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexmodel.graph import LabelGraph
+from hexmodel.solution import Progress, Status, relative_gap
+
+
+@dataclass(kw_only=True)
+class FamilyFit:
+    """The solves of one fit."""
+
+    solver: Solver
+    fit_intercept: bool
+    tol: float
+    _solutions: list[CRFSolution] = field(default_factory=list, init=False)
+
+    def train(
+        self, rows: Rows, graph: LabelGraph, regularization: float | None, rng: np.random.Generator
+    ) -> tuple[FamilyScorer, CRFSolution, float]:
+        """Return the model, the sum of the solutions, and λ, which is chosen if it is None."""
+        started = time.perf_counter()
+        families = families_of(rows, graph)
+        verbose = self.solver.verbose
+        self.solver = replace(self.solver, verbose=False)  # one bar serves for all the families
+        stretch = 1.0
+        if regularization is None:
+            regularization, stretch = self._choose(trials_of(families, rows, rng), selection.squared_length(rows))
+        counted = tqdm(families, desc="Training", unit="family", disable=not verbose)
+        coef, intercept = fit_families(counted, rows, partial(self._learn, regularization))
+        return FamilyScorer(coef, intercept, graph, stretch), self._sum(time.perf_counter() - started), regularization
+
+    def _choose(self, trials: list[Trial], squared_length: float) -> tuple[float, float]:
+        """Walk from strong regularization to weak while the held-out loss falls. Return λ and its stretch."""
+        best = selection.UNTESTED * squared_length, 1.0
+        least_loss = np.inf
+        starts: dict[Family, np.ndarray] = {}
+
+        def learn(regularization: float, family: Family, rows: Rows) -> LinearScorer:
+            likelihood = self._likelihood(family, rows)
+            starts[family], _ = self.solver.solve(
+                likelihood, regularization, selection.ROUGH_GAP, starts.get(family), most=selection.ROUGH_ITERATIONS
+            )
+            return likelihood.scorer(starts[family])
+
+        for step in range(selection.MAX_STEPS if trials else 0):
+            regularization = squared_length / selection.FACTOR**step
+            stretch, loss = fit_stretch(trials, partial(learn, regularization))
+            if loss >= (1 - selection.GAIN) * least_loss or self.solver.stopped:
+                break
+            best = regularization, stretch
+            least_loss = loss
+        return best
+
+    def _learn(self, regularization: float, family: Family, rows: Rows) -> LinearScorer:
+        likelihood = self._likelihood(family, rows)
+        W, solution = self.solver.solve(likelihood, regularization, self.tol)
+        self._solutions.append(solution)
+        return likelihood.scorer(W)
+
+    def _likelihood(self, family: Family, rows: Rows) -> Likelihood:
+        graph = _choice_among(len(family.members), family.may_stop)
+        return Likelihood.of(rows, graph, graph, self.fit_intercept)
+
+    def _sum(self, seconds: float) -> CRFSolution:
+        objective = float(sum(solution.objective for solution in self._solutions))
+        bound = float(sum(solution.lower_bound or 0.0 for solution in self._solutions))
+        short = (solution.status for solution in self._solutions if solution.status is not Status.OPTIMAL)
+        progress = Progress(
+            iteration=max((len(solution.history) for solution in self._solutions), default=1),
+            seconds=seconds,
+            objective=objective,
+            lower_bound=bound,
+            estimated_gap=relative_gap(objective, bound),
+            violation=0.0,
+            rank=0,
+        )
+        status = Status.OPTIMAL if objective - bound <= self.tol * objective else next(short, Status.INACCURATE)
+        return CRFSolution(status=status, objective=objective, lower_bound=bound, history=(progress,))
+
+
+@lru_cache(maxsize=256)
+def _choice_among(n_members: int, may_stop: bool) -> LabelGraph:
+    members = range(n_members)
+    return LabelGraph(members, excludes=[members] * (n_members > 1), clauses=[] if may_stop else [([], members)])

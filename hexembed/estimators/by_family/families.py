@@ -1,0 +1,123 @@
+"""Each family's own small problem, and what is done with them whatever learns the choices."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import optimize, sparse
+from scipy.special import logsumexp
+
+from hexembed.estimators.inputs.held_out import encoded_as_new
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.probabilities.coherence import SURE
+from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexmodel.arrays import Floats, Ints
+from hexmodel.graph import LabelGraph, rules_of
+
+#: Settings are chosen on this many draws of a family, by its rows, and on at most this many rows of each.
+_DRAWS = 24
+_MOST_ROWS = 3000
+#: The logarithm of the stretch is held to 0 as firmly as by about this many rows, and within this limit.
+_FIRMNESS = 10.0
+_MAX_LOG_STRETCH = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Some siblings, and the training rows that have their parent."""
+
+    members: Ints
+    places: Ints
+    may_stop: bool
+
+    def rows(self, rows: Rows, most: int | None = None) -> tuple[Rows, Ints]:
+        """Return its rows, with a target for each member and only the features that they use; and those features."""
+        places = self.places
+        own = rows[places if most is None or len(places) <= most else places[np.arange(most) * len(places) // most]]
+        signs = 2 * own.signs.true[:, self.members].toarray().view(np.int8) - 1
+        if not sparse.issparse(own.X):
+            return Rows(own.X, signs, own.weights), np.arange(own.X.shape[1])
+        features = np.union1d(own.X.indices, [0])  # a matrix needs a column
+        X = own.X[:, features]
+        X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
+        return Rows(X, signs, own.weights), features
+
+
+#: From a family and its rows to a score for each member, beside 0 for stopping.
+Learner: TypeAlias = Callable[[Family, Rows], LinearScorer]
+
+
+class Trial(NamedTuple):
+    """A family's rows, split. The held-out ones weigh as their family was drawn."""
+
+    family: Family
+    kept: Rows
+    held: Rows
+
+
+def families_of(rows: Rows, graph: LabelGraph) -> list[Family]:
+    """Return the families that have a row and a choice. In the others all choices stay equally likely."""
+    rules = rules_of(graph)
+    by_label = rows.signs.true.T.tocsr()
+    clauses = set(rules.clauses)
+    found = []
+    for parent, members in rules.families():
+        places = by_label[list(parent)].indices if parent else np.arange(len(rows))
+        found.append(Family(np.array(members), places, may_stop=(parent, members) not in clauses))
+    return [family for family in found if len(family.places) and len(family.members) + family.may_stop > 1]
+
+
+def fit_families(families: Iterable[Family], rows: Rows, learn: Learner) -> tuple[Any, Floats]:
+    """Return sparse coefficients of shape (n_features, n_labels), and the intercepts."""
+    n_labels = rows.signs.shape[1]
+    intercept = np.zeros(n_labels)
+    columns = [(np.zeros(0, dtype=np.int64), np.zeros(0))] * n_labels
+    for family in families:
+        own, features = family.rows(rows)
+        scorer = learn(family, own)
+        intercept[family.members] = scorer.intercept
+        for label, weights in zip(family.members, scorer.coef.T, strict=True):
+            columns[label] = features[weights != 0], weights[weights != 0]
+    features, values = map(np.concatenate, zip(*columns, strict=True))
+    starts = np.cumsum([0, *(len(own) for own, _ in columns)])
+    return sparse.csc_array((values, features, starts), shape=(rows.X.shape[1], n_labels)).tocsr(), intercept
+
+
+def trials_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> list[Trial]:
+    """Draw families in proportion to their rows, so that a few speak for all the choices that rows make."""
+    if not families:
+        return []
+    ends = np.cumsum([len(family.places) for family in families])
+    drawn = np.searchsorted(ends, (np.arange(_DRAWS) + rng.random()) * ends[-1] / _DRAWS, side="right")
+    trials = []
+    for number, n_draws in zip(*np.unique(drawn, return_counts=True), strict=True):
+        own, _ = families[number].rows(rows, _MOST_ROWS)
+        for kept, held in own.folds(1, rng):
+            weighted = replace(held, weights=n_draws * held.weights / held.weights.sum())
+            trials.append(Trial(families[number], kept, encoded_as_new(weighted, kept)))
+    return trials
+
+
+def fit_stretch(trials: list[Trial], learn: Learner) -> tuple[float, float]:
+    """Return the factor on the scores under which the held-out choices are likeliest, and their mean loss."""
+    parts = []
+    for family, kept, held in trials:
+        scores = learn(family, kept).scores(held.X)
+        if family.may_stop:
+            scores = np.column_stack([scores, np.zeros(len(scores))])
+        chosen = np.where((held.signs > 0).any(axis=1), held.signs.argmax(axis=1), -1)
+        leads = scores - scores[np.arange(len(scores)), chosen, None]
+        # A choice that the fit never saw says nothing of the scale of the others.
+        parts.append((leads, held.weights * (leads.max(axis=1) < SURE / 2)))
+    total_weight = sum(weights.sum() for _, weights in parts)
+    if not total_weight:
+        return 1.0, 0.0
+    firmness = _FIRMNESS / sum(len(weights) for _, weights in parts)
+
+    def cost(log_stretch: float) -> float:
+        loss = sum(weights @ logsumexp(np.exp(log_stretch) * leads, axis=1) for leads, weights in parts)
+        return loss / total_weight + firmness * log_stretch**2 / 2
+
+    found = optimize.minimize_scalar(cost, bounds=(-_MAX_LOG_STRETCH, _MAX_LOG_STRETCH))
+    return float(np.exp(found.x)), float(found.fun)
