@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 import hexembed
+from benchmarks import taxonomy
 from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, with_small_indices
-from benchmarks.generated import documents, hierarchy
+from benchmarks.generated import documents, hierarchy, texts
 from benchmarks.timing import best_times, timed
 from hexembed import (
     CRFClassifier,
@@ -267,6 +269,29 @@ def group() -> Iterator[Figure]:
     yield peak_memory(1)
 
 
+def google() -> Iterator[Figure]:
+    """Google's 5,795 categories and 50,000 generated texts; whole commands, with --exactly-one"""
+    path = default_folder() / "hierarchies" / "google_product_taxonomy.en-US.txt"
+    graph = hexembed.read_graph(path)
+    rows, leaves = texts(100_000, graph)
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        train, new, model, predicted = (Path(folder, name) for name in ("train.csv", "new.csv", "model", "out.csv"))
+        taxonomy.write_rows(train, rows[::2], leaves[::2], graph)
+        taxonomy.write_rows(new, rows[1::2], leaves[1::2], graph)
+        options = "--text", "text", "--labels", "category", "--graph", path, "--exactly-one", "-o", model
+        for method in "--method crf", "--wrap svm":
+            fit = taxonomy.run_command("fit", train, *options, *method.split())
+            yield Figure(f"{method}: fit and save, GB", fit.gigabytes, f"{fit.seconds:.0f} s", at_most=3)
+            run = taxonomy.run_command("predict", model, new, "-o", predicted)
+            yield Figure(f"{method}: load and predict 50,000, GB", run.gigabytes, f"{run.seconds:.0f} s", at_most=3)
+            yield Figure(f"{method}: leaves right", taxonomy.share_right(predicted, leaves[1::2], graph))
+            seconds.append(fit.seconds)
+    if find_spec("hiclass"):
+        peer = taxonomy.hiclass_seconds(rows[::2], leaves[::2], graph)
+        yield ratio("the faster command / HiClass's fit", min(seconds), peer, at_most=5)
+
+
 def checking() -> Iterator[Figure]:
     """the check of a certificate file, in CPU time; generated rows under 30 labels, tangent constraints"""
     graph = toy_graphs.tree(5, 2)
@@ -316,4 +341,4 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, checking, start, cluster]
+ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, google, checking, start, cluster]

@@ -94,10 +94,10 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         """Return the names of each row's predicted labels. The options are those of `predict`."""
         cutoffs = {"threshold": threshold, "back_off": back_off}
         # A subclass's own `predict` may take X alone.
-        predict = partial(self.predict, **{name: value for name, value in cutoffs.items() if value is not None})
+        given = {name: value for name, value in cutoffs.items() if value is not None}
         if self.multilabel_ and (batches := _in_batches(X, len(self.graph_))):
-            return [names for batch in batches for names in self.graph_.decode(predict(batch))]
-        predicted = predict(X)
+            return [names for batch in batches for names in self.graph_.decode(self.predict(batch, **given))]
+        predicted = self.predict(X, **given)
         return self.graph_.decode(predicted) if self.multilabel_ else predicted[:, None].tolist()
 
     def top_paths(self, X: Any, k: int = 3) -> Ranked:

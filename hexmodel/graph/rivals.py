@@ -40,9 +40,9 @@ class Rivals:
     @classmethod
     def of(cls, n_labels: int, groups: Iterable[Sequence[int] | Ints] = (), pairs: Any = ()) -> "Rivals":
         """Gather any groups and pairs. Where large groups overlap, the largest keeps the labels that they share."""
-        small, large = [], []
-        for group in groups:
-            (large if len(group) > SMALL_GROUP else small).append(group)
+        given = list(groups)
+        small = [group for group in given if len(group) <= SMALL_GROUP]
+        large = [group for group in given if len(group) > SMALL_GROUP]
         loose = [np.sort(np.asarray(pairs, dtype=np.int64).reshape(-1, 2), axis=1), pairs_within(small)]
         group_of = np.full(n_labels, NO_GROUP)
         parts = []

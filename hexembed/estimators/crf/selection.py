@@ -111,7 +111,7 @@ def _at_most(held: Rows, rng: np.random.Generator) -> Rows:
 
 
 def squared_length(rows: Rows) -> float:
-    """Return the mean squared length of a row, as a power of two, so that rounding in the features does not show in it."""
+    """Return the mean squared length of a row, as a power of two, so that rounding in the features does not show."""
     squared_lengths = _squared(rows.X).sum(axis=1)
     size = rows.weights @ squared_lengths / len(rows)
     return float(2 ** np.round(np.log2(size))) if size > 0 else 1.0

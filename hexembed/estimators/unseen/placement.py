@@ -136,7 +136,7 @@ class Placement:
     def _rivals(self, label: int) -> Bools:
         """All that a label excludes, also through its ancestors and theirs."""
         ancestors = self.rules.ancestors
-        return dense(self.rules.rivals.rows(ancestors[[label]].indices) @ ancestors.T).any(axis=0)
+        return (self.rules.rivals.rows(ancestors[[label]].indices) @ ancestors.T).sum(axis=0) > 0
 
     def _topmost(self, labels: Bools) -> Bools:
         """Those of some labels that imply no other of them. The others end up inside their balls."""

@@ -1,0 +1,143 @@
+"""Fits by family. The limits are lowered, so that a small taxonomy counts as large."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from hexembed import (
+    ConvergenceWarning,
+    CRFClassifier,
+    HexClassifier,
+    InferenceClassifier,
+    InputError,
+    LabelGraph,
+    LabelGraphError,
+    load,
+    marginals,
+    read_dataset,
+    save,
+    verify,
+)
+from hexembed.estimators import base
+from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
+from hexembed.estimators.inputs import targets, training_set
+from hexembed.saving.by_family import family_arrays, restore_families
+from hexembed.saving.contents import Contents
+from hexembed.saving.graph import graph_state
+from hexmodel.graph import toy_graphs
+from hexmodel.rows.targets import KnownSigns
+from tests.problems import generators
+
+#: A row may stop at "b". No row has "c > unseen" or anything under "d".
+ENDS = ["a > x > 1", "a > x > 2", "a > y > only", "b", "b > x", "b > y", "c > x"]
+TREE = LabelGraph.from_paths([*ENDS, "c > unseen", "d > x", "d > y"])
+NAMES = np.random.default_rng(0).choice(ENDS, 210)
+Y = TREE.close(TREE.encode(NAMES))
+GRAPH = TREE.with_exactly_one(Y)
+X = sparse.csr_array(np.hstack([Y, np.random.default_rng(1).random((len(Y), 20)) < 0.2]).astype(np.float64))
+CLASSIFIERS = [
+    CRFClassifier(GRAPH, regularization="auto"),
+    HexClassifier(GRAPH, estimator=LinearSVC(random_state=0)),
+    InferenceClassifier(GRAPH, estimator=LogisticRegression()),
+]
+
+
+@pytest.fixture(autouse=True)
+def low_limits(monkeypatch):
+    monkeypatch.setattr(training_set, "MANY_LABELS", 0)
+    monkeypatch.setattr(training_set, "MANY_ENTRIES", 0)
+    monkeypatch.setattr(targets, "_ENTRIES_AT_ONCE", 500)
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS, ids=lambda classifier: type(classifier).__name__)
+def test_a_fit_by_family_learns_saves_and_never_writes_out_its_targets(classifier, tmp_path, monkeypatch):
+    monkeypatch.delattr(KnownSigns, "written_out")
+    classifier.fit(X[:150], NAMES[:150])
+    assert isinstance(classifier.estimator_, FamilyScorer)
+    np.testing.assert_array_equal(classifier.predict(X[150:]), Y[150:])
+    np.testing.assert_allclose(classifier.label_frequencies_, Y[:150].mean(axis=0))
+    assert classifier.top_features("b > x", 1)[0][0] == f"x{GRAPH.labels.index('b > x')}"
+    assert classifier.top_sets(X[:1], 1)[0][0][0] == GRAPH.decode(Y[:1])[0]
+
+    strange = np.random.default_rng(2).normal(size=(20, X.shape[1])) * np.geomspace(1e-2, 1e300, 20)[:, None]
+    assert not GRAPH.violations(classifier.predict(strange)).any()
+    save(classifier, tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(strange), classifier.predict_proba(strange))
+
+
+def test_the_balls_behind_a_fit_by_family_are_proved():
+    classifier = HexClassifier(GRAPH, estimator=LinearSVC()).fit(X.toarray(), sparse.csr_array(Y))
+    assert verify(classifier.model_, GRAPH)
+
+
+def test_the_objective_is_the_penalised_likelihood_of_the_paths():
+    weights = np.random.default_rng(3).integers(1, 4, len(Y))
+    classifier = CRFClassifier(GRAPH, regularization=2.0, tol=1e-6).fit(X, Y, sample_weight=weights)
+    likelihoods = [
+        next(probability for names, probability in row if names == true)
+        for row, true in zip(classifier.top_sets(X, 20), GRAPH.decode(Y), strict=True)
+    ]
+    penalty = (classifier.coef_**2).sum() + (classifier.intercept_**2).sum()
+    assert classifier.solution_.objective == pytest.approx(penalty - weights @ np.log(likelihoods))
+    assert 0 <= classifier.solution_.gap <= 1e-6
+
+
+def test_stopping_short_warns():
+    with pytest.warns(ConvergenceWarning):
+        CRFClassifier(GRAPH, max_iter=1).fit(X, Y)
+
+
+@given(generators)
+def test_the_product_of_the_choices_is_the_marginal_of_equation_2(rng):
+    tree = toy_graphs.random_graph(9, rng, max_parents=1, exclusion_rate=0)
+    graph = tree.with_exactly_one(tree.close(np.eye(9)[rng.integers(9, size=3)]))
+    parts = sparse.csr_array(rng.normal(size=(4, 9))), rng.normal(size=9), graph, 1.5
+    rows = rng.normal(size=(5, 4))
+    products = 1 / (1 + np.exp(-FamilyOdds(*parts).scores(rows)))
+    np.testing.assert_allclose(marginals(FamilyScorer(*parts).scores(rows), graph), products, atol=1e-12)
+
+
+@given(generators)
+def test_sparse_targets_give_the_rules_and_violations_of_dense_ones(rng):
+    graph = toy_graphs.random_graph_with_clauses(7, rng)
+    rows = (rng.random((6, 7)) < 0.25).astype(int)
+    lean = sparse.coo_array(rows)
+    np.testing.assert_array_equal(graph.violations(lean), graph.violations(rows))
+    assert graph.with_exactly_one(lean) == graph.with_exactly_one(rows)
+    assert graph.with_sibling_exclusions(lean) == graph.with_sibling_exclusions(rows)
+
+
+def test_faulty_rows_are_named_and_unknown_ones_are_fitted_whole():
+    with pytest.raises(LabelGraphError, match="Row 200 names the unknown label 'e'"):
+        CRFClassifier(GRAPH).fit(X, [*NAMES[:200], *"e" * 10])
+    with pytest.raises(LabelGraphError, match="Row 200 of Y has 'a' but no label"):
+        CRFClassifier(GRAPH).fit(X, [*NAMES[:200], *"a" * 10])
+    with pytest.warns(UserWarning, match="Left out 10 rows"):
+        CRFClassifier(GRAPH, on_conflict="drop").fit(X, [*NAMES[:200], *"a" * 10])
+    assert not isinstance(CRFClassifier(GRAPH).fit(X, [*NAMES[:-1], None]).estimator_, FamilyScorer)
+
+
+def test_many_rows_are_named_in_batches(monkeypatch):
+    classifier = CRFClassifier(GRAPH).fit(X, Y)
+    monkeypatch.setattr(base, "MANY_ENTRIES", 0)
+    monkeypatch.setattr(base, "_ENTRIES_AT_ONCE", 1000)
+    assert classifier.predict_labels(X.tocoo()) == GRAPH.decode(Y)
+
+
+@pytest.mark.parametrize("name", ["coef_labels", "coef_starts", "family_stretch"])
+def test_damaged_coefficients_are_refused(name):
+    record, arrays = graph_state(GRAPH)
+    arrays |= family_arrays(FamilyScorer(sparse.eye_array(len(GRAPH), format="csr"), np.zeros(len(GRAPH)), GRAPH, 1.0))
+    arrays[name] = arrays[name] - 1
+    with pytest.raises((InputError, ValueError), match=name):
+        restore_families(Contents(record, arrays), FamilyScorer, len(GRAPH), len(GRAPH))
+
+
+def test_labels_are_read_sparse_if_all_are_known(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("size,labels\n1,a > x\n2,b\n")
+    data = read_dataset(path, sparse_labels=True)
+    np.testing.assert_array_equal(data.Y.toarray(), read_dataset(path).Y)
