@@ -14,7 +14,7 @@ from hexembed.taxonomies.label_paths import artificial_root
 from hexembed.taxonomies.options import GraphOptions
 from hexembed.taxonomies.recognition import recognise
 from hexembed.taxonomies.signs import warn_of_lookalikes, warn_of_misreading
-from hexmodel.graph import LabelGraph
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import format_graph
 from hexmodel.graph.text.wording import clause_text
@@ -167,4 +167,5 @@ def _sample_rule(graph: LabelGraph, parsed: Parsed) -> str:
         return f"{rule} ({' => '.join(captions)})" if len(captions) == len(pair) else rule
     if graph.clauses:
         return clause_text(graph.clauses[0])
-    return "exclusive: {!r}, {!r}".format(*graph.excludes[0]) if graph.excludes else "none"
+    pair = rules_of(graph).rivals.first()
+    return "none" if pair is None else "exclusive: {!r}, {!r}".format(*(graph.labels[k] for k in pair))

@@ -198,6 +198,10 @@ class Rivals:
             groups += [group[group != first], group[group != second]]
         return Rivals.of(self.n_labels, groups, pairs)
 
+    def first(self) -> list[int] | None:
+        """Return the first of all the pairs, if there is one."""
+        return min([*self.pairs[:1].tolist(), *(group[:2].tolist() for group in self.groups)], default=None)
+
     def blocks(self) -> Iterator[Ints]:
         """Yield all the pairs in order, a block at a time."""
         step = max(1, _PAIRS_AT_ONCE // max(1, self.counts.max(initial=0)))

@@ -43,8 +43,8 @@ def fault_of_row(rules: Rules, labels: Sequence[Label], signs: Signs) -> str:
                 "Add the label (graph.close(Y) does) or drop the rule."
             )
     closure = np.unique(implied)
-    if clashing := rules.rivals.among(closure):
-        i, j = closure[next(block[0] for block in clashing.blocks() if len(block))]
+    if pair := rules.rivals.among(closure).first():
+        i, j = closure[pair]
         return f"has both {labels[i]!r} and {labels[j]!r}, which exclude each other. Correct the row or drop the rule."
     demand = Demand.of_row(signs)
     closed = set(implied.tolist())

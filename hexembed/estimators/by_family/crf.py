@@ -17,6 +17,9 @@ from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.graph import LabelGraph
 from hexmodel.solution import Progress, Status, relative_gap
 
+#: A weaker λ must also gain this many nats a choice, or rows that are easy to tell apart would drive it towards 0.
+_LEAST_GAIN = 1e-3
+
 
 @dataclass(kw_only=True)
 class FamilyFit:
@@ -58,7 +61,7 @@ class FamilyFit:
         for step in range(selection.MAX_STEPS if trials else 0):
             regularization = squared_length / selection.FACTOR**step
             stretch, loss = fit_stretch(trials, partial(learn, regularization))
-            if loss >= (1 - selection.GAIN) * least_loss or self.solver.stopped:
+            if loss >= (1 - selection.GAIN) * least_loss - _LEAST_GAIN or self.solver.stopped:
                 break
             best = regularization, stretch
             least_loss = loss

@@ -133,7 +133,7 @@ def test_mistakes_are_placed(write, text, message):
         '{"a":' * 10_000 + "{}" + "}" * 10_000,
         '{"a":' * 300 + "{}" + "}" * 300,
         "<labels>" + '<label name="a">' * 10_000,
-        "exclusive: " + ", ".join(map(str, range(4000))),
+        "".join(f"exclusive: {', '.join(map(str, range(start, start + 6000)))}\n" for start in (0, 3000)),
     ],
     ids=["depth", "path", "recursion", "json", "xml", "exclusions"],
 )
