@@ -167,9 +167,10 @@ def _quasi_newton(
     gram = gram_of(likelihood.blocks, shape[0], likelihood.n_rows, rng)
     least_objective = latest.objective
     greatest_bound = latest.bound
+    dtype = precision(W.size)
     for doublings in count():
         M = likelihood.covariance(latest.W) if shape[1] <= _FULL_COVARIANCE else likelihood.variances(latest.W)
-        solve = gram.solver(M, regularization, precision(W.size))
+        solve = gram.solver(M, regularization, dtype)
 
         def precondition(gradient: Floats, solve: Callable[[Floats], Floats] = solve) -> Floats:
             return solve(gradient.reshape(shape)).ravel()
@@ -178,7 +179,10 @@ def _quasi_newton(
         for step in islice(steps, min(_FIRST_ROUND << doublings, _LONGEST_ROUND)):
             yield (latest := Iterate(step.point.reshape(shape), step.value, bounds[-1]))
         if latest.objective >= least_objective and latest.bound <= greatest_bound:  # only rounding is left
-            return
+            if dtype is np.float64:
+                return
+            # Under "exactly one" the metric is 1/λ in some direction, which can swamp the others in single precision.
+            dtype = np.float64
         least_objective = min(least_objective, latest.objective)
         greatest_bound = max(greatest_bound, latest.bound)
 

@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
+from benchmarks.generated import documents
 from hexembed import CRFClassifier, InputError, LabelGraph, Status, load, map_inference, marginals, save
 from hexembed.estimators.crf.likelihood import negative_log_likelihood
 from hexembed.estimators.fitted.record import fitted_of
@@ -265,3 +266,10 @@ def test_a_single_legal_set_and_degenerate_features(X, regularization):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         CRFClassifier(PETS, **setting).fit([[0], [1]], ["cat", "siamese"])
+
+
+@pytest.mark.slow
+def test_a_tiny_regularization_under_exactly_one_is_solved_on_wide_rows():
+    graph = LabelGraph(range(3), excludes=[range(3)], clauses=[([], range(3))])
+    X, Y = documents(1500, 30_000, graph, words=30)
+    assert CRFClassifier(graph, regularization=1e-8).fit(X, Y).solution_.gap <= 1e-2
