@@ -9,16 +9,20 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
+from sklearn.svm import LinearSVC
 
 from hexembed import (
+    HexClassifier,
     LabelGraph,
     LabelGraphError,
     PaperConstraints,
     ScoreModel,
     TangentConstraints,
+    load,
     map_inference,
     marginals,
     repair,
+    save,
     verify,
 )
 from hexembed.data.pruning import subgraph
@@ -190,6 +194,19 @@ def test_a_group_of_thousands_is_never_written_out(exactly_one):
     assert len(format_graph(graph)) < 15 * n
     assert sum(array.nbytes for array in graph_state(graph)[1].values()) == 8 * n
     assert LabelGraph.from_networkx(graph.to_networkx()) == graph
+
+
+@pytest.mark.slow
+def test_a_classifier_is_wrapped_and_saved_under_a_group_with_too_many_pairs_to_solve_for(tmp_path):
+    graph = LabelGraph(range(3200), excludes=[range(3200)])
+    y = 300 * (np.arange(40) % 4)
+    X = np.eye(4)[np.arange(40) % 4]
+    save(HexClassifier(graph, estimator=LinearSVC()).fit(X, y), tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert loaded.predict_labels(X) == y[:, None].tolist()
+    assert verify(loaded.model_, graph)
+    with pytest.raises(LabelGraphError, match=r"5,118,400 pairs.*--method crf"):
+        HexClassifier(graph).fit(X, y)
 
 
 def test_a_group_with_a_stray_exclusion_is_summed_over_as_a_group():

@@ -268,8 +268,7 @@ def test_a_bad_setting_is_named(setting):
         CRFClassifier(PETS, **setting).fit([[0], [1]], ["cat", "siamese"])
 
 
-@pytest.mark.slow
 def test_a_tiny_regularization_under_exactly_one_is_solved_on_wide_rows():
-    graph = LabelGraph(range(3), excludes=[range(3)], clauses=[([], range(3))])
-    X, Y = documents(1500, 30_000, graph, words=30)
-    assert CRFClassifier(graph, regularization=1e-8).fit(X, Y).solution_.gap <= 1e-2
+    graph = LabelGraph(range(5), excludes=[range(5)], clauses=[([], range(5))])
+    X, Y = documents(3000, 30_000, graph, words=30)
+    assert CRFClassifier(graph, regularization=1e-7).fit(X, Y).solution_.gap <= 1e-2
