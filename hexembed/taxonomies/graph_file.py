@@ -167,5 +167,5 @@ def _sample_rule(graph: LabelGraph, parsed: Parsed) -> str:
         return f"{rule} ({' => '.join(captions)})" if len(captions) == len(pair) else rule
     if graph.clauses:
         return clause_text(graph.clauses[0])
-    pair = rules_of(graph).rivals.first()
-    return "none" if pair is None else "exclusive: {!r}, {!r}".format(*(graph.labels[k] for k in pair))
+    columns = rules_of(graph).rivals.first()
+    return "none" if columns is None else "exclusive: {!r}, {!r}".format(*(graph.labels[k] for k in columns))
