@@ -24,6 +24,8 @@ from hexmodel.graph.forests import TOP, is_exclusive_forest, parents_in_forest
 #: `_no_surer` scales the potentials by no less than this, and finds the factor to within `_FACTOR_TOLERANCE`.
 _LEAST_FACTOR = 0.02
 _FACTOR_TOLERANCE = 0.01
+#: Probabilities that fall short of 1 by less than this do so by rounding.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class OverSets:
 
 @dataclass(frozen=True, eq=False)
 class OverPaths:
-    """The distribution of a multiclass classifier, whose log-odds are calibrated marginals already."""
+    """The distribution of a multiclass classifier or a fit by family, whose log-odds are calibrated marginals."""
 
     #: The labels at which a path may end.
     ends: Ints
@@ -83,8 +85,11 @@ class OverPaths:
         reaches = expit(rough)
         stops = reaches.copy()
         np.subtract.at(stops.T, parents[children], reaches.T[children])
+        # The empty set totals 0 and has what the top level leaves, which sets the constant.
+        of_empty = 1 - reaches[:, parents == TOP].sum(axis=1, keepdims=True)
+        constant = np.where(of_empty > _ROUNDING, -np.log(np.maximum(of_empty, _ROUNDING)), SURE)
         totals = np.zeros_like(stops)
-        totals[:, self.ends] = SURE + np.log(np.maximum(stops[:, self.ends], np.exp(-SURE)))
+        totals[:, self.ends] = constant + np.log(np.maximum(stops[:, self.ends], np.exp(-SURE)))
         totals[:, children] -= totals[:, parents[children]]
         return totals
 

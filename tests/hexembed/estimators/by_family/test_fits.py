@@ -68,6 +68,16 @@ def test_a_fit_by_family_learns_saves_and_never_writes_out_its_targets(classifie
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(strange), classifier.predict_proba(strange))
 
 
+@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier])
+def test_a_row_may_stop_before_the_top_level(kind):
+    targets = Y * (NAMES != "c > x")[:, None]
+    graph = TREE.with_exactly_one(targets)
+    classifier = kind(graph, estimator=LogisticRegression()).fit(X, targets)
+    np.testing.assert_array_equal(classifier.predict(X), targets)
+    summed = [sum(p * graph.encode([names])[0] for names, p in row) for row in classifier.top_sets(X[:20], 20)]
+    np.testing.assert_allclose(summed, classifier.predict_proba(X[:20]), atol=1e-9)
+
+
 def test_the_balls_behind_a_fit_by_family_are_proved():
     classifier = HexClassifier(GRAPH, estimator=LinearSVC()).fit(X.toarray(), sparse.csr_array(Y))
     assert verify(classifier.model_, GRAPH)
