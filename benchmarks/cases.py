@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 import hexembed
+from benchmarks import taxonomy
 from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, with_small_indices
-from benchmarks.generated import documents, hierarchy
+from benchmarks.generated import documents, hierarchy, texts
 from benchmarks.timing import best_times, timed
 from hexembed import (
     CRFClassifier,
@@ -36,6 +38,7 @@ from hexembed import (
 )
 from hexmodel.arrays import Matrix
 from hexmodel.graph import toy_graphs
+from hexmodel.inference.best_sets import solvers
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
 from hexmodel.rows.threads import threads_over_blocks
@@ -244,6 +247,51 @@ def eisen_go() -> Iterator[Figure]:
     )
 
 
+def group() -> Iterator[Figure]:
+    """one exclusive group of 10,000 labels; the graph is built anew, and nothing is kept from an earlier call"""
+    rng = np.random.default_rng(0)
+    labels = range(10_000)
+    scores = rng.normal(size=(200, len(labels)))
+
+    def decode(clauses: list[Any]) -> None:
+        solvers.cache_clear()
+        hexembed.map_inference(scores, LabelGraph(labels, excludes=[labels], clauses=clauses))
+
+    peer, *ours = best_times(partial(np.sort, scores), partial(decode, []), partial(decode, [([], labels)]), repeats=5)
+    for name, seconds in zip(["at most one", "exactly one"], ours, strict=True):
+        yield ratio(f"{name}: build, decode 200 rows / sort", seconds, peer, at_most=100)
+    graph = LabelGraph(labels, excludes=[labels])
+    model = hexembed.ScoreModel(np.eye(32), rng.normal(size=(len(labels), 32)), np.full(len(labels), 3.0))
+    seconds, model = timed(partial(hexembed.repair, model, graph, TangentConstraints()))
+    yield Figure("repair at rank 32: seconds", seconds)
+    seconds, proof = timed(partial(hexembed.verify, model, graph))
+    yield Figure("verify: seconds", seconds, str(proof))
+    yield peak_memory(1)
+
+
+def google() -> Iterator[Figure]:
+    """Google's 5,795 categories and 50,000 generated texts; whole commands, with --exactly-one"""
+    path = default_folder() / "hierarchies" / "google_product_taxonomy.en-US.txt"
+    graph = hexembed.read_graph(path)
+    rows, leaves = texts(100_000, graph)
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        train, new, model, predicted = (Path(folder, name) for name in ("train.csv", "new.csv", "model", "out.csv"))
+        taxonomy.write_rows(train, rows[::2], leaves[::2], graph)
+        taxonomy.write_rows(new, rows[1::2], leaves[1::2], graph)
+        options = "--text", "text", "--labels", "category", "--graph", path, "--exactly-one", "-o", model
+        for method in "--method crf", "--wrap svm":
+            fit = taxonomy.run_command("fit", train, *options, *method.split())
+            yield Figure(f"{method}: fit and save, GB", fit.gigabytes, f"{fit.seconds:.0f} s", at_most=3)
+            run = taxonomy.run_command("predict", model, new, "-o", predicted)
+            yield Figure(f"{method}: load and predict 50,000, GB", run.gigabytes, f"{run.seconds:.0f} s", at_most=3)
+            yield Figure(f"{method}: leaves right", taxonomy.share_right(predicted, leaves[1::2], graph))
+            seconds.append(fit.seconds)
+    if find_spec("hiclass"):
+        peer = taxonomy.hiclass_seconds(rows[::2], leaves[::2], graph)
+        yield ratio("the faster command / HiClass's fit", min(seconds), peer, at_most=5)
+
+
 def checking() -> Iterator[Figure]:
     """the check of a certificate file, in CPU time; generated rows under 30 labels, tangent constraints"""
     graph = toy_graphs.tree(5, 2)
@@ -293,4 +341,4 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, checking, start, cluster]
+ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, google, checking, start, cluster]

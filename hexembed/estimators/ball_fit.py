@@ -23,13 +23,14 @@ from hexembed.estimators.wrapping.path_balls import has_single_paths, solve_for_
 from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Bools, Ints
 from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.repair import listed_part
 from hexmodel.constraints import as_constraints, name_of
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.margins import Margin, as_margin
 from hexmodel.problem import Problem
-from hexmodel.rows.targets import CheckedSigns
+from hexmodel.rows.targets import CheckedSigns, KnownSigns
 from hexmodel.solution import Progress, Solution, Status, without_multipliers
 
 #: With this many rows for each feature, the training rows are hardly easier than new ones, and can calibrate.
@@ -156,6 +157,8 @@ class BallFit:
         return _Imitation(solution, 0.0, trusted=np.ones(len(graph), dtype=bool))
 
     def _solved(self, scorer: Scorer, rows: Rows, graph: LabelGraph, method: Method) -> _Imitation:
+        if isinstance(rows.signs, KnownSigns):
+            rows = replace(rows, signs=rows.signs.written_out())
         unit = rows.weight_unit()
         scored = replace(rows.in_units_of(unit), X=scorer.scores(rows.X))
         trusted = trusted_labels(scored, graph)
@@ -179,9 +182,11 @@ class BallFit:
 
     def _method(self, graph: LabelGraph) -> Method:
         """Name the method. Posing a problem of one unknown row refuses bad settings before any work is done."""
-        self._pose(graph, Rows(np.ones((1, 1)), np.zeros((1, len(graph)), dtype=np.int8), np.ones(1)), 1.0)
-        loss = as_loss(self.loss, graph)
         family = as_constraints(self.constraints)
+        # Balls behind a classifier may be written down, and then no row of a large group is needed.
+        posed = graph if self.estimator is None else listed_part(graph, family)
+        self._pose(posed, Rows(np.ones((1, 1)), np.zeros((1, len(graph)), dtype=np.int8), np.ones(1)), 1.0)
+        loss = as_loss(self.loss, graph)
         return Method(
             loss=loss.name,
             constraints=None if family is None else name_of(family),

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hexmodel.arrays import Bools, dense
+from hexmodel.arrays import Bools
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.culprits import culprits
 from hexmodel.graph.text.wording import clause_text, listed, named_clauses, named_rules
-from hexmodel.rows.targets import Label, Signs
+from hexmodel.rows.targets import KnownSigns, Label, Signs, true_of
 
 
-def breaks_rule(rules: Rules, signs: Signs) -> Bools:
+def breaks_rule(rules: Rules, signs: Signs | KnownSigns) -> Bools:
     """Whether each row breaks a rule, however its unknown entries are filled in."""
-    closed = rules.close(signs > 0)
-    implied_but_false = closed.multiply(signs < 0)
-    true_but_excluded = closed.multiply(closed @ rules.excluded)
-    broken = (implied_but_false + true_but_excluded).sum(axis=1) > 0
+    closed = rules.close(true_of(signs))
+    implied_but_false = closed != signs.true if isinstance(signs, KnownSigns) else closed.multiply(signs < 0)
+    broken = (implied_but_false.sum(axis=1) > 0) | (rules.rivals.clashes(closed) > 0)
     if not rules.clauses:
         return broken
     # Filling in with false is best for the pairs. Where that leaves a clause unmet, another filling may meet it.
-    unmet = rules.breaks_clause(dense(closed).T)
+    unmet = rules.sets_break_clause(closed)
+    if isinstance(signs, KnownSigns):
+        return broken | unmet
     in_doubt = np.flatnonzero(unmet & ~broken & ~signs.all(axis=1))
     if len(in_doubt):
         completer = Completer(rules)
@@ -41,9 +42,9 @@ def fault_of_row(rules: Rules, labels: Sequence[Label], signs: Signs) -> str:
                 f"has {labels[child]!r} but not {labels[ancestor]!r}, which it implies. "
                 "Add the label (graph.close(Y) does) or drop the rule."
             )
-    both_true = np.isin(rules.exclusions, implied).all(axis=1)
-    if both_true.any():
-        i, j = rules.exclusions[both_true][0]
+    closure = np.unique(implied)
+    if pair := rules.rivals.among(closure).first():
+        i, j = closure[pair]
         return f"has both {labels[i]!r} and {labels[j]!r}, which exclude each other. Correct the row or drop the rule."
     demand = Demand.of_row(signs)
     closed = set(implied.tolist())
