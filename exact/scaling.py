@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.room import eased_regularization, gap_unit
+from hexmodel.certificate.room import eased_regularization, gap_scale
 from hexmodel.problem import Problem, program_of
 
 #: Rows with this share of nonzero entries have no sparsity for a rotation to spoil.
@@ -56,7 +56,7 @@ def next_scaling(problem: Problem, last: Scaling, rough: Rough, tol: float, *, t
     Q = rough.theta[n:, n:]
     blocks = rough.theta[:n, :n], Q if turn_labels else np.diag(Q.diagonal())
     T = last.T @ block_diag(*(_root(block, turn_labels) for block in blocks))
-    cost = max(gap_unit(program), rough.objective) / program.n_rows
+    cost = gap_scale(program, rough.objective) / program.n_rows
     regularization = eased_regularization(program, rough.objective, rough.model.trace(), tol)
     return Scaling(T, cost, regularization, _CAP * np.maximum(np.abs(rough.slopes).sum(axis=1), cost))
 

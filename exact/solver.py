@@ -13,7 +13,7 @@ from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
 from hexmodel.certificate.kkt import Evidence, certified
-from hexmodel.certificate.room import best_multiple, gap_unit
+from hexmodel.certificate.room import best_multiple, gap_scale, solver_gap
 from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of, require_sound
@@ -124,7 +124,6 @@ class _Answers:
         self._tol = tol
         self._started = started
         self._reduced = presolve(program_of(problem))
-        self._unit = gap_unit(program_of(problem))
         self._objective = np.inf
         self._lower_bound = 0.0
         self._scaling = first_scaling(problem, *features_of(problem))
@@ -138,7 +137,7 @@ class _Answers:
         """The gap so far, which is relative down to the weight of one row."""
         if not self.history:
             return np.inf
-        return relative_gap(self._objective / self._unit, self._lower_bound / self._unit)
+        return solver_gap(program_of(self._problem), self._objective, self._lower_bound)
 
     def rescale(self, *, turn_labels: bool) -> None:
         """Write the program again, in units that suit the last answer, if there has been one."""
@@ -207,7 +206,7 @@ def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float)
         return best_multiple(reduced, B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
 
     whole, objective = at_rank(B.shape[1])
-    most = objective + allowance * max(gap_unit(program), objective)
+    most = objective + allowance * gap_scale(program, objective)
     return next((found for found in map(at_rank, range(B.shape[1])) if found[1] <= most), (whole, objective))
 
 

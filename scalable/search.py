@@ -10,7 +10,7 @@ from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
 from hexmodel.certificate.kkt import Evidence
-from hexmodel.certificate.room import best_multiple, eased_regularization, gap_unit
+from hexmodel.certificate.room import best_multiple, eased_regularization, gap_scale, solver_gap
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
@@ -97,7 +97,7 @@ class Search:
 
     def gap_to(self, bound: float) -> float:
         """Return how far the best objective is above a bound, relative to its size."""
-        return (self.objective - bound) / self._size(self.objective)
+        return solver_gap(self.program, self.objective, bound)
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
         """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
@@ -140,8 +140,8 @@ class Search:
             dual=dual,
             spectrum=spectrum,
             estimated_bound=estimated_bound,
-            primal_gap=abs(objective - lagrangian_value) / self._size(objective),
-            dual_gap=abs(lagrangian_value - at_this_rank) / self._size(objective),
+            primal_gap=abs(objective - lagrangian_value) / gap_scale(program, objective),
+            dual_gap=abs(lagrangian_value - at_this_rank) / gap_scale(program, objective),
             violation=float(self.lagrangian.residuals(self.point).max(initial=0)),
         )
         if self._uncertified is None or estimated_bound > self._uncertified.estimated_bound:
@@ -218,7 +218,7 @@ class Search:
             return model, program.objective(model)
 
         whole, objective = without_shortest(0)
-        allowance = _TRIM_COST * self.tol * self._size(objective)
+        allowance = _TRIM_COST * self.tol * gap_scale(program, objective)
         spare = int(np.sum(program.regularization * np.cumsum(squared_lengths) <= _TRIM_CANDIDATES * allowance))
         while spare:
             trimmed, trimmed_objective = without_shortest(spare)
@@ -226,9 +226,6 @@ class Search:
                 return trimmed, trimmed_objective
             spare //= 2
         return whole, objective
-
-    def _size(self, objective: float) -> float:
-        return max(gap_unit(self.program), objective)
 
     def _of_Z(self, shifted: float) -> float:
         """Turn an eigenvalue of Z/λ + I into one of Z."""

@@ -16,12 +16,17 @@ _MOST_EASING = 1 / 2
 _ENLARGEMENTS = (0, *np.logspace(-8, -2, 7))
 
 
-def gap_unit(program: Program) -> float:
-    """Return the objective below which a solver's gap is absolute: 1, or one row's weight if that is less.
+def gap_scale(program: Program, objective: float) -> float:
+    """Return what a solver's gap is a share of: the objective, but at least 1, or one row's weight if that is less.
 
     The reported gap is absolute below 1, so with tiny weights any model would meet it.
     """
-    return min(1.0, program.mean_weight) or 1.0
+    return max(min(1.0, program.mean_weight) or 1.0, objective)
+
+
+def solver_gap(program: Program, objective: float, bound: float) -> float:
+    """Return the gap that a solver aims to bring within `tol`."""
+    return (objective - bound) / gap_scale(program, objective)
 
 
 def eased_regularization(program: Program, objective: float, trace: float, tol: float) -> float:
@@ -30,7 +35,7 @@ def eased_regularization(program: Program, objective: float, trace: float, tol: 
     Its duals have Z + λI ⪰ (λ − λ′)I, which leaves room for their errors, and bound the optimum (λ − λ′)·tr θ lower.
     That is far cheaper than scaling the duals where λ·tr θ is a small part of the objective.
     """
-    affordable = _FOR_EASING * tol * max(gap_unit(program), objective)
+    affordable = _FOR_EASING * tol * gap_scale(program, objective)
     most = _MOST_EASING * program.regularization
     return program.regularization - (most if most * trace <= affordable else affordable / trace)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hexmodel.certificate.room import gap_unit
+from hexmodel.certificate.room import solver_gap
 from hexmodel.errors import SolverError
 from hexmodel.problem import program_of
-from hexmodel.solution import Solution, relative_gap
+from hexmodel.solution import Solution
 from validation.cases.hard_problems import KINDS, LOSSES, HardProblem, hard_problems
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank
 from validation.intervals import overlap
@@ -32,8 +32,7 @@ class _Outcome:
         """With tiny weights any model meets an absolute gap, so this one is relative down to one row's weight."""
         if (solution := self.solutions.get(solver)) is None:
             return False
-        unit = gap_unit(program_of(self.hard.problem))
-        return relative_gap(solution.objective / unit, solution.lower_bound / unit) <= TOL
+        return solver_gap(program_of(self.hard.problem), solution.objective, solution.lower_bound) <= TOL
 
 
 def judge_hard_problems(rng: np.random.Generator, count: int = COUNT) -> list[Finding]:
