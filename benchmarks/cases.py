@@ -9,7 +9,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,8 +22,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 import hexembed
-from benchmarks import taxonomy
+from benchmarks import commands, taxonomy
 from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, with_small_indices
+from benchmarks.figures import Figure, ratio
 from benchmarks.generated import documents, hierarchy, texts
 from benchmarks.timing import best_times, timed
 from hexembed import (
@@ -44,29 +45,6 @@ from hexmodel.problem import program_of
 from hexmodel.rows.threads import threads_over_blocks
 from scalable.start import first_lagrangian, first_point
 from validation import checker
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A measurement, what it was made from, and the range in which it should lie."""
-
-    what: str
-    value: float
-    detail: str = ""
-    at_most: float = np.inf
-    at_least: float = -np.inf
-
-    def __str__(self) -> str:
-        target = f"≤ {self.at_most:g}" if self.at_most < np.inf else f"≥ {self.at_least:.3g}"
-        verdict = "met" if self.at_least <= self.value <= self.at_most else "MISSED"
-        judged = f"{target:>8} {verdict:<6}" if np.isfinite([self.at_most, self.at_least]).any() else " " * 15
-        return f"  {self.what:<46}{self.value:>9.3g} {judged}  {self.detail}".rstrip()
-
-
-def ratio(what: str, ours: float, peer: float, **target: float) -> Figure:
-    """Return one time over another."""
-    unit, name = (1000, "ms") if max(ours, peer) < 0.1 else (1, "s")
-    return Figure(what, ours / peer, f"{unit * ours:.3g} {name} / {unit * peer:.3g} {name}", **target)
 
 
 def default_problem(X: Matrix, Y: Any, graph: LabelGraph) -> Problem:
@@ -342,3 +320,4 @@ def cluster() -> Iterator[Figure]:
 
 
 ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, google, checking, start, cluster]
+ALL += commands.ALL
