@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # One process a core, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8
 
-.PHONY: demo test test-slow lint install clean
+.PHONY: demo test test-slow test-extras lint install clean
 
 demo: install
 	$(BIN)/hexembed compare
@@ -14,6 +14,9 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+test-extras: install $(VENV)/.torch $(VENV)/.text
+	HEXEMBED_NEEDS_EXTRAS=1 $(PYTEST) -m 'torch or text'
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,7 +30,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # A stamp for each extra, so that pip runs again only when the dependencies change.
-$(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.dev $(VENV)/.torch $(VENV)/.text: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
 

@@ -12,6 +12,7 @@ import matplotlib
 import pytest
 
 import hexembed
+from tests.extras import marks_for
 
 matplotlib.use("Agg")
 
@@ -29,7 +30,21 @@ def blocks(page):
 def marked(page):
     """Each command starts Python afresh, so a page of many is slow."""
     n_commands = sum(language == "sh" for language, _ in blocks(page))
-    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (n_commands > 3))
+    extras = marks_for("\n".join(code for _, code in blocks(page)))
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (n_commands > 3) + extras)
+
+
+def with_examples(paths):
+    """A module's examples need the extras that they, its imports or its own name speak of."""
+    for path in paths:
+        text = path.read_text(encoding="utf-8")
+        if ">>> " in text:
+            code = re.findall(r"^(?:\s*>>> |import |from (?!hex)).*", text, re.MULTILINE)
+            yield pytest.param(path, id=path.stem, marks=marks_for("\n".join([module_name(path), *code])))
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
@@ -65,8 +80,7 @@ def test_the_api_page_has_every_public_name():
     assert set(hexembed.__all__) <= named
 
 
-@pytest.mark.parametrize("path", [p for p in SOURCES if ">>> " in p.read_text(encoding="utf-8")], ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", list(with_examples(SOURCES)))
 def test_the_examples_in_docstrings(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"))
-    assert doctest.testmod(module).failed == 0
+    assert doctest.testmod(importlib.import_module(module_name(path))).failed == 0
