@@ -27,7 +27,7 @@ def amazon_commands() -> Iterator[Figure]:
     flat = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
     (peer,) = best_times(partial(flat.fit, texts, leaves), repeats=3)
     with tempfile.TemporaryDirectory() as folder:
-        options = "--text Title,Text --labels Cat1,Cat2,Cat3 --exclude-siblings --json".split()
+        options = ["--text", "Title,Text", "--labels", "Cat1,Cat2,Cat3", "--exclude-siblings", "--json"]
         command = [sys.executable, "-m", "hexembed", "fit", str(path), *options, "-o", str(Path(folder, "model"))]
         for name, method, limit in ("--wrap svm", ["--wrap", "svm"], 6), ("the default", [], 20):
             seconds, run = timed(partial(subprocess.run, command + method, capture_output=True, check=True))
