@@ -56,22 +56,32 @@ def suggest_exactly_one(data: Dataset, method: str) -> None:
 
 
 def fit(
-    data: Dataset, output: str | None, *, method: str, seed: int, wrap: str | None = None, **settings: Any
+    data: Dataset,
+    output: str | None,
+    *,
+    method: str,
+    seed: int,
+    wrap: str | None = None,
+    text_model: str | None = None,
+    text_prompt: str | None = None,
+    **settings: Any,
 ) -> tuple[Pipeline, bool]:
     """Train a model and save it. Return it, and whether Ctrl-C cut the training short."""
+    encoder = FeatureEncoder(text_model=text_model, text_prompt=text_prompt)
+    X = encoder.fit_transform(data.X)  # A text model may take minutes, in which Ctrl-C must abort at once.
     if wrap:
         svm = LinearSVC(random_state=seed % 2**32)  # scikit-learn's seeds have 32 bits
         settings["estimator"] = svm if wrap == "svm" else default_logistic_regression()
     if on_terminal() and (wrap or method == "inference"):
         tell("Fitting the linear classifier...")
     classifier = _CLASSIFIERS[method](data.graph, random_state=seed, **settings)
-    model = make_pipeline(FeatureEncoder(), classifier)
+    model = make_pipeline(encoder, classifier)
     # A classifier with no callback has no best model so far, so Ctrl-C aborts at once.
     can_stop = "callback" in classifier.get_params()
     with _deferred_interrupt() if can_stop else nullcontext(threading.Event()) as pressed:
         if can_stop:
             classifier.set_params(callback=lambda progress: pressed.is_set(), verbose=on_terminal())
-        model.fit(data.X, data.Y)
+        classifier.fit(X, data.Y)
         if can_stop:
             classifier.set_params(callback=None, verbose=False)
         model.schema_ = data.schema

@@ -1,5 +1,7 @@
 """The scikit-learn transformer that checks its input and applies an `Encoding`."""
 
+import inspect
+import os
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -11,8 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hexembed.features.doubts import warn_of_lookalike_categories, warn_of_unknown_rows
+from hexembed.features.embedding import Reader
 from hexembed.features.encoding import Encoding
 from hexembed.features.frames import dicts_as_frame, is_frame
+from hexembed.io.wording import option
 from hexmodel.arrays import Matrix, as_count
 from hexmodel.errors import InputError
 
@@ -39,6 +43,14 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         The fewest and the most neighbouring words that make a term of a text. (1, 2) adds pairs such as "not good".
     min_df : int, default 1
         A term of a text is kept only if this many training rows have it.
+    text_model : str or path-like, optional
+        A sentence-transformers model, by its name on the hub or its folder. Its embedding of each row's text is put
+        beside the words, and the two share the row's length equally. It needs the extra ``text``. The fitted encoder
+        keeps the model's name and fingerprint, and refuses other weights.
+    text_prompt : str, optional
+        What that model wants before each text, such as "query: ". By default, any that the model declares.
+    verbose : bool, optional
+        Whether to show that model's progress on standard error. By default, only on a terminal.
 
     Attributes
     ----------
@@ -53,28 +65,46 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
     """
 
     _encoding: Encoding
-    # For the pickles and subclasses of release 0.1.0, which had no settings.
+    # For the pickles and subclasses of releases that lacked these settings.
     ngram_range: tuple[int, int] = (1, 1)
     min_df: int = 1
+    text_model: str | os.PathLike[str] | None = None
+    text_prompt: str | None = None
+    verbose: bool | None = None
 
-    def __init__(self, *, ngram_range: tuple[int, int] = (1, 1), min_df: int = 1) -> None:
+    def __init__(
+        self,
+        *,
+        ngram_range: tuple[int, int] = (1, 1),
+        min_df: int = 1,
+        text_model: str | os.PathLike[str] | None = None,
+        text_prompt: str | None = None,
+        verbose: bool | None = None,
+    ) -> None:
         self.ngram_range = ngram_range
         self.min_df = min_df
+        self.text_model = text_model
+        self.text_prompt = text_prompt
+        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the kind of each column, its imputation and scale, and the categories and vocabulary."""
-        self.__dict__.pop("_encoding", None)  # a fit that fails leaves nothing to transform with
-        settings = checked_settings(self.ngram_range, self.min_df)
-        X = self._checked(dicts_as_frame(X), reset=True)
-        self._encoding = Encoding.learn(X, *settings)
-        warn_of_lookalike_categories(self._encoding, X)
+        self._learn(X)
         return self
 
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Matrix:
+        """Return what `fit` and then `transform` would, but read each text only once."""
+        if fit_params or _overrides(type(self), "fit", "transform"):
+            return super().fit_transform(X, y, **fit_params)
+        X, encoded = self._learn(X)
+        warn_of_unknown_rows(self._encoding, X, encoded)
+        return encoded
+
     def transform(self, X: Any) -> Matrix:
-        """Return the encoded rows: the numeric columns, and then the terms of each other column."""
+        """Return the encoded rows: the numeric columns, the terms of each other column, and any embedding."""
         encoding = encoding_of(self)
         X = self._checked(dicts_as_frame(X, self), reset=False)
-        encoded = encoding.encode(X)
+        encoded = encoding.encode(X, reader_of(self))
         warn_of_unknown_rows(encoding, X, encoded)
         return encoded
 
@@ -90,7 +120,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
         numbers = np.delete(np.array(names, dtype=object), encoding.string_columns)
         terms = [f"{names[column.column]}={term}" for column in encoding.terms for term in column.terms]
-        return np.array([*numbers, *terms], dtype=object)
+        return np.array([*numbers, *terms, *(f"embedding[{k}]" for k in range(encoding.n_embedded))], dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_encoding")
@@ -106,6 +136,16 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         if "_sparse" in state:  # release 0.1.0 kept the encoding's parts apart
             state["_encoding"] = Encoding(state.pop("_numbers"), state.pop("_terms"), state.pop("_sparse"))
         super().__setstate__(state)
+
+    def _learn(self, X: Any) -> tuple[Any, Matrix]:
+        """Fit, and return the rows as they were checked and as they are encoded."""
+        self.__dict__.pop("_encoding", None)  # a fit that fails leaves nothing to transform with
+        settings = checked_settings(self.ngram_range, self.min_df)
+        reader = reader_of(self)
+        X = self._checked(dicts_as_frame(X), reset=True)
+        self._encoding, encoded = Encoding.learn(X, *settings, reader)
+        warn_of_lookalike_categories(self._encoding, X)
+        return X, encoded
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         try:
@@ -130,6 +170,18 @@ def checked_settings(ngram_range: Any, min_df: Any) -> tuple[tuple[int, int], in
     if not is_pair or not 1 <= ngram_range[0] <= ngram_range[1]:
         raise InputError(f"ngram_range must be the fewest and the most words, such as (1, 2); got {ngram_range!r}.")
     return (int(ngram_range[0]), int(ngram_range[1])), as_count(min_df, "min_df")
+
+
+def reader_of(encoder: FeatureEncoder) -> Reader:
+    """Return an encoder's settings for its text model, or refuse them."""
+    name = os.fspath(encoder.text_model) if isinstance(encoder.text_model, os.PathLike) else encoder.text_model
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise InputError(f"{option('text_model')} must be a model's name on the hub, or its folder; got {name!r:.80}.")
+    if not isinstance(encoder.text_prompt, str | None):
+        raise InputError(f"text_prompt must be a string such as 'query: '; got {encoder.text_prompt!r:.80}.")
+    if name is None and encoder.text_prompt is not None:
+        raise InputError(f"{option('text_prompt')} is for a text model. Add {option('text_model')}, or leave it out.")
+    return Reader(name, encoder.text_prompt, encoder.verbose)
 
 
 def encoding_of(encoder: FeatureEncoder) -> Encoding:
@@ -159,6 +211,13 @@ def fitted_encoder(encoding: Encoding, names: Sequence[str], **settings: Any) ->
     if names:
         encoder.feature_names_in_ = np.array(names, dtype=object)
     return encoder
+
+
+def _overrides(kind: type, *methods: str) -> bool:
+    """Whether a user's subclass has its own form of one of these methods, which must then be called."""
+    return any(
+        inspect.unwrap(getattr(kind, name)) is not inspect.unwrap(vars(FeatureEncoder)[name]) for name in methods
+    )
 
 
 def _has_text(X: Any) -> bool:

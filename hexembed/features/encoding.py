@@ -1,20 +1,23 @@
 """All that a `FeatureEncoder` learns, and the rows that it makes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
-from hexembed.features.frames import holds_numbers, is_frame, numbers_in
+from hexembed.features.embedding import Reader, TextEmbedding
+from hexembed.features.frames import holds_numbers, is_frame, numbers_in, strings_in
 from hexembed.features.numbers import NumericColumns
 from hexembed.features.terms import TermColumn
-from hexmodel.arrays import Matrix, dense, with_narrow_indices
+from hexmodel.arrays import Floats, Matrix, dense, with_narrow_indices
 from hexmodel.errors import InputError
 
 #: Output with a smaller share of nonzero entries is sparse, on which the solver is faster.
 SPARSE_BELOW = 0.2
+#: A text model's share of a row's squared length. Saved models rely on it.
+EMBEDDING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,28 @@ class Encoding:
     numbers: NumericColumns
     terms: list[TermColumn]
     sparse: bool
+    #: A text model's embedding of the text columns, which comes last. Older pickles rely on this default.
+    embedding: TextEmbedding | None = field(default=None, kw_only=True)
 
     @classmethod
-    def learn(cls, X: Any, ngram_range: tuple[int, ...], min_df: int) -> Self:
-        """Learn from a checked array, sparse matrix or DataFrame."""
+    def learn(cls, X: Any, ngram_range: tuple[int, ...], min_df: int, reader: Reader) -> tuple[Self, Matrix]:
+        """Learn from a checked array, sparse matrix or DataFrame, and encode it, reading each text only once."""
         strings = [column for column in range(X.shape[1]) if not holds_numbers(X, column)] if is_frame(X) else []
         numbers = NumericColumns.learn(_without(X, strings))
-        encoding = cls(numbers, [TermColumn.learn(X, column, ngram_range, min_df) for column in strings], sparse=True)
+        learnt = [TermColumn.learn(X, column, ngram_range, min_df) for column in strings]
+        encoding = cls(numbers, [column for column, _ in learnt], sparse=True)
         if not encoding.n_outputs:
             settings = ", and min_df and ngram_range" if min_df > 1 or ngram_range[0] > 1 else ""
             raise InputError(f"Every feature is empty in every row. Check which columns are the features{settings}.")
-        if numbers.standardise and not strings:
-            return replace(encoding, sparse=False)
-        encoded = encoding.encode(X)
-        mostly_zero = bool(encoded.nnz < SPARSE_BELOW * math.prod(encoded.shape))
-        return replace(encoding, sparse=sparse.issparse(X) or mostly_zero)
+        vectors = None
+        if reader.name is not None:
+            texts = {column.column: strings_in(X, column.column) for column in encoding.terms if column.is_text}
+            embedding, vectors = TextEmbedding.learn(texts, reader)
+            encoding = replace(encoding, embedding=embedding)
+        encoded = encoding._joined(X, [terms for _, terms in learnt], vectors)
+        mostly_zero = sparse.issparse(encoded) and bool(encoded.nnz < SPARSE_BELOW * math.prod(encoded.shape))
+        encoding = replace(encoding, sparse=sparse.issparse(X) or mostly_zero)
+        return encoding, encoding._in_form(encoded)
 
     @property
     def n_inputs(self) -> int:
@@ -46,23 +56,38 @@ class Encoding:
 
     @property
     def n_outputs(self) -> int:
-        return self.numbers.count + sum(len(column.terms) for column in self.terms)
+        return self.numbers.count + sum(len(column.terms) for column in self.terms) + self.n_embedded
+
+    @property
+    def n_embedded(self) -> int:
+        return 0 if self.embedding is None else len(self.embedding.mean)
 
     @property
     def string_columns(self) -> list[int]:
         """The places of the columns that are not numeric."""
         return [column.column for column in self.terms]
 
-    def encode(self, X: Any) -> Matrix:
-        """Return the numeric columns, and then the terms of each other column."""
+    def encode(self, X: Any, reader: Reader) -> Matrix:
+        """Return the numeric columns, then the terms of each other column, and then the embedding."""
         if self.terms and not is_frame(X):
             raise InputError("The encoder was fitted on text or categories. Pass a DataFrame with those columns.")
-        encoded = self.numbers.encode(_without(X, self.string_columns))
-        terms = [_unit_rows(column.encode(X)) for column in self.terms]
-        if not self.numbers.standardise:
-            encoded = _unit_rows(sparse.hstack([encoded, *terms], format="csr"))
-        elif terms:
-            encoded = sparse.hstack([sparse.csr_array(encoded), _unit_rows(sparse.hstack(terms))], format="csr")
+        cells = {column: strings_in(X, column) for column in self.string_columns}
+        vectors = None if self.embedding is None else self.embedding.encode(cells, reader)
+        return self._in_form(self._joined(X, [column.encode(cells[column.column]) for column in self.terms], vectors))
+
+    def _joined(self, X: Any, terms: list[Matrix], vectors: Floats | None) -> Matrix:
+        """Standardised numbers stand apart. All else is scaled together to about unit length in each row."""
+        numbers = [self.numbers.encode(_without(X, self.string_columns))] if self.numbers.count else []
+        apart, together = (numbers, []) if self.numbers.standardise else ([], numbers)
+        together += map(_to_unit_rows, terms)
+        if not together:
+            return apart[0]
+        scaled = _to_unit_rows(_side_by_side(together))
+        if vectors is None:
+            return _side_by_side([*apart, scaled])
+        return _side_by_side([*apart, scaled * math.sqrt(1 - EMBEDDING_SHARE), vectors * math.sqrt(EMBEDDING_SHARE)])
+
+    def _in_form(self, encoded: Matrix) -> Matrix:
         return with_narrow_indices(encoded) if self.sparse else dense(encoded)
 
 
@@ -71,7 +96,16 @@ def _without(X: Any, strings: list[int]) -> Matrix:
     return numbers_in(X, sorted(set(range(X.shape[1])) - set(strings))) if is_frame(X) else X
 
 
-def _unit_rows(X: Matrix) -> Matrix:
-    """Scale sparse rows to unit length, first by their largest entry so that no square overflows."""
-    X = sparse.csr_array(X)
-    return sparse.csr_array(normalize(normalize(X, norm="max"))) if X.shape[1] else X
+def _side_by_side(blocks: list[Matrix]) -> Matrix:
+    blocks = [block if sparse.issparse(block) else sparse.csr_array(block) for block in blocks]
+    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+
+
+def _to_unit_rows(X: Any) -> Matrix:
+    """Scale CSR rows to unit length in place, first by their largest entry so that no square overflows."""
+    rows = np.arange(X.shape[0]).repeat(X.indptr[1:] - X.indptr[:-1])
+    largest = np.full(X.shape[0], np.nextafter(0, 1))
+    np.maximum.at(largest, rows, np.abs(X.data))
+    X.data /= largest[rows]
+    X.data /= np.sqrt(np.maximum(np.bincount(rows, X.data * X.data), 1))[rows]  # Only a row of zeros is below 1.
+    return X

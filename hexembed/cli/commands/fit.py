@@ -25,6 +25,13 @@ _OPTIONS_OF = {
 @click.option("--group", metavar="COLUMN", help="Hold out rows that are equal in this column together.")
 @options.training_data
 @click.option(
+    "--text-model",
+    metavar="NAME",
+    help="Add this sentence-transformers model's embedding of the text to the words. It is a name on the hub, such as "
+    "sentence-transformers/all-MiniLM-L6-v2, or a folder, and needs the extra `text`.",
+)
+@click.option("--text-prompt", metavar="TEXT", help="What that model wants before each text, if it does not say so.")
+@click.option(
     "--method",
     type=click.Choice(list(_OPTIONS_OF)),
     default="balls",

@@ -33,7 +33,7 @@ def test_settings_are_saved(tmp_path):
     model = make_pipeline(FeatureEncoder(ngram_range=(1, 2), min_df=2), HexClassifier(TREES))
     save(model.fit(NOTES, ["oak", "elm", "elm", "oak"]), tmp_path / "model")
     loaded = load(tmp_path / "model")
-    assert loaded[0].get_params() == {"ngram_range": (1, 2), "min_df": 2}
+    assert loaded[0].get_params() == model[0].get_params()
     assert_allclose(loaded.decision_function(NOTES), model.decision_function(NOTES))
 
 
