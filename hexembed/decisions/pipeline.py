@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hexembed.decisions.beliefs import Ranked
 from hexembed.decisions.features import Weighted, numbered_features
+from hexembed.estimators.fitted.record import has_record
 from hexembed.features.encoder import FeatureEncoder, plain_feature_names
 from hexembed.features.frames import by_name, is_frame, numbers_in
 from hexmodel.rows.targets import Label
@@ -73,7 +74,8 @@ class Pipeline(pipeline.Pipeline):
         return encoded_by(self, self._in_order(X))
 
     def _in_order(self, X: Any) -> Any:
-        check_is_fitted(self)
+        if not has_record(self.steps[-1][1]):
+            check_is_fitted(self)
         if hasattr(self, "feature_names_in_"):
             return by_name(X, list(self.feature_names_in_))
         # A file of numbers alone is fitted as an array, and only the schema has its names.

@@ -33,7 +33,11 @@ def warn_of_lookalike_categories(encoding: Encoding, X: Any) -> None:
 
 def warn_of_unknown_rows(encoding: Encoding, X: Any, encoded: Matrix) -> None:
     """Point out rows that hold words or categories, and yet encode to nothing."""
-    if not encoding.terms or not len(blank := np.flatnonzero(abs(encoded).sum(axis=1) == 0)):
+    if not encoding.terms:
+        return
+    # The encoder stores no zeros.
+    sizes = encoded.indptr[1:] - encoded.indptr[:-1] if sparse.issparse(encoded) else encoded.any(axis=1)
+    if not len(blank := np.flatnonzero(sizes == 0)):
         return
     rows = zip(*(strings_in(X.iloc[blank], column) for column in encoding.string_columns), strict=True)
     if unknown := [text for cells in rows if (text := " ".join(cells).strip())]:

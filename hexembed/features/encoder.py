@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hexembed.features.doubts import warn_of_lookalike_categories, warn_of_unknown_rows
 from hexembed.features.embedding import Reader
 from hexembed.features.encoding import Encoding
-from hexembed.features.frames import dicts_as_frame, is_frame
+from hexembed.features.frames import dicts_as_frame, has_columns, is_frame
 from hexembed.io.wording import option
 from hexmodel.arrays import Matrix, as_count
 from hexmodel.errors import InputError
@@ -153,7 +153,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
                 return validate_data(
                     self, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan"
                 )
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            if reset or not has_columns(X, getattr(self, "feature_names_in_", ())):
+                validate_data(self, X, reset=reset, skip_check_array=True)
         except OverflowError:
             raise InputError("X has a number that is too large for a float. Scale it, or leave it out.") from None
         except ValueError as error:
@@ -186,7 +187,8 @@ def reader_of(encoder: FeatureEncoder) -> Reader:
 
 def encoding_of(encoder: FeatureEncoder) -> Encoding:
     """Return what a fitted encoder has learnt."""
-    check_is_fitted(encoder)
+    if not hasattr(encoder, "_encoding"):
+        check_is_fitted(encoder)
     return encoder._encoding
 
 

@@ -1,8 +1,9 @@
 """Take numbers and strings out of a pandas DataFrame, and make one of rows that are dicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -19,6 +20,12 @@ MAX_LISTED = 10
 def is_frame(X: Any) -> bool:
     """Whether X is a DataFrame, without importing pandas."""
     return hasattr(X, "iloc") and X.ndim == 2
+
+
+def has_columns(frame: Any, names: Iterable[str]) -> bool:
+    """Whether a DataFrame has just these columns, in this order, and at least one."""
+    columns = frame.columns.tolist()
+    return bool(columns) and all(isinstance(name, str) for name in columns) and columns == list(names)
 
 
 def dicts_as_frame(X: Any, fitted: Any = None) -> Any:
@@ -50,15 +57,32 @@ def by_name(X: Any, names: list[str]) -> Any:
         X = [dict(X)]
         if several := [name for name in names if _is_several(X[0].get(name))]:
             raise InputError(f"A dict is one row, but {several[0]!r} has several values. Put columns in a DataFrame.")
+    if _has_dicts(X) and all(isinstance(row, Mapping) and all(name in row for name in names) for row in X):
+        return _picked(X, names)
     frame = dicts_as_frame(X)
-    if not is_frame(frame):
-        return X
+    if not is_frame(frame) or has_columns(frame, names):
+        return frame
     if missing := [name for name in names if name not in frame.columns]:
         spare = set(frame.columns) - set(names)
         listed = ", ".join(f"{name!r}{did_you_mean(name, spare)}" for name in missing[:MAX_LISTED])
         more = f" and {len(missing) - MAX_LISTED:,} more" if len(missing) > MAX_LISTED else ""
         raise InputError(f"X lacks {listed}{more}, which training had. Add each, with None where there is no value.")
     return frame[names]
+
+
+def _picked(rows: Sequence[Mapping[str, Any]], names: list[str]) -> Any:
+    """A DataFrame of these keys, which every row has. pandas' own way with dicts takes longer than predicting does."""
+    import pandas as pd
+
+    cells = np.fromiter((row[name] for row in rows for name in names), object).reshape(len(rows), len(names))
+    return pd.DataFrame(cells, columns=_index_of(tuple(names)), dtype=object, copy=False)
+
+
+@lru_cache(maxsize=16)
+def _index_of(names: tuple[str, ...]) -> Any:
+    import pandas as pd
+
+    return pd.Index(names, dtype=object)
 
 
 def _has_dicts(X: Any) -> bool:
@@ -101,6 +125,8 @@ def numbers_in(frame: Any, columns: Sequence[int]) -> Floats:
 def strings_in(frame: Any, column: int) -> list[str]:
     """Return a column's cells, empty where missing. 1.0 is spelt 1, since a gap turns whole numbers into floats."""
     cells = frame.iloc[:, column]
+    if set(map(type, listed := cells.tolist())) == {str}:
+        return listed
     return [
         "" if missing else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
         for cell, missing in zip(cells, cells.isna(), strict=True)

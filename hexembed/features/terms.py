@@ -81,7 +81,10 @@ class TermColumn:
 
     def _weighted(self, counts: Ints, places: Ints, starts: Ints) -> Matrix:
         values = (np.log(counts) + 1) * self._weights[places]
-        return sparse.csr_array((values, places, starts), shape=(len(starts) - 1, len(self.terms)))
+        index = sparse.get_index_dtype(maxval=max(len(places), len(self.terms)))
+        return sparse.csr_array(
+            (values, places.astype(index), starts.astype(index)), shape=(len(starts) - 1, len(self.terms))
+        )
 
     def _analyzer(self) -> Any:
         if not self.is_text:

@@ -83,12 +83,12 @@ class Rivals:
         return len(self.pairs) + sum(n_pairs_in(len(group)) for group in self.groups)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Rivals)
-            and np.array_equal(self.counts, other.counts)
-            and bool(other.between(*self.pairs.T).all())
-            and all(map(other.all_exclude, self.groups))
-        )
+        if not isinstance(other, Rivals) or not np.array_equal(self.counts, other.counts):
+            return False
+        # A model that was loaded twice comes here at every prediction, to find what was built for its graph.
+        if np.array_equal(self.pairs, other.pairs) and np.array_equal(self.group_of, other.group_of):
+            return True
+        return bool(other.between(*self.pairs.T).all()) and all(map(other.all_exclude, self.groups))
 
     def __hash__(self) -> int:
         return hash(self.counts.tobytes())

@@ -10,6 +10,7 @@ from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
+from hexmodel.inference.best_path import BestPath
 from hexmodel.inference.components import components, illegal_rows
 from hexmodel.inference.enumeration import Enumeration
 from hexmodel.inference.integer_program import IntegerProgram
@@ -24,7 +25,7 @@ CACHED_GRAPHS = 16
 
 def _tree_or_program(rules: Rules) -> Solver:
     try:
-        return JunctionTree(rules)
+        return BestPath.of(rules) or JunctionTree(rules)
     except ProblemTooLargeError:
         return IntegerProgram(rules)
 
@@ -52,7 +53,8 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
         What is built for a graph on the first call is kept for later ones.
     method : {"auto", "junction_tree", "milp", "enumeration"}
         All are exact, up to the rounding of a row's sums. "auto" gives each connected component of the graph
-        a junction tree if that is within its limits, and an integer program otherwise.
+        a junction tree if that is within its limits, and an integer program otherwise. Where a legal set is one
+        path, it passes the tree's messages a level at a time.
 
     Returns
     -------

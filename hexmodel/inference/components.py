@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hexmodel.arrays import Bools, Ints
+from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 from hexmodel.inference.row_blocks import row_blocks
 
@@ -19,14 +21,26 @@ def illegal_rows(rules: Rules, true: Bools) -> Ints:
     """Return the rows that break a rule. Here `true` has shape (n_labels, n_rows)."""
     bits = np.packbits(true, axis=1)  # eight rows to a byte
     child, parent = rules.implications.T
-    first, second = rules.rivals.pairs.T
-    broken = np.empty(bits.shape[1], dtype=np.uint8)
-    for rows in row_blocks(len(broken), len(child) + len(first)):
+    broken = _clashes(rules.rivals, bits)
+    for rows in row_blocks(len(broken), len(child)):
         block = bits[:, rows]
-        broken[rows] = np.bitwise_or.reduce(block[child] & ~block[parent])
-        broken[rows] |= np.bitwise_or.reduce(block[first] & block[second])
-    for group in rules.rivals.groups:
-        members = bits[group]
-        broken |= np.bitwise_or.reduce(members[1:] & np.bitwise_or.accumulate(members[:-1]))
+        broken[rows] |= np.bitwise_or.reduce(block[child] & ~block[parent])
     illegal = np.unpackbits(broken, count=true.shape[1]).view(bool)
     return np.flatnonzero(illegal | rules.breaks_clause(true) if rules.clauses else illegal)
+
+
+def clashing_rows(rivals: Rivals, true: Bools) -> Ints:
+    """Return the rows that break an exclusion. Here `true` has shape (n_labels, n_rows)."""
+    return np.flatnonzero(np.unpackbits(_clashes(rivals, np.packbits(true, axis=1)), count=true.shape[1]))
+
+
+def _clashes(rivals: Rivals, bits: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    first, second = rivals.pairs.T
+    broken = np.empty(bits.shape[1], dtype=np.uint8)
+    for rows in row_blocks(len(broken), len(first)):
+        block = bits[:, rows]
+        broken[rows] = np.bitwise_or.reduce(block.take(first, axis=0) & block.take(second, axis=0))
+    for group in rivals.groups:
+        members = bits[group]
+        broken |= np.bitwise_or.reduce(members[1:] & np.bitwise_or.accumulate(members[:-1]))
+    return broken

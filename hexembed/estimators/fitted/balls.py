@@ -4,19 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import agreeing, below_ancestors, on_side, reconciled
 from hexembed.estimators.probabilities.distributions import Distribution, OverSets
-from hexembed.estimators.wrapping.imitation import votes
 from hexembed.estimators.wrapping.scorers import Scorer
-from hexmodel.arrays import Bools, Floats, Ints, Matrix, dense
+from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import Proof, verify
-from hexmodel.graph import LabelGraph, broken_rows, rules_of
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
+from hexmodel.inference.components import clashing_rows, illegal_rows
 from hexmodel.margins import Margin
 from hexmodel.solution import Solution
 
@@ -64,11 +65,13 @@ class BallPredictor:
 
     def features(self, X: Any, graph: LabelGraph) -> Any:
         """Return rows as the balls see them: X itself, or the wrapped classifier's votes."""
-        return X if self.scorer is None else self._votes(self.scorer.scores(X), graph)
+        return X if self.scorer is None else _as_features(self._votes(self.scorer.scores(X), graph))
 
     def decide(self, X: Any, graph: LabelGraph) -> Ints:
         if self.distribution is None or not graph.clauses:
-            return self._decisions(self.features(X, graph), graph)
+            if self.scorer is None:
+                return self._decided_by_balls(X, graph)
+            return self._decided_by_votes(self.scorer.scores(X), graph)
         decisions, rough = self._decisions_and_rough_log_odds(X, graph)
         if (unmet := rules_of(graph).breaks_clause(decisions.T > 0)).any():
             decisions[unmet] = map_inference(self.distribution.potentials(rough[unmet], graph), graph)
@@ -98,25 +101,37 @@ class BallPredictor:
         """Verify the model that predicts at the margin of its constraints, or return None if it has none."""
         return verify(self.model, graph, margin=self.method.margin) if self.solution.constrained else None
 
-    def _votes(self, scores: Floats, graph: LabelGraph) -> Matrix:
-        cast = votes(scores, graph, self.trusted)
+    def _votes(self, scores: Floats, graph: LabelGraph) -> Bools:
+        cast = self._cast(scores, graph)
         if graph.clauses or not isinstance(self.distribution, OverSets):
             return cast
         # Balls that were written down would drop both of two rival paths, so the probabilities choose between them.
-        if not (torn := rules_of(graph).rivals.clashes(cast) > 0).any():
-            return cast
-        scores = scores.copy()
-        scores[torn] = self.distribution.log_odds(self.link(scores[torn]), graph)
-        return votes(scores, graph, self.trusted)
+        if len(torn := clashing_rows(rules_of(graph).rivals, cast.T)):
+            cast[torn] = self._cast(self.distribution.log_odds(self.link(scores[torn]), graph), graph)
+        return cast
 
-    def _decisions(self, features: Any, graph: LabelGraph) -> Ints:
+    def _cast(self, scores: Floats, graph: LabelGraph) -> Bools:
+        """What `imitation.votes` gives, but dense as the scores are: a sparse step costs more than a whole row does."""
+        cast = scores > 0
+        rows, labels = np.divmod(np.flatnonzero(cast & self.trusted), len(graph))
+        ancestors = rules_of(graph).ancestors
+        counts = ancestors.indptr[labels + 1] - ancestors.indptr[labels]
+        entries = np.arange(counts.sum()) + (ancestors.indptr[labels + 1] - counts.cumsum()).repeat(counts)
+        cast[rows.repeat(counts), ancestors.indices[entries]] = True
+        return cast
+
+    def _decided_by_votes(self, scores: Floats, graph: LabelGraph) -> Ints:
+        cast = self._votes(scores, graph)
         if not self.method.keeps_legal_votes:
-            return self.method.decisions(self.model.scores(features), graph)
+            return self._decided_by_balls(_as_features(cast), graph)
         # No arrangement of balls holds every legal set of every graph, so they decide only where they are needed.
-        decisions = dense(features.astype(np.int64))
-        if (broken := broken_rows(graph, 2 * decisions.astype(np.int8) - 1)).any():
-            decisions[broken] = self.method.decisions(self.model.scores(features[broken]), graph)
+        decisions = cast.astype(np.int64)
+        if len(broken := illegal_rows(rules_of(graph), cast.T)):
+            decisions[broken] = self._decided_by_balls(_as_features(cast[broken]), graph)
         return decisions
+
+    def _decided_by_balls(self, features: Any, graph: LabelGraph) -> Ints:
+        return self.method.decisions(self.model.scores(features), graph)
 
     def _decisions_and_rough_log_odds(self, X: Any, graph: LabelGraph) -> tuple[Ints, Floats]:
         """What the balls decide, and each label's log-odds before the rules have had a say."""
@@ -125,10 +140,16 @@ class BallPredictor:
             scores = ball_scores(mu, self.model.centers, self.model.gamma)
             return self.method.decisions(scores, graph), self.link(scores, mu)
         wrapped_scores = self.scorer.scores(X)
-        return self._decisions(self._votes(wrapped_scores, graph), graph), self.link(wrapped_scores)
+        return self._decided_by_votes(wrapped_scores, graph), self.link(wrapped_scores)
 
 
 def balls_of(classifier: Any) -> BallPredictor | None:
     """Return a fitted classifier's balls, or None if it predicts without any."""
     predictor = fitted_of(classifier).predictor
     return predictor if isinstance(predictor, BallPredictor) else None
+
+
+def _as_features(cast: Bools) -> Matrix:
+    """Sparse 0 and 1."""
+    rows, labels = np.divmod(np.flatnonzero(cast), cast.shape[1])
+    return sparse.csr_array((np.ones(len(rows)), labels, rows.searchsorted(np.arange(len(cast) + 1))), shape=cast.shape)

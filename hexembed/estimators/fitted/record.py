@@ -63,7 +63,8 @@ class Fitted:
 
 def fitted_of(classifier: Any) -> Fitted:
     """Return a classifier's record, or raise NotFittedError."""
-    check_is_fitted(classifier)
+    if not has_record(classifier):
+        check_is_fitted(classifier)
     return vars(classifier)[_KEY]
 
 

@@ -20,6 +20,8 @@ def checked_features(X: Any, columns: BaseEstimator, *, name: str, numeric: bool
     `columns` has the ``n_features_in_`` and ``feature_names_in_`` that X must match or, if `reset`, is given them.
     `name` is what messages call the estimator.
     """
+    if numeric and not reset and _is_ready(X, columns):
+        return with_narrow_indices(X)
     if numeric:
         X = dicts_as_frame(X, None if reset else columns)
         X = validate_data(columns, X, reset=reset, accept_sparse="csr", ensure_all_finite=False, estimator=name)
@@ -31,6 +33,14 @@ def checked_features(X: Any, columns: BaseEstimator, *, name: str, numeric: bool
     if getattr(X, "ndim", 2) != 1:
         validate_data(columns, X, reset=reset, skip_check_array=True)
     return X
+
+
+def _is_ready(X: Any, columns: BaseEstimator) -> bool:
+    """Whether scikit-learn's checks, which take longer than predicting one row does, would pass X on as it is."""
+    is_plain = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix) and X.dtype == np.float64 and X.ndim == 2
+    if not is_plain or hasattr(columns, "feature_names_in_"):
+        return False
+    return X.shape[0] > 0 and X.shape[1] == getattr(columns, "n_features_in_", None)
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def _pieces(knots: Floats) -> list[tuple[float, float]]:
 
 def _run(scores: Floats, low: float, high: float) -> Floats:
     """The part of the way from 0 to each score that lies within one piece."""
-    return np.clip(scores, low, high) - np.clip(0, low, high)
+    return np.minimum(np.maximum(scores, low), high) - min(max(0, low), high)
 
 
 def _parameter_maps(n_pieces: int, n_groups: int) -> tuple[Floats, Floats]:

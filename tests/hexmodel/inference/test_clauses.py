@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.toy_graphs import random_graph_with_clauses, tree
 from hexmodel.inference import METHODS, junction_tree, legal_sets, map_inference, narrowing, tree_decomposition
+from hexmodel.inference.best_path import BestPath
 from hexmodel.inference.best_sets import solvers
 from hexmodel.inference.junction_tree import JunctionTree
 
@@ -148,5 +149,6 @@ def test_exactly_one_on_a_tree_is_the_best_path():
     paths = pairs.close(np.eye(len(pairs))[-216:])
     graph = pairs.with_exactly_one(paths)
     scores = np.random.default_rng(0).normal(size=(30, len(graph)))
-    assert_array_equal(map_inference(scores, graph), paths[(scores @ paths.T).argmax(axis=1)])
-    assert [type(solve) for _, _, solve in solvers(graph, "auto")] == [JunctionTree]
+    for method in "auto", "junction_tree":
+        assert_array_equal(map_inference(scores, graph, method=method), paths[(scores @ paths.T).argmax(axis=1)])
+    assert [type(solve) for _, _, solve in solvers(graph, "auto")] == [BestPath]

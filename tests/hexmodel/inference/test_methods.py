@@ -14,6 +14,7 @@ from hexmodel.errors import ProblemTooLargeError, SolverError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.toy_graphs import exclusive_group, random_graph, tree
 from hexmodel.inference import junction_tree, map_inference, tree_decomposition
+from hexmodel.inference.best_path import BestPath
 from hexmodel.inference.best_sets import solvers
 from hexmodel.inference.enumeration import Enumeration
 from hexmodel.inference.integer_program import IntegerProgram
@@ -57,14 +58,16 @@ def test_a_grid_of_exclusions_is_a_chessboard():
     assert graph.decode(Y) == [list(range(0, 49, 2))]
 
 
-def test_a_large_exclusive_group_is_an_argmax():
+@pytest.mark.parametrize("method", ["auto", "junction_tree"])
+def test_a_large_exclusive_group_is_an_argmax(method):
     scores = np.random.default_rng(0).normal(size=(40, 300))
-    assert_array_equal(map_inference(scores, exclusive_group(300)), np.eye(300)[scores.argmax(axis=1)])
+    assert_array_equal(map_inference(scores, exclusive_group(300), method=method), np.eye(300)[scores.argmax(axis=1)])
 
 
 def test_auto_chooses_for_each_component():
     chosen = {len(labels): type(solve) for labels, _, solve in solvers(CAMPS, "auto")}
-    assert chosen == {40: IntegerProgram, 2: JunctionTree}
+    assert chosen == {40: IntegerProgram, 2: BestPath}
+    assert [type(solve) for _, _, solve in solvers(rooted(LabelGraph([0, 1])), "auto")] == [JunctionTree]
     scores = [[1] * 20 + [-1] * 10 + [3] * 10 + [-1, 2]]
     assert CAMPS.decode(map_inference(scores, CAMPS)) == [list(range(30, 42))]
 
