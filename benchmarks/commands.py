@@ -1,13 +1,16 @@
 """Cases of the speed benchmark that run whole commands, each in an interpreter of its own."""
 
+import csv
 import json
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -15,17 +18,20 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.datasets import AMAZON, default_folder
 from benchmarks.figures import Figure, ratio
+from benchmarks.generated import hierarchy, texts
+from benchmarks.taxonomy import run_command, write_rows
 from benchmarks.timing import best_times, timed
+from hexembed import write_graph
 
 
 def amazon_commands() -> Iterator[Figure]:
     """all 9,046 reviews with --exclude-siblings, start-up and saving included; against TF-IDF and a flat LinearSVC"""
     path = default_folder() / "amazon_reviews" / AMAZON
     reviews = pd.read_csv(path).fillna("")
-    texts = reviews["Title"] + " " + reviews["Text"]
+    words = reviews["Title"] + " " + reviews["Text"]
     leaves = reviews[["Cat1", "Cat2", "Cat3"]].agg(" > ".join, axis=1)
     flat = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
-    (peer,) = best_times(partial(flat.fit, texts, leaves), repeats=3)
+    (peer,) = best_times(partial(flat.fit, words, leaves), repeats=3)
     with tempfile.TemporaryDirectory() as folder:
         options = ["--text", "Title,Text", "--labels", "Cat1,Cat2,Cat3", "--exclude-siblings", "--json"]
         command = [sys.executable, "-m", "hexembed", "fit", str(path), *options, "-o", str(Path(folder, "model"))]
@@ -35,4 +41,33 @@ def amazon_commands() -> Iterator[Figure]:
             yield Figure(f"{name}: certified gap", json.loads(run.stdout)["solution"]["gap"], at_most=1e-2)
 
 
-ALL = [amazon_commands]
+def stream() -> Iterator[Figure]:
+    """peak memory for 1,000,000 rows against 10,000; generated texts of 10 words, and probabilities of 12 labels"""
+    graph = hierarchy(12, branching=3)
+    rows, leaves = texts(5000, graph, n_words=2000, words=10)
+    probabilities = np.random.default_rng(0).random((5000, len(graph))).round(4).astype(str).tolist()
+    with tempfile.TemporaryDirectory() as folder:
+        train, rules, model, new, out = (
+            Path(folder, name) for name in ("train.csv", "rules.hex", "m", "new.csv", "out")
+        )
+        write_rows(train, rows, leaves, graph)
+        write_graph(graph, rules)
+        run_command(
+            "fit", train, "--text", "text", "--labels", "category", "--graph", rules, "--wrap", "svm", "-o", model
+        )
+        for command, header, cells in (
+            (("predict", model, new, "--keep", "text"), ["text"], [[row] for row in rows]),
+            (("decode", new, "--graph", rules), [f"p({label})" for label in graph.labels], probabilities),
+        ):
+            runs = []
+            for n_rows in 10_000, 1_000_000:
+                with new.open("w", newline="", encoding="utf-8") as file:
+                    csv.writer(file).writerow(header)
+                    csv.writer(file).writerows(islice(cycle(cells), n_rows))
+                runs.append(run_command(*command, "-o", out))
+            few, many = runs
+            detail = f"{1000 * many.gigabytes:.0f} MB / {1000 * few.gigabytes:.0f} MB; {many.seconds:.0f} s"
+            yield Figure(f"{command[0]}: memory", many.gigabytes / few.gigabytes, detail, at_most=1.1)
+
+
+ALL = [amazon_commands, stream]

@@ -1,5 +1,6 @@
 """The options that say which decisions to make, and where to write them."""
 
+import sys
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -76,6 +77,10 @@ class Target:
     as_json: bool
     delimiter: str
     gzipped: bool
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.path is None and sys.stdout.isatty()
 
     @classmethod
     def checked(cls, output: str | None, form: str | None, *inputs: str) -> "Target":

@@ -6,7 +6,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from enum import IntEnum
 from functools import partial
 from typing import Any, NoReturn
@@ -89,7 +89,14 @@ def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -
     text = _worded(message)
     if text not in shown:  # A wrapped classifier would repeat itself for every label.
         shown.add(text)
-        tell(f"Warning: {text}")
+        with _bars_cleared():
+            tell(f"Warning: {text}")
+
+
+def _bars_cleared() -> AbstractContextManager[None]:
+    """Take any progress bar off its line while a message is written."""
+    bars = getattr(sys.modules.get("tqdm"), "tqdm", None)
+    return bars.external_write_mode(file=sys.stderr) if bars and on_terminal() else nullcontext()
 
 
 def _worded(warning: Warning | str) -> str:

@@ -1,23 +1,21 @@
 """What is said of each row, as values fit for JSON."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from hexembed.cli.decision_options import Wanted
-from hexembed.cli.reading import rows_of
-from hexembed.data.dataset import Dataset
-from hexembed.data.request import Kept
+from hexembed.cli.encoding import BatchEncoder
+from hexembed.data.request import Kept, Unlabelled
 from hexembed.decisions.beliefs import Beliefs, Ranked
 from hexembed.decisions.features import Weighted
-from hexembed.decisions.pipeline import encoded_by, feature_names_of
+from hexembed.decisions.pipeline import feature_names_of
 from hexembed.estimators.base import beliefs_of
 from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import fitted_of
+from hexembed.estimators.inputs.rows import take_rows
 from hexembed.saving import classifier_of
-from hexmodel.arrays import Floats, Ints, as_features
+from hexmodel.arrays import Floats, as_features
 from hexmodel.graph import LabelGraph, columns_of
 
 #: Rows times labels that are scored at once.
@@ -26,14 +24,15 @@ BATCH = 2**20
 Record: TypeAlias = dict[str, Any]
 
 
-def of_model(model: Any, data: Dataset, kept: Kept, wanted: Wanted, top_features: int | None) -> Iterator[Record]:
+def of_model(model: Any, chunks: Iterable[Unlabelled], wanted: Wanted, top_features: int | None) -> Iterator[Record]:
     """Yield a model's record for each row."""
     classifier = classifier_of(model)
     graph = classifier.graph_
     evidence = evidence_of(fitted_of(classifier)) if top_features else None
     names = feature_names_of(model) if top_features else []
-    for rows in _batches(len(data.Y), graph):
-        X = encoded_by(model, rows_of(data, rows).X)
+    encode = BatchEncoder(model)
+    for rows, (features, kept) in _batches(chunks, graph):
+        X = encode(features)
         records = _records(beliefs_of(classifier, X), rows, kept, wanted)
         if evidence and top_features:
             X = as_features(X)
@@ -41,14 +40,15 @@ def of_model(model: Any, data: Dataset, kept: Kept, wanted: Wanted, top_features
                 labels = columns_of(graph, record["predicted"], "The prediction")
                 record["top_features"] = weights(evidence.strongest(labels, names, top_features, X[[k]]))
         yield from records
+    encode.warn()
 
 
 def of_table(
-    values: Floats, believe: Callable[[Floats, LabelGraph], Beliefs], graph: LabelGraph, kept: Kept, wanted: Wanted
+    chunks: Iterable[Unlabelled], believe: Callable[[Floats, LabelGraph], Beliefs], graph: LabelGraph, wanted: Wanted
 ) -> Iterator[Record]:
     """Yield the record for each row of scores or probabilities."""
-    for rows in _batches(len(values), graph):
-        yield from _records(believe(values[rows], graph), rows, kept, wanted)
+    for rows, (values, kept) in _batches(chunks, graph):
+        yield from _records(believe(values, graph), rows, kept, wanted)
 
 
 def weights(features: Weighted) -> list[Record]:
@@ -66,16 +66,22 @@ def warn_if_threshold_yields(wanted: Wanted, graph: LabelGraph) -> None:
         )
 
 
-def _batches(n_rows: int, graph: LabelGraph) -> list[Ints]:
+def _batches(chunks: Iterable[Unlabelled], graph: LabelGraph) -> Iterator[tuple[range, Unlabelled]]:
+    """As many rows as are scored at once, with their numbers in the file."""
     step = max(1, BATCH // len(graph))
-    return np.split(np.arange(n_rows), range(step, n_rows, step))
+    n_done = 0
+    for X, kept in chunks:
+        numbers = range(n_done + 1, n_done + 1 + X.shape[0])
+        for rows in (slice(start, start + step) for start in range(0, len(numbers), step)):
+            yield numbers[rows], Unlabelled(take_rows(X, rows), {name: cells[rows] for name, cells in kept.items()})
+        n_done += len(numbers)
 
 
-def _records(beliefs: Beliefs, rows: Ints, kept: Kept, wanted: Wanted) -> list[Record]:
+def _records(beliefs: Beliefs, rows: range, kept: Kept, wanted: Wanted) -> list[Record]:
     graph = beliefs.graph
-    fields: dict[str, list[Any]] = {"row": (rows + 1).tolist()}
+    fields: dict[str, list[Any]] = {"row": list(rows)}
     if kept:
-        fields["kept"] = [{name: cells[row] for name, cells in kept.items()} for row in rows.tolist()]
+        fields["kept"] = [dict(zip(kept, cells, strict=True)) for cells in zip(*kept.values(), strict=True)]
     fields["predicted"] = graph.decode(beliefs.decide(threshold=wanted.threshold, back_off=wanted.back_off))
     if wanted.top_paths:
         fields["top_paths"] = _ranked(beliefs.top_paths(wanted.top_paths))

@@ -1,7 +1,8 @@
 """Read a data set from a file of any supported form."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,16 @@ from numpy.typing import NDArray
 
 from hexembed.data.description import description
 from hexembed.data.formats.recognition import open_data
-from hexembed.data.formats.svmlight import read_svmlight
+from hexembed.data.formats.svmlight import read_svmlight, svmlight_chunks
 from hexembed.data.label_names import read_label_names
 from hexembed.data.labels import indicator_matrix, own_graph, true_entries
 from hexembed.data.pruning import subgraph
-from hexembed.data.request import Contents, Kept, Request
+from hexembed.data.request import Contents, Request, Unlabelled
 from hexembed.data.schema import Schema, schema_and_graph
-from hexembed.data.tables.columns import read_table
+from hexembed.data.tables.columns import read_table, unlabelled_chunks
 from hexembed.data.tables.labels.choice import LABEL_HEADERS
 from hexembed.data.tables.table import Table
+from hexembed.io.chunks import Chunks
 from hexembed.io.formats import COLUMN_FORMS, DATA_FORMATS
 from hexembed.io.source import FilePath, Source
 from hexembed.io.wording import option
@@ -152,7 +154,7 @@ def read_dataset(
         names, base = read_label_names(label_names)
         request = replace(request, label_names=names, label_base=base)
     if like is not None:
-        return _read_like(path, request, *schema_and_graph(like))[0]
+        return _read_like(path, request, *schema_and_graph(like))
     if request.skip_labels:
         raise InputError("labels=False needs like=, the training data or model that says what the labels are.")
     return _read_first(path, request, prune)
@@ -162,7 +164,7 @@ def _read_first(path: Any, request: Request, prune: bool) -> Dataset:
     source, opened = _opened(path, request)
     if not (request.graph or request.labels) and (companion := _mulan_companion(source)):
         request = replace(request, graph=read_graph(companion))
-    X, labels, schema, groups, _ = _contents(opened, request)
+    X, labels, schema, groups = _contents(opened, request)
     graph = request.graph or own_graph(source, labels)
     true = true_entries(source, labels, graph, lenient=False)
     if prune:
@@ -175,7 +177,7 @@ def _read_first(path: Any, request: Request, prune: bool) -> Dataset:
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, schema))
 
 
-def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -> tuple[Dataset, Kept]:
+def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -> Dataset:
     """Read a later file. A graph given beside `like` is the whole of one that training cut down."""
     whole = request.graph or graph
     column = {label: k for k, label in enumerate(whole.labels)}
@@ -184,30 +186,41 @@ def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -
     lenient = schema.open_labels and not request.graph
     request = replace(request, graph=whole, schema=schema, follows=True)
     source, opened = _opened(path, request)
-    X, labels, own, groups, kept = _contents(opened, request)
+    X, labels, own, groups = _contents(opened, request)
     true = true_entries(source, labels, whole, lenient=lenient)
     Y = indicator_matrix(
         source, labels, true[:, [column[label] for label in graph.labels]], graph, request.sparse_labels
     )
     is_recorded = schema.label_columns or schema.index_base is not None
     schema = schema if is_recorded else own
-    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, own)), kept or {}
+    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, own))
 
 
-def read_unlabelled(
+@contextmanager
+def open_unlabelled(
     path: FilePath, like: Any, keep: Sequence[str], *, input_format: str | None = None, header: bool = True
-) -> tuple[Dataset, Kept]:
-    """Read a file to predict, and the text of the columns `keep`. It is opened once, so it may be a pipe."""
-    request = Request(skip_labels=True, keep=tuple(keep), input_format=input_format, header=header)
-    return _read_like(path, request, *schema_and_graph(like))
+) -> Iterator[Chunks[Unlabelled]]:
+    """Open a file to predict, which may be a pipe, as chunks of its features and of the text of the columns `keep`."""
+    schema, graph = schema_and_graph(like)
+    options: dict[str, Any] = {"keep": tuple(keep), "input_format": input_format, "header": header}
+    request = Request(graph=graph, schema=schema, follows=True, skip_labels=True, **options)
+    with ExitStack() as streams:
+        opened = open_data(path, request, _expected_names(request), streams)
+        yield svmlight_chunks(opened, request) if isinstance(opened, Source) else unlabelled_chunks(opened, request)
 
 
 def _opened(path: Any, request: Request) -> tuple[Source, Table | Source]:
     """What messages point into, and what `open_data` found."""
-    named = (*request.labels, *request.text, *request.features, *request.schema.features)
+    opened = open_data(path, request, _expected_names(request))
+    if isinstance(opened, Source):
+        return opened, opened
+    (table,) = opened
+    return table.source, table
+
+
+def _expected_names(request: Request) -> tuple[str, ...]:
     labels = request.labels or request.schema.label_columns or LABEL_HEADERS
-    opened = open_data(path, request, (*named, *labels))
-    return opened.source if isinstance(opened, Table) else opened, opened
+    return *request.labels, *request.text, *request.features, *request.schema.features, *labels
 
 
 def _contents(opened: Table | Source, request: Request) -> Contents:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 from hexembed.data.labels import RowLabels
-from hexembed.io.source import FilePath, Source, read_source
+from hexembed.io.source import FilePath, Source
+from hexembed.io.text import read_source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.label_paths import draft_of_paths, path_joiner, split_path
 

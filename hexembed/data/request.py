@@ -51,4 +51,10 @@ class Contents(NamedTuple):
     labels: RowLabels
     schema: Schema
     groups: Ints | None = None
-    kept: Kept | None = None
+
+
+class Unlabelled(NamedTuple):
+    """Some rows to answer for: their features or scores, and the cells to copy."""
+
+    X: Any
+    kept: Kept

@@ -1,16 +1,18 @@
 """Read a table with a probability or score for each row and label."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import numpy as np
 
 from hexembed.data.formats.recognition import open_data
-from hexembed.data.request import Kept, Request
+from hexembed.data.request import Request, Unlabelled
 from hexembed.data.tables.notes import warn_of_notes
 from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks
-from hexembed.data.tables.table import Table, unnamed
-from hexembed.io.source import FilePath
+from hexembed.data.tables.table import Table, empty_rows, linked, unnamed
+from hexembed.io.chunks import Chunks
+from hexembed.io.source import FilePath, Source
 from hexembed.io.wording import shown
 from hexmodel.arrays import Floats, dense
 from hexmodel.errors import counted, did_you_mean
@@ -18,19 +20,13 @@ from hexmodel.graph import LabelGraph
 from hexmodel.graph.text.hex_format import tidy
 
 
-class ScoreTable(NamedTuple):
-    """The numbers, with columns in the order of the graph's labels, and the cells of some other columns."""
-
-    values: Floats
-    kept: Kept
-
-
 def probability_header(label: object) -> str:
     """Return the header under which ``hexembed predict`` writes a label's probability."""
     return f"p({label})"
 
 
-def read_scores(
+@contextmanager
+def open_scores(
     path: FilePath,
     graph: LabelGraph,
     *,
@@ -38,32 +34,56 @@ def read_scores(
     keep: Sequence[str] | None,
     input_format: str | None = None,
     header: bool = True,
-) -> ScoreTable:
-    """Read a table with a column for each label. With no `keep`, all the other columns are kept."""
+) -> Iterator[Chunks[Unlabelled]]:
+    """Open a table with a column for each label, as chunks of its numbers in the order of the graph's labels.
+
+    With no `keep`, all the other columns are kept.
+    """
     names = [tidy(str(label)).strip() for label in graph.labels]
     marked = [probability_header(tidy(str(label))) for label in graph.labels]
-    table = open_data(path, Request(input_format=input_format, header=header), [*names, *marked])
-    if not isinstance(table, Table):
-        raise table.error("Scores are not read from svmlight. Save them as CSV, with a column for each label.")
+    with ExitStack() as streams:
+        tables = open_data(path, Request(input_format=input_format, header=header), [*names, *marked], streams)
+        if isinstance(tables, Source):
+            raise tables.error("Scores are not read from svmlight. Save them as CSV, with a column for each label.")
+        file = linked(tables)
+        first = next(iter(file))
+        headers = _spelling(first, names, marked)
+        columns = _columns_in_order(first, graph) if first.is_headerless else _label_columns(first, headers)
+        if keep is None:
+            others = _other_columns(first, columns, is_marked=headers is not names)
+        else:
+            others = first.select(keep, "Correct --keep.")
+        yield Chunks(partial(_read, file, columns, {_kept_name(first, k): k for k in others}, are_scores))
+
+
+def _read(file: Chunks[Table], columns: list[int], kept: dict[str, int], are_scores: bool) -> Iterator[Unlabelled]:
+    least, most = np.inf, -np.inf
+    for table in file:
+        if table.empty:
+            message = f"Left out {counted(table.survey(empty_rows), 'empty row')}, so later answers move up."
+            table.once(empty_rows, partial(table.source.warn, message, table.empty[0]))
+        if not table.lines:
+            continue
+        for column in columns:
+            _check_cells(table, column)
+        values = dense(table.numbers(columns))
+        if not are_scores:
+            _check_probabilities(table, columns, values)
+        least, most = min(least, values.min()), max(most, values.max())
+        last = table
+        yield Unlabelled(values, {name: table.cells(k) for name, k in kept.items()})
+    file.once(warn_of_notes, partial(warn_of_notes, last))
+    if are_scores:
+        file.once(_warn_if_not_scores, partial(_warn_if_not_scores, last.source, least, most))
+
+
+def _spelling(table: Table, names: list[str], marked: list[str]) -> list[str]:
+    """The headers of the labels' columns: of the usual ways to spell them, the one that most columns have."""
     # A JSON object of probabilities, such as predict writes, has become the columns "probabilities.cat" and so on.
     objects = [name.removesuffix(names[0]) for name in table.names if name.endswith(f".{names[0]}")]
     spellings = [marked, *([prefix + name for name in names] for prefix in objects), names]
     found = [_count_found(table, spelling) for spelling in spellings]
-    headers = spellings[found.index(max(found))] if any(found) else names
-    is_marked = headers is not names
-    columns = _columns_in_order(table, graph) if table.is_headerless else _label_columns(table, headers)
-    warn_of_notes(table)
-    for line in table.empty[:1]:
-        table.source.warn(f"Left out {counted(len(table.empty), 'empty row')}, so later answers move up.", line)
-    for column in columns:
-        _check_cells(table, column)
-    values = dense(table.numbers(columns))
-    if are_scores:
-        _warn_if_not_scores(table, values)
-    else:
-        _check_probabilities(table, columns, values)
-    others = _other_columns(table, columns, is_marked) if keep is None else table.select(keep, "Correct --keep.")
-    return ScoreTable(values, {_kept_name(table, k): table.cells(k) for k in others})
+    return spellings[found.index(max(found))] if any(found) else names
 
 
 def _kept_name(table: Table, column: int) -> str:
@@ -124,25 +144,31 @@ def _check_probabilities(table: Table, columns: list[int], values: Floats) -> No
         )
 
 
-def _warn_if_not_scores(table: Table, values: Floats) -> None:
+def _warn_if_not_scores(source: Source, least: float, most: float) -> None:
     meaning = "--scores reads them as log-odds, for which 0 is even"
-    if values.min() >= 0 and values.max() <= 1:
-        table.source.warn(f"Every value is from 0 to 1, and {meaning}. If they are probabilities, leave it out.")
-    elif values.min() >= 0 or values.max() <= 0:
-        table.source.warn(
-            f"All values have the same sign, and {meaning}. Turn percentages or logarithms into probabilities."
-        )
+    if least >= 0 and most <= 1:
+        source.warn(f"Every value is from 0 to 1, and {meaning}. If they are probabilities, leave it out.")
+    elif least >= 0 or most <= 0:
+        source.warn(f"All values have the same sign, and {meaning}. Turn percentages or logarithms into probabilities.")
 
 
 def _other_columns(table: Table, taken: list[int], is_marked: bool) -> list[int]:
     """The columns to keep by default: not the empty ones with no name, nor those of `predict` that are written anew."""
-    numbering = tuple(str(row + 1) for row in range(len(table.lines)))
 
     def is_written_anew(column: int) -> bool:
         name = table.names[column]
-        return is_marked and (name == "predicted" or (name == "row" and tuple(table.cells(column)) == numbering))
+        return is_marked and (name == "predicted" or (name == "row" and table.survey(_counts_rows, column)))
 
     others = sorted(set(range(len(table.names))) - set(taken))
-    others = [k for k in others if (table.names[k] or any(table.cells(k))) and not is_written_anew(k)]
+    others = [k for k in others if (table.names[k] or table.survey(_has_cells, k)) and not is_written_anew(k)]
     table.require([table.names[k] for k in others if table.names[k]], "")  # Refuses a repeated name.
     return others
+
+
+def _has_cells(tables: Iterable[Table], column: int) -> bool:
+    return any(any(table.cells(column)) for table in tables)
+
+
+def _counts_rows(tables: Iterable[Table], column: int) -> bool:
+    cells = (cell for table in tables for cell in table.cells(column))
+    return all(cell == str(row) for row, cell in enumerate(cells, start=1))

@@ -1,20 +1,13 @@
-"""A text file, however it was saved, and the messages that point into it."""
+"""The text of a file, and the messages that point into it."""
 
-import codecs
-import gzip
 import inspect
-import io
 import os
-import re
-import sys
 import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 from hexembed.io import limits
 from hexmodel.errors import InputError
@@ -26,25 +19,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 #: The path that stands for standard input.
 STANDARD_INPUT = "-"
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-#: Western words have no such run of accents. Cyrillic, Greek and Chinese do, when they are read as Windows-1252.
-_FOREIGN_WORD = re.compile("[\xa1-\xff]{5,20}")
-_NOT_TEXT = {
-    b"hexembed model 1\n": "This is a saved model. Give a file of data or rules here.",
-    b"PK\x03\x04": "This is a zip archive, or a workbook that cannot be read here. Unpack it, or save it as CSV.",
-    b"\xd0\xcf\x11\xe0": "This is an old or encrypted Excel workbook. Save it as .xlsx, or the sheet as CSV.",
-    b"ARROW1\0": "This is an Arrow or Feather file. Save the table as Parquet or CSV.",
-    b"SQLite format 3\0": "This is an SQLite database. Export the table as CSV.",
-    b"\x93NUMPY": "This is a NumPy array. Pass it to the classifier in Python, or save it as CSV.",
-    b"BZh91AY": "This file is compressed with bzip2. Unpack it, or compress it with gzip.",
-    b"\xfd7zXZ": "This file is compressed with xz. Unpack it, or compress it with gzip.",
-}
+#: A file's opening has about this many characters after any blank ones.
+OPENING = 2**16
 
 
 @dataclass(frozen=True)
@@ -55,6 +31,7 @@ class Source:
     text: str = ""
     #: What a message counts.
     unit = "line"
+    is_streamed = False
 
     @property
     def suffix(self) -> str:
@@ -65,13 +42,46 @@ class Source:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    @cached_property
+    def opening(self) -> str:
+        """The start of the text, past any white space."""
+        text = ""
+        for block in self.blocks():
+            if len(text := (text + block).lstrip()) >= OPENING:
+                break
+        return text[:OPENING]
+
+    def ends_with(self, ending: str) -> bool:
+        """Whether the text has this ending, but for white space."""
+        last = ""
+        for block in without_ending(self.blocks()):
+            last = (last + block)[-len(ending) :]
+        return last == ending
+
+    def blocks(self) -> Iterator[str]:
+        """Yield the text in pieces, which are cut as `last_seam` allows."""
+        yield self.text
+
+    def each_line(self) -> Iterator[str]:
+        """Yield `lines`, which a streamed file does not hold."""
+        return iter(self.lines)
+
+    def edited(self, edit: Callable[[Iterator[str]], Iterator[str]]) -> "Source":
+        """Return the same file with the blocks that a function makes of its own."""
+        return Source(self.name, "".join(edit(self.blocks())))
+
     def tidied(self) -> "Source":
         """Return the same file with composed accents and plain spaces."""
-        return Source(self.name, tidy(self.text))
+        return self.edited(partial(map, tidy))
+
+    def check_row_length(self, length: int, line: int) -> None:
+        """Refuse a row past the limit on a whole file. It is the least that a stream must hold."""
+        if length > limits.MAX_BYTES:
+            raise self.error(f"This row is past the limit of {limits.MAX_BYTES:,} bytes. Check the file's form.", line)
 
     def statements(self, comment: str | tuple[str, ...] = ()) -> Iterator[tuple[int, str]]:
         """Yield the number and stripped content of each line that is neither blank nor a comment."""
-        for line, content in enumerate(map(str.strip, self.lines), start=1):
+        for line, content in enumerate(map(str.strip, self.each_line()), start=1):
             if content and not content.startswith(comment):
                 yield line, content
 
@@ -85,6 +95,37 @@ class Source:
 
     def _placed(self, message: str, line: int) -> str:
         return placed(message, f"{self.name}, {self.unit} {line}" if line else self.name)
+
+
+@dataclass(frozen=True)
+class StreamedSource(Source):
+    """A file whose `text` stays on disk, and is read anew for each pass."""
+
+    read: Callable[[], Iterator[str]] = field(kw_only=True)
+    is_streamed = True
+
+    def blocks(self) -> Iterator[str]:
+        return self.read()
+
+    def each_line(self) -> Iterator[str]:
+        pieces: list[str] = []  # of the line that is under way
+        length = 0
+        line = 1
+        for block in self.blocks():
+            first, *others = block.split("\n")
+            pieces.append(first)
+            length += len(first)
+            self.check_row_length(length, line)
+            if others:
+                yield "".join(pieces)
+                pieces = [others.pop()]
+                yield from others
+                length = len(pieces[0])
+                line += len(others) + 1
+        yield "".join(pieces)
+
+    def edited(self, edit: Callable[[Iterator[str]], Iterator[str]]) -> "Source":
+        return replace(self, read=lambda: edit(self.blocks()))
 
 
 class RowSource(Source):
@@ -105,42 +146,23 @@ def source_name(path: FilePath) -> str:
     return "Standard input" if isinstance(path, str) and path == STANDARD_INPUT else str(as_path(path))
 
 
-def read_source(path: FilePath) -> Source:
-    """Read a file that may be gzipped, in UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
-    return decoded(*read_bytes(path))
+def without_ending(blocks: Iterable[str], ending: str = "") -> Iterator[str]:
+    """Yield a text without the white space at its end, and without an `ending` before that."""
+    held = ""
+    for block in blocks:
+        held += block
+        if (cut := len(held.rstrip()) - len(ending)) > 0 and (cut := last_seam(held[:cut])) > 0:
+            yield held[:cut]
+            held = held[cut:]
+    yield held.rstrip().removesuffix(ending)
 
 
-def read_bytes(path: FilePath) -> tuple[str, bytes]:
-    """Return the name and the content of a file or of standard input, unpacked if it is gzipped."""
-    file = Source(source_name(path))
-    try:
-        with nullcontext(_standard_input(file)) if path == STANDARD_INPUT else open(file.name, "rb") as stream:
-            _check_size(0 if path == STANDARD_INPUT else os.fstat(stream.fileno()).st_size, file)
-            data = _read_within_limit(stream, file)
-        if data.startswith(b"\x1f\x8b"):
-            data = _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), file)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise file.error("The gzip data is damaged or cut short. Fetch or compress the file again.") from None
-    except OSError as error:
-        raise file.error(f"Cannot read it: {error.strerror}. Check the path.") from None
-    return file.name, data
+def last_seam(text: str) -> int:
+    """Return the last place at which a text may be cut into blocks, or −1: before a line break or a comma.
 
-
-def decoded(name: str, data: bytes) -> Source:
-    """Return the text of a file, or say what else it is."""
-    file = Source(name)
-    for magic, message in _NOT_TEXT.items():
-        if data.startswith(magic):
-            raise file.error(message)
-    text = _decode(data, file).replace("\r\n", "\n").replace("\r", "\n")
-    # Files that were joined keep a byte-order mark each, and old Windows tools end with Ctrl-Z.
-    text = text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise file.error("This is not text: it holds a zero byte. Save the file as UTF-8 text.", line)
-    if not text or text.isspace():
-        raise file.error("The file is empty. Check that it was saved in full.")
-    return Source(file.name, text)
+    No word, number, escape or accent spans such a place, and JSON that is all on one line still has many.
+    """
+    return max(text.rfind("\n"), text.rfind(","))
 
 
 def level_of_caller() -> int:
@@ -151,51 +173,3 @@ def level_of_caller() -> int:
         frame = frame.f_back
         level += 1
     return level
-
-
-def _standard_input(file: Source) -> IO[bytes]:
-    if not hasattr(sys.stdin, "buffer"):
-        raise file.error("It is closed, or this program has none. Give the path of a file.")
-    return sys.stdin.buffer
-
-
-def _read_within_limit(stream: IO[bytes] | gzip.GzipFile, file: Source) -> bytes:
-    data = io.BytesIO()
-    while chunk := stream.read(2**24):
-        data.write(chunk)
-        _check_size(data.tell(), file)
-    return data.getvalue()
-
-
-def _check_size(n_bytes: int, file: Source) -> None:
-    if n_bytes > limits.MAX_BYTES:
-        raise file.error(f"It holds more than the limit of {limits.MAX_BYTES:,} bytes. Use fewer rows.")
-
-
-def _decode(data: bytes, file: Source) -> str:
-    encoding = _wide_or_marked_encoding(data)
-    try:
-        return data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    # Windows-1252 would garble a file that is UTF-8 but for a few bytes.
-    valid = len(re.findall(r"[^\x00-\x7f]", data.decode("utf-8", "ignore")))
-    if not encoding and valid < data.decode("utf-8", "replace").count("\ufffd"):
-        text = data.decode("cp1252", "replace")
-        if "\ufffd" not in text:
-            if odd := _FOREIGN_WORD.search(text):
-                message = f"It is read as Windows-1252, which gives {odd[0]!r}. If that is garbled, save it as UTF-8."
-                file.warn(message, text.count("\n", 0, odd.start()) + 1)
-            return text
-    raise file.error("The text is damaged, or its encoding is mixed or unknown. Save it as UTF-8.", line)
-
-
-def _wide_or_marked_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    even = data[0:400:2]
-    odd = data[1:400:2]
-    if odd.count(0) > len(odd) / 2 > even.count(0):
-        return "utf-16-le"
-    return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None

@@ -6,7 +6,8 @@ import networkx as nx
 
 from hexembed.io import limits
 from hexembed.io.output import replacing
-from hexembed.io.source import FilePath, as_path, read_source
+from hexembed.io.source import FilePath, as_path
+from hexembed.io.text import read_source
 from hexembed.io.wording import option
 from hexembed.io.workbook import is_workbook, sheet_rows
 from hexembed.taxonomies.form import Form, GraphFile, Parsed, file_of_cells

@@ -23,7 +23,7 @@ def command(path: str) -> Report:
       hexembed check digits.json
     """
     require_ours("validation")
-    from hexembed.io.source import read_source
+    from hexembed.io.text import read_source
     from validation import checker
 
     try:

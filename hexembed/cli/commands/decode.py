@@ -33,9 +33,9 @@ def command(
       hexembed decode probabilities.csv --graph shop.hex --probabilities -o consistent.csv
       hexembed decode logits.csv --scores --graph shop.hex --top-paths 3
     """
-    from hexembed.cli import predictions, records
+    from hexembed.cli import records, streams
     from hexembed.cli.reading import Reading
-    from hexembed.data.scores import read_scores
+    from hexembed.data.scores import open_scores
     from hexembed.decisions import tables
 
     wanted = Wanted.take(settings)
@@ -43,9 +43,9 @@ def command(
     reading = Reading(**settings)
     graph = reading.rules
     assert graph is not None  # --graph is required
-    values, kept = read_scores(
-        path, graph, are_scores=are_scores, keep=keep, input_format=reading.input_format, header=not reading.no_header
-    )
-    records.warn_if_threshold_yields(wanted, graph)
     believe = tables.of_scores if are_scores else tables.of_probabilities
-    predictions.write(records.of_table(values, believe, graph, kept, wanted), target)
+    with open_scores(
+        path, graph, are_scores=are_scores, keep=keep, input_format=reading.input_format, header=not reading.no_header
+    ) as chunks:
+        records.warn_if_threshold_yields(wanted, graph)
+        streams.answer(chunks, lambda rows: records.of_table(rows, believe, graph, wanted), target)

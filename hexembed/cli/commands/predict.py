@@ -35,14 +35,15 @@ def command(
       hexembed predict shop.model new.csv --back-off 0.8 --top-paths 3
       hexembed predict shop.model new.csv --probabilities --format jsonl
     """
-    from hexembed.cli import model_summary, predictions, records
-    from hexembed.data.dataset import read_unlabelled
+    from hexembed.cli import model_summary, records, streams
+    from hexembed.data.dataset import open_unlabelled
+    from hexembed.saving import classifier_of
 
     wanted = Wanted(**decisions)
     target = Target.checked(output, form, path, data)
     model = model_summary.load_multilabel(path)
     if model_summary.makes_no_promise(model):
         tell(f"Warning: {model_summary.caveat(model)}")
-    rows, kept = read_unlabelled(data, model, keep or (), input_format=input_format, header=not no_header)
-    records.warn_if_threshold_yields(wanted, rows.graph)
-    predictions.write(records.of_model(model, rows, kept, wanted, top_features), target)
+    with open_unlabelled(data, model, keep or (), input_format=input_format, header=not no_header) as chunks:
+        records.warn_if_threshold_yields(wanted, classifier_of(model).graph_)
+        streams.answer(chunks, lambda rows: records.of_model(model, rows, wanted, top_features), target)

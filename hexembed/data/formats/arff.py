@@ -1,8 +1,9 @@
 """ARFF as Weka, Clus and Mulan write it. SciPy and liac-arff reject Clus's ``hierarchical`` type."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from hexembed.data.formats.svmlight import sparse_rows
 from hexembed.data.schema import CATEGORY, NUMBER, TEXT
 from hexembed.data.tables.numbers import plain_numbers
 from hexembed.data.tables.table import Table
+from hexembed.io.chunks import Chunks, rows_in_chunks
 from hexembed.io.source import Source
 from hexembed.io.wording import shown
 from hexmodel.arrays import Floats, Ints, Matrix
@@ -77,13 +79,17 @@ class ArffTable(Table):
             )
 
     def _column_of_numbers(self, column: int) -> Floats:
-        if self.attributes[column].kind == _DATE and None not in (times := self._times(column)):
-            return np.array(times)
+        if self.attributes[column].kind == _DATE and self.survey(_holds_dates, column):
+            return np.array(self._times(column))
         return super()._column_of_numbers(column)
 
     def _times(self, column: int) -> list[float | None]:
         (pattern,) = self.attributes[column].values
         return [np.nan if cell in ("", "?") else seconds(cell, pattern) for cell in self.cells(column)]
+
+
+def _holds_dates(tables: Iterable[ArffTable], column: int) -> bool:
+    return all(None not in table._times(column) for table in tables)
 
 
 @dataclass
@@ -118,33 +124,49 @@ def is_arff(source: Source) -> bool:
     return bool(re.match(r"@(relation|attribute)\b", content, re.IGNORECASE))
 
 
-def parse_arff(source: Source, index_base: int | None) -> ArffTable:
+def parse_arff(source: Source, index_base: int | None) -> Chunks[Table]:
     """Read the header and the rows. `index_base` is that of sparse rows, if a training file has fixed it."""
-    statements = ((line, uncommented(content)) for line, content in source.statements("%"))
-    attributes = _header(source, statements)
-    if not (rows := dict(statements)):
+    attributes, top = _header(source)
+    chunks = rows_in_chunks(source, lambda: _rows(source, top), lambda row: len(row[1])).map(dict)
+    if not any(chunks):
         raise source.error("There are no rows after @data. Check that the file was saved in full.")
-    for line, content in rows.items():
+    is_sparse = any(content.startswith("{") for rows in chunks for content in rows.values())
+    base = index_base or 0
+    if is_sparse and index_base is None:
+        base = _index_base(source, attributes, chunks)
+    meka = _MEKA_LABELS.search("\n".join(islice(source.each_line(), top)))
+
+    def table_of(rows: dict[int, str]) -> Table:
+        table = _sparse_table(source, attributes, rows, base) if is_sparse else _dense_table(source, attributes, rows)
+        table.hierarchies = {k: (a.values, a.line) for k, a in enumerate(attributes) if a.kind == _HIERARCHICAL}
+        table.identifiers = {k for k, attribute in enumerate(attributes) if attribute.kind == _KEY}
+        if meka and 0 < abs(count := int(meka[1])) < len(attributes):
+            columns = list(range(len(attributes)))
+            table.label_columns = columns[:count] if count > 0 else columns[count:]
+        return table
+
+    return chunks.map(table_of)
+
+
+def _statements(source: Source) -> Iterator[tuple[int, str]]:
+    return ((line, uncommented(content)) for line, content in source.statements("%"))
+
+
+def _rows(source: Source, top: int) -> Iterator[tuple[int, str]]:
+    """Yield each row under line `top`."""
+    for line, content in dropwhile(lambda statement: statement[0] <= top, _statements(source)):
         if content.endswith("}") and (weight := _WEIGHT.search(content)):
             message = f"{weight[0][1:]} is the weight of this row, and a row can have no weight here."
             raise source.error(f"{message} Remove it; in Python, fit takes sample_weight.", line)
-    if any(content.startswith("{") for content in rows.values()):
-        table = _sparse_table(source, attributes, rows, index_base)
-    else:
-        table = _dense_table(source, attributes, rows)
-    table.hierarchies = {k: (a.values, a.line) for k, a in enumerate(attributes) if a.kind == _HIERARCHICAL}
-    table.identifiers = {k for k, attribute in enumerate(attributes) if attribute.kind == _KEY}
-    if (meka := _MEKA_LABELS.search(source.text)) and 0 < abs(count := int(meka[1])) < len(attributes):
-        columns = list(range(len(attributes)))
-        table.label_columns = columns[:count] if count > 0 else columns[count:]
-    return table
+        yield line, content
 
 
-def _header(source: Source, statements: Iterator[tuple[int, str]]) -> list[Attribute]:
+def _header(source: Source) -> tuple[list[Attribute], int]:
+    """The attributes, and the line of @data."""
     attributes: dict[str, Attribute] = {}
-    for line, content in statements:
+    for line, content in _statements(source):
         if content.lower() == "@data" and attributes:
-            return list(attributes.values())
+            return list(attributes.values()), line
         if match := _ATTRIBUTE.fullmatch(content):
             attribute = _attribute(source, line, unquoted(match[1]), match[2])
             if attributes.setdefault(attribute.name, attribute) is not attribute:
@@ -207,12 +229,15 @@ def _sparse_entries(source: Source, line: int, content: str) -> list[tuple[int, 
     return entries
 
 
-def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, str], base: int | None) -> ArffTable:
-    lines = list(rows)
+def _entries_and_indices(source: Source, rows: dict[int, str]) -> tuple[list[list[tuple[int, str]]], Ints]:
     entries = [_sparse_entries(source, line, content) if content[0] == "{" else [] for line, content in rows.items()]
-    indices = np.array([index for row in entries for index, _ in row], dtype=np.int64)
+    return entries, np.array([index for row in entries for index, _ in row], dtype=np.int64)
+
+
+def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, str], base: int) -> ArffTable:
+    lines = list(rows)
+    entries, indices = _entries_and_indices(source, rows)
     sparse_rows(source, lines, [len(row) for row in entries], indices)
-    base = _index_base(attributes, indices, len(lines)) if base is None else base
     cells: list[list[str]] = [[] for _ in attributes]
     places: list[list[int]] = [[] for _ in attributes]
     for row, (line, content) in enumerate(rows.items()):
@@ -233,9 +258,16 @@ def _sparse_table(source: Source, attributes: list[Attribute], rows: dict[int, s
     return table
 
 
-def _index_base(attributes: list[Attribute], indices: Ints, n_rows: int) -> int:
+def _index_base(source: Source, attributes: list[Attribute], chunks: Iterable[dict[int, str]]) -> int:
     """Weka counts from 0 and Clus from 1. If neither end is used, a label that every row has shows which."""
-    if 0 in indices or len(attributes) in indices:
-        return int(0 not in indices)
+    width = len(attributes)
+    counts = np.zeros(width + 1, dtype=np.int64)
+    n_rows = 0
+    for rows in chunks:
+        _, indices = _entries_and_indices(source, rows)
+        counts += np.bincount(indices[indices <= width], minlength=width + 1)
+        n_rows += len(rows)
+    if counts[0] or counts[width]:
+        return int(not counts[0])
     label = next((k for k, attribute in enumerate(attributes) if attribute.kind == _HIERARCHICAL), None)
-    return int(label is not None and np.sum(indices == label) < np.sum(indices == label + 1) == n_rows)
+    return int(label is not None and counts[label] < counts[label + 1] == n_rows)

@@ -1,15 +1,15 @@
-"""Tables whose values have types: a DataFrame, Parquet, and the records of JSON."""
+"""Tables whose values have types: a DataFrame, and the records of JSON."""
 
-import io
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hexembed.data.formats.shapes import Examples
 from hexembed.data.schema import CATEGORY, NUMBER
 from hexembed.data.tables.spreadsheet import Spreadsheet
 from hexembed.io import limits
@@ -18,9 +18,15 @@ from hexmodel.arrays import Floats
 from hexmodel.graph.text.hex_format import tidy
 from hexmodel.graph.text.paths import is_missing
 
-PARQUET_MARK = b"PAR1"
 #: JSON can hold half an emoji, where a text was cut short, and UTF-8 cannot.
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
+
+
+class _Column(NamedTuple):
+    name: str
+    values: Any
+    #: Values that show every shape that the column has in the whole file.
+    examples: Any
 
 
 @dataclass
@@ -29,6 +35,8 @@ class RecordTable(Spreadsheet):
 
     has_notes = False
     values: Sequence[Sequence[Any]] = ()
+    #: For each column, values that stand for those of the whole file.
+    examples: Sequence[Sequence[Any]] = ()
     declared: dict[int, Sequence[str]] = field(default_factory=dict)
     _cells: dict[int, list[str]] = field(default_factory=dict)
 
@@ -46,21 +54,26 @@ class RecordTable(Spreadsheet):
         return self.declared.get(column, ())
 
     def with_rows(self, lines: list[int]) -> Self:
-        return replace(self, lines=lines, values=super().with_rows(lines).columns, _cells={})
+        cells = super().with_rows(lines).columns
+        return replace(self, lines=lines, values=cells, examples=cells, _cells={})
 
     def with_vectors_spread(self, but: Collection[str]) -> Self:
         whole = {column for pattern in but for column in self.matching(pattern)}
-        names: list[str] = []
-        values: list[Any] = []
+        columns: list[_Column] = []
         moved = {}
-        for column, name in enumerate(self.names):
-            moved[column] = len(names)
-            matrix = None if column in whole else _vectors(self.values[column])
-            names += [name] if matrix is None else [f"{name}.{k}" for k in range(matrix.shape[1])]
-            values += [self.values[column]] if matrix is None else list(matrix.T)
-        declared = {moved[column]: categories for column, categories in self.declared.items()}
-        identifiers = {moved[column] for column in self.identifiers}
-        return replace(self, names=names, values=values, declared=declared, identifiers=identifiers, _cells={})
+        for k, column in enumerate(map(_Column, self.names, self.values, self.examples)):
+            moved[k] = len(columns)
+            columns += [column] if k in whole else _spread(column)
+        names, values, examples = ([column[part] for column in columns] for part in range(len(_Column._fields)))
+        return replace(
+            self,
+            names=names,
+            values=values,
+            examples=examples,
+            declared={moved[column]: categories for column, categories in self.declared.items()},
+            identifiers={moved[column] for column in self.identifiers},
+            _cells={},
+        )
 
     def has_types(self, column: int) -> bool:
         return self._holds_numbers(column)
@@ -77,92 +90,104 @@ class RecordTable(Spreadsheet):
         return super()._column_of_numbers(column)
 
     def _holds_numbers(self, column: int) -> bool:
-        values = self.values[column]
-        return isinstance(values, np.ndarray) or all(is_missing(value) or _is_number(value) for value in values)
+        if isinstance(self.values[column], np.ndarray):
+            return True
+        return all(is_missing(value) or _is_number(value) for value in self.examples[column])
 
 
-def parse_frame(source: Source, frame: Any, form: str = "a DataFrame") -> RecordTable:
+def parse_frame(
+    source: Source, frame: Any, form: str = "a DataFrame", *, first_row: int = 1, examples: Examples | None = None
+) -> RecordTable:
     """Read a DataFrame. An index with a name is a column too, but no feature unless it is named as one."""
     if not len(frame):
         raise source.error("There are no rows. Check where the table came from.")
-    index = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    series = [*frame.items(), *((name, frame.index.get_level_values(name).to_series()) for name in index)]
-    table = _table(
-        source, form, list(range(1, len(frame) + 1)), [(str(name), _values(cells)) for name, cells in series]
-    )
+    series = _series(frame)
+    table = _table(source, form, list(range(first_row, first_row + len(frame))), columns_of_frame(frame), examples)
     for name, cells in series:
         if cells.dtype == "category":
             names = dict.fromkeys(filter(None, map(_text, cells.cat.categories)))
             table.declared[table.names.index(_text(str(name)))] = list(names)
-    table.identifiers = set(range(len(table.names) - len(index), len(table.names)))
+    table.identifiers = set(range(len(table.names) - (len(series) - frame.shape[1]), len(table.names)))
     return table
 
 
-def parse_parquet(source: Source, data: bytes) -> RecordTable:
-    """Read Parquet through pandas."""
-    try:
-        import pandas as pd
-        import pyarrow.parquet
-    except ImportError:
-        message = "Reading Parquet needs an extra: pip install 'hexembed[tables]'."
-        raise source.error(f"{message} Or save it as CSV.") from None
-    try:
-        shape = pyarrow.parquet.read_metadata(io.BytesIO(data))
-        fits = shape.num_rows * shape.num_columns <= limits.MAX_CELLS
-        frame = pd.read_parquet(io.BytesIO(data), engine="pyarrow") if fits else None
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise source.error(f"Cannot read it as Parquet ({error}). Write or fetch the file again.") from None
-    if frame is None:
-        raise source.error(f"It holds more than the limit of {limits.MAX_CELLS:,} cells. Use fewer rows.")
-    return parse_frame(source, frame, "Parquet")
+def columns_of_frame(frame: Any) -> list[tuple[str, Any]]:
+    """Return the name and the values of each column."""
+    return [(str(name), _values(cells)) for name, cells in _series(frame)]
 
 
-def table_of_records(source: Source, form: str, records: Sequence[tuple[int, Mapping[str, Any]]]) -> RecordTable:
-    """Make a column of each key that some record has. The records come with their lines."""
-    keys = dict.fromkeys(key for _, record in records for key in record)
+def table_of_records(
+    source: Source, form: str, records: Sequence[tuple[int, Mapping[str, Any]]], examples: Examples | None = None
+) -> RecordTable:
+    """Make a column of each key that some record has, here or in the `examples`. The records come with their lines."""
+    columns = columns_of_records(source, records, examples or ())
+    return _table(source, form, [line for line, _ in records], columns, examples)
+
+
+def columns_of_records(
+    source: Source, records: Sequence[tuple[int, Mapping[str, Any]]], keys: Iterable[str] = ()
+) -> list[tuple[str, Any]]:
+    """Return the name and the values of each column: those of `keys`, and then any others."""
+    keys = dict.fromkeys(keys) | dict.fromkeys(key for _, record in records for key in record)
     if len(keys) * len(records) > limits.MAX_CELLS:
         raise source.error(f"Its records and keys make more than {limits.MAX_CELLS:,} cells. Use fewer of either.")
-    columns = [(key, [record.get(key) for _, record in records]) for key in keys]
-    return _table(source, form, [line for line, _ in records], columns)
+    return [(key, [record.get(key) for _, record in records]) for key in keys]
 
 
-def _table(source: Source, form: str, lines: list[int], given: list[tuple[str, Any]]) -> RecordTable:
-    columns = [column for name, values in given for column in _flattened(name, values)]
-    names = [_text(name) for name, _ in columns]
+def _series(frame: Any) -> list[tuple[Any, Any]]:
+    index = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return [*frame.items(), *((name, frame.index.get_level_values(name).to_series()) for name in index)]
+
+
+def _table(
+    source: Source, form: str, lines: list[int], given: list[tuple[str, Any]], examples: Examples | None
+) -> RecordTable:
+    nested = (_Column(name, values, values if examples is None else examples[name]) for name, values in given)
+    columns = [column for whole in nested for column in _flattened(whole)]
+    names = [_text(column.name) for column in columns]
     objects = sorted({_text(name) for name, _ in given}.difference(names))
-    return RecordTable(source, form, names, 0, lines, (), objects=objects, values=[values for _, values in columns])
+    table = RecordTable(source, form, names, 0, lines, (), objects=objects)
+    table.values = [column.values for column in columns]
+    table.examples = [column.examples for column in columns]
+    return table
 
 
 def _values(cells: Any) -> Any:
     """A Series as an array if it is one of numbers, and otherwise as a list with None for what is missing."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
         return cells.to_numpy()
-    return [None if missing else value for value, missing in zip(cells, cells.isna(), strict=True)]
+    return [None if missing else value for value, missing in zip(cells, cells.isna().tolist(), strict=True)]
 
 
-def _flattened(name: str, values: Any) -> Iterator[tuple[str, Any]]:
+def _flattened(column: _Column) -> Iterator[_Column]:
     """Yield a column, or if it holds objects a column for each of their keys, named as in ``kept.id``."""
-    objects = [] if isinstance(values, np.ndarray) else [value for value in values if value is not None]
+    objects = [] if isinstance(column.values, np.ndarray) else [value for value in column.examples if value is not None]
     if not all(isinstance(value, Mapping) for value in objects) or not any(objects):
-        yield name, values
+        yield column
         return
     for key in dict.fromkeys(key for value in objects for key in value):
-        yield from _flattened(f"{name}.{key}", [None if value is None else value.get(key) for value in values])
+        values, examples = ([None if value is None else value.get(key) for value in part] for part in column[1:])
+        yield from _flattened(_Column(f"{column.name}.{key}", values, examples))
 
 
-def _vectors(values: Sequence[Any]) -> Floats | None:
-    """The rows of a column as a matrix, if they are equally long lists of numbers. A missing one is all NaN."""
+def _spread(column: _Column) -> list[_Column]:
+    """A column for each entry, if the values are equally long lists of numbers. A missing one is all NaN."""
+    if isinstance(column.values, np.ndarray) or not (width := _width_of_vectors(column.examples)):
+        return [column]
+    matrix = np.full((len(column.values), width), np.nan)
+    if rows := [row for row, value in enumerate(column.values) if value is not None]:
+        matrix[rows] = [column.values[row] for row in rows]
+    return [_Column(f"{column.name}.{k}", values, values) for k, values in enumerate(matrix.T)]
+
+
+def _width_of_vectors(values: Sequence[Any]) -> int:
     if not all(value is None or isinstance(value, list | tuple | np.ndarray) for value in values):
-        return None
+        return 0
     try:
         given = np.array([value for value in values if value is not None])
     except ValueError:  # Their lengths differ.
-        return None
-    if given.ndim != 2 or not given.size or given.dtype.kind not in "iuf":
-        return None
-    matrix = np.full((len(values), given.shape[1]), np.nan)
-    matrix[[value is not None for value in values]] = given
-    return matrix
+        return 0
+    return given.shape[1] if given.ndim == 2 and given.dtype.kind in "iuf" else 0
 
 
 def _is_number(value: Any) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hexembed.data.request import Request
@@ -40,11 +41,13 @@ def features_as_trained(table: Table, schema: Schema) -> Any:
 def _warn_of_respelling(table: Table, column: int, known: Sequence[str]) -> None:
     """Point out a category that is new only by its case or spacing, since the model ignores a new one."""
     spelling = {plain_spelling(name): name for name in known}
-    cells = table.cells(column)
-    for cell in _categories(table, column, known)[len(known) :] if known else ():
-        if name := spelling.get(plain_spelling(cell)):
+    spelt_so = set(known)
+    for cell in dict.fromkeys(table.strings(column)) if known else ():
+        if cell and cell not in spelt_so and (name := spelling.get(plain_spelling(cell))):
             message = f"{shown(cell)} in column {table.names[column]!r} is read as a new category."
-            table.source.warn(f"{message} If it is {shown(name)}, respell it.", table.lines[cells.index(cell)])
+            line = table.lines[table.cells(column).index(cell)]
+            warn = partial(table.source.warn, f"{message} If it is {shown(name)}, respell it.", line)
+            table.once((_warn_of_respelling, column), warn)
             return
 
 

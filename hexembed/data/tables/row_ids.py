@@ -17,7 +17,7 @@ _REPEATED_SHARE = 0.1
 
 def joined_by_id(table: Table, contents: Contents, column: int) -> Contents:
     """Make one row of all the lines with one id. It has their labels, and the features on which they agree."""
-    X, labels, schema, groups, _ = contents
+    X, labels, schema, groups = contents
     if labels.columns is not None:
         raise table.source.error(f"{option('row_id')} joins lines that name labels. Leave it out for these columns.")
     members: dict[str, list[int]] = {}

@@ -1,11 +1,13 @@
 """A table of bare cells, from which the kinds of its columns and its way of writing numbers are told."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 from hexembed.data.schema import CATEGORY, NUMBER, TEXT
+from hexembed.data.tables.marks import Marks, marks_of_columns
 from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks, with_point
 from hexembed.data.tables.table import Table, no_header_advice
 from hexembed.io.wording import option, shown
@@ -25,7 +27,7 @@ class Spreadsheet(Table):
     delimiter: str = ""
 
     def doubt(self) -> str:
-        is_row = self.header and any(map(self._is_headed_by_a_cell, range(len(self.names))))
+        is_row = self.header and self.survey(_is_headed_by_a_cell)
         return no_header_advice() if is_row or (self.header and len(self.names) == 1) else ""
 
     def kind(self, column: int) -> str:
@@ -57,41 +59,33 @@ class Spreadsheet(Table):
         plain = {} if are_plain(cells) else with_point(set(cells), self._decimal_mark(column))
         return self._as_numbers(column, [plain.get(cell, cell) for cell in cells])
 
-    def _is_headed_by_a_cell(self, column: int) -> bool:
-        name = self.names[column]
-        return bool(name) and (bool(decimal_marks(name)) or count_words(name) > 2 or name in self.cells(column))
-
     def _decimal_mark(self, column: int) -> str:
         """The column's own cells decide; where all are like 1,234 or 1.234, the other columns do."""
-        cells = self.cells(column)
-        own = self._proven_marks(column)
-        if len(own) > 1:
-            row = max(cells.index(cell) for cell in own.values())
-            message = f"Column {self.names[column]!r} has both {own['.']!r} and {own[',']!r}."
-            raise self.source.error(f"{message} Use one decimal mark throughout.", self.lines[row])
-        if own:
-            return next(iter(own))
-        row = next((row for row, cell in enumerate(cells) if re.search("[.,]", cell) and decimal_marks(cell)), -1)
-        if row >= 0 and len(self._marks_of_file) == 1:
-            return next(iter(self._marks_of_file))
-        if row >= 0 and ("," in cells[row]) != (self.delimiter == ";"):
+        own = self._marks[column]
+        if len(own.proofs) > 1:
+            message = f"Column {self.names[column]!r} has both {own.proofs['.'].text!r} and {own.proofs[','].text!r}."
+            raise self.source.error(f"{message} Use one decimal mark throughout.", max(own.proofs.values()).line)
+        if own.proofs:
+            return next(iter(own.proofs))
+        of_file = {mark for marks in self._marks if marks.is_numeric and self.has_notes for mark in marks.proofs}
+        if own.doubtful and len(of_file) == 1:
+            return of_file.pop()
+        if own.doubtful and ("," in own.doubtful.text) != (self.delimiter == ";"):
             raise self.source.error(
-                f"{cells[row]!r} in column {self.names[column]!r} may have a decimal or a thousands mark. "
+                f"{own.doubtful.text!r} in column {self.names[column]!r} may have a decimal or a thousands mark. "
                 "Save the numbers with no thousands mark, or with another count of decimals.",
-                self.lines[row],
+                own.doubtful.line,
             )
         return "," if self.delimiter == ";" else "."
 
-    def _proven_marks(self, column: int) -> dict[str, str]:
-        """Each decimal mark that some cell cannot do without, and the first such cell."""
-        marks = {decimal_marks(cell): cell for cell in reversed(dict.fromkeys(self.cells(column)))}
-        return {mark: cell for mark, cell in marks.items() if len(mark) == 1}
-
     @cached_property
-    def _marks_of_file(self) -> set[str]:
-        numeric = (
-            column
-            for column, cells in enumerate(self.columns)
-            if all(cell.lower() in MISSING or decimal_marks(cell) for cell in set(cells))
-        )
-        return {mark for column in numeric for mark in self._proven_marks(column)}
+    def _marks(self) -> list[Marks]:
+        return self.survey(marks_of_columns)
+
+
+def _is_headed_by_a_cell(tables: Iterable[Table]) -> bool:
+    return any(
+        name and (decimal_marks(name) or count_words(name) > 2 or name in table.cells(column))
+        for table in tables
+        for column, name in enumerate(table.names)
+    )

@@ -1,19 +1,22 @@
 """Named columns of cells, whatever the format that they came in."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
 from hexembed.data.tables.numbers import plain_numbers
+from hexembed.io.chunks import Chunks
 from hexembed.io.source import Source
 from hexembed.io.wording import setting, shown
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.errors import did_you_mean
+
+Value = TypeVar("Value")
 
 
 def folded(name: str) -> str:
@@ -51,6 +54,8 @@ class Table:
         The columns that the file itself declares as labels, as text, and as naming the rows.
     objects : list of str
         The columns of objects, which have given way to a column for each key.
+    file : Chunks or None
+        If these rows are one chunk of a file, all the chunks. What depends on other rows is asked of `survey`.
     """
 
     #: Whether people lay the format out by hand, with titles, units and totals.
@@ -69,10 +74,19 @@ class Table:
     identifiers: set[int] = field(default_factory=set)
     objects: list[str] = field(default_factory=list)
     index_base: int | None = None
+    file: "Chunks[Table] | None" = field(default=None, init=False)
 
     @property
     def is_headerless(self) -> bool:
         return self.has_notes and not self.header
+
+    def survey(self, function: Callable[..., Value], *arguments: Hashable) -> Value:
+        """Return ``function(tables, *arguments)`` for the tables of the whole file."""
+        return self.file.survey(function, *arguments) if self.file else function([self], *arguments)
+
+    def once(self, key: Hashable, action: Callable[[], None]) -> None:
+        """Do something, such as warn, unless a chunk of the same file has done it."""
+        return self.file.once(key, action) if self.file else action()
 
     def cells(self, column: int) -> Sequence[str]:
         """Return a column's cells, stripped."""
@@ -171,6 +185,22 @@ class Table:
     @cached_property
     def _folded(self) -> dict[str, list[int]]:
         return _positions(map(folded, self.names))
+
+
+def linked(tables: Chunks[Table]) -> Chunks[Table]:
+    """Return the same chunks, each of which knows the others."""
+
+    def link(table: Table) -> Table:
+        table.file = file
+        return table
+
+    file = tables.map(link)
+    return file
+
+
+def empty_rows(tables: Iterable[Table]) -> int:
+    """Count the records that hold nothing."""
+    return sum(len(table.empty) for table in tables)
 
 
 def _positions(names: Iterable[str]) -> dict[str, list[int]]:

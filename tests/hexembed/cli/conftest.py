@@ -27,8 +27,8 @@ def folder(tmp_path, monkeypatch):
 def run():
     """Run a command line in this process, and check its exit code."""
 
-    def run(line, *more, code=0):
-        result = CliRunner().invoke(main, [*shlex.split(line), *map(str, more)], catch_exceptions=False)
+    def run(line, *more, code=0, input=None):
+        result = CliRunner().invoke(main, [*shlex.split(line), *map(str, more)], input, catch_exceptions=False)
         assert result.exit_code == code, result.output
         return result
 

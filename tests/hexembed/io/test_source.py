@@ -4,7 +4,7 @@ import pytest
 
 from hexembed import read_dataset
 from hexembed.io import limits
-from hexembed.io.source import read_source
+from hexembed.io.text import read_source
 from hexmodel.errors import InputError
 
 TEXT = "café,“thé”\n1,2\n"
