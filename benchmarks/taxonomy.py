@@ -1,7 +1,6 @@
 """The command line on a taxonomy of thousands of labels, beside HiClass."""
 
 import csv
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,12 @@ from benchmarks.timing import timed
 from hexembed import LabelGraph
 from hexmodel.arrays import Ints
 from hexmodel.graph import rules_of
+
+#: A process starts with its parent's peak memory as its own, so a small one starts the command and prints its peak.
+_MEASURE = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 class Run(NamedTuple):
@@ -34,11 +39,9 @@ def write_rows(path: Path, texts: list[str], leaves: Ints, graph: LabelGraph) ->
 def run_command(*arguments: object) -> Run:
     """Run hexembed in a process of its own, which must end with code 0."""
     command = [sys.executable, "-m", "hexembed", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
-    if code := os.waitstatus_to_exitcode(status):
-        raise subprocess.CalledProcessError(code, command)
-    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    measured = [sys.executable, "-c", _MEASURE, *command]
+    seconds, run = timed(lambda: subprocess.run(measured, stdout=subprocess.PIPE, check=True))
+    return Run(seconds, int(run.stdout) * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
 
 def share_right(predictions: Path, leaves: Ints, graph: LabelGraph) -> float:
