@@ -11,6 +11,7 @@ import click
 
 from hexembed import __version__
 from hexembed.cli.messages import plain_messages
+from hexembed.io.clock import timed_as_command
 from hexmodel.imports.shadowing import require_ours
 
 _COMMANDS = (
@@ -46,7 +47,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with plain_messages():
+        with plain_messages(), timed_as_command():
             result = super().invoke(ctx)
             sys.stdout.flush()
             return result

@@ -35,6 +35,8 @@ from hexmodel.solution import Progress, Solution, Status, without_multipliers
 
 #: With this many rows for each feature, the training rows are hardly easier than new ones, and can calibrate.
 _ROWS_PER_FEATURE = 30
+#: The share of the time that a wrapped classifier may take, if the balls behind it are still to be solved for.
+_CLASSIFIER_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +90,14 @@ class BallFit:
         self._psi = self._read_label_features(data.layout.label_names)
         method = self._method(data.layout.graph)
         if self.estimator is not None:
-            return self._behind_classifier(data, method)
+            return self._with_time_noted(self._behind_classifier(data, method))
         if self.multiclass:
             raise InputError("multiclass=True says how to fit estimator, which is None. Pass one, such as LinearSVC().")
-        return self._on_features(data, method)
+        return self._with_time_noted(self._on_features(data, method))
+
+    def _with_time_noted(self, predictor: BallPredictor) -> BallPredictor:
+        self.last_solve = self.trainer.deadline.noted_in(self.last_solve)
+        return replace(predictor, solution=self.trainer.deadline.noted_in(predictor.solution))
 
     def _read_label_features(self, labels: list[Any]) -> LabelFeatures | None:
         if self.label_features is None:
@@ -128,9 +134,20 @@ class BallFit:
         )
 
     def _behind_classifier(self, data: TrainingSet, method: Method) -> BallPredictor:
-        wrapped = fit_wrapped(self.estimator, data, multiclass=self.multiclass, n_jobs=self.n_jobs, rng=self.rng)
         # Votes that break only a clause are repeated too, and left to the decoder.
-        imitation = self._imitate(wrapped.scorer, data.rows, without_clauses(data.layout.graph), method)
+        pairs = without_clauses(data.layout.graph)
+        # Balls that can be written down come first, so that the classifier may have all the time that is left.
+        written_down = self._written_down(pairs) if has_single_paths(data.rows, pairs) else None
+        deadline = self.trainer.deadline
+        wrapped = fit_wrapped(
+            self.estimator,
+            data,
+            deadline if written_down else deadline.part(_CLASSIFIER_SHARE),
+            multiclass=self.multiclass,
+            n_jobs=self.n_jobs,
+            rng=self.rng,
+        )
+        imitation = written_down or self._solved(wrapped.scorer, data.rows, pairs, method)
         return BallPredictor(
             method=method,
             model=imitation.solution.model,
@@ -139,11 +156,6 @@ class BallFit:
             **imitation._asdict(),
             **wrapped._asdict(),
         )
-
-    def _imitate(self, scorer: Scorer, rows: Rows, graph: LabelGraph, method: Method) -> _Imitation:
-        """Write the balls down if no row has several paths, and otherwise solve for them."""
-        written_down = self._written_down(graph) if has_single_paths(rows, graph) else None
-        return written_down or self._solved(scorer, rows, graph, method)
 
     def _written_down(self, graph: LabelGraph) -> _Imitation | None:
         loss = as_loss(self.loss, graph, self.loss_margin)
@@ -206,12 +218,14 @@ class BallFit:
         may_overfit = len(rows) < _ROWS_PER_FEATURE * len(model.U)
         model, rows = rows.for_calibration(model)
         slope = as_loss(self.loss, graph, self.loss_margin).log_odds_per_score
-        link = fit_link(model, rows, slope, hurry=bool(self.trainer.stopped))
+        deadline = self.trainer.deadline
+        hurry = self.trainer.stopped is Status.INTERRUPTED
+        link = fit_link(model, rows, slope, deadline.part(1 / 2) if graph.clauses else deadline, hurry=hurry)
         if not graph.clauses:
             return link, None
         rows = sample_for_curve(rows)
         scored = replace(rows, X=link(model.scores(rows.X), model.embed(rows.X)))
-        return link, fit_distribution(scored, graph, no_surer=may_overfit)
+        return link, fit_distribution(scored, graph, deadline, no_surer=may_overfit)
 
     def _pose(self, graph: LabelGraph, rows: Rows, regularization: float) -> Problem:
         return Problem(

@@ -59,7 +59,7 @@ class HexClassifier(GraphClassifier):
     max_iter : int
         A limit for each solve.
     time_limit : float, optional
-        Seconds, for all the solves together. Fitting `estimator` does not count.
+        Seconds for the whole of `fit`, calibration included. `estimator` can be stopped only between labels.
     n_jobs : int, optional
         How many labels of `estimator`, or folds of "auto", to fit at once.
     random_state : int, default 0

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.fitted.inference import InferencePredictor
 from hexembed.estimators.fitted.record import FittedAttribute
 from hexembed.estimators.inputs.training_set import TrainingSet
@@ -79,5 +80,5 @@ class InferenceClassifier(GraphClassifier):
     def _train(self, data: TrainingSet) -> InferencePredictor:
         estimator = default_logistic_regression() if self.estimator is None else self.estimator
         rng = as_generator(self.random_state)
-        wrapped = fit_wrapped(estimator, data, multiclass=self.multiclass, n_jobs=self.n_jobs, rng=rng)
+        wrapped = fit_wrapped(estimator, data, Deadline(), multiclass=self.multiclass, n_jobs=self.n_jobs, rng=rng)
         return InferencePredictor(wrapped.scorer, wrapped.link, wrapped.distribution)

@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn import exceptions
 
+from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexmodel.arrays import as_count, as_number
 from hexmodel.errors import InputError
 from hexmodel.imports.shadowing import require_ours
@@ -58,6 +59,8 @@ class Trainer:
     callback: Callable[[Progress], bool | None] | None
     verbose: bool
     stopped: Status | None = field(default=None, init=False)
+    #: That of the whole fit. The solves end earlier, by `_deadline`.
+    deadline: Deadline = field(init=False)
     _deadline: float | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -68,8 +71,9 @@ class Trainer:
         as_number(self.tol, "tol")
         as_count(self.rounds, "tighten", least=0)
         as_count(self.max_iter, "max_iter")
+        self.deadline = Deadline.after(self.time_limit)
         if self.time_limit is not None:
-            as_number(self.time_limit, "time_limit")
+            self._deadline = self.deadline.part(TRAINING_SHARE).end
 
     def train(self, problem: Problem, start: Solution | None = None) -> Solution:
         """Solve, then tighten until a solve gains next to nothing or stops short. Only the last one is certified."""
@@ -143,7 +147,4 @@ class Trainer:
         return self.stopped is not None
 
     def _time_left(self) -> float | None:
-        if self.time_limit is None:
-            return None
-        self._deadline = self._deadline or time.perf_counter() + self.time_limit
-        return max(self._deadline - time.perf_counter(), 1e-9)
+        return None if self._deadline is None else max(self._deadline - time.perf_counter(), 1e-9)

@@ -194,9 +194,14 @@ class Rules:
         """The same legal label sets, with every pair that follows from the other pairs left out. Clauses stay."""
         if not len(self.implications):
             return self
-        implications = as_pairs(list(nx.transitive_reduction(self.digraph()).edges))
+        # A pair follows from the others if the child also reaches that parent through another one.
+        parents = self._matrix(self.implications)
+        is_direct = (parents.astype(np.int32) @ self.ancestors).multiply(parents) == 1
+        implications = as_pairs(np.column_stack(is_direct.nonzero()))
         rivals = without_inherited(self.rivals, self.ancestors, self._matrix(implications) @ self.ancestors)
-        return replace(self, implications=implications, rivals=rivals)
+        sparsest = replace(self, implications=implications, rivals=rivals)
+        vars(sparsest).update(ancestors=self.ancestors, depths=self.depths)  # neither has changed
+        return sparsest
 
     def densest(self) -> "Rules":
         """The same legal label sets, with every pair that follows from the pairs written out. Clauses stay."""

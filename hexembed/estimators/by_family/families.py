@@ -1,6 +1,6 @@
 """Each family's own small problem, and what is done with them whatever learns the choices."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.special import logsumexp
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.held_out import encoded_as_new
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE
@@ -68,6 +69,12 @@ def families_of(rows: Rows, graph: LabelGraph) -> list[Family]:
     return [family for family in found if len(family.places) and len(family.members) + family.may_stop > 1]
 
 
+def in_time(families: list[Family], deadline: Deadline) -> Iterator[Family]:
+    """Yield the families that there is time for. Under a limit, those with the most rows come first."""
+    is_limited = deadline.end < np.inf
+    return deadline.during(sorted(families, key=lambda family: -len(family.places)) if is_limited else families)
+
+
 def fit_families(families: Iterable[Family], rows: Rows, learn: Learner) -> tuple[Any, Floats]:
     """Return sparse coefficients of shape (n_features, n_labels), and the intercepts."""
     n_labels = rows.signs.shape[1]
@@ -84,22 +91,20 @@ def fit_families(families: Iterable[Family], rows: Rows, learn: Learner) -> tupl
     return sparse.csc_array((values, features, starts), shape=(rows.X.shape[1], n_labels)).tocsr(), intercept
 
 
-def trials_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> list[Trial]:
+def trials_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> Iterator[Trial]:
     """Draw families in proportion to their rows, so that a few speak for all the choices that rows make."""
     if not families:
-        return []
+        return
     ends = np.cumsum([len(family.places) for family in families])
     drawn = np.searchsorted(ends, (np.arange(_DRAWS) + rng.random()) * ends[-1] / _DRAWS, side="right")
-    trials = []
     for number, n_draws in zip(*np.unique(drawn, return_counts=True), strict=True):
         own, _ = families[number].rows(rows, _MOST_ROWS)
         for kept, held in own.folds(1, rng):
             weighted = replace(held, weights=n_draws * held.weights / held.weights.sum())
-            trials.append(Trial(families[number], kept, encoded_as_new(weighted, kept)))
-    return trials
+            yield Trial(families[number], kept, encoded_as_new(weighted, kept))
 
 
-def fit_stretch(trials: list[Trial], learn: Learner) -> tuple[float, float]:
+def fit_stretch(trials: Iterable[Trial], learn: Learner) -> tuple[float, float]:
     """Return the factor on the scores under which the held-out choices are likeliest, and their mean loss."""
     parts = []
     for family, kept, held in trials:

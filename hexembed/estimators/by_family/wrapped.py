@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from hexembed.estimators.by_family.families import Family, families_of, fit_families, fit_stretch, trials_of
+from hexembed.estimators.by_family.families import Family, families_of, fit_families, fit_stretch, in_time, trials_of
 from hexembed.estimators.by_family.scorer import FamilyOdds
+from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE
 from hexembed.estimators.wrapping import kinds
@@ -25,12 +26,16 @@ def suits(estimator: Any) -> bool:
     return kinds.is_linear(estimator) and is_plain
 
 
-def fit_by_family(estimator: Any, rows: Rows, graph: LabelGraph, rng: np.random.Generator) -> FamilyOdds:
+def fit_by_family(
+    estimator: Any, rows: Rows, graph: LabelGraph, rng: np.random.Generator, deadline: Deadline
+) -> FamilyOdds:
     """Fit every family, and a few of them a second time, to calibrate the scores."""
     learn = partial(_learn, kinds.unwrapped(estimator))
     families = families_of(rows, graph)
-    stretch, _ = fit_stretch(trials_of(families, rows, rng), learn)
-    return FamilyOdds(*fit_families(families, rows, learn), graph, stretch)
+    coef, intercept = fit_families(in_time(families, deadline.part(TRAINING_SHARE)), rows, learn)
+    calibration = deadline.part(TRAINING_SHARE)
+    stretch, _ = fit_stretch(calibration.during(trials_of(families, rows, rng)), learn)
+    return FamilyOdds(coef, intercept, graph, stretch)
 
 
 def _learn(estimator: Any, family: Family, rows: Rows) -> LinearScorer:

@@ -1,6 +1,5 @@
 """The conditional random field of equation (2), with linear scores."""
 
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,6 +15,7 @@ from hexembed.estimators.crf.likelihood import Likelihood
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.crf.selection import Choice, centred_on, choose
 from hexembed.estimators.crf.solver import CRFSolution, Solver
+from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexembed.estimators.fitted.record import FittedAttribute
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chunks
@@ -55,7 +55,7 @@ class CRFClassifier(GraphClassifier):
     max_iter : int
         A limit for each solve, on passes over the rows.
     time_limit : float, optional
-        Seconds, for all the solves together.
+        Seconds for the whole of `fit`, calibration included.
     random_state : int, default 0
         Seeds the order of the rows and the choice of held-out ones.
     callback : callable, optional
@@ -123,7 +123,7 @@ class CRFClassifier(GraphClassifier):
 
         An unknown (NaN) target is summed out. The problem is then not convex, and no gap is certified.
         """
-        self._fit(X, y, sample_weight, self._train)
+        self._fit(X, y, sample_weight, partial(self._train, Deadline.after(self.time_limit)))
         solution = self.solution_
         if solution.status not in (Status.OPTIMAL, Status.STATIONARY):
             gap = solution.history[-1].estimated_gap
@@ -139,7 +139,7 @@ class CRFClassifier(GraphClassifier):
         """The iterations of the last solve."""
         return self.solution_.history[-1].iteration
 
-    def _train(self, data: TrainingSet) -> CRFPredictor:
+    def _train(self, deadline: Deadline, data: TrainingSet) -> CRFPredictor:
         regularization = as_regularization(self.regularization)
         tol = as_number(self.tol, "tol")
         if not isinstance(self.fit_intercept, bool | np.bool_):
@@ -147,17 +147,20 @@ class CRFClassifier(GraphClassifier):
         rng = as_generator(self.random_state)
         graph = data.layout.graph
         if data.is_by_family:
-            return self._train_by_family(data, regularization, tol, rng)
+            return self._train_by_family(data, regularization, tol, rng, deadline.part(TRAINING_SHARE))
         summed = _summed_graph(data.layout)
         rows = self._weighted(data)
         unit = weight_unit(rows.weights)
         rows = rows.in_units_of(unit)
-        solver = self._solver(unit, int(rng.integers(2**31)))
+        solver = self._solver(unit, int(rng.integers(2**31)), deadline.part(TRAINING_SHARE))
         pose = partial(Likelihood.of, graph=graph, summed=summed, fit_intercept=bool(self.fit_intercept))
 
         likelihood = pose(rows)
         sample = rows.in_memory() if regularization is None else rows
-        choice = choose(sample, pose, solver, rng) if regularization is None else Choice(in_units(regularization, unit))
+        if regularization is None:
+            choice = choose(sample, pose, solver, rng, deadline)
+        else:
+            choice = Choice(in_units(regularization, unit))
         start = None if choice.start is None else likelihood.coefficients(choice.start)
         W, solution = solver.solve(likelihood, choice.regularization, tol, start)
         scorer = likelihood.scorer(W)
@@ -166,7 +169,7 @@ class CRFClassifier(GraphClassifier):
             rescaling=centred_on(choice.rescaling, scorer, sample),
             tempering=choice.tempering,
             summed=None if summed is graph else summed,
-            solution=in_weights(solution, unit),
+            solution=deadline.noted_in(in_weights(solution, unit)),
             regularization=regularization or unit * choice.regularization,
         )
 
@@ -174,10 +177,10 @@ class CRFClassifier(GraphClassifier):
         return self.class_weight is None
 
     def _train_by_family(
-        self, data: TrainingSet, regularization: float | None, tol: float, rng: np.random.Generator
+        self, data: TrainingSet, regularization: float | None, tol: float, rng: np.random.Generator, deadline: Deadline
     ) -> CRFPredictor:
         unit = weight_unit(data.rows.weights)
-        solver = self._solver(unit, int(rng.integers(2**31)))
+        solver = self._solver(unit, int(rng.integers(2**31)), deadline)
         fit = FamilyFit(solver=solver, fit_intercept=bool(self.fit_intercept), tol=tol)
         given = None if regularization is None else in_units(regularization, unit)
         scorer, solution, chosen = fit.train(data.rows.in_units_of(unit), data.layout.graph, given, rng)
@@ -186,7 +189,7 @@ class CRFClassifier(GraphClassifier):
             rescaling=None,
             tempering=None,
             summed=None,
-            solution=in_weights(solution, unit),
+            solution=deadline.noted_in(in_weights(solution, unit)),
             regularization=regularization or unit * chosen,
         )
 
@@ -199,14 +202,13 @@ class CRFClassifier(GraphClassifier):
             raise InputError("class_weight leaves every row a weight of zero. Give some label a weight.")
         return replace(rows, weights=weights)
 
-    def _solver(self, unit: float, seed: int) -> Solver:
+    def _solver(self, unit: float, seed: int, deadline: Deadline) -> Solver:
         callback = self.callback
         if callback is not None and not callable(callback):
             raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-        seconds = np.inf if self.time_limit is None else as_number(self.time_limit, "time_limit")
         return Solver(
             max_iter=as_count(self.max_iter, "max_iter"),
-            deadline=time.perf_counter() + seconds,
+            deadline=deadline,
             callback=None if callback is None else lambda progress: callback(progress_in_weights(progress, unit)),
             verbose=self.verbose,
             seed=seed,

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from hexembed.estimators.crf.likelihood import negative_log_likelihood
+from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.probabilities.in_time import minimize_in_time
 from hexmodel.arrays import Bools, Floats
 from hexmodel.crf.circuit import Circuit
 from hexmodel.rows.targets import Signs
@@ -58,7 +59,7 @@ class HeldOut(NamedTuple):
         return HeldOut(self.scores[rows], self.means[rows], self.signs[rows], self.weights[rows])
 
 
-def fit_rescaling(held: HeldOut, circuit: Circuit, mean: Floats) -> tuple[Rescaling, float]:
+def fit_rescaling(held: HeldOut, circuit: Circuit, mean: Floats, deadline: Deadline) -> tuple[Rescaling, float]:
     """Return the likeliest rescaling, for a model with this mean, and the held-out loss that it leaves."""
     deviations = held.scores - held.means
     typical = float(np.median(np.linalg.norm(deviations, axis=1))) or 1.0
@@ -77,7 +78,7 @@ def fit_rescaling(held: HeldOut, circuit: Circuit, mean: Floats) -> tuple[Rescal
         cost = held.weights @ losses + _FIRMNESS * (change @ change) / 2
         return cost / total_weight, (gradient + _FIRMNESS * change) / total_weight
 
-    found = optimize.minimize(mean_cost, unchanged, jac=True, bounds=LIMITS, options={"ftol": 1e-5, "maxiter": 30})
+    found = minimize_in_time(deadline, mean_cost, unchanged, bounds=LIMITS, options={"ftol": 1e-5, "maxiter": 30})
     log_stretch, power, prior = found.x.tolist()
     rescaling = Rescaling(mean=mean, typical=typical, stretch=float(np.exp(log_stretch)), power=power, prior=prior)
     return rescaling, float(found.fun)

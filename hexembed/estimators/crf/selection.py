@@ -11,6 +11,7 @@ from hexembed.estimators.crf.likelihood import Likelihood
 from hexembed.estimators.crf.rescaling import HeldOut, Rescaling, fit_rescaling
 from hexembed.estimators.crf.solver import Solver
 from hexembed.estimators.crf.tempering import Tempering, fit_tempering
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import PARTS, Rows
 from hexembed.estimators.wrapping.scorers import LinearScorer
@@ -59,8 +60,13 @@ class _Fold:
         return scorer, HeldOut(scores, means, self.held.signs, self.held.weights)
 
 
-def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: np.random.Generator) -> Choice:
-    """Walk from strong regularization to weak while the held-out loss falls, and return the best step."""
+def choose(
+    rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: np.random.Generator, deadline: Deadline
+) -> Choice:
+    """Walk from strong regularization to weak while the held-out loss falls, and return the best step.
+
+    The walk ends by the solver's deadline, and the calibration by `deadline`.
+    """
     if len(rows) < FEWEST_ROWS:
         return Choice(UNTESTED * squared_length(rows))
     n_folds = max(1, round(ENOUGH_ROWS * PARTS / len(rows)))
@@ -75,7 +81,7 @@ def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: 
     for step in range(blind_steps + MAX_STEPS):
         scorers, parts = zip(*(fold.advance(solver, regularization) for fold in folds), strict=True)
         held = HeldOut.joined(parts)
-        _, loss = fit_rescaling(held, circuit, held.means[0])
+        _, loss = fit_rescaling(held, circuit, held.means[0], solver.deadline)
         if step == 0 or loss < (1 - GAIN) * least_loss:
             best = Choice(regularization, scorers[0])
             best_held = held
@@ -84,15 +90,15 @@ def choose(rows: Rows, pose: Callable[[Rows], Likelihood], solver: Solver, rng: 
         elif step > blind_steps and (has_gained or loss > max(least_loss, previous_loss)):
             break  # but not on the plateau with which tiny features start
         previous_loss = loss
-        if solver.stopped:
+        if solver.must_stop():
             break
         regularization /= FACTOR
-    new = np.concatenate([novel(fold.held, fold.kept) for fold in folds])
+    new = np.concatenate([novel(fold.held, fold.kept, deadline.part(1 / 4)) for fold in folds])
     held = best_held.only(new)
-    rescaling, _ = fit_rescaling(held, circuit, held.means[0])
+    rescaling, _ = fit_rescaling(held, circuit, held.means[0], deadline.part(1 / 2))
     rescaled = replace(rescaling, mean=held.means)(held.scores)
     return best._replace(
-        rescaling=rescaling, tempering=fit_tempering(Rows(rescaled, held.signs, held.weights), circuit)
+        rescaling=rescaling, tempering=fit_tempering(Rows(rescaled, held.signs, held.weights), circuit, deadline)
     )
 
 

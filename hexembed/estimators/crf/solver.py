@@ -12,6 +12,7 @@ from tqdm import tqdm
 from hexembed.estimators.crf import coordinate_ascent
 from hexembed.estimators.crf.coordinate_ascent import Iterate
 from hexembed.estimators.crf.likelihood import Likelihood
+from hexembed.estimators.deadline import Deadline
 from hexmodel.arrays import Floats
 from hexmodel.certificate.dual import ROUNDING
 from hexmodel.display.solutions import solution_html
@@ -75,7 +76,7 @@ class Solver:
     """The solves of one fit. Once the callback or the clock has ended one, `stopped` says why."""
 
     max_iter: int
-    deadline: float
+    deadline: Deadline
     callback: Callable[[Progress], bool | None] | None
     verbose: bool
     seed: int
@@ -101,6 +102,7 @@ class Solver:
         best = None
         bound = 0.0
         status = None
+        has_time = self.deadline.pace()
         with threads_over_blocks(), tqdm(desc="Training", bar_format=_BAR, disable=not self.verbose) as bar:
             for iterate in self._iterates(likelihood, regularization, start):
                 best = iterate if best is None or iterate.objective <= best.objective else best
@@ -112,8 +114,8 @@ class Solver:
                 self._ask_to_stop(history[-1])
                 if gap <= tol * best.objective:
                     status = Status.OPTIMAL if convex else Status.STATIONARY
-                elif self.stopped:
-                    status = self.stopped
+                elif self.stopped or not has_time():
+                    status = self.stopped = self.stopped or Status.TIME_LIMIT
                 elif len(history) >= min(most, self.max_iter):
                     status = Status.MAX_ITER
                 if status:
@@ -126,6 +128,12 @@ class Solver:
             history=tuple(history),
         )
         return best.W, solution
+
+    def must_stop(self) -> bool:
+        """Whether no further solve should start."""
+        if self.stopped is None and not self.deadline.allows(0):
+            self.stopped = Status.TIME_LIMIT
+        return self.stopped is not None
 
     def _iterates(self, likelihood: Likelihood, regularization: float, start: Floats | None) -> Iterator[Iterate]:
         rng = np.random.default_rng(self.seed)
@@ -147,8 +155,6 @@ class Solver:
     def _ask_to_stop(self, progress: Progress) -> None:
         if self.stopped is None and self.callback is not None and self.callback(progress):
             self.stopped = Status.INTERRUPTED
-        if self.stopped is None and time.perf_counter() >= self.deadline:
-            self.stopped = Status.TIME_LIMIT
 
 
 def _quasi_newton(

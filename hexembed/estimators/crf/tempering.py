@@ -11,10 +11,11 @@ The order of a row's label sets stays as it is.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
 
 from hexembed.estimators.crf.likelihood import negative_log_likelihood
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.probabilities.in_time import minimize_in_time
 from hexmodel.arrays import Floats
 from hexmodel.crf.circuit import Circuit
 
@@ -37,7 +38,7 @@ class Tempering:
             return np.nan_to_num(self.scale * _doubt(scores, circuit) ** self.power * scores)
 
 
-def fit_tempering(scored: Rows, circuit: Circuit) -> Tempering:
+def fit_tempering(scored: Rows, circuit: Circuit, deadline: Deadline) -> Tempering:
     """Return the likeliest tempering for held-out rows whose features are their scores."""
     design = np.column_stack([np.ones(len(scored)), np.log(_doubt(scored.X, circuit))])
     total_weight = scored.weights.sum()
@@ -49,7 +50,7 @@ def fit_tempering(scored: Rows, circuit: Circuit) -> Tempering:
         cost = scored.weights @ losses + _FIRMNESS * (point @ point) / 2
         return cost / total_weight, (in_log_factor @ design + _FIRMNESS * point) / total_weight
 
-    log_scale, power = optimize.minimize(mean_cost, np.zeros(2), jac=True, bounds=_LIMITS, options={"ftol": 1e-6}).x
+    log_scale, power = minimize_in_time(deadline, mean_cost, np.zeros(2), bounds=_LIMITS, options={"ftol": 1e-6}).x
     return Tempering(scale=float(np.exp(log_scale)), power=float(power))
 
 

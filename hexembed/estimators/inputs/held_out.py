@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
 from hexmodel.arrays import Bools, Matrix, dense
 
@@ -22,7 +23,7 @@ LEAST_SHARE = 0.25
 #: A row has been normalised if its squared length is within this of 1.
 _UNIT_TOLERANCE = 1e-5
 #: About this many cosines are held at a time.
-_ENTRIES_AT_ONCE = 2**22
+_ENTRIES_AT_ONCE = 2**20
 
 
 def encoded_as_new(held: Rows, kept: Rows) -> Rows:
@@ -44,7 +45,7 @@ def encoded_as_new(held: Rows, kept: Rows) -> Rows:
     return replace(held, X=X if sparse.issparse(held.X) else dense(X))
 
 
-def novel(held: Rows, kept: Rows) -> Bools:
+def novel(held: Rows, kept: Rows, deadline: Deadline) -> Bools:
     """Mark the held-out rows that have no near twin among the kept ones, or all of them if those are too few.
 
     Texts often come in groups, such as the reviews of one product, and `fit` is not told so. Judged on the relatives
@@ -53,7 +54,7 @@ def novel(held: Rows, kept: Rows) -> Bools:
     everything = np.ones(len(held), dtype=bool)
     if not _is_like_words(kept.X):
         return everything
-    marked = ~_have_near_twins(held.X, kept.X)
+    marked = ~_have_near_twins(held.X, kept.X, deadline)
     return marked if marked.mean() >= LEAST_SHARE else everything
 
 
@@ -69,9 +70,13 @@ def _is_used(X: Matrix) -> Bools:
     return np.asarray((X != 0).sum(axis=0)).ravel() > 0
 
 
-def _have_near_twins(X: Matrix, others: Matrix) -> Bools:
+def _have_near_twins(X: Matrix, others: Matrix, deadline: Deadline) -> Bools:
+    """A row that there is no time to compare is taken to have none."""
     directions = normalize(sparse.csr_array(X, dtype=np.float64))
     other_directions = normalize(sparse.csr_array(others, dtype=np.float64)).T.tocsr()
     step = max(1, _ENTRIES_AT_ONCE // others.shape[0])
-    batches = (directions[start : start + step] for start in range(0, X.shape[0], step))
-    return np.concatenate([(batch @ other_directions).toarray().max(axis=1) >= TWIN_COSINE for batch in batches])
+    found = np.zeros(X.shape[0], dtype=bool)
+    for start in deadline.during(range(0, X.shape[0], step)):
+        rows = slice(start, start + step)
+        found[rows] = (directions[rows] @ other_directions).toarray().max(axis=1) >= TWIN_COSINE
+    return found

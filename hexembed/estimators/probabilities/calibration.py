@@ -6,7 +6,9 @@ import numpy as np
 from scipy import optimize
 from scipy.special import log_expit
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.probabilities.in_time import minimize_in_time, rows_in_time
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel, ball_scores
 
@@ -29,6 +31,8 @@ _HURRIED_ITERATIONS = 5
 #: A fit reads about this many entries of Y at most, but no fewer than this many rows.
 _MAX_ENTRIES = 1_000_000
 _MIN_ROWS = 2000
+#: Each label has a problem of its own. This many are solved together.
+_LABELS_AT_ONCE = 500
 #: Scores and embeddings are clipped here, so that the log-odds of far rows stay finite.
 _MAX_SCORE = 1e12
 _MAX_EMBEDDING = 1e6
@@ -58,9 +62,9 @@ class Link:
         return log_odds + np.clip(np.nan_to_num(mu), -_MAX_EMBEDDING, _MAX_EMBEDDING) @ self.tilt
 
 
-def fit_slope(scored: Rows) -> float:
+def fit_slope(scored: Rows, deadline: Deadline) -> float:
     """Return the one slope, for all labels, under which rows with scores as their features are likeliest."""
-    scored = sample_for_link(scored)
+    scored = rows_in_time(sample_for_link(scored), lambda rows: log_expit(rows.signs * rows.X), deadline)
     margins = scored.signs * scored.X
     weights = _entry_weights(scored)
     guess = MARGIN_SLOPE / (np.median(np.abs(scored.X)) or 1.0)
@@ -72,20 +76,31 @@ def fit_slope(scored: Rows) -> float:
     return float(guess * np.exp(found.x))
 
 
-def fit_link(model: ScoreModel, rows: Rows, slope: float, *, hurry: bool = False) -> Link:
+def fit_link(model: ScoreModel, rows: Rows, slope: float, deadline: Deadline, *, hurry: bool = False) -> Link:
     """Fit a penalised logistic regression for each label, on its score and the embedding, starting from `slope`.
 
-    The coefficients have a column for each label. Row 0 is the change of slope, row 1 the intercept, and the rest
-    are the tilt, about the mean embedding.
+    The commonest labels come first, and those for which no time is left keep that slope.
     """
     rows = sample_for_link(rows)
-    signs = rows.signs.astype(np.float64)
-    weights = _entry_weights(rows)
     mu = model.embed(rows.X)
-    scores = ball_scores(mu, model.centers, model.gamma)
     mean = np.average(mu, axis=0, weights=rows.weights)
     design = np.column_stack([np.ones(len(mu)), mu - mean])
-    prior = np.r_[_SLOPE_PRIOR, _SLOPE_PRIOR, np.full(model.rank, _TILT_PRIOR)][:, None]
+    n_labels = len(model.gamma)
+    coefficients = np.zeros((2 + model.rank, n_labels))
+    order = np.argsort(-(rows.signs > 0).sum(axis=0), kind="stable")
+    for labels in deadline.during(map(np.sort, np.split(order, range(_LABELS_AT_ONCE, n_labels, _LABELS_AT_ONCE)))):
+        scored = Rows(ball_scores(mu, model.centers[labels], model.gamma[labels]), rows.signs[:, labels], rows.weights)
+        coefficients[:, labels] = _regressions(scored, design, slope, deadline, hurry)
+    tilt = coefficients[2:]
+    return Link(slope + coefficients[0], coefficients[1] - mean @ tilt, tilt)
+
+
+def _regressions(scored: Rows, design: Floats, slope: float, deadline: Deadline, hurry: bool) -> Floats:
+    """A column for each label. Row 0 is the change of slope, row 1 the intercept, and the rest are the tilt."""
+    scores = scored.X
+    signs = scored.signs.astype(np.float64, order="C")
+    weights = np.ascontiguousarray(_entry_weights(scored))
+    prior = np.r_[_SLOPE_PRIOR, _SLOPE_PRIOR, np.full(design.shape[1] - 1, _TILT_PRIOR)][:, None]
     # Scaling each coefficient by about its curvature lets all labels converge together.
     rarer = np.minimum((weights * (signs > 0)).sum(axis=0), (weights * (signs < 0)).sum(axis=0))
     scale = 1 / np.sqrt(rarer / _ROWS_PER_CURVATURE + prior)
@@ -101,16 +116,14 @@ def fit_link(model: ScoreModel, rows: Rows, slope: float, *, hurry: bool = False
 
     lower = np.full(scale.shape, -np.inf)
     lower[0] = -_MAX_SLOPE_LOSS * slope / scale[0]
-    found = optimize.minimize(
+    found = minimize_in_time(
+        deadline,
         negative_log_posterior,
         np.zeros(scale.size),
-        jac=True,
         bounds=optimize.Bounds(lower.ravel()),
         options={"maxiter": _HURRIED_ITERATIONS if hurry else _ITERATIONS, "ftol": _TOLERANCE},
     )
-    coefficients = found.x.reshape(scale.shape) * scale
-    tilt = coefficients[2:]
-    return Link(slope + coefficients[0], coefficients[1] - mean @ tilt, tilt)
+    return found.x.reshape(scale.shape) * scale
 
 
 def sample_for_link(rows: Rows) -> Rows:

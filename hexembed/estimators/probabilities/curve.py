@@ -12,7 +12,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import optimize
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.probabilities.in_time import minimize_in_time
 from hexmodel.arrays import Floats, Ints
 
 #: From potentials to each row's log Z and marginals.
@@ -77,7 +79,7 @@ class Curve:
         return replace(self, slopes=factor * self.slopes, intercepts=factor * self.intercepts)
 
 
-def fit_curve(scored: Rows, groups: Ints, sum_product: SumProduct) -> Curve:
+def fit_curve(scored: Rows, groups: Ints, sum_product: SumProduct, deadline: Deadline) -> Curve:
     """Return the likeliest curve for rows whose features are rough log-odds. The columns of a group share theirs.
 
     The prior is centred on the identity, and unknown targets are summed out.
@@ -87,6 +89,7 @@ def fit_curve(scored: Rows, groups: Ints, sum_product: SumProduct) -> Curve:
     knots = np.unique(np.quantile(true_scores, _KNOT_QUANTILES)) if len(true_scores) else np.zeros(0)
     runs = np.array([_run(scored.X, *ends) for ends in _pieces(knots)])
     to_log_slopes, to_intercepts = _parameter_maps(len(runs), groups.max() + 1)
+    members = np.eye(len(to_intercepts))[groups]
 
     def curve_at(point: Floats) -> Curve:
         return Curve(knots, np.exp(to_log_slopes @ point)[:, groups], (to_intercepts @ point)[groups])
@@ -98,13 +101,13 @@ def fit_curve(scored: Rows, groups: Ints, sum_product: SumProduct) -> Curve:
         log_Z_given, marginals_given = _given_targets(potentials, scored.signs, sum_product)
         residuals = scored.weights[:, None] * (marginals - marginals_given)
         by_log_slope = np.einsum("pik,ik->pk", runs, residuals) * curve.slopes
-        gradient = np.tensordot(by_log_slope, to_log_slopes[:, groups]) + residuals.sum(axis=0) @ to_intercepts[groups]
+        gradient = np.tensordot(by_log_slope @ members, to_log_slopes) + residuals.sum(axis=0) @ members @ to_intercepts
         return float(scored.weights @ (log_Z - log_Z_given) + point @ point / 2), gradient + point
 
-    found = optimize.minimize(
+    found = minimize_in_time(
+        deadline,
         negative_log_posterior,
         np.zeros(to_intercepts.shape[1]),
-        jac=True,
         bounds=optimize.Bounds(-_MAX_DEVIATIONS, _MAX_DEVIATIONS),
         options={"maxiter": _ITERATIONS, "ftol": _TOLERANCE},
     )

@@ -12,9 +12,11 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE, as_log_odds, below_ancestors, reconciled, within_groups
 from hexembed.estimators.probabilities.curve import Curve, fit_curve, sample_for_curve
+from hexembed.estimators.probabilities.in_time import rows_in_time
 from hexmodel.arrays import Floats, Ints
 from hexmodel.crf import circuit_of, marginals
 from hexmodel.crf.tractable import tractable_part
@@ -97,7 +99,9 @@ class OverPaths:
 Distribution: TypeAlias = OverLabels | OverSets | OverPaths
 
 
-def fit_distribution(scored: Rows, graph: LabelGraph, *, no_surer: bool = False) -> OverLabels | OverSets:
+def fit_distribution(
+    scored: Rows, graph: LabelGraph, deadline: Deadline, *, no_surer: bool = False
+) -> OverLabels | OverSets:
     """Fit a curve for each depth, to rows whose features are rough log-odds.
 
     Rows that a model was trained on would teach it to be too sure. For those, `no_surer` keeps the probabilities as
@@ -105,9 +109,14 @@ def fit_distribution(scored: Rows, graph: LabelGraph, *, no_surer: bool = False)
     """
     rules = rules_of(graph)
     if not rules.clauses and not (len(rules.rivals) and is_exclusive_forest(rules)):
-        return OverLabels(Curve.identity(len(graph)) if no_surer else fit_curve(scored, rules.depths, _each_alone))
+        if no_surer:
+            return OverLabels(Curve.identity(len(graph)))
+        scored = rows_in_time(sample_for_curve(scored), lambda rows: _each_alone(rows.X), deadline)
+        return OverLabels(fit_curve(scored, rules.depths, _each_alone, deadline))
     part = tractable_part(graph)
-    curve = fit_curve(scored, rules.depths, circuit_of(part).marginals)
+    sum_product = circuit_of(part).marginals
+    scored = rows_in_time(sample_for_curve(scored), lambda rows: sum_product(rows.X), deadline)
+    curve = fit_curve(scored, rules.depths, sum_product, deadline)
     return OverSets(_no_surer(curve, scored, part) if no_surer else curve, summed=None if part is graph else part)
 
 
@@ -128,7 +137,6 @@ def _each_alone(log_odds: Floats) -> tuple[Floats, Floats]:
 
 def _no_surer(curve: Curve, scored: Rows, graph: LabelGraph) -> Curve:
     """Scale the potentials down until their marginals are nearest the probabilities that they were made from."""
-    scored = sample_for_curve(scored)
     potentials = curve(scored.X)
     rough = expit(scored.X)
 

@@ -1,5 +1,7 @@
 """Fit any scikit-learn classifier to the labels, and calibrate it."""
 
+import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,6 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from hexembed.estimators.by_family.wrapped import fit_by_family
+from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
@@ -22,6 +25,7 @@ from hexembed.estimators.wrapping.frozen_paths import frozen_classes
 from hexembed.estimators.wrapping.label_fitting import fit_to_labels
 from hexembed.estimators.wrapping.path_fitting import Classes, fit_class_curve, fit_to_paths
 from hexembed.estimators.wrapping.scorers import PathScorer, Scorer
+from hexembed.io.source import level_of_caller
 from hexmodel.errors import InputError, counted
 
 
@@ -35,20 +39,28 @@ class Wrapped(NamedTuple):
 
 
 def fit_wrapped(
-    estimator: Any, data: TrainingSet, *, multiclass: bool, n_jobs: int | None, rng: np.random.Generator
+    estimator: Any,
+    data: TrainingSet,
+    deadline: Deadline,
+    *,
+    multiclass: bool,
+    n_jobs: int | None,
+    rng: np.random.Generator,
 ) -> Wrapped:
     """Fit a classifier to all the rows, and a second time to most of them, to calibrate it on the others."""
     _check(estimator, data, multiclass)
     if data.is_by_family:
-        odds = fit_by_family(estimator, data.rows, data.layout.graph, rng)
+        odds = fit_by_family(estimator, data.rows, data.layout.graph, rng, deadline)
         return Wrapped(odds, Link.uniform(len(data.layout.graph)), OverPaths(odds.ends))
     if isinstance(estimator, FrozenEstimator):
         if classes := frozen_classes(estimator, data, multiclass=multiclass):
-            return _around_paths(classes, None, data)
+            return _around_paths(classes, None, data, deadline)
     elif multiclass:
         fit = partial(fit_to_paths, estimator, graph=data.layout.graph)
-        return _around_paths(fit(data.rows), _fit_to_most(fit, data, rng), data)
-    return _around_labels(estimator, data, n_jobs, rng)
+        training = deadline.part(TRAINING_SHARE)
+        started = time.perf_counter()
+        return _around_paths(fit(data.rows), _fit_to_most(fit, data, rng, started, training), data, deadline)
+    return _around_labels(estimator, data, n_jobs, rng, deadline)
 
 
 def _check(estimator: Any, data: TrainingSet, multiclass: Any) -> None:
@@ -65,54 +77,71 @@ def _check(estimator: Any, data: TrainingSet, multiclass: Any) -> None:
         )
 
 
-def _around_labels(estimator: Any, data: TrainingSet, n_jobs: int | None, rng: np.random.Generator) -> Wrapped:
+def _around_labels(
+    estimator: Any, data: TrainingSet, n_jobs: int | None, rng: np.random.Generator, deadline: Deadline
+) -> Wrapped:
     graph = data.layout.graph
-    fit = partial(fit_to_labels, estimator, names=data.layout.label_names, n_jobs=n_jobs)
+    training = deadline.part(TRAINING_SHARE)
+    fit = partial(fit_to_labels, estimator, names=data.layout.label_names, n_jobs=n_jobs, deadline=training)
+    started = time.perf_counter()
     scorer = fit(data.rows)
+    if training.was_felt:
+        warnings.warn(
+            f"The time ran out before {type(estimator).__name__} was fitted to every label. The rarest labels keep "
+            "their commoner value in every row.",
+            stacklevel=level_of_caller(),
+        )
     has_probabilities = kinds.gives_log_odds(kinds.unwrapped(estimator))
     if has_probabilities and not data.layout.multilabel:
         return Wrapped(scorer, Link.uniform(len(graph)), None)
 
     is_frozen = isinstance(estimator, FrozenEstimator)
-    trial = None if is_frozen else _fit_to_most(fit, data, rng)
+    trial = None if is_frozen else _fit_to_most(fit, data, rng, started, training)
     trial_scorer, rows = trial or (scorer, _distinct(data))
     scored = _without_surprises(replace(rows, X=trial_scorer.scores(rows.X)))
-    link = Link.uniform(len(graph), 1.0 if has_probabilities else fit_slope(scored))
+    link = Link.uniform(len(graph), 1.0 if has_probabilities else fit_slope(scored, deadline.part(1 / 2)))
     if not data.layout.multilabel:
         return Wrapped(scorer, link, None)
 
     rough = replace(scored, X=link(scored.X))
-    distribution = fit_distribution(rough, graph, no_surer=trial is None and has_probabilities)
+    distribution = fit_distribution(rough, graph, deadline, no_surer=trial is None and has_probabilities)
     if is_frozen:
         return Wrapped(scorer, link, distribution)
     never_true = ~(data.rows.signs > 0).any(axis=0)
     return Wrapped(scorer, link, replace(distribution, curve=distribution.curve.shifted(-SURE * never_true)))
 
 
-def _around_paths(classes: Classes, trial: tuple[Classes, Rows] | None, data: TrainingSet) -> Wrapped:
+def _around_paths(
+    classes: Classes, trial: tuple[Classes, Rows] | None, data: TrainingSet, deadline: Deadline
+) -> Wrapped:
     graph = data.layout.graph
     if trial is None and classes.has_probabilities:
         curve = Curve.identity(1)
     else:
-        curve = fit_class_curve(*(trial or (classes, _distinct(data))), graph)
+        curve = fit_class_curve(*(trial or (classes, _distinct(data))), graph, deadline)
     scorer = PathScorer.over(graph, classes.scorer, classes.labels, curve.repeated(len(classes.labels)))
     return Wrapped(scorer, Link.uniform(len(graph)), OverPaths(scorer.ends))
 
 
-def _fit_to_most(fit: Callable[[Rows], Any], data: TrainingSet, rng: np.random.Generator) -> tuple[Any, Rows] | None:
-    """Return a fit to some rows, and others that it has not seen; or None if the rows are too few for that."""
-    folds = data.rows.folds(1, rng)
+def _fit_to_most(
+    fit: Callable[[Rows], Any], data: TrainingSet, rng: np.random.Generator, started: float, deadline: Deadline
+) -> tuple[Any, Rows] | None:
+    """Return a fit to some rows, and others that it has not seen; or None if the rows are too few for that.
+
+    It is None too unless there is as much time left as the fit to all rows has taken since it `started`.
+    """
+    folds = data.rows.folds(1, rng) if deadline.allows(time.perf_counter() - started) else []
     if not folds:
         return None
     ((kept, held),) = folds
     held = sample_for_link(encoded_as_new(held.without_twins(), kept))
-    held = held[novel(held, kept)]
+    held = held[novel(held, kept, deadline)]
     try:
         fitted = fit(kept)
         fitted.scores(held[np.array([0])].X)
     except ValueError:  # too few are left for this classifier
         return None
-    return fitted, held.in_units_of(data.rows.weight_unit())
+    return None if deadline.was_felt else (fitted, held.in_units_of(data.rows.weight_unit()))
 
 
 def _distinct(data: TrainingSet) -> Rows:

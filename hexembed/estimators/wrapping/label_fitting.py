@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE
 from hexembed.estimators.wrapping import kinds
@@ -18,8 +19,13 @@ from hexmodel.arrays import Ints
 from hexmodel.errors import InputError, counted
 
 
-def fit_to_labels(estimator: Any, rows: Rows, names: list[Any], n_jobs: int | None) -> LinearScorer | FittedScorer:
-    """Fit copies of a classifier to all the labels, together or one each. A frozen one is taken as it is."""
+def fit_to_labels(
+    estimator: Any, rows: Rows, names: list[Any], n_jobs: int | None, deadline: Deadline
+) -> LinearScorer | FittedScorer:
+    """Fit copies of a classifier to all the labels, together or one each. A frozen one is taken as it is.
+
+    Under a time limit the commonest labels come first, and those that are left over get their commoner value.
+    """
     if n_jobs is None and type(estimator) in kinds.PER_LABEL:
         n_jobs = estimator.n_jobs
     ever_true = (rows.signs > 0).any(axis=0)
@@ -30,11 +36,16 @@ def fit_to_labels(estimator: Any, rows: Rows, names: list[Any], n_jobs: int | No
         return FittedScorer([estimator], [_frozen_columns(estimator, rows, names)], constants, own_threshold)
 
     groups = _column_groups(estimator, rows, varying=np.flatnonzero(ever_true & ever_false))
+    if deadline.end < np.inf:
+        true, known = rows.label_weights()
+        constants = np.where(2 * true > known, SURE, -SURE)
+        groups.sort(key=lambda group: -true[group[0]])
     tasks = (
         delayed(_fit_group)(kinds.unwrapped(estimator), replace(rows, signs=rows.signs[:, group]), names[group[0]])
-        for group in groups
+        for group in deadline.during(groups)
     )
     results = Parallel(n_jobs)(tasks)
+    groups = groups[: len(results)]
     fitted = [one for one, _ in results]
     if not kinds.is_linear(estimator):
         kernel_columns = [places for _, places in results] if kinds.takes_kernel(estimator) else None

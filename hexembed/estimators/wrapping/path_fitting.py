@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.multiclass import OneVsRestClassifier
 
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.calibration import fit_slope
 from hexembed.estimators.probabilities.coherence import SURE
@@ -132,7 +133,7 @@ def linear_classes(fitted: Any) -> LinearScorer:
     return LinearScorer(_for_each_class(coef.T), _for_each_class(intercept[None])[0])
 
 
-def fit_class_curve(classes: Classes, rows: Rows, graph: LabelGraph) -> Curve:
+def fit_class_curve(classes: Classes, rows: Rows, graph: LabelGraph, deadline: Deadline) -> Curve:
     """Fit one curve for all classes, which keeps their order, to the rows that have one of them."""
     ends = path_ends(rows, graph)
     is_class = ends[:, None] == classes.labels
@@ -141,8 +142,8 @@ def fit_class_curve(classes: Classes, rows: Rows, graph: LabelGraph) -> Curve:
         return Curve.identity(1)
     rows = rows[usable]
     scored = Rows(classes.scores(rows.X), 2 * is_class[usable].astype(np.int8) - 1, rows.weights)
-    slope = 1.0 if classes.has_probabilities else fit_slope(scored)
-    curve = fit_curve(replace(scored, X=slope * scored.X), np.zeros_like(classes.labels), _over_classes)
+    slope = 1.0 if classes.has_probabilities else fit_slope(scored, deadline.part(1 / 2))
+    curve = fit_curve(replace(scored, X=slope * scored.X), np.zeros_like(classes.labels), _over_classes, deadline)
     return replace(curve, knots=curve.knots / slope, slopes=slope * curve.slopes)
 
 

@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from hexembed import InferenceClassifier, LabelGraph, metrics
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import Rows
 from hexmodel.arrays import dense
@@ -32,12 +33,12 @@ HELD = np.arange(200) % 5 == 0
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_row_with_a_near_twin_in_training_does_not_calibrate(form):
     rows = grouped(np.r_[np.arange(100) // 10, np.arange(100, 200)], form)
-    assert_array_equal(novel(rows[HELD], rows[~HELD]), np.arange(40) >= 20)
+    assert_array_equal(novel(rows[HELD], rows[~HELD], Deadline()), np.arange(40) >= 20)
 
 
 def test_where_all_have_one_all_calibrate():
     rows = grouped(np.arange(200) // 10)
-    assert novel(rows[HELD], rows[~HELD]).all()
+    assert novel(rows[HELD], rows[~HELD], Deadline()).all()
 
 
 @pytest.mark.parametrize("form", [dense, sparse.csr_array])

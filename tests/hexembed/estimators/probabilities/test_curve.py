@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 from hexembed import LabelGraph, map_inference, marginals
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.curve import Curve, fit_curve
 from hexmodel.crf import circuit_of
@@ -32,7 +33,7 @@ def test_a_curve_by_hand():
 @pytest.mark.parametrize("unknown", [0, 0.4])
 def test_the_curve_that_drew_the_rows_is_found(unknown):
     rows, truth = drawn(20_000, unknown)
-    curve = fit_curve(rows, GROUPS, circuit_of(GRAPH).marginals)
+    curve = fit_curve(rows, GROUPS, circuit_of(GRAPH).marginals, Deadline())
     assert np.abs(marginals(curve(rows.X), GRAPH) - truth).mean() < 0.01
     assert np.abs(marginals(rows.X, GRAPH) - truth).mean() > 0.05
 
@@ -44,7 +45,7 @@ def test_the_gradient_is_that_of_the_objective(monkeypatch, unknown):
     monkeypatch.setattr(
         optimize, "minimize", lambda *given, **options: posed.append(given) or minimize(*given, **options)
     )
-    fit_curve(drawn(40, unknown)[0], GROUPS, circuit_of(GRAPH).marginals)
+    fit_curve(drawn(40, unknown)[0], GROUPS, circuit_of(GRAPH).marginals, Deadline())
     ((function, start),) = posed
     point, step = np.random.default_rng(1).normal(size=(2, len(start))) * [[0.5], [1e-5]]
     assert_allclose(function(point)[1] @ step, (function(point + step)[0] - function(point - step)[0]) / 2, rtol=1e-5)
