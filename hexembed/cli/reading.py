@@ -96,7 +96,7 @@ class Reading:
 
     def like(self, path: str, trained: Any) -> Dataset:
         """Read a test file as the training file, or that of a model, was read."""
-        return _labelled(read_dataset(path, like=trained, **self._labelling()), path)
+        return _labelled(read_dataset(path, like=trained, sparse_labels=True, **self._labelling()), path)
 
     def for_training(self, data: Dataset, path: str) -> Dataset:
         """Deal with rows that break a rule, and then add the rules that the others suggest."""

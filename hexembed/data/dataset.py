@@ -122,7 +122,8 @@ def read_dataset(
     row_id : str, optional
         A column whose equal values join several lines, each with some of the labels, into one row.
     sparse_labels : bool, default False
-        Give Y as a CSR array if every label is known, so that its rows times labels have no limit.
+        Give Y as a CSR array if every label is known, so that its rows times labels have no limit. Beside `like`,
+        a large Y is sparse even if a few rows have no known label, and those hold NaN.
 
     Raises
     ------
@@ -173,7 +174,7 @@ def _read_first(path: Any, request: Request, prune: bool) -> Dataset:
         graph = subgraph(graph, used, source.warn)
         true = true[:, used]
     schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
-    Y = indicator_matrix(source, labels, true, graph, request.sparse_labels)
+    Y = indicator_matrix(source, labels, true, graph, as_sparse=request.sparse_labels, follows=False)
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, schema))
 
 
@@ -188,9 +189,8 @@ def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -
     source, opened = _opened(path, request)
     X, labels, own, groups = _contents(opened, request)
     true = true_entries(source, labels, whole, lenient=lenient)
-    Y = indicator_matrix(
-        source, labels, true[:, [column[label] for label in graph.labels]], graph, request.sparse_labels
-    )
+    true = true[:, [column[label] for label in graph.labels]]
+    Y = indicator_matrix(source, labels, true, graph, as_sparse=request.sparse_labels, follows=True)
     is_recorded = schema.label_columns or schema.index_base is not None
     schema = schema if is_recorded else own
     return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, own))

@@ -107,17 +107,27 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
     return rules_of(graph).close(stated)
 
 
-def indicator_matrix(source: Source, labels: RowLabels, true: Matrix, graph: LabelGraph, as_sparse: bool) -> Matrix:
-    """Return 0/1 integers, sparse if so wished, or floats with NaN if some entry is unknown."""
-    n_unlabelled = sum(names is None for names in labels.true)
-    if as_sparse and not n_unlabelled and labels.columns is None:
-        return sparse.csr_array(true, dtype=np.int64)
-    if n_unlabelled == true.shape[0] and true.shape[0] * true.shape[1] > MANY_ENTRIES:
+def indicator_matrix(
+    source: Source, labels: RowLabels, true: Matrix, graph: LabelGraph, *, as_sparse: bool, follows: bool
+) -> Matrix:
+    """Return 0/1 integers, sparse if so wished, or floats with NaN if some entry is unknown.
+
+    In a large file that `follows` training, a few unlabelled rows do not make all the others dense.
+    """
+    is_unlabelled = np.array([names is None for names in labels.true])
+    is_large = true.shape[0] * true.shape[1] > MANY_ENTRIES
+    if as_sparse and labels.columns is None:
+        if not is_unlabelled.any():
+            return sparse.csr_array(true, dtype=np.int64)
+        if follows and is_large and int(is_unlabelled.sum()) * true.shape[1] <= MANY_ENTRIES:
+            return true + sparse.csr_array(is_unlabelled[:, None]) @ sparse.csr_array(np.full((1, len(graph)), np.nan))
+    if is_unlabelled.all() and is_large:
         return np.broadcast_to(np.nan, true.shape)  # it takes no memory
     if true.shape[0] * true.shape[1] > limits.MAX_CELLS:
+        remedy = "Use" if follows else f"Keep only the labels in use with {option('prune')}, or use"
         raise source.error(
             f"{true.shape[0]:,} rows by {true.shape[1]:,} labels is past the limit of {limits.MAX_CELLS:,} "
-            f"entries. Keep only the labels in use with {option('prune')}, or use fewer rows."
+            f"entries. {remedy} fewer rows."
         )
     Y = true.toarray()
     unknown = _unknown_entries(source, labels, graph) & ~Y

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -27,8 +28,9 @@ from hexembed.estimators.fitted.record import (
     settings_of,
 )
 from hexembed.estimators.fitted.released import LOOSE_ATTRIBUTES, released_record
+from hexembed.estimators.inputs.batches import each_batch, in_batches
 from hexembed.estimators.inputs.features import checked_features, input_errors
-from hexembed.estimators.inputs.targets import read_labels
+from hexembed.estimators.inputs.targets import read_entries
 from hexembed.estimators.inputs.training_set import TrainingSet, in_memory
 from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import as_probabilities
@@ -39,9 +41,7 @@ from hexmodel.arrays import Floats, as_count, as_features, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.rows.samples import as_weights, check_row_counts
-from hexmodel.rows.targets import MANY_ENTRIES, Label
-
-_ENTRIES_AT_ONCE = 2**22
+from hexmodel.rows.targets import Label
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):
@@ -83,10 +83,10 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             return self._lazily(type(self).predict, X, np.int64, threshold=threshold, back_off=back_off)
         predictor = fitted_of(self).predictor
         if self.multilabel_:
-            return beliefs_of(self, X).decide(threshold=threshold, back_off=back_off)
+            return self._in_batches(lambda X: beliefs_of(self, X).decide(threshold=threshold, back_off=back_off), X)
         if threshold is not None or back_off is not None:
             raise InputError("With no graph and one class a row, a row always gets a class. Use predict_proba.")
-        return self.classes_[self._apply(predictor.log_odds, X).argmax(axis=1)]
+        return self.classes_[self._in_batches(lambda X: self._apply(predictor.log_odds, X).argmax(axis=1), X)]
 
     def predict_labels(
         self, X: Any, *, threshold: float | None = None, back_off: float | None = None
@@ -95,17 +95,16 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         cutoffs = {"threshold": threshold, "back_off": back_off}
         # A subclass's own `predict` may take X alone.
         given = {name: value for name, value in cutoffs.items() if value is not None}
-        if self.multilabel_ and (batches := _in_batches(X, len(self.graph_))):
-            return [names for batch in batches for names in self.graph_.decode(self.predict(batch, **given))]
-        predicted = self.predict(X, **given)
-        return self.graph_.decode(predicted) if self.multilabel_ else predicted[:, None].tolist()
+        if not self.multilabel_:
+            return self.predict(X, **given)[:, None].tolist()
+        return self._listed(lambda X: self.graph_.decode(self.predict(X, **given)), X)
 
     def top_paths(self, X: Any, k: int = 3) -> Ranked:
         """Return each row's k likeliest paths, as (names, probability) with the likeliest first.
 
         A path is a label with no child, and all that it implies. Its probability is that label's in `predict_proba`.
         """
-        ranked = _in_memory(self, X).top_paths(k)
+        ranked = self._listed(lambda X: _in_memory(self, X).top_paths(k), X)
         if self.multilabel_:
             return ranked
         classes = dict(zip(self.graph_.labels, self.classes_.tolist(), strict=True))
@@ -119,7 +118,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         ProblemTooLargeError
             If the graph is too tangled for `marginals`. `top_paths` has no such limit.
         """
-        return _in_memory(self, X).top_sets(k) if self.multilabel_ else self.top_paths(X, k)
+        return self._listed(lambda X: _in_memory(self, X).top_sets(k), X) if self.multilabel_ else self.top_paths(X, k)
 
     def top_features(self, label: Any, k: int = 10, *, row: Any = None, feature_names: Any = None) -> Weighted:
         """Return up to k features that speak most for a label and against its rivals, as (name, weight).
@@ -155,8 +154,13 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         """
         if is_dask(X):
             return self._lazily(type(self).predict_proba, X, np.float64)
-        log_odds = self._apply(fitted_of(self).predictor.log_odds, X)
-        return as_probabilities(log_odds) if self.multilabel_ else softmax(log_expit(log_odds), axis=1)
+        predictor = fitted_of(self).predictor
+
+        def probabilities(X: Any) -> Floats:
+            log_odds = self._apply(predictor.log_odds, X)
+            return as_probabilities(log_odds) if self.multilabel_ else softmax(log_expit(log_odds), axis=1)
+
+        return self._in_batches(probabilities, X)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the scores, with shape (n_samples, n_labels); for two ordinary classes, (n_samples,)."""
@@ -164,19 +168,20 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             return self._lazily(type(self).decision_function, X, np.float64)
         predictor = fitted_of(self).predictor
         if self.multilabel_:
-            return self._apply(predictor.scores, X)
-        scores = log_expit(self._apply(predictor.log_odds, X))
+            return self._in_batches(partial(self._apply, predictor.scores), X)
+        scores = self._in_batches(lambda X: log_expit(self._apply(predictor.log_odds, X)), X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows with every known label right. Y may have any form that `fit` takes."""
         if not fitted_of(self).layout.multilabel:
             return super().score(X, y, sample_weight)
-        predicted = self.predict(X)
-        signs = read_labels(y, self.graph_)
-        check_row_counts(len(predicted), len(signs))
-        right = (signs * (2 * predicted - 1) >= 0).all(axis=1)
-        weights = as_weights(sample_weight, len(signs)) * signs.any(axis=1)
+        batches = each_batch(lambda X: sparse.csr_array(np.asarray(self.predict(X)) > 0), X, len(self.graph_))
+        predicted = sparse.vstack(list(batches), format="csr")
+        true, unknown = read_entries(y, self.graph_)
+        check_row_counts(predicted.shape[0], true.shape[0])
+        right = ((predicted > unknown) != true).sum(axis=1) == 0
+        weights = as_weights(sample_weight, len(right)) * (unknown.sum(axis=1) < len(self.graph_))
         return float(np.average(right, weights=weights)) if weights.any() else np.nan
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -239,6 +244,12 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             X = checked_features(X, self, name=type(self).__name__, numeric=numeric, reset=False)
             return output(X, self.graph_)
 
+    def _in_batches(self, output: Callable[[Any], NDArray[Any]], X: Any) -> NDArray[Any]:
+        return in_batches(output, X, len(self.graph_))
+
+    def _listed(self, output: Callable[[Any], list[Any]], X: Any) -> list[Any]:
+        return list(chain.from_iterable(each_batch(output, X, len(self.graph_))))
+
     def _columns(self, labels: Any) -> list[int]:
         """The columns of some labels, or of one of an ordinary classifier's classes."""
         if self.multilabel_:
@@ -266,15 +277,6 @@ def beliefs_of(classifier: GraphClassifier, X: Any) -> Beliefs:
         probabilities=lambda: classifier.predict_proba(X),
         potentials=lambda: classifier._apply(predictor.potentials, X),
     )
-
-
-def _in_batches(X: Any, n_labels: int) -> list[Any]:
-    """A matrix a few rows at a time, if its predictions would have many entries, and otherwise nothing."""
-    if not (isinstance(X, np.ndarray) or sparse.issparse(X)) or X.ndim != 2 or X.shape[0] * n_labels <= MANY_ENTRIES:
-        return []
-    rows = X.tocsr() if sparse.issparse(X) else X
-    step = max(1, _ENTRIES_AT_ONCE // n_labels)
-    return [rows[start : start + step] for start in range(0, X.shape[0], step)]
 
 
 def _in_memory(classifier: GraphClassifier, X: Any) -> Beliefs:

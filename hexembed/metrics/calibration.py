@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.metrics.truth import Truth, in_unit_interval, leaves_of
+from hexembed.metrics.truth import Truth, leaves_of
 from hexmodel.arrays import as_count
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
@@ -26,10 +26,12 @@ def leaf_calibration_error(
     """
     truth = Truth(Y_true, graph, sample_weight)
     n_bins = as_count(n_bins, "n_bins")
-    leaves = leaves_of(graph)
-    of_leaves = in_unit_interval(truth.matrix(probabilities, "probabilities"), "probabilities")[:, leaves]
-    stated = of_leaves.max(axis=1)
-    signs = truth.signs[:, leaves][np.arange(len(stated)), of_leaves.argmax(axis=1)]
+    leaves = np.flatnonzero(leaves_of(graph))
+    parts = []
+    for values, all_signs, _ in truth.in_batches(truth.probabilities(probabilities)):
+        likeliest = np.arange(len(values)), leaves[values[:, leaves].argmax(axis=1)]
+        parts.append((values[likeliest], all_signs[likeliest]))
+    stated, signs = map(np.concatenate, zip(*parts, strict=True))
     weights = truth.row_weights * (signs != 0)
     if not weights.any():
         raise InputError("Y_true says of no row whether its likeliest leaf is true. Give it rows with known leaves.")

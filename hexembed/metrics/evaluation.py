@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn import metrics
 
-from hexembed.estimators.inputs.targets import read_labels
+from hexembed.estimators.inputs.targets import read_entries, read_labels
+from hexembed.metrics import ranking
+from hexembed.metrics.comparison import Comparison
 from hexembed.metrics.report import Figures, Report
-from hexembed.metrics.truth import Truth, in_unit_interval
-from hexmodel.arrays import Bools, Floats
+from hexembed.metrics.truth import ByRows, Truth, in_unit_interval
+from hexmodel.arrays import Floats, Matrix
 from hexmodel.graph import LabelGraph, broken_rows
+from hexmodel.rows.targets import KnownSigns
 
 
 def evaluate(
@@ -47,27 +49,32 @@ def evaluate(
     (0.5, 1)
     """
     truth = Truth(Y_true, graph, sample_weight)
-    shape = truth.signs.shape
-    if probabilities is not None:
-        probabilities = in_unit_interval(truth.matrix(probabilities, "probabilities"), "probabilities")
+    stated = None if probabilities is None else truth.probabilities(probabilities)
+    frequencies = None if baseline is None else in_unit_interval(truth.vector(baseline, "baseline"), "baseline")
+    return report_of(truth, truth.predictions(Y_pred), stated, frequencies, by_label=by_label)
+
+
+def report_of(
+    truth: Truth, predicted: Matrix, probabilities: ByRows | None, frequencies: Floats | None, *, by_label: bool
+) -> Report:
+    """Return what `evaluate` does, for arguments that are checked."""
     constant = None
-    if baseline is not None:
-        frequencies = np.broadcast_to(in_unit_interval(truth.vector(baseline, "baseline"), "baseline"), shape)
-        constant = _figures(truth, frequencies > 0.5, frequencies)
-    predicted = truth.predictions(Y_pred)
+    if frequencies is not None:
+        constant = _figures(truth, truth.in_every_row(frequencies > 0.5), ranking.of_constants(truth, frequencies))
     return Report(
-        model=_figures(truth, predicted, probabilities),
+        model=_figures(truth, predicted, None if probabilities is None else ranking.of_scores(truth, probabilities)),
         baseline=constant,
-        n_rows=shape[0],
-        n_labels=shape[1],
-        conflicting_rows=int(broken_rows(graph, truth.signs).sum()),
-        by_label=truth.by_label(predicted) if by_label else None,
+        n_rows=truth.shape[0],
+        n_labels=truth.shape[1],
+        conflicting_rows=truth.n_conflicting(),
+        by_label=Comparison(truth, predicted).by_label() if by_label else None,
     )
 
 
 def inconsistent_rows(Y_pred: Any, graph: LabelGraph) -> int:
     """Count the rows that break a rule. ``graph.violations`` says which they are."""
-    return int(broken_rows(graph, read_labels(Y_pred, graph, close=False)).sum())
+    true, unknown = read_entries(Y_pred, graph, close=False)
+    return int(broken_rows(graph, read_labels(Y_pred, graph, close=False) if unknown.nnz else KnownSigns(true)).sum())
 
 
 def hierarchical_precision(
@@ -94,29 +101,30 @@ def hierarchical_f1(
 def pooled_average_precision(Y_true: Any, scores: Any, graph: LabelGraph, *, sample_weight: Any = None) -> float:
     """Return AU(PRC): the average precision of one ranking of every entry of every row. It is 0 if none is true."""
     truth = Truth(Y_true, graph, sample_weight)
-    return truth.average_precision(truth.matrix(scores, "scores"))
+    return ranking.of_scores(truth, truth.matrix(scores, "scores")).average_precision
 
 
-def _figures(truth: Truth, predicted: Bools, probabilities: Floats | None) -> Figures:
-    closed = truth.closed(predicted)
-    level_accuracy = truth.level_accuracy(predicted)
+def _figures(truth: Truth, predicted: Matrix, pooled: ranking.Pooled | None) -> Figures:
+    given = Comparison(truth, predicted)
+    closed = given.closed()
+    level_accuracy = given.level_accuracy()
     assert level_accuracy[-1] is not None  # some label is known
     return Figures(
-        hamming_loss=truth.pooled(metrics.hamming_loss, predicted),
-        micro_f1=truth.pooled(metrics.f1_score, predicted, zero_division=0),
-        macro_f1=truth.macro_f1(predicted),
+        hamming_loss=given.pooled(metrics.hamming_loss),
+        micro_f1=given.pooled(metrics.f1_score, zero_division=0),
+        macro_f1=given.macro_f1(),
         exact_match=level_accuracy[-1],
         level_accuracy=level_accuracy,
-        leaf_accuracy=truth.leaf_accuracy(predicted),
-        hierarchical_precision=truth.pooled(metrics.precision_score, closed, zero_division=0),
-        hierarchical_recall=truth.pooled(metrics.recall_score, closed, zero_division=0),
-        hierarchical_f1=truth.pooled(metrics.f1_score, closed, zero_division=0),
-        blank_share=truth.blank_share(predicted),
-        inconsistent_rows=inconsistent_rows(predicted, truth.graph),
-        average_precision=None if probabilities is None else truth.average_precision(probabilities),
-        brier_score=None if probabilities is None else truth.brier_score(probabilities),
+        leaf_accuracy=given.leaf_accuracy(),
+        hierarchical_precision=closed.pooled(metrics.precision_score, zero_division=0),
+        hierarchical_recall=closed.pooled(metrics.recall_score, zero_division=0),
+        hierarchical_f1=closed.pooled(metrics.f1_score, zero_division=0),
+        blank_share=given.blank_share(),
+        inconsistent_rows=int(broken_rows(truth.graph, KnownSigns(predicted)).sum()),
+        average_precision=None if pooled is None else pooled.average_precision,
+        brier_score=None if pooled is None else pooled.brier_score,
     )
 
 
 def _hierarchical(metric: Callable[..., float], truth: Truth, Y_pred: Any, zero_division: Any) -> float:
-    return truth.pooled(metric, truth.closed(truth.predictions(Y_pred)), zero_division=zero_division)
+    return Comparison(truth, truth.predictions(Y_pred)).closed().pooled(metric, zero_division=zero_division)

@@ -1,37 +1,70 @@
-"""The true labels, checked once, and the measures of a prediction against them."""
+"""The true labels, checked once, and the other arguments that must match them."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn import metrics
+from scipy import sparse
 
-from hexembed.estimators.inputs.targets import read_labels
-from hexmodel.arrays import Bools, Floats, as_floats, as_matrix, dense
+from hexembed.estimators.inputs.batches import batches_of, on_rows
+from hexembed.estimators.inputs.targets import read_entries
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_floats, as_matrix, dense
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph import LabelGraph, broken_rows, rules_of
 from hexmodel.graph.columns import in_label_order
 from hexmodel.rows.samples import as_weights
+from hexmodel.rows.targets import KnownSigns, Signs
+
+#: A number for each row and label, given a batch of rows at a time.
+ByRows: TypeAlias = Callable[[slice], Floats]
 
 
 class Truth:
-    """The true labels, and their known entries pooled into one binary problem."""
+    """The entries that are true and those that are unknown, as sparse booleans, and the weight of each row."""
 
     def __init__(self, Y_true: Any, graph: LabelGraph, sample_weight: Any) -> None:
         self.graph = graph
-        self.signs = read_labels(Y_true, graph)
-        self.row_weights = as_weights(sample_weight, len(self.signs)) * self.signs.any(axis=1)
+        self.true, self.unknown = read_entries(Y_true, graph)
+        self.shape = self.true.shape
+        #: For each row.
+        self.n_known: Ints = len(graph) - self.unknown.sum(axis=1)
+        self.row_weights = as_weights(sample_weight, self.shape[0]) * (self.n_known > 0)
         if not self.row_weights.any():
             raise InputError("Y_true has no known label, so there is nothing to measure. Give it labelled rows.")
-        self.known = self.signs != 0
-        self.true = self.signs[self.known] > 0
-        self.weights = np.repeat(self.row_weights, self.known.sum(axis=1))
 
-    def matrix(self, values: Any, name: str) -> Floats:
-        """Check an argument that has a number for each row and label."""
-        matrix = dense(as_matrix(values, name))
-        _check_shape(matrix, self.signs.shape, name)
-        return in_label_order(matrix, values, self.graph.labels, name, numbers_are_names=True)
+    @cached_property
+    def batches(self) -> list[slice]:
+        return batches_of(*self.shape)
+
+    def signs(self, rows: slice) -> Signs:
+        """Return σ of every entry of some rows."""
+        return KnownSigns(self.true[rows]).written_out() + self.unknown[rows].toarray()
+
+    def in_batches(self, values: ByRows) -> Iterator[tuple[Floats, Signs, Floats]]:
+        """Yield the values, the signs and the row weights of each batch."""
+        return ((values(rows), self.signs(rows), self.row_weights[rows]) for rows in self.batches)
+
+    def n_conflicting(self) -> int:
+        """Count the rows that break a rule."""
+        parts = map(self.signs, self.batches) if self.unknown.nnz else [KnownSigns(self.true)]
+        return sum(int(broken_rows(self.graph, signs).sum()) for signs in parts)
+
+    def matrix(self, values: Any, name: str) -> ByRows:
+        """Check an argument that has a number for each row and label. An array is converted a batch at a time."""
+        is_array = isinstance(values, np.ndarray) and values.ndim == 2
+        matrix = values if is_array else as_matrix(values, name)
+        _check_shape(matrix, self.shape, name)
+
+        def in_order(part: Any) -> Floats:
+            return in_label_order(dense(as_matrix(part, name)), values, self.graph.labels, name, numbers_are_names=True)
+
+        return partial(on_rows, in_order, matrix)
+
+    def probabilities(self, values: Any) -> ByRows:
+        """Like `matrix`, for numbers from 0 to 1."""
+        matrix = self.matrix(values, "probabilities")
+        return lambda rows: in_unit_interval(matrix(rows), "probabilities")
 
     def vector(self, values: Any, name: str) -> Floats:
         """Check an argument that has a number for each label."""
@@ -39,82 +72,22 @@ class Truth:
         _check_shape(vector, (len(self.graph),), name)
         return in_label_order(vector, values, self.graph.labels, name)
 
-    def predictions(self, Y_pred: Any) -> Bools:
-        signs = read_labels(Y_pred, self.graph, close=False)
-        _check_shape(signs, self.signs.shape, "Y_pred")
-        if not signs.all():
-            raise InputError(f"Row {np.argmin(signs.all(axis=1))} of Y_pred has NaN. Predict every label.")
-        return signs > 0
+    def predictions(self, Y_pred: Any) -> Matrix:
+        """Return sparse booleans."""
+        predicted, unknown = read_entries(Y_pred, self.graph, close=False)
+        _check_shape(predicted, self.shape, "Y_pred")
+        if unknown.nnz:
+            raise InputError(f"Row {unknown.nonzero()[0].min()} of Y_pred has NaN. Predict every label.")
+        return predicted
 
-    def pooled(self, metric: Callable[..., float], predicted: Bools, **options: Any) -> float:
-        """Apply a binary metric to the four cells of the confusion matrix, which is quicker than to every entry."""
-        cells = np.bincount(2 * self.true + predicted[self.known], self.weights, minlength=4)
-        return float(metric([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=cells, **options))
-
-    def closed(self, predicted: Bools) -> Bools:
-        return dense(rules_of(self.graph).close(predicted))
-
-    def average_precision(self, scores: Floats) -> float:
-        if not self.weights[self.true].any():
-            return 0.0
-        return float(metrics.average_precision_score(self.true, scores[self.known], sample_weight=self.weights))
-
-    def brier_score(self, probabilities: Floats) -> float:
-        return float(metrics.mean_squared_error(self.true, probabilities[self.known], sample_weight=self.weights))
-
-    def level_accuracy(self, predicted: Bools) -> tuple[float | None, ...]:
-        depths = rules_of(self.graph).depths
-        tops = (depths <= depth for depth in range(depths.max() + 1))
-        return tuple(self._share(self._right(predicted, top), self.known[:, top].any(axis=1)) for top in tops)
-
-    def leaf_accuracy(self, predicted: Bools) -> float | None:
-        leaves = leaves_of(self.graph)
-        has_leaf = (self.signs[:, leaves] > 0).any(axis=1)
-        return self._share(has_leaf & self._right(predicted, leaves), has_leaf | self.known[:, leaves].all(axis=1))
-
-    def blank_share(self, predicted: Bools) -> float:
-        return float(np.average(~predicted.any(axis=1), weights=self.row_weights))
-
-    def by_label(self, predicted: Bools) -> list[dict[str, Any]]:
-        support = self._weight_by_label(self.signs > 0)
-        claimed = self._weight_by_label(predicted & self.known)
-        hits = self._weight_by_label(predicted & (self.signs > 0))
-        return [
-            {
-                "label": label,
-                "support": support[k],
-                "predicted": claimed[k],
-                "precision": _ratio(hits[k], claimed[k]),
-                "recall": _ratio(hits[k], support[k]),
-                "f1": _ratio(2 * hits[k], support[k] + claimed[k]),
-            }
-            for k, label in enumerate(self.graph.labels)
-        ]
-
-    def macro_f1(self, predicted: Bools) -> float:
-        defined = [row["f1"] for row in self.by_label(predicted) if row["f1"] is not None]
-        return float(np.mean(defined)) if defined else 0.0
-
-    def _right(self, predicted: Bools, among: Bools) -> Bools:
-        """Whether each row has the known ones of some labels right."""
-        return ~((predicted[:, among] != (self.signs[:, among] > 0)) & self.known[:, among]).any(axis=1)
-
-    def _share(self, right: Bools, counts: Bools) -> float | None:
-        weights = self.row_weights * counts
-        return float(np.average(right, weights=weights)) if weights.any() else None
-
-    def _weight_by_label(self, entries: Bools) -> list[float]:
-        rows, labels = entries.nonzero()
-        return np.bincount(labels, self.row_weights[rows], minlength=len(self.graph)).astype(float).tolist()
+    def in_every_row(self, labels: Bools) -> Matrix:
+        """Return the prediction that gives each row the same labels."""
+        return sparse.csr_array(labels[None])[np.zeros(self.shape[0], dtype=np.int64)]
 
 
 def leaves_of(graph: LabelGraph) -> Bools:
     """Whether each label has no child."""
     return np.bincount(rules_of(graph).implications[:, 1], minlength=len(graph)) == 0
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
 
 
 def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> None:

@@ -10,15 +10,19 @@ from hexembed.io.records import require
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import restore_graph
 from hexembed.saving.migrations import Arrays
+from hexmodel.arrays import with_narrow_indices
 
 _Scorer = TypeVar("_Scorer", bound=FamilyScorer)
 
 
 def family_arrays(scorer: FamilyScorer) -> Arrays:
-    """Return what `restore_families` needs."""
+    """Return what `restore_families` needs. The two long arrays are as narrow as they can be with nothing lost."""
+    with np.errstate(over="ignore"):
+        singles = scorer.coef.data.astype(np.float32)
+    are_labels_few = scorer.coef.shape[1] <= np.iinfo(np.uint16).max
     return {
-        "coef": scorer.coef.data,
-        "coef_labels": scorer.coef.indices.astype(np.int64, copy=False),
+        "coef": singles if np.array_equal(singles, scorer.coef.data) else scorer.coef.data,
+        "coef_labels": scorer.coef.indices.astype(np.uint16 if are_labels_few else np.int64),
         "coef_starts": scorer.coef.indptr.astype(np.int64, copy=False),
         "intercept": scorer.intercept,
         "family_stretch": np.array([scorer.stretch]),
@@ -42,4 +46,4 @@ def restore_families(contents: Contents, kind: type[_Scorer], n_features: int, n
     graph = restore_graph(contents)
     require(is_taxonomy(graph), "clauses")
     coef = sparse.csr_array((values, labels, starts), shape=(n_features, n_labels))
-    return kind(coef, contents.array("intercept", n_labels), graph, stretch)
+    return kind(with_narrow_indices(coef), contents.array("intercept", n_labels), graph, stretch)

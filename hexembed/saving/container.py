@@ -17,6 +17,8 @@ from hexembed.saving.migrations import FORMAT_VERSION, Arrays, Record, migrate
 MAGIC = b"hexembed model "
 #: How each kind of number is stored.
 _DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
+#: An array of one of these types is stored as it is. `Contents.array` widens it.
+_NARROW_DTYPES = ("<f4", "<u2")
 #: Every number takes at most this many bytes in memory.
 _ITEM_BYTES = 8
 _MAX_DIMENSIONS = 8
@@ -85,7 +87,8 @@ def _checked_body(stream: BinaryIO, file: Source) -> bytearray:
 
 def _packed(name: str, array: NDArray[Any]) -> tuple[dict[str, Any], bytes]:
     """An array's entry in the index, and its bytes. One that is mostly zero keeps a bit for each zero."""
-    values = np.ravel(array).astype(_DTYPES[array.dtype.kind], copy=False)
+    own = array.dtype.newbyteorder("<").str
+    values = np.ravel(array).astype(own if own in _NARROW_DTYPES else _DTYPES[array.dtype.kind], copy=False)
     present = (values != 0) | np.signbit(values)
     masked = bool(present.sum() < len(values) / 2)
     entry = {"name": name, "dtype": values.dtype.str, "shape": array.shape, "masked": masked}
@@ -100,7 +103,7 @@ def _unpacked(index: Any, data: memoryview) -> Arrays:
         if len(shape) > _MAX_DIMENSIONS or not all(type(length) is int and length >= 0 for length in shape):
             _refuse(entry)
         room -= math.prod(shape)
-        if room < 0 or entry["dtype"] not in _DTYPES.values():
+        if room < 0 or entry["dtype"] not in (*_DTYPES.values(), *_NARROW_DTYPES):
             _refuse(entry)
         take = _take_masked if entry["masked"] else _take
         values, data = take(data, entry["dtype"], math.prod(shape))

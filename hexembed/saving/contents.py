@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from hexembed.io.records import as_type, require
 from hexembed.saving.migrations import Arrays, Record
 
+_WIDE_TYPES = {np.float32: np.float64, np.uint16: np.int64}
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -28,6 +30,7 @@ class Contents:
     def array(self, name: str, *shape: int | None, dtype: type = np.float64) -> NDArray[Any]:
         """Return a finite array of this shape, in which None stands for any length."""
         array = self.arrays[name]
+        array = array.astype(_WIDE_TYPES.get(array.dtype.type, array.dtype), copy=False)
         require(array.dtype == dtype and array.ndim == len(shape) and np.isfinite(array).all(), name)
         require(all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)), name)
         return array

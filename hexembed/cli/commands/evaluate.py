@@ -26,7 +26,7 @@ def command(path: str, data: str, by_label: bool, **reading: Any) -> Report:
       hexembed evaluate shop.model test.csv --json
       hexembed evaluate shop.model test.csv --back-off 0.8 --by-label
     """
-    from hexembed.cli import model_summary, records
+    from hexembed.cli import model_summary, records, scoring
     from hexembed.cli.reading import Reading
 
     wanted = decision_options.Wanted.take(reading)
@@ -34,7 +34,7 @@ def command(path: str, data: str, by_label: bool, **reading: Any) -> Report:
     rows = Reading(**reading).like(data, model)
     records.warn_if_threshold_yields(wanted, rows.graph)
     cutoffs = {"threshold": wanted.threshold, "back_off": wanted.back_off}
-    scores = model_summary.on_data(model, rows, by_label=by_label, **cutoffs)
+    scores = scoring.on_data(model, rows, by_label=by_label, **cutoffs)
     facts, found = model_summary.of_model(model)
     given = {name: value for name, value in cutoffs.items() if value is not None}
     heading = f"On {data}"

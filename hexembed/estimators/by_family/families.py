@@ -13,7 +13,7 @@ from hexembed.estimators.inputs.held_out import encoded_as_new
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE
 from hexembed.estimators.wrapping.scorers import LinearScorer
-from hexmodel.arrays import Floats, Ints
+from hexmodel.arrays import Floats, Ints, with_narrow_indices
 from hexmodel.graph import LabelGraph, rules_of
 
 #: Settings are chosen on this many draws of a family, by its rows, and on at most this many rows of each.
@@ -88,7 +88,8 @@ def fit_families(families: Iterable[Family], rows: Rows, learn: Learner) -> tupl
             columns[label] = features[weights != 0], weights[weights != 0]
     features, values = map(np.concatenate, zip(*columns, strict=True))
     starts = np.cumsum([0, *(len(own) for own, _ in columns)])
-    return sparse.csc_array((values, features, starts), shape=(rows.X.shape[1], n_labels)).tocsr(), intercept
+    coef = with_narrow_indices(sparse.csc_array((values, features, starts), shape=(rows.X.shape[1], n_labels)).tocsr())
+    return coef, intercept
 
 
 def trials_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> Iterator[Trial]:

@@ -15,6 +15,7 @@ from hexembed.estimators.wrapping import kinds
 from hexembed.estimators.wrapping.path_fitting import linear_classes
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.estimators.wrapping.weighting import fit_weighted
+from hexmodel.arrays import Floats
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 
@@ -33,9 +34,17 @@ def fit_by_family(
     learn = partial(_learn, kinds.unwrapped(estimator))
     families = families_of(rows, graph)
     coef, intercept = fit_families(in_time(families, deadline.part(TRAINING_SHARE)), rows, learn)
+    coef.data = _in_single_precision(coef.data)
     calibration = deadline.part(TRAINING_SHARE)
     stretch, _ = fit_stretch(calibration.during(trials_of(families, rows, rng)), learn)
     return FamilyOdds(coef, intercept, graph, stretch)
+
+
+def _in_single_precision(values: Floats) -> Floats:
+    """Round weights to 7 digits, unless some are out of that range. They then take half the room in a saved file."""
+    with np.errstate(over="ignore"):
+        rounded = values.astype(np.float32).astype(np.float64)
+    return rounded if (np.abs(rounded - values) <= np.finfo(np.float32).eps * np.abs(values)).all() else values
 
 
 def _learn(estimator: Any, family: Family, rows: Rows) -> LinearScorer:

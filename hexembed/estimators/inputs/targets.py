@@ -12,17 +12,18 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from hexembed.estimators.inputs.batches import batches_of
 from hexembed.estimators.inputs.paths import paths_as_names
-from hexmodel.arrays import Bools, Ints
+from hexembed.estimators.inputs.rows import take_rows
+from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
 from hexmodel.graph.from_rows.discovery import column_names
 from hexmodel.graph.text.paths import is_missing, names_along
-from hexmodel.rows.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of
+from hexmodel.rows.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of, unknown_of
 
 #: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.
 _CALLER_OF_FIT = 6
-_ENTRIES_AT_ONCE = 2**22
 
 
 def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, NDArray[Any] | None]:
@@ -52,23 +53,37 @@ def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
     return closed(signs, graph) if close else signs
 
 
-def read_known(y: Any, graph: LabelGraph) -> KnownSigns | None:
-    """Read Y as `read_labels` does, but a few rows at a time. Return None if some entry is unknown or at fault."""
+def read_entries(y: Any, graph: LabelGraph, *, close: bool = True) -> tuple[Matrix, Matrix]:
+    """Read Y as `read_labels` does, a batch of rows at a time. Return the true and the unknown entries, sparse."""
+    rules = rules_of(graph)
     table = as_table(paths_as_names(y, graph))
-    if sparse.issparse(table):
+    if sparse.issparse(table) and np.isin((table := sparse.csr_array(table)).data, (0, 1)).all():
         signs = as_lean_signs(table, graph.labels)
-        return KnownSigns(rules_of(graph).close(signs.true)) if isinstance(signs, KnownSigns) else None
-    step = max(1, _ENTRIES_AT_ONCE // len(graph))
+        true, unknown = true_of(signs), unknown_of(signs)
+    else:
+        true, unknown = _entries_of_batches(table, graph)
+    if close:
+        true = rules.close(true)
+    return true, unknown > true
+
+
+def _entries_of_batches(table: Any, graph: LabelGraph) -> tuple[Matrix, Matrix]:
     parts = []
-    for start in range(0, len(table), step):
-        try:
-            signs = read_labels(table[start : start + step], graph, close=False)
-        except InputError:  # reading them all names the row
-            return None
-        if not signs.all():
-            return None
-        parts.append(true_of(signs))
-    return KnownSigns(rules_of(graph).close(sparse.vstack(parts))) if parts else None
+    try:
+        for rows in batches_of(table.shape[0], len(graph)) or [slice(0)]:
+            signs = read_labels(take_rows(table, rows), graph, close=False)
+            parts.append((true_of(signs), unknown_of(signs)))
+    except InputError:  # reading them all names the row
+        signs = read_labels(table, graph, close=False)
+        return true_of(signs), unknown_of(signs)
+    true, unknown = (sparse.vstack(entries, format="csr") for entries in zip(*parts, strict=True))
+    return true, unknown
+
+
+def read_known(y: Any, graph: LabelGraph) -> KnownSigns | None:
+    """Return the true entries of Y, or None if some entry is unknown."""
+    true, unknown = read_entries(y, graph)
+    return None if unknown.nnz else KnownSigns(true)
 
 
 def closed(signs: Signs, graph: LabelGraph) -> Signs:

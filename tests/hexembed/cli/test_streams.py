@@ -133,3 +133,25 @@ def test_progress_is_shown_only_on_a_terminal(run, monkeypatch, on_terminal):
     write_scores(11)
     stderr = run("decode scores.csv --graph rules.hex -o out.csv").stderr
     assert ("Checking" in stderr and "/11" in stderr) if on_terminal else not stderr
+
+
+@pytest.mark.parametrize("unlabelled", ["", "1,?\n"])
+def test_rows_times_labels_have_no_limit_for_predict_or_evaluate(run, monkeypatch, unlabelled):
+    Path("rows.csv").write_text("size,label\n" + "1,a > x\n2,a > y\n3,b\n" * 10)
+    run("fit rows.csv --method crf --regularization 1 -o rows.model")
+    Path("rows.csv").write_text(Path("rows.csv").read_text() + unlabelled)
+    lines = "evaluate rows.model rows.csv --by-label", "predict rows.model rows.csv"
+    expected = [run(line).stdout for line in lines]
+    monkeypatch.setattr(limits, "MAX_CELLS", 50)
+    monkeypatch.setattr("hexembed.data.labels.MANY_ENTRIES", 50)
+    monkeypatch.setattr("hexembed.estimators.inputs.batches.ENTRIES", 0)
+    monkeypatch.setattr("hexembed.estimators.inputs.batches.FEWEST_ROWS", 4)
+    assert [run(line).stdout for line in lines] == expected
+
+
+def test_a_file_past_a_limit_gets_no_advice_that_its_command_cannot_take(run, monkeypatch):
+    Path("rows.csv").write_text("size,a,b\n" + "1,0,1\n2,1,0\n" * 10)
+    run("fit rows.csv --labels a,b --method crf --regularization 1 -o rows.model")
+    monkeypatch.setattr(limits, "MAX_CELLS", 30)
+    assert run("evaluate rows.model rows.csv", code=2).stderr.endswith("entries. Use fewer rows.\n")
+    assert "--prune" in run("fit rows.csv --labels a,b", code=2).stderr

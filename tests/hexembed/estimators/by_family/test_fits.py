@@ -1,5 +1,7 @@
 """Fits by family. The limits are lowered, so that a small taxonomy counts as large."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,9 +23,8 @@ from hexembed import (
     save,
     verify,
 )
-from hexembed.estimators import base
 from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
-from hexembed.estimators.inputs import targets, training_set
+from hexembed.estimators.inputs import batches, training_set
 from hexembed.saving.by_family import family_arrays, restore_families
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import graph_state
@@ -49,7 +50,7 @@ CLASSIFIERS = [
 def low_limits(monkeypatch):
     monkeypatch.setattr(training_set, "MANY_LABELS", 0)
     monkeypatch.setattr(training_set, "MANY_ENTRIES", 0)
-    monkeypatch.setattr(targets, "_ENTRIES_AT_ONCE", 500)
+    monkeypatch.setattr(batches, "ENTRIES", 500)
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS, ids=lambda classifier: type(classifier).__name__)
@@ -132,8 +133,7 @@ def test_faulty_rows_are_named_and_unknown_ones_are_fitted_whole():
 
 def test_many_rows_are_named_in_batches(monkeypatch):
     classifier = CRFClassifier(GRAPH).fit(X, Y)
-    monkeypatch.setattr(base, "MANY_ENTRIES", 0)
-    monkeypatch.setattr(base, "_ENTRIES_AT_ONCE", 1000)
+    monkeypatch.setattr(batches, "FEWEST_ROWS", 7)
     assert classifier.predict_labels(X.tocoo()) == GRAPH.decode(Y)
 
 
@@ -144,6 +144,14 @@ def test_damaged_coefficients_are_refused(name):
     arrays[name] = arrays[name] - 1
     with pytest.raises((InputError, ValueError), match=name):
         restore_families(Contents(record, arrays), FamilyScorer, len(GRAPH), len(GRAPH))
+
+
+def test_a_wrapped_classifiers_weights_take_six_bytes_each(tmp_path):
+    classifier = HexClassifier(GRAPH, estimator=LinearSVC()).fit(X, Y)
+    save(classifier, tmp_path / "model")
+    index = json.loads((tmp_path / "model").read_bytes().split(b"\n")[2])["arrays"]
+    assert [entry["dtype"] for entry in index if entry["name"] in ("coef", "coef_labels")] == ["<f4", "<u2"]
+    assert (load(tmp_path / "model").estimator_.coef != classifier.estimator_.coef).nnz == 0
 
 
 def test_labels_are_read_sparse_if_all_are_known(tmp_path):
