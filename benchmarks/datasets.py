@@ -23,6 +23,7 @@ FILES = {
     "eisen_FUN": ("eisen_FUN.train.arff", "eisen_FUN.valid.arff", "eisen_FUN.test.arff"),
 }
 AMAZON = "amazon_reviews_9k.csv"
+TEXTS, LEVELS = ["Title", "Text"], ["Cat1", "Cat2", "Cat3"]
 #: The sets in which every row has exactly one path.
 ONE_PATH = ("amazon_reviews", "imclef07a", "diatoms")
 
@@ -65,22 +66,29 @@ def load(name: str, folder: Path | None = None) -> Split:
 
 def load_paths(name: str, folder: Path | None = None, seed: int = 0) -> Split:
     """Read one of `ONE_PATH`, with the graph of ``--exactly-one``. Only Amazon's split depends on the seed."""
-    split = _amazon((folder or default_folder()) / name / AMAZON, seed) if name not in FILES else load(name, folder)
+    split = load(name, folder) if name in FILES else encoded_amazon(*amazon_by_title(folder, seed), FeatureEncoder())
     return replace(split, graph=split.graph.with_exactly_one(split.Y))
 
 
-def _amazon(path: Path, seed: int) -> Split:
-    """Test on the reviews of a fifth of the titles. A test row keeps the part of its path that training has."""
-    reviews = pd.read_csv(path).fillna("")
+def amazon_by_title(folder: Path | None = None, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the reviews to train on, and those of a fifth of the titles to test on."""
+    reviews = pd.read_csv((folder or default_folder()) / "amazon_reviews" / AMAZON).fillna("")
     kept, held = next(GroupShuffleSplit(1, test_size=0.2, random_state=seed).split(reviews, groups=reviews["Title"]))
-    levels = reviews[["Cat1", "Cat2", "Cat3"]]
-    graph = LabelGraph.from_paths(levels.iloc[kept])
+    return reviews.iloc[kept], reviews.iloc[held]
+
+
+def amazon_labels(reviews: pd.DataFrame, graph: LabelGraph) -> Ints:
+    """Return the part of each review's path that a graph has."""
     known = set(graph.labels)
-    chains = ([" > ".join(steps[:depth]) for depth in (1, 2, 3)] for steps in levels.to_numpy().tolist())
-    Y = graph.encode([[label for label in chain if label in known] for chain in chains])
-    texts = reviews[["Title", "Text"]]
-    encoder = FeatureEncoder().fit(texts.iloc[kept])
-    return Split(encoder.transform(texts.iloc[kept]), Y[kept], encoder.transform(texts.iloc[held]), Y[held], graph)
+    chains = ([" > ".join(steps[:depth]) for depth in (1, 2, 3)] for steps in reviews[LEVELS].to_numpy().tolist())
+    return graph.encode([[label for label in chain if label in known] for chain in chains])
+
+
+def encoded_amazon(train: pd.DataFrame, test: pd.DataFrame, encoder: FeatureEncoder) -> Split:
+    """Fit the encoder. The graph is the training rows' tree."""
+    graph = LabelGraph.from_paths(train[LEVELS])
+    X = encoder.fit_transform(train[TEXTS])
+    return Split(X, amazon_labels(train, graph), encoder.transform(test[TEXTS]), amazon_labels(test, graph), graph)
 
 
 def with_small_indices(X: Matrix) -> Matrix:

@@ -1,11 +1,13 @@
 """The features that speak most for a label of a linear model."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from hexembed.features.embedding import Coordinate
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.graph import LabelGraph, rules_of
 
@@ -50,7 +52,8 @@ class Evidence:
             weights[features][:, contrast.col] if sparse.issparse(weights) else weights[np.ix_(features, contrast.col)]
         )
         evidence = values * (chosen @ contrast.data)
-        best = np.argsort(-evidence, kind="stable")[:k]
+        ranked = np.argsort(-evidence, kind="stable")
+        best = islice((j for j in ranked if not isinstance(names[features[j]], Coordinate)), min(k, len(ranked)))
         return [(str(names[features[j]]), float(evidence[j])) for j in best if evidence[j] > 0]
 
 

@@ -1,7 +1,8 @@
 """The pipeline that `load` returns."""
 
 from collections.abc import Callable
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 from sklearn import pipeline
 from sklearn.utils.metaestimators import available_if
@@ -12,6 +13,8 @@ from hexembed.decisions.features import Weighted, numbered_features
 from hexembed.estimators.fitted.record import has_record
 from hexembed.features.encoder import FeatureEncoder, plain_feature_names
 from hexembed.features.frames import by_name, is_frame, numbers_in
+from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.targets import Label
 
 
@@ -69,6 +72,19 @@ class Pipeline(pipeline.Pipeline):
         """Return the k words or columns that speak most for a label, anywhere or in one row, as (name, weight)."""
         encoded = None if row is None else self._encoded(row)
         return self[-1].top_features(label, k, row=encoded, feature_names=feature_names_of(self))
+
+    @available_if(_classifier_has("with_labels"))
+    def with_labels(self, graph: LabelGraph, label_features: Any = None, **options: Any) -> Self:
+        """Return a pipeline that also predicts the new labels of a graph, by default from their names' embeddings."""
+        *steps, (name, classifier) = self.steps
+        if label_features is None:
+            if not (steps and isinstance(encoder := steps[-1][1], FeatureEncoder)):
+                raise InputError("This pipeline has no encoder to embed the labels' names. Pass label_features.")
+            rules_of(graph)  # refuses what is no graph
+            label_features = encoder.embed_labels(graph.labels)
+        larger = copy(self)
+        larger.steps = [*steps, (name, classifier.with_labels(graph, label_features, **options))]
+        return larger
 
     def _encoded(self, X: Any) -> Any:
         return encoded_by(self, self._in_order(X))

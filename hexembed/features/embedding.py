@@ -2,8 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,11 +19,19 @@ from hexmodel.errors import InputError
 FOLDER_VARIABLE = "HEXEMBED_TEXT_MODEL"
 #: The same weights behind another tokenizer or pooling embed this differently. Saved models rely on it.
 _PROBE = "The 2 Cats of Zoë's café aren't for SALE; 猫 naps, unbothered."
-#: Other processors and releases move its embedding by far less than this.
-_PROBE_TOLERANCE = 5e-3
+#: Other processors and releases move an embedding by far less than this.
+_ROUNDING = 5e-3
 #: A fit looks at this many rows to see how many are too long for the model, and warns above this share.
 _ROWS_MEASURED = 200
 _MANY = 0.5
+#: At most this many principal directions are damped, and one for every so many of the columns and of the texts.
+_MOST_DAMPED = 64
+_COLUMNS_A_DIRECTION = 6
+_TEXTS_A_DIRECTION = 20
+
+
+class Coordinate(str):
+    """The name of one of an embedding's features, which explains nothing to a person."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class Reader:
 
 @dataclass(frozen=True)
 class TextEmbedding:
-    """Which model embeds which columns, how to recognise it, and the mean and spread of the training rows."""
+    """Which model embeds which columns, how to recognise it, and how the training rows lie."""
 
     #: A name on the hub with its commit, or a folder's absolute path.
     name: str
@@ -48,7 +57,8 @@ class TextEmbedding:
     #: A row's cells are joined in this order, the shortest column first, so that a long one cuts off no other.
     columns: list[int]
     mean: list[float]
-    spread: float
+    #: D, a row for each of the strongest principal directions. A centred row c becomes c − DᵀDc.
+    damping: list[list[float]]
 
     @classmethod
     def learn(cls, cells: Mapping[int, list[str]], reader: Reader) -> tuple[Self, Floats]:
@@ -66,8 +76,6 @@ class TextEmbedding:
         written = [text for text in texts if text]
         _warn_if_many_are_cut(model, written, prompt)
         vectors = model.embed(written, prompt, reader.verbose)
-        mean = vectors.mean(axis=0)
-        spread = np.sqrt(vectors.var(axis=0).sum()) if len(set(written)) > 1 else 0
         learnt = cls(
             name=name,
             revision=model.revision,
@@ -76,30 +84,36 @@ class TextEmbedding:
             max_tokens=_limit_of(model),
             prompt=prompt,
             columns=columns,
-            mean=mean.tolist(),
-            spread=float(spread) if spread > _PROBE_TOLERANCE else 1.0,
+            mean=vectors.mean(axis=0).tolist(),
+            damping=_damping(vectors, len(set(written))).round(7).tolist(),
         )
         vars(learnt)["_model"] = model
-        return learnt, learnt._standardised(texts, vectors)
+        return learnt, learnt._directions(texts, vectors)
 
     def encode(self, cells: Mapping[int, list[str]], reader: Reader) -> Floats:
-        """Return rows of about unit length around the training mean. A row with no text is zero."""
-        texts = _joined(cells, self.columns)
-        return self._standardised(texts, self.embed([text for text in texts if text], reader))
+        """Return the direction of each row from the training mean. A row with no text is zero."""
+        return self.embed(_joined(cells, self.columns), reader)
 
-    def embed(self, texts: Sequence[str], reader: Reader) -> Floats:
-        """Return the model's own vectors, of unit length."""
+    def embed(self, texts: list[str], reader: Reader) -> Floats:
+        """Return what rows with these texts are encoded to."""
         if "_model" not in vars(self):
             vars(self)["_model"] = self._found_again(reader)
-        return vars(self)["_model"].embed(texts, self.prompt, reader.verbose).reshape(len(texts), len(self.mean))
+        vectors = vars(self)["_model"].embed([text for text in texts if text], self.prompt, reader.verbose)
+        return self._directions(texts, vectors.reshape(-1, len(self.mean)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def _standardised(self, texts: list[str], vectors: Floats) -> Floats:
+    @cached_property
+    def _D(self) -> Floats:
+        return np.reshape(self.damping, (-1, len(self.mean)))
+
+    def _directions(self, texts: list[str], vectors: Floats) -> Floats:
         encoded = np.zeros((len(texts), len(self.mean)))
-        encoded[[bool(text) for text in texts]] = (vectors - self.mean) / self.spread
-        return encoded
+        centered = vectors - self.mean
+        encoded[[bool(text) for text in texts]] = centered - centered @ self._D.T @ self._D
+        lengths = np.linalg.norm(encoded, axis=1, keepdims=True)
+        return encoded / np.where(lengths > _ROUNDING, lengths, np.inf)
 
     def _found_again(self, reader: Reader) -> TextModel:
         """The first model that is the one of training, or else an error that says what was wrong in each place."""
@@ -135,9 +149,28 @@ class TextEmbedding:
                 f"not {self.fingerprint[:12]}."
             )
         (probe,) = model.embed([_PROBE], "")
-        reads_alike = len(probe) == len(self.probe) and np.linalg.norm(probe - self.probe) < _PROBE_TOLERANCE
+        reads_alike = len(probe) == len(self.probe) and np.linalg.norm(probe - self.probe) < _ROUNDING
         if not reads_alike or _limit_of(model) != self.max_tokens:
             raise InputError(f"{place!r} has the same weights, but another tokenizer, pooling or length of text.")
+
+
+def embedding_names(width: int) -> list[str]:
+    """Name the features that an embedding makes."""
+    return [f"embedding[{k}]" for k in range(width)]
+
+
+def _damping(vectors: Floats, n_texts: int) -> Floats:
+    """The D that brings the variance in the strongest directions down to that in the next one.
+
+    A few broad topics otherwise make up much of every row. Telling their members apart then takes a weak penalty,
+    under which the solvers are many times slower.
+    """
+    count = min(_MOST_DAMPED, vectors.shape[1] // _COLUMNS_A_DIRECTION, n_texts // _TEXTS_A_DIRECTION)
+    if count:
+        variances, directions = np.linalg.eigh(np.cov(vectors, rowvar=False))
+        if (level := variances[-count - 1]) > _ROUNDING**2 / len(variances):
+            return (directions[:, -count:] * np.sqrt(1 - np.sqrt(level / variances[-count:]))).T
+    return np.zeros((0, vectors.shape[1]))
 
 
 def _joined(cells: Mapping[int, list[str]], columns: list[int]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,12 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hexembed.features.doubts import warn_of_lookalike_categories, warn_of_unknown_rows
-from hexembed.features.embedding import Reader
+from hexembed.features.embedding import Coordinate, Reader, embedding_names
 from hexembed.features.encoding import Encoding
 from hexembed.features.frames import dicts_as_frame, has_columns, is_frame
 from hexembed.io.wording import option
 from hexmodel.arrays import Matrix, as_count
 from hexmodel.errors import InputError
+from hexmodel.graph.text.paths import ARROW
 
 
 class FeatureEncoder(TransformerMixin, BaseEstimator):
@@ -108,6 +109,34 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         warn_of_unknown_rows(encoding, X, encoded)
         return encoded
 
+    def embed_labels(self, labels: Iterable[Any] | Mapping[Any, str]) -> Any:
+        """Return the text model's embedding of each label's name, as `label_features` for a classifier.
+
+        Parameters
+        ----------
+        labels : list of labels, or dict
+            A path such as "pets > cats" is read by its last step. A dict gives each label a text to read instead.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by the labels. Each row is what `transform` gives in its last columns for such a text, if it
+            has a known word.
+        """
+        import pandas as pd
+
+        if (embedding := encoding_of(self).embedding) is None:
+            raise InputError("Only an encoder with a text model can embed names. Fit it with text_model=.")
+        if isinstance(labels, str) or not isinstance(labels, Iterable):
+            raise InputError(f"labels must be a list such as graph.labels, or a dict of texts; got {labels!r:.80}.")
+        is_described = isinstance(labels, Mapping | pd.Series)
+        texts = dict(labels) if is_described else {label: _own_name(label) for label in labels}
+        for label, text in texts.items():
+            if not (isinstance(text, str) and text.strip()):
+                raise InputError(f"The label {label!r} has no text to embed. Pass a dict with a text for each label.")
+        vectors = embedding.embed([text.strip() for text in texts.values()], reader_of(self)) / np.sqrt(2)
+        return pd.DataFrame(vectors, list(texts), embedding_names(vectors.shape[1]))
+
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name the output columns: a number by its column, a category or word as ``column=term``."""
         encoding = encoding_of(self)
@@ -120,7 +149,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
         numbers = np.delete(np.array(names, dtype=object), encoding.string_columns)
         terms = [f"{names[column.column]}={term}" for column in encoding.terms for term in column.terms]
-        return np.array([*numbers, *terms, *(f"embedding[{k}]" for k in range(encoding.n_embedded))], dtype=object)
+        return np.array([*numbers, *terms, *embedding_names(encoding.n_embedded)], dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_encoding")
@@ -202,7 +231,8 @@ def plain_feature_names(encoder: FeatureEncoder, columns: Sequence[str] | None =
             if column.is_text:
                 names[start : start + len(column.terms)] = column.terms
             start += len(column.terms)
-    return names
+    n_plain = len(names) - encoding.n_embedded
+    return [*names[:n_plain], *map(Coordinate, names[n_plain:])]
 
 
 def fitted_encoder(encoding: Encoding, names: Sequence[str], **settings: Any) -> FeatureEncoder:
@@ -213,6 +243,10 @@ def fitted_encoder(encoding: Encoding, names: Sequence[str], **settings: Any) ->
     if names:
         encoder.feature_names_in_ = np.array(names, dtype=object)
     return encoder
+
+
+def _own_name(label: Any) -> Any:
+    return label.rpartition(ARROW)[2] if isinstance(label, str) else None
 
 
 def _overrides(kind: type, *methods: str) -> bool:

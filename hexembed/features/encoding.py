@@ -16,8 +16,6 @@ from hexmodel.errors import InputError
 
 #: Output with a smaller share of nonzero entries is sparse, on which the solver is faster.
 SPARSE_BELOW = 0.2
-#: A text model's share of a row's squared length. Saved models rely on it.
-EMBEDDING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -76,16 +74,16 @@ class Encoding:
         return self._in_form(self._joined(X, [column.encode(cells[column.column]) for column in self.terms], vectors))
 
     def _joined(self, X: Any, terms: list[Matrix], vectors: Floats | None) -> Matrix:
-        """Standardised numbers stand apart. All else is scaled together to about unit length in each row."""
+        """Standardised numbers stand apart. All else shares a length of 1, and an embedding has half of its square."""
         numbers = [self.numbers.encode(_without(X, self.string_columns))] if self.numbers.count else []
         apart, together = (numbers, []) if self.numbers.standardise else ([], numbers)
         together += map(_to_unit_rows, terms)
         if not together:
             return apart[0]
         scaled = _to_unit_rows(_side_by_side(together))
-        if vectors is None:
-            return _side_by_side([*apart, scaled])
-        return _side_by_side([*apart, scaled * math.sqrt(1 - EMBEDDING_SHARE), vectors * math.sqrt(EMBEDDING_SHARE)])
+        if vectors is not None:
+            scaled = _to_unit_rows(_side_by_side([scaled, vectors]))
+        return _side_by_side([*apart, scaled])
 
     def _in_form(self, encoded: Matrix) -> Matrix:
         return with_narrow_indices(encoded) if self.sparse else dense(encoded)

@@ -68,7 +68,8 @@ def _check_sizes(encoding: Encoding, names: list[str]) -> None:
     if (embedding := encoding.embedding) is not None:
         texts = [column.column for column in encoding.terms if column.is_text]
         require(texts and sorted(embedding.columns) == texts, "columns")
-        require(len(embedding.mean) == len(embedding.probe) > 0 and embedding.spread > 0, "mean")
+        require(len(embedding.mean) == len(embedding.probe) > 0, "mean")
+        require(all(len(row) == len(embedding.mean) for row in embedding.damping), "damping")
         require(embedding.name.strip(), "name")
 
 

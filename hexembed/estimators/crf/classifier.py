@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -16,11 +17,12 @@ from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.crf.selection import Choice, centred_on, choose
 from hexembed.estimators.crf.solver import CRFSolution, Solver
 from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
-from hexembed.estimators.fitted.record import FittedAttribute
+from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_record
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chunks
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
 from hexembed.estimators.training import REMEDIES, FitWarning, as_regularization
+from hexembed.estimators.unseen.weights import with_new_weights
 from hexmodel.arrays import Floats, as_count, as_generator, as_number
 from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError
@@ -129,6 +131,30 @@ class CRFClassifier(GraphClassifier):
             gap = solution.history[-1].estimated_gap
             warnings.warn(FitWarning(solution.status, gap, self.tol, True, REMEDIES[solution.status]), stacklevel=2)
         return self
+
+    def with_labels(self, graph: LabelGraph, label_features: Any) -> Self:
+        """Return a fitted classifier that also scores labels unseen in training. This one stays as it is.
+
+        A new label scores as its trained siblings do on average, and more where a row is nearer to its point ψ than to
+        theirs. The trained labels keep their weights, and predictions obey the larger graph.
+
+        Parameters
+        ----------
+        graph : LabelGraph
+            The trained labels and the new ones, in any order, with all the rules.
+        label_features : array, DataFrame or dict
+            ψ for every label, old and new: a row of X that would be typical of it, or what
+            `FeatureEncoder.embed_labels` makes of its name. An array's rows follow ``graph.labels``.
+
+        Returns
+        -------
+        CRFClassifier
+            Its ``solution_`` is that of the training, and says nothing of the new labels.
+        """
+        fitted = with_new_weights(fitted_of(self), graph, label_features)
+        larger = copy(self).set_params(graph=graph)
+        set_record(larger, fitted)
+        return larger
 
     @property
     def coef_(self) -> Floats:

@@ -11,6 +11,9 @@ from scipy import sparse
 from hexmodel.arrays import Floats, as_floats, check_magnitude, frozen
 from hexmodel.errors import InputError, counted, did_you_mean
 
+#: Features that a text model computes again move by less than this share of the largest.
+_SINGLE_PRECISION = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class LabelFeatures:
@@ -48,8 +51,9 @@ class LabelFeatures:
         else:
             described = [label for label in labels if label not in known or label in by_name]
         rows = dict(zip(described, self._in_same_columns(self.read(given, described)), strict=True))
+        noise = _SINGLE_PRECISION * np.abs(self.values).max()
         for label in described:
-            if label in known and not np.allclose(rows[label], known[label]):
+            if label in known and not np.allclose(rows[label], known[label], atol=noise):
                 raise InputError(
                     f"The label_features of {label!r} are not those of training. Encode and scale the new labels' "
                     "features as the old ones were."

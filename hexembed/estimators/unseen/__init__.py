@@ -1,1 +1,1 @@
-"""Labels that training never saw: a ball for each, placed so that the rules still hold, and its probabilities."""
+"""Labels that training never saw: a ball for each, placed so that the rules still hold, or a CRF's weights."""

@@ -1,6 +1,6 @@
 """From the record of a fit with label features to that of a classifier on a larger graph."""
 
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,54 +10,19 @@ from hexembed.estimators.fitted.record import Fitted
 from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.curve import Curve
 from hexembed.estimators.probabilities.distributions import Distribution, OverSets
-from hexembed.estimators.unseen.placement import Placement, relatives_of, typical_gamma
+from hexembed.estimators.unseen.kinship import Kinship
+from hexembed.estimators.unseen.placement import Placement, typical_gamma
 from hexembed.estimators.unseen.shortfalls import warn_of_shortfalls
-from hexmodel.arrays import Bools, Floats, Ints, dense, squared_norms
+from hexmodel.arrays import Bools, Floats, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import verify
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.errors import InputError, SolverError
-from hexmodel.graph import LabelGraph, columns_of, rules_of
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.margins import Margin, Margins, per_label
 
 #: The classifier's settings that may have an entry for each label, and so grow with the graph.
 SETTINGS_BY_LABEL = ("graph", "label_features", "loss_margin", "constraints")
-
-
-@dataclass(frozen=True, eq=False)
-class _Kinship:
-    """For each label of the larger graph, the columns of the old graph that it takes after. An old one has its own."""
-
-    sources: list[Ints]
-    is_new: Bools
-
-    @classmethod
-    def of(cls, fitted: Fitted, graph: LabelGraph) -> "_Kinship":
-        old_column = np.full(len(graph), -1)
-        old_column[columns_of(graph, fitted.layout.graph.labels, "The trained graph")] = range(len(fitted.frequencies))
-        is_new = old_column < 0
-        # The radius of a label that was always true, or never, says nothing.
-        varied = ~is_new & ((fitted.frequencies > 0) & (fitted.frequencies < 1))[old_column]
-        trained = varied if varied.any() else ~is_new
-        relatives = (relatives_of(k, rules_of(graph), trained) if is_new[k] else [k] for k in range(len(graph)))
-        return cls([old_column[labels] for labels in relatives], is_new)
-
-    def inherited(self, values: Floats) -> Floats:
-        """Return a column for each label: its own, or the mean of its relatives'."""
-        return np.stack([values[..., source].mean(axis=-1) for source in self.sources], axis=-1)
-
-    def kept(self, values: Floats) -> Floats:
-        """Return a column for each label: its own, or zeros."""
-        return np.where(self.is_new, 0, self.inherited(values))
-
-    def margin(self, old: Any) -> Any:
-        """Return a margin for the larger graph. Only a side that goes by label changes."""
-        if not isinstance(old, Margins):
-            return old
-        true, false = (
-            tuple(self.inherited(np.array(side))) if isinstance(side, tuple) else side for side in (old.true, old.false)
-        )
-        return Margins(true=true, false=false)
 
 
 def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_room: bool) -> Fitted:
@@ -66,11 +31,9 @@ def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_roo
     old_graph = fitted.layout.graph
     if not isinstance(balls, BallPredictor) or balls.label_features is None or balls.solution.model.V is None:
         raise InputError("Only a classifier that was fitted with label_features can score new labels. Fit it so.")
-    if not fitted.layout.multilabel:
-        raise InputError("This classifier has classes and no graph. Fit it on a LabelGraph of exclusive labels.")
-    _check_graph(graph, old_graph, balls)
+    kinship = Kinship.of(fitted, graph)
+    _check_rules(graph, old_graph, balls)
     psi = balls.label_features.extended(label_features, old_graph.labels, graph.labels)
-    kinship = _Kinship.of(fitted, graph)
     wished = _wished(balls.solution.model, psi.values @ balls.solution.model.V, kinship)
     margin = kinship.margin(balls.method.margin)
     placed = wished
@@ -87,17 +50,11 @@ def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_roo
         trusted=np.zeros(len(graph), dtype=bool),
         label_features=psi,
     )
-    # A new label was true in training at least as often as any label that implies it.
-    implied = dense(rules_of(graph).ancestors.multiply(kinship.kept(fitted.frequencies)[:, None]).max(axis=0)).ravel()
-    return Fitted(
-        settings=_settings(fitted.settings, graph, psi.as_setting(graph.labels), kinship),
-        layout=replace(fitted.layout, graph=graph, classes=np.arange(len(graph))),
-        frequencies=np.where(kinship.is_new, implied, kinship.kept(fitted.frequencies)),
-        predictor=predictor,
-    )
+    settings = _settings(fitted.settings, graph, psi.as_setting(graph.labels), kinship)
+    return kinship.record(fitted, graph, predictor, settings)
 
 
-def _settings(old: dict[str, Any], graph: LabelGraph, label_features: Any, kinship: _Kinship) -> dict[str, Any]:
+def _settings(old: dict[str, Any], graph: LabelGraph, label_features: Any, kinship: Kinship) -> dict[str, Any]:
     """The settings with which the larger graph could be fitted afresh."""
     constraints: Any = old["constraints"]
     margin = getattr(constraints, "margin", None)
@@ -107,16 +64,9 @@ def _settings(old: dict[str, Any], graph: LabelGraph, label_features: Any, kinsh
     return old | dict(zip(SETTINGS_BY_LABEL, grown, strict=True))
 
 
-def _check_graph(graph: LabelGraph, old_graph: LabelGraph, balls: BallPredictor) -> None:
-    """Refuse a graph that lacks a trained label, or has a rule between two of them that their balls do not keep."""
-    rules_of(graph)
+def _check_rules(graph: LabelGraph, old_graph: LabelGraph, balls: BallPredictor) -> None:
+    """Refuse a rule between two trained labels that their balls do not keep."""
     old = set(old_graph.labels)
-    if missing := old.difference(graph.labels):
-        raise InputError(
-            f"The graph lacks the trained label {min(missing, key=str)!r}. Keep all of graph_.labels in it."
-        )
-    if len(graph) == len(old_graph):
-        raise InputError("The graph has no new label. Add some to those of graph_.")
     implies, excludes = ([pair for pair in pairs if old.issuperset(pair)] for pairs in (graph.implies, graph.excludes))
     among_old = LabelGraph(old_graph.labels, implies=implies, excludes=excludes)
     if balls.solution.constrained and not (proof := verify(balls.model, among_old, margin=balls.method.margin)):
@@ -127,7 +77,7 @@ def _check_graph(graph: LabelGraph, old_graph: LabelGraph, balls: BallPredictor)
         )
 
 
-def _wished(trained: ScoreModel, predicted_centers: Floats, kinship: _Kinship) -> ScoreModel:
+def _wished(trained: ScoreModel, predicted_centers: Floats, kinship: Kinship) -> ScoreModel:
     """The old balls, and for each new label one at ν = Vᵀψ that is as large as its relatives'."""
     centers = np.where(kinship.is_new[:, None], predicted_centers, kinship.kept(trained.centers.T).T)
     typical = [typical_gamma(trained.gamma[source]) for source in kinship.sources]
@@ -152,7 +102,7 @@ def _placed(wished: ScoreModel, graph: LabelGraph, is_new: Bools, margin: Margin
     return placed
 
 
-def _link(link: Link, wished: ScoreModel, placed: ScoreModel, graph: LabelGraph, kinship: _Kinship) -> Link:
+def _link(link: Link, wished: ScoreModel, placed: ScoreModel, graph: LabelGraph, kinship: Kinship) -> Link:
     """Let a new leaf's log-odds follow the ball that was wished for, wherever the rules have pushed its own.
 
     Two balls' scores differ by a linear function of μ, which the intercept and the tilt make up.
@@ -165,7 +115,7 @@ def _link(link: Link, wished: ScoreModel, placed: ScoreModel, graph: LabelGraph,
     return Link(slope, intercept, kinship.kept(link.tilt) + 2 * factor * (wished.centers - placed.centers).T)
 
 
-def _distribution(old: Distribution | None, graph: LabelGraph, kinship: _Kinship) -> Distribution | None:
+def _distribution(old: Distribution | None, graph: LabelGraph, kinship: Kinship) -> Distribution | None:
     """Only clauses need one. A new label takes its relatives' curve."""
     if not graph.clauses:
         return None

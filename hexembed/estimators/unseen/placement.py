@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hexembed.estimators.unseen.room import Ball, Room, Spheres
-from hexmodel.arrays import Bools, Floats, Ints, dense
+from hexmodel.arrays import Bools, Floats, dense
 from hexmodel.graph.rules import Rules
 
 #: An empty ball has γ = −δ − this, so that no score comes near −δ.
@@ -14,19 +14,6 @@ _EMPTY = 1.0
 _TYPICAL = 0.75
 #: However near a rival lies, a new ball keeps this share of its radius when they divide the room.
 _LEAST_SHARE = 0.5
-
-
-def relatives_of(label: int, rules: Rules, trained: Bools) -> Ints:
-    """Return the trained labels that are most like one, by their place in the graph.
-
-    They are leaves if it is a leaf, and otherwise not: its siblings, or else those at its depth, or else any.
-    """
-    children, parents = rules.sparsest.implications.T
-    is_leaf = ~np.isin(np.arange(rules.n_labels), parents)
-    alike = is_leaf == is_leaf[label]
-    siblings = np.isin(np.arange(rules.n_labels), children[np.isin(parents, parents[children == label])])
-    circles = [alike & siblings, alike & (rules.depths == rules.depths[label]), alike]
-    return np.flatnonzero(next((circle & trained for circle in circles if (circle & trained).any()), trained))
 
 
 def typical_gamma(gamma: Floats) -> float:

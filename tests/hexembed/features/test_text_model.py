@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from hexembed import (
@@ -24,7 +25,7 @@ from hexembed import (
     load,
     save,
 )
-from hexembed.features import text_model
+from hexembed.features import embedding, text_model
 from hexembed.features.embedding import FOLDER_VARIABLE
 from hexembed.features.encoder import encoding_of
 from hexembed.saving.encoder import encoder_state, restore_encoder
@@ -71,7 +72,7 @@ def offline(monkeypatch):
 
 
 def embedded(encoder, X):
-    return dense(encoder.transform(X))[:, -WIDTH:]
+    return normalize(dense(encoder.transform(X))[:, -WIDTH:])
 
 
 @needs_extra
@@ -92,6 +93,8 @@ def test_every_method_understands_words_that_training_lacked(classifier, tmp_pat
     assert loaded.predict_labels(NEW) == [["pets"], ["food"]]
     assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
     assert loaded[0].get_params() == model[0].get_params()
+    assert {word for word, _ in loaded.top_features("food", 999)} >= {"pasta", "cake"}
+    assert not any("embedding" in word for word, _ in loaded.top_features("food", 999, row=NOTES[3:]))
 
 
 @needs_extra
@@ -101,7 +104,7 @@ def test_the_embedding_is_the_models_own_about_the_training_mean():
     vectors = SentenceTransformer(MINILM).encode(NOTES["note"].tolist()).astype(float)
     centered = vectors - vectors.mean(axis=0)
     words = dense(FeatureEncoder().fit_transform(NOTES))
-    expected = np.hstack([words, centered / np.sqrt((centered**2).sum(axis=1).mean())]) / np.sqrt(2)
+    expected = np.hstack([words, centered / np.linalg.norm(centered, axis=1, keepdims=True)]) / np.sqrt(2)
     encoder = FeatureEncoder(text_model=MINILM)
     assert_allclose(dense(encoder.fit_transform(NOTES)), expected, atol=1e-6)
     assert encoder.get_feature_names_out()[[0, -1]].tolist() == ["note=a", "embedding[383]"]
@@ -229,7 +232,30 @@ def test_only_text_is_embedded_and_a_long_column_cuts_off_no_other(tiny):
     with pytest.warns(UserWarning, match="reads 64 tokens of a row, and about 100% of the rows are longer"):
         encoder = FeatureEncoder(text_model=tiny).fit(rows)
     assert len(np.unique(embedded(encoder, rows).round(3), axis=0)) == 4
-    assert_array_equal(embedded(encoder, rows.assign(kind="b", size=0)), embedded(encoder, rows))
+    assert_allclose(embedded(encoder, rows.assign(kind="b", size=0)), embedded(encoder, rows), atol=1e-12)
+
+
+def test_the_strongest_directions_are_damped_to_the_next():
+    vectors = np.random.default_rng(0).normal(size=(100, 12)) * [9, 5, 2, *[1] * 9]
+    D = embedding._damping(vectors, 100)
+    before, after = (np.linalg.eigvalsh(np.cov(rows.T)) for rows in (vectors, vectors - vectors @ D.T @ D))
+    assert_allclose(after, np.minimum(before, before[-3]))
+
+
+@needs_extra
+def test_the_damping_is_saved(tiny):
+    rows = pd.DataFrame({"note": [f"{'a' * k} {'b' * (k % 7)}c" for k in range(1, 30)]})
+    encoder = FeatureEncoder(text_model=tiny)
+    encoded = dense(encoder.fit_transform(rows))
+    state = encoder_state(encoder)
+    assert len(state["embedding"]["damping"]) == 1
+    assert_allclose(dense(restore_encoder(json.loads(json.dumps(state))).transform(rows)), encoded, atol=1e-5)
+
+
+@needs_extra
+def test_one_text_in_every_row_embeds_to_nothing(tiny):
+    same = pd.DataFrame({"note": ["the same"] * 3})
+    assert not embedded(FeatureEncoder(text_model=tiny).fit(same), same).any()
 
 
 @needs_extra
@@ -255,7 +281,9 @@ def test_progress_stays_out_of_logs(tiny, capsys, monkeypatch, verbose):
 
 
 @needs_extra
-@pytest.mark.parametrize("damage", [{"columns": [1]}, {"mean": [0.0]}, {"spread": 0.0}, {"name": ""}, {"prompt": 1}])
+@pytest.mark.parametrize(
+    "damage", [{"columns": [1]}, {"mean": [0.0]}, {"damping": [[1.0]]}, {"name": ""}, {"prompt": 1}]
+)
 def test_a_damaged_record(tiny, damage):
     state = encoder_state(FeatureEncoder(text_model=tiny).fit(NOTES))
     state["embedding"] |= damage

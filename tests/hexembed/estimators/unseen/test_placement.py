@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from hexembed import LabelGraph, ScoreModel, TangentConstraints, repair, verify
-from hexembed.estimators.unseen.placement import Placement, relatives_of
+from hexembed.estimators.unseen.kinship import relatives_of
+from hexembed.estimators.unseen.placement import Placement
 from hexmodel.graph import rules_of
 from hexmodel.graph.toy_graphs import animal_graph
 from tests.problems import generators, graphs
