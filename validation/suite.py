@@ -2,6 +2,7 @@
 
 from hexmodel.graph import LabelGraph
 from validation.cases.catalogue import Catalogue
+from validation.checks.coherence import judge_coherence
 from validation.checks.hard_problems import judge_hard_problems
 from validation.checks.lemmas import judge_lemmas
 from validation.checks.propositions import judge_hinge, judge_prediction
@@ -11,7 +12,7 @@ from validation.report import Report
 
 
 def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool = False) -> Report:
-    """Test the paper's lemmas, theorems and propositions, the tangent rows, and that the solvers agree.
+    """Test the paper's lemmas, theorems and propositions, the tangent rows, coherence, and that the solvers agree.
 
     Parameters
     ----------
@@ -34,7 +35,7 @@ def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool =
     if not all(finding.verdict for finding in rows):
         stopped = "The constraint rows failed, so the checks that rely on them were not run."
         return Report(tuple(findings), f"{catalogue.scope} {stopped}")
-    for check in (judge_models, judge_prediction, judge_hinge, judge_solvers):
+    for check in (judge_models, judge_prediction, judge_hinge, judge_coherence, judge_solvers):
         findings += check(catalogue)
     if thorough and graph is None:
         findings += judge_hard_problems(catalogue.rng("hard"))
