@@ -1,13 +1,15 @@
 """Accuracy on public data sets, beside a constant predictor and the usual peers.
 
-    python -m benchmarks.accuracy [SET ...] [--methods NAME ...] [--seed N] [--data FOLDER]
+    python -m benchmarks.accuracy [SET ...] [--methods NAME ...] [--seed N] [--network-seeds N ...] [--data FOLDER]
 
 It prints Markdown tables, a line at a time: one with siblings excluded, and one under exactly-one rules for a set whose
 rows each have one path. Every setting is either fixed here for all the sets or chosen on held-out training rows.
-HiClass is included if it is installed: pip install "hexembed[benchmarks]".
+HiClass is included if it is installed: pip install "hexembed[benchmarks]". With the extra `torch`, the sets that
+C-HMCNN was published on get a table of networks.
 """
 
 import argparse
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -20,6 +22,7 @@ from sklearn.feature_selection import VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -28,6 +31,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.datasets import (
     FILES,
     ONE_PATH,
+    ONTOLOGY,
     Split,
     add_data_option,
     deepest_labels,
@@ -35,15 +39,18 @@ from benchmarks.datasets import (
     load_paths,
     with_small_indices,
 )
-from hexembed import CRFClassifier, HexClassifier, InferenceClassifier, Status
+from hexembed import CRFClassifier, HexClassifier, InferenceClassifier, LabelGraph, NeuralClassifier, Status
 from hexembed.metrics import evaluate, leaf_calibration_error, pooled_average_precision
 from hexmodel.arrays import Floats
 from hexmodel.graph import rules_of
 
 #: AU(PRC) as Giunchiglia and Lukasiewicz published it for C-HMCNN, trained on train plus valid. Not rerun.
-QUOTED = {"enron": 0.756, "imclef07a": 0.956, "diatoms": 0.758, "eisen_FUN": 0.306}
+QUOTED = {"enron": 0.756, "imclef07a": 0.956, "diatoms": 0.758, "eisen_FUN": 0.306, "eisen_GO": 0.455}
 HEADER = ("Method", "Hamming %", "Micro-F1", "Exact match", "AU(PRC)", "Brier", "Inconsistent rows")
 PATH_HEADER = ("Method", "Leaf accuracy", "Micro-F1", "AU(PRC)", "Brier", "Calibration error")
+NETWORK_HEADER = ("Head", "Seed", "AU(PRC)", "Micro-F1", "Exact match", "Inconsistent rows", "CPU seconds", "Recipe")
+#: The settings of each network but the graph. With no graph, the CRF is a plain sigmoid for each label.
+NETWORKS = {"crf_head": {"head": "crf"}, "ball_head": {"head": "balls"}, "sigmoid_head": {"graph": None}}
 #: The paper's setting converges slowly on hundreds of labels. A line says so if it stopped at this limit.
 PAPER_MAX_ITER = 1500
 
@@ -201,14 +208,46 @@ def report_paths(name: str, split: Split, methods: list[Method]) -> None:
             _print_line(title, f"{found.leaf_accuracy:.3f}", f"{found.micro_f1:.3f}", *ranking)
 
 
+def report_networks(name: str, split: Split, heads: list[str], seeds: list[int]) -> None:
+    """Print a line for each fit of a `NeuralClassifier`, and the means over the seeds.
+
+    The graph is the hierarchy alone, as C-HMCNN has it, or that of ``--exactly-one`` if every row has one path.
+    """
+    graph = LabelGraph(split.graph.labels, implies=split.graph.implies)
+    graph = graph.with_exactly_one(split.Y) if name in ONE_PATH else graph
+    # C-HMCNN leaves the ontology's three top terms, which every row has, out of the score.
+    scored = rules_of(graph).depths > (0 if name in ONTOLOGY else -1)
+    Y_test = split.Y_test[:, scored]
+    print(f"\n### {name}, networks\n\n{len(Y_test):,} test rows; {scored.sum():,} labels scored; {graph}.\n")
+    _print_line(*NETWORK_HEADER)
+    _print_line("---", *["---:"] * (len(NETWORK_HEADER) - 2), "---")
+    formats = (".4f", ".3f", ".3f", ".0f", ".0f")
+    for head in heads:
+        figures = []
+        for seed in seeds:
+            started = time.process_time()
+            clf = NeuralClassifier(**{"graph": graph, **NETWORKS[head]}, random_state=seed).fit(split.X, split.Y)
+            seconds = time.process_time() - started
+            predicted = clf.predict(split.X_test)
+            area = average_precision_score(Y_test.ravel(), clf.predict_proba(split.X_test)[:, scored].ravel())
+            f1 = f1_score(Y_test.ravel(), predicted[:, scored].ravel())
+            exact_match = (predicted == split.Y_test).all(axis=1).mean()
+            figures.append([area, f1, exact_match, graph.violations(predicted).sum(), seconds])
+            _print_line(head, str(seed), *map(format, figures[-1], formats), f"{clf.n_networks_} of {clf.recipe_}")
+        _print_line(f"**{head}**", "mean", *map(format, np.mean(figures, axis=0), formats), "")
+    _print_line("C-HMCNN, as quoted", "", f"{QUOTED[name]:.3f}", *[""] * 5)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the chosen data sets, one after another."""
-    sets = list(dict.fromkeys([*ONE_PATH, *FILES]))
+    sets = list(dict.fromkeys([*ONE_PATH, *FILES, *ONTOLOGY]))
     methods = sorted({method.__name__ for method in METHODS + PATH_METHODS})
+    installed = [*methods, *(NETWORKS if find_spec("torch") else ())]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="SET", help=f"any of {', '.join(sets)}; by default all")
-    parser.add_argument("--methods", nargs="+", choices=methods, default=methods, help="by default all")
+    parser.add_argument("--methods", nargs="+", choices=[*methods, *NETWORKS], default=installed, help="by default all")
     parser.add_argument("--seed", type=int, default=0, help="which titles of amazon_reviews are tested on")
+    parser.add_argument("--network-seeds", type=int, nargs="+", default=[0, 1, 2], metavar="N", help="by default 0 1 2")
     add_data_option(parser)
     options = parser.parse_args(arguments)
     if unknown := set(options.names) - set(sets):
@@ -220,6 +259,8 @@ def main(arguments: list[str] | None = None) -> None:
             report_paths(name, load_paths(name, options.data, options.seed), chosen)
         if name in FILES and (chosen := [each for each in METHODS if each.__name__ in options.methods]):
             report(name, load(name, options.data), chosen)
+        if name in QUOTED and (heads := [head for head in NETWORKS if head in options.methods]):
+            report_networks(name, load(name, options.data), heads, options.network_seeds)
 
 
 if __name__ == "__main__":

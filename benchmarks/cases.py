@@ -22,7 +22,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
 import hexembed
-from benchmarks import commands, one_row, taxonomy
+from benchmarks import commands, networks, one_row, taxonomy
 from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, with_small_indices
 from benchmarks.figures import Figure, ratio
 from benchmarks.generated import documents, hierarchy, texts
@@ -320,4 +320,4 @@ def cluster() -> Iterator[Figure]:
 
 
 ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, google, checking, start, cluster]
-ALL += commands.ALL + one_row.ALL
+ALL += networks.ALL + commands.ALL + one_row.ALL

@@ -22,6 +22,8 @@ FILES = {
     "diatoms": ("Diatoms_train.arff", "Diatoms_test.arff"),
     "eisen_FUN": ("eisen_FUN.train.arff", "eisen_FUN.valid.arff", "eisen_FUN.test.arff"),
 }
+#: The Gene Ontology, which has too many labels for the linear balls. Only the networks are run on it.
+ONTOLOGY = {"eisen_GO": ("eisen_GO.train.arff", "eisen_GO.valid.arff", "eisen_GO.test.arff")}
 AMAZON = "amazon_reviews_9k.csv"
 TEXTS, LEVELS = ["Title", "Text"], ["Cat1", "Cat2", "Cat3"]
 #: The sets in which every row has exactly one path.
@@ -50,9 +52,9 @@ def add_data_option(parser: argparse.ArgumentParser) -> None:
 
 
 def load(name: str, folder: Path | None = None) -> Split:
-    """Read one of `FILES`. A validation file is joined to the training file."""
+    """Read one of `FILES` or `ONTOLOGY`. A validation file is joined to the training file."""
     home = (folder or default_folder()) / name
-    first, *others = (home / file for file in FILES[name])
+    first, *others = (home / file for file in (FILES | ONTOLOGY)[name])
     if name == "rcv1":
         train = read_dataset(first, graph=home / "hierarchy_edges.tsv", label_names=home / "labels.txt")
     else:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hexembed.certificates.writer import write_certificate
     from hexembed.data.dataset import Dataset, read_dataset
     from hexembed.datasets import load_animals, load_digits, make_dataset
-    from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
+    from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
     from hexembed.features import FeatureEncoder
     from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
     from hexembed.saving import load, save
@@ -61,7 +61,7 @@ _EXPORTS = {
     "exact": ["exact"],
     "scalable": ["scalable"],
     "validation": ["compare"],
-    "hexembed.estimators": ["CRFClassifier", "HexClassifier", "InferenceClassifier"],
+    "hexembed.estimators": ["CRFClassifier", "HexClassifier", "InferenceClassifier", "NeuralClassifier"],
     "hexembed.metrics": ["metrics"],
     "hexembed.certificates.writer": ["write_certificate"],
     "hexembed.datasets": ["load_animals", "load_digits", "make_dataset"],
@@ -104,6 +104,7 @@ __all__ = [
     "LabelGraphError",
     "Loss",
     "Margins",
+    "NeuralClassifier",
     "PaperConstraints",
     "Problem",
     "ProblemTooLargeError",

@@ -9,6 +9,7 @@ from hexembed.estimators.by_family.scorer import FamilyScorer
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
 from hexembed.estimators.fitted.record import fitted_of
+from hexembed.estimators.neural.predictor import BallOutput, NeuralPredictor, balls_behind_network
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.io.records import as_record
 from hexembed.metrics import Report, evaluate
@@ -50,8 +51,10 @@ def makes_no_promise(model: Any) -> bool:
 
 
 def caveat(model: Any) -> str | None:
-    """Say why there is no proof, if there is none."""
+    """Say why there is no proof or no picture, if there is none."""
     balls = balls_of(classifier_of(model))
+    if balls_behind_network(classifier_of(model)) is not None:
+        return "The balls lie behind a network. To draw them, give model_ and activations(X) to plot_balls in Python."
     if balls is None:
         return "The model keeps to the rules by inference, and has no balls to prove or draw."
     if balls.solution.constrained:
@@ -70,6 +73,8 @@ def of_model(model: Any, proof: Proof | None = None) -> tuple[dict[str, str], di
         facts, found = _of_balls(fitted.predictor, as_margin(fitted.settings.get("loss_margin", 1.0)))
     elif isinstance(fitted.predictor, CRFPredictor):
         facts, found = _of_crf(fitted.predictor)
+    elif isinstance(fitted.predictor, NeuralPredictor):
+        facts, found = _of_network(fitted.predictor)
     else:
         facts, found = _of_inference(fitted.settings["estimator"])
     verdict, found["proof"] = _of_proof(model, prove(model) if proof is None else proof)
@@ -99,17 +104,18 @@ def _of_proof(model: Any, proof: Proof | None) -> tuple[dict[str, str], dict[str
     facts = {"Proof": f"none. {caveat(model)}"}
     found: dict[str, Any] = dict.fromkeys(("proved", "margin", "n_rules", "unproved", "empty", "n_vacuous"))
     found["summary"] = caveat(model)
-    if balls is None:
+    score_model = balls_behind_network(classifier) if balls is None else balls.model
+    if score_model is None:
         return facts, found
     if proof is not None:
-        facts["Proof" if balls.solution.constrained else "Balls"] = verdict_text(proof)
+        facts["Balls" if makes_no_promise(model) else "Proof"] = verdict_text(proof)
         found |= {name: as_record(getattr(proof, name)) for name in ("margin", "n_rules", "unproved", "n_vacuous")}
-        if balls.solution.constrained:
+        if not makes_no_promise(model):
             found |= {"proved": bool(proof), "summary": facts["Proof"]}
-    found["empty"] = empty_labels(balls.model, classifier.graph_.labels)
+    found["empty"] = empty_labels(score_model, classifier.graph_.labels)
     if found["empty"]:
         facts["Empty"] = empty_text(found["empty"], found["n_vacuous"])
-        if balls.method.keeps_legal_votes:
+        if balls is not None and balls.method.keeps_legal_votes:
             facts["Empty"] += f". A vote of {balls.method.wraps} for such a label stands if the row's votes are legal"
     return facts, found
 
@@ -118,7 +124,8 @@ def _decoded(classifier: Any) -> tuple[str, int]:
     """Say which rules hold because each prediction is decoded, and count them."""
     balls = balls_of(classifier)
     clauses = classifier.graph_.clauses
-    if balls is None or balls.method.by_inference:
+    by_inference = balls_behind_network(classifier) is None if balls is None else balls.method.by_inference
+    if by_inference:
         rules = rules_of(classifier.graph_).sparsest
         count = len(rules.implications) + len(rules.rivals) + len(clauses)
         return f"keeps every rule, {count:,} in all, by choosing each prediction among the legal sets", count
@@ -138,6 +145,21 @@ def _of_crf(crf: CRFPredictor) -> tuple[dict[str, str], dict[str, Any]]:
     }
     settings = _SETTINGS | {"regularization": crf.regularization}
     return facts, {"method": "crf", "settings": settings, "solution": solution.to_dict()}
+
+
+def _of_network(predictor: NeuralPredictor) -> tuple[dict[str, str], dict[str, Any]]:
+    training = predictor.training
+    head = "balls" if isinstance(predictor.output, BallOutput) else "crf"
+    n_networks = len(predictor.network.members)
+    choice = f"chosen in {counted(len(training.trials), 'trial')}" if training.trials else "no trials"
+    ending = f"stopped short ({training.stopped.value})" if training.stopped else "finished"
+    facts = {
+        "Setting": f"{counted(n_networks, 'network')} with head {head}: {training.recipe}",
+        "Training": f"{choice}, {ending}; no gap is certified, since the problem is not convex",
+    }
+    settings = _SETTINGS | as_record(training.recipe) | {"head": head, "n_networks": n_networks}
+    record = {"trials": as_record(training.trials), "stopped": training.stopped and training.stopped.value}
+    return facts, {"method": "neural", "settings": settings, "solution": None, "training": record}
 
 
 def _of_inference(estimator: Any) -> tuple[dict[str, str], dict[str, Any]]:

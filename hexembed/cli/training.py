@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.reading import knows_a_label, rows_of
 from hexembed.data.dataset import Dataset
-from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
+from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.features import FeatureEncoder
 from hexembed.saving import save
@@ -22,7 +22,12 @@ from hexmodel.graph import suggests_exactly_one
 from hexmodel.rows.targets import as_lean_signs
 from hexmodel.solution import Status
 
-_CLASSIFIERS = {"balls": HexClassifier, "crf": CRFClassifier, "inference": InferenceClassifier}
+_CLASSIFIERS = {
+    "balls": HexClassifier,
+    "crf": CRFClassifier,
+    "inference": InferenceClassifier,
+    "neural": NeuralClassifier,
+}
 _FINISHED = (Status.OPTIMAL.value, Status.STATIONARY.value)
 
 
@@ -48,7 +53,7 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
 def suggest_exactly_one(data: Dataset, method: str) -> None:
     """Point to the rules that the rows bear out, while there is still time to start again."""
     if suggests_exactly_one(data.graph, as_lean_signs(data.Y, data.graph.labels)):
-        also = "" if method == "crf" else " --method crf is made for this job."
+        also = "" if method in ("crf", "neural") else " --method crf is made for this job."
         tell(
             "Note: Every training row has exactly one path, but the rules do not say so, and a prediction may be "
             f"blank, stop short or have several. Add --exactly-one to give each row one.{also}"
@@ -94,6 +99,8 @@ def exit_code(found: dict[str, Any]) -> Exit:
     """Judge a model by its proof and then by its gap, as far as it has them."""
     if found["proof"]["proved"] is False:
         return Exit.CHECK_FAILED
+    if found.get("training", {}).get("stopped"):
+        return Exit.STOPPED_SHORT
     solution = found["solution"]
     return Exit.DONE if solution is None or solution["status"] in _FINISHED else Exit.STOPPED_SHORT
 

@@ -3,5 +3,6 @@
 from hexembed.estimators.classifier import HexClassifier
 from hexembed.estimators.crf.classifier import CRFClassifier
 from hexembed.estimators.inference import InferenceClassifier
+from hexembed.estimators.neural.classifier import NeuralClassifier
 
-__all__ = ["CRFClassifier", "HexClassifier", "InferenceClassifier"]
+__all__ = ["CRFClassifier", "HexClassifier", "InferenceClassifier", "NeuralClassifier"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier
+from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
 from hexembed.estimators.fitted.balls import BallPredictor
 from hexembed.estimators.fitted.record import Fitted, Predictor, fitted_of, set_record, settings_of
 from hexembed.estimators.wrapping.scorers import is_numeric
@@ -12,11 +12,12 @@ from hexembed.saving.contents import Contents
 from hexembed.saving.crf import crf_state, restore_crf
 from hexembed.saving.layout import layout_state, restore_layout
 from hexembed.saving.migrations import Arrays, Record
+from hexembed.saving.neural import neural_state, restore_neural
 from hexembed.saving.predictors import balls_state, inference_state, restore_balls, restore_inference
 from hexembed.saving.settings import restore_settings, settings_state
 from hexmodel.errors import InputError
 
-Classifier: TypeAlias = HexClassifier | InferenceClassifier | CRFClassifier
+Classifier: TypeAlias = HexClassifier | InferenceClassifier | CRFClassifier | NeuralClassifier
 
 
 class _Codec(NamedTuple):
@@ -31,6 +32,7 @@ KINDS: dict[type, _Codec] = {
     HexClassifier: _Codec(balls_state, restore_balls),
     InferenceClassifier: _Codec(inference_state, restore_inference),
     CRFClassifier: _Codec(crf_state, restore_crf),
+    NeuralClassifier: _Codec(neural_state, restore_neural),
 }
 
 

@@ -1,10 +1,11 @@
 """Write a model to a file and read it back, and prove its guarantee both times."""
 
 from hexembed.estimators.fitted.balls import balls_of
+from hexembed.estimators.neural.predictor import balls_behind_network
 from hexembed.io.source import FilePath
 from hexembed.saving.container import read_container, write_container
 from hexembed.saving.pipeline import Model, classifier_of, model_state, restore_model
-from hexmodel.balls.proof import Proof
+from hexmodel.balls.proof import Proof, verify
 from hexmodel.errors import InputError
 from hexmodel.text import placed
 
@@ -16,7 +17,7 @@ def save(model: Model, path: FilePath) -> None:
 
     Parameters
     ----------
-    model : HexClassifier, CRFClassifier, InferenceClassifier or Pipeline
+    model : HexClassifier, CRFClassifier, InferenceClassifier, NeuralClassifier or Pipeline
         A classifier alone, or behind a `FeatureEncoder`. It may wrap a linear classifier. If the model has the
         attribute ``schema_``, set to that of the training `Dataset`, later files are read as that one was.
     path : str or path-like
@@ -65,6 +66,8 @@ def load_unproved(path: FilePath) -> Model:
 def prove(model: Model) -> Proof | None:
     """Verify a fitted model at the margin of its constraints, or return None if it has no constraints."""
     classifier = classifier_of(model)
+    if (behind := balls_behind_network(classifier)) is not None:
+        return verify(behind, classifier.graph_)
     balls = balls_of(classifier)
     return None if balls is None else balls.proof(classifier.graph_)
 

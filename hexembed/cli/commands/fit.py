@@ -1,5 +1,6 @@
 """``hexembed fit``."""
 
+from importlib import import_module
 from typing import Any
 
 import click
@@ -14,6 +15,7 @@ _OPTIONS_OF = {
     "balls": ("wrap", "loss", "constraints", "regularization", "tol", "time_limit"),
     "crf": ("regularization", "tol", "time_limit"),
     "inference": ("wrap",),
+    "neural": ("head", "time_limit"),
 }
 
 
@@ -36,7 +38,13 @@ _OPTIONS_OF = {
     type=click.Choice(list(_OPTIONS_OF)),
     default="balls",
     help="Balls that keep the rules with no inference (default), a conditional random field, which suits "
-    "--exactly-one, or inference on a linear classifier's scores.",
+    "--exactly-one, inference on a linear classifier's scores, or a neural network, which needs the extra `torch`.",
+)
+@click.option(
+    "--head",
+    type=click.Choice(["crf", "balls"]),
+    default="crf",
+    help="With --method neural, the last layer: a conditional random field (default), or balls.",
 )
 @click.option(
     "--wrap",
@@ -73,6 +81,8 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     if settings["group"] is not None and not holdout:
         raise click.UsageError("--group says how to hold rows out. Add --holdout 0.2, or leave it out.")
     _drop_other_methods_options(settings)
+    if settings["method"] == "neural":
+        import_module("hexembed.nn")  # without PyTorch, say so before any data is read
     from hexembed.cli import model_summary, training
     from hexembed.cli.reading import Reading, as_read, sizes
     from hexembed.data.dataset import xml_beside

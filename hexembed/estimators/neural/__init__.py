@@ -1,0 +1,1 @@
+"""`NeuralClassifier`: a multilayer perceptron under a head of `hexembed.nn`. Only its training needs PyTorch."""

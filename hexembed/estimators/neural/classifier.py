@@ -1,0 +1,232 @@
+"""A multilayer perceptron under a label graph, for those who write no training loop."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn import exceptions
+
+from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
+from hexembed.estimators.fitted.record import FittedAttribute, fitted_of
+from hexembed.estimators.inputs.training_set import TrainingSet
+from hexembed.estimators.neural.fitting import Fitting
+from hexembed.estimators.neural.network import Scaling
+from hexembed.estimators.neural.predictor import NeuralPredictor
+from hexembed.estimators.neural.recipe import Epoch, Recipe, Trial, Watch
+from hexembed.estimators.neural.search import Candidates
+from hexembed.io.wording import option
+from hexmodel.arrays import Floats, as_count, as_generator, as_number
+from hexmodel.balls.model import ScoreModel
+from hexmodel.crf.tractable import part_with_warning
+from hexmodel.errors import ConvergenceWarning, InputError
+from hexmodel.graph import LabelGraph
+from hexmodel.solution import Status
+
+HEADS = ("crf", "balls")
+
+
+class CutShortWarning(ConvergenceWarning, exceptions.ConvergenceWarning):
+    """Some training was left out. A filter for our ConvergenceWarning catches it, and so does scikit-learn's."""
+
+
+class NeuralClassifier(GraphClassifier):
+    """Multilayer perceptrons under a `CRFHead` or a `BallHead`, trained by AdamW on the CPU.
+
+    Fitting needs the extra ``torch``; predicting, saving and loading do not. The problem is not convex, so no gap is
+    certified. The rules hold all the same.
+
+    Parameters
+    ----------
+    graph : LabelGraph, optional
+        None means no rules.
+    head : {"crf", "balls"}
+        Equation (2), which is the more accurate, or the paper's balls, which need no inference.
+    hidden_layer_sizes : sequence of int, or "auto"
+        The widths of the layers of GELU units. "auto", here and for the next four, chooses by AU(PRC) on a fifth of the
+        rows. It tries two and three layers of 512.
+    noise : float or "auto"
+        The standard deviation of the Gaussian noise on the standardised features in training. Wide sparse features
+        are multiplied by 1 plus this noise.
+    dropout : float or "auto"
+        The share of the hidden units that is dropped at each step.
+    variation : float or "auto"
+        More noise, shaped by the data: this multiple of how another row differs from the mean of those with its labels.
+        Wide sparse features get none.
+    epochs : int or "auto"
+        Passes over the rows, for each network.
+    n_networks : int or "auto"
+        How many networks are trained, and their scores or embeddings averaged. "auto" is up to four, if they are cheap.
+    mixed_precision : bool or "auto"
+        Whether to train the layers in bfloat16. "auto" does so on a CPU that has instructions for it.
+    on_conflict : {"raise", "drop"}
+        What to do with training rows that break a rule. Dropping them warns.
+    time_limit : float, optional
+        Seconds, for the whole fit. To keep to it, trials and networks are left out and a schedule is run faster.
+    random_state : int, default 0
+        Seeds everything. PyTorch's own generator is left as it was.
+    callback : callable, optional
+        Called after each epoch with a record of `stage`, `epoch`, `recipe`, `loss` and `seconds`. Return True to stop
+        with the best model so far.
+    verbose : bool, default False
+        Whether to show progress on standard error.
+
+    Attributes
+    ----------
+    recipe_
+        The `hidden_layer_sizes`, `noise`, `dropout`, `variation` and `epochs` that were used.
+    n_networks_ : int
+    trials_ : tuple
+        The `recipe` and the held-out `average_precision` of each trial.
+    model_ : ScoreModel
+        With ``head="balls"``, the balls. Its features are the `activations`, and `verify` proves it.
+    graph_, classes_, multilabel_, label_frequencies_
+        As for `HexClassifier`.
+
+    Examples
+    --------
+    >>> graph = LabelGraph(["siamese", "cat", "dog"], implies=[("siamese", "cat")], excludes=[("cat", "dog")])
+    >>> clf = NeuralClassifier(graph, hidden_layer_sizes=[64]).fit(np.eye(3), [["siamese"], ["cat"], ["dog"]])
+    >>> clf.predict_labels([[1, 0, 0]])
+    [['siamese', 'cat']]
+    """
+
+    estimator = None
+    n_jobs = None
+
+    recipe_ = FittedAttribute[Recipe]("predictor.training.recipe")
+    trials_ = FittedAttribute[tuple[Trial, ...]]("predictor.training.trials")
+    model_ = FittedAttribute[ScoreModel]("predictor.output.model")
+
+    def __init__(
+        self,
+        graph: LabelGraph | None = None,
+        *,
+        head: str = "crf",
+        hidden_layer_sizes: Any = "auto",
+        noise: float | str = "auto",
+        dropout: float | str = "auto",
+        variation: float | str = "auto",
+        epochs: int | str = "auto",
+        n_networks: int | str = "auto",
+        mixed_precision: bool | str = "auto",
+        on_conflict: str = "raise",
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        callback: Callable[[Epoch], bool | None] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.graph = graph
+        self.head = head
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.noise = noise
+        self.dropout = dropout
+        self.variation = variation
+        self.epochs = epochs
+        self.n_networks = n_networks
+        self.mixed_precision = mixed_precision
+        self.on_conflict = on_conflict
+        self.time_limit = time_limit
+        self.random_state = random_state
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the recipe and train. See `HexClassifier.fit` for the forms of X and y.
+
+        The CRF sums out an unknown (NaN) target, and the balls leave it out of their loss.
+        """
+        if self.callback is not None and not callable(self.callback):
+            raise InputError(f"callback must be a function of one record of an epoch; got {self.callback!r}.")
+        deadline = Deadline.after(self.time_limit)
+        self._fit(X, y, sample_weight, lambda data: self._train(data, deadline.part(TRAINING_SHARE)))
+        if stopped := self._predictor().training.stopped:
+            remedy = (
+                f"Raise {option('time_limit')}." if stopped is Status.TIME_LIMIT else "Fit again, and let it finish."
+            )
+            message = f"Training stopped short ({stopped.value}). The model obeys the graph but may be less accurate."
+            warnings.warn(f"{message} {remedy}", CutShortWarning, stacklevel=2)
+        return self
+
+    def activations(self, X: Any) -> Floats:
+        """Return the last hidden layers' output for each row, which is what the head takes."""
+        return self._apply(self._predictor().activations, X)
+
+    @property
+    def n_networks_(self) -> int:
+        return len(self._predictor().network.members)
+
+    def _predictor(self) -> NeuralPredictor:
+        predictor = fitted_of(self).predictor
+        assert isinstance(predictor, NeuralPredictor)
+        return predictor
+
+    def _train(self, data: TrainingSet, deadline: Deadline) -> NeuralPredictor:
+        if not isinstance(self.head, str) or self.head not in HEADS:
+            raise InputError(f"head must be 'crf' or 'balls'; got {self.head!r}.")
+        n_networks = _unless_auto(self.n_networks, "n_networks", as_count)
+        mixed_precision = _unless_auto(self.mixed_precision, "mixed_precision", _as_switch)
+        rng = as_generator(self.random_state)
+        chosen = {name: _unless_auto(getattr(self, name), name, check) for name, check in _OF_RECIPE.items()}
+        from hexembed.nn.training import Trainer
+
+        rows = data.rows.merged()
+        scaling = Scaling.learn(rows.X)
+        fixed = {name: value for name, value in chosen.items() if value is not None}
+        candidates = Candidates.for_rows(rows, fixed, is_wide=scaling.is_wide)
+        graph = data.layout.graph
+        trained = graph if data.layout.multilabel else graph.with_exactly_one(np.eye(len(graph)))
+        if self.head == "crf":
+            trained = part_with_warning(trained, stacklevel=5)
+        watch = Watch(callback=self.callback, verbose=self.verbose)
+        trainer = Trainer(
+            graph=trained,
+            is_whole=trained is graph,
+            has_balls=self.head == "balls",
+            scaling=scaling,
+            mixed_precision=mixed_precision,
+            watch=watch,
+        )
+        return Fitting(trainer, watch, deadline, graph).run(rows, candidates, n_networks, rng)
+
+    def _can_fit_by_family(self) -> bool:
+        return False
+
+
+def _unless_auto(value: Any, name: str, check: Callable[[Any, str], Any]) -> Any:
+    """A checked setting, or None for "auto"."""
+    return None if isinstance(value, str) and value == "auto" else check(value, name)
+
+
+def _as_size(value: Any, name: str) -> float:
+    return as_number(value, name, allow_zero=True)
+
+
+def _as_share(value: Any, name: str) -> float:
+    if (share := _as_size(value, name)) >= 1:
+        raise InputError(f"{name} must be 'auto', or at least 0 and below 1; got {value!r}.")
+    return share
+
+
+def _as_switch(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True, False or 'auto'; got {value!r}.")
+    return bool(value)
+
+
+def _as_widths(sizes: Any, name: str) -> tuple[int, ...]:
+    listed = sizes if isinstance(sizes, list | tuple | np.ndarray) else [sizes]
+    if not len(listed):
+        raise InputError(f"{name} must list at least one width. CRFClassifier is the model with none.")
+    return tuple(as_count(size, f"Each of {name}") for size in listed)
+
+
+#: The settings that make a `Recipe`, each with its check.
+_OF_RECIPE: dict[str, Callable[[Any, str], Any]] = {
+    "hidden_layer_sizes": _as_widths,
+    "noise": _as_size,
+    "dropout": _as_share,
+    "variation": _as_size,
+    "epochs": as_count,
+}

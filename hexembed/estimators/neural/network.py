@@ -1,0 +1,98 @@
+"""A trained network's hidden layers, in NumPy."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr
+
+from hexmodel.arrays import Floats, Matrix, dense
+
+#: Features are *wide* if they are mostly zero and more than this many. Their rows are never made dense.
+MANY_FEATURES = 2048
+#: A wide row is scaled to about this length.
+_WIDE_LENGTH = 8.0
+#: Scaled features are clipped here, so that no layer overflows.
+_LARGEST = 1e6
+#: A column is constant if it varies by less than this share of its size, since that is rounding.
+_CONSTANT_BELOW = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """(x − mean) / scale for each feature, so that noise of one size suits them all. A scale of 0 drops a feature."""
+
+    mean: Floats
+    scale: Floats
+    is_wide: bool
+
+    @classmethod
+    def learn(cls, X: Matrix) -> Self:
+        """Standardise each column, unless the entries are mostly zero.
+
+        Such columns share one scale, since a rare word would otherwise outweigh all the common ones.
+        """
+        n_rows, n_features = X.shape
+        is_mostly_zero = (X != 0).sum() < n_rows * n_features / 2
+        X = sparse.csr_array(X) if is_mostly_zero else dense(X)
+        # Working on values within ±1 keeps the squares from overflowing.
+        peak = np.maximum(abs(X).max(axis=None if is_mostly_zero else 0), np.finfo(np.float64).tiny)
+        X = X / peak
+        mean = X.mean(axis=0)
+        if not is_mostly_zero:
+            deviation = X.std(axis=0)
+            return cls(peak * mean, peak * deviation * (deviation > _CONSTANT_BELOW), is_wide=False)
+        squared_length = X.multiply(X).sum() / n_rows
+        is_used = (X != 0).sum(axis=0) > 0
+        if n_features > MANY_FEATURES:
+            return cls(np.zeros(n_features), is_used * peak * np.sqrt(squared_length) / _WIDE_LENGTH, is_wide=True)
+        variance = (squared_length - mean @ mean) / max(1, is_used.sum())
+        return cls(peak * mean, is_used * peak * np.sqrt(variance) if variance > 0 else 0 * mean, is_wide=False)
+
+    def __call__(self, X: Matrix) -> Matrix:
+        """Return the scaled rows, which are sparse if they are wide."""
+        if not self.is_wide:
+            return _divided(dense(X), self.mean, self.scale)
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        X.data = _divided(X.data, 0.0, self.scale[X.indices])
+        return X
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """One layer, with weights of shape (n_inputs, n_outputs)."""
+
+    weights: Floats
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Some multilayer perceptrons with GELU units, side by side on the same scaled features."""
+
+    scaling: Scaling
+    members: tuple[tuple[Dense, ...], ...]
+
+    @property
+    def width(self) -> int:
+        """The number of outputs."""
+        return sum(len(layers[-1].bias) for layers in self.members)
+
+    def __call__(self, X: Matrix) -> Floats:
+        """Return the last hidden layers' activations, with shape (n_samples, width)."""
+        scaled = self.scaling(X)
+        return np.hstack([_through(layers, scaled) for layers in self.members])
+
+
+def _through(layers: tuple[Dense, ...], values: Matrix) -> Floats:
+    for layer in layers:
+        values = values @ layer.weights + layer.bias
+        values *= ndtr(values)
+    return values
+
+
+def _divided(values: Floats, mean: Floats | float, scale: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.divide(values - mean, scale, out=np.zeros(values.shape), where=scale > 0).clip(-_LARGEST, _LARGEST)

@@ -1,0 +1,151 @@
+"""The training loop of `NeuralClassifier`, and its networks as NumPy arrays."""
+
+from dataclasses import dataclass, replace
+from math import ceil, inf
+
+import numpy as np
+import torch
+
+from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.inputs.rows import Rows
+from hexembed.estimators.neural.network import Dense, Network, Scaling
+from hexembed.estimators.neural.noise import NoisyRows
+from hexembed.estimators.neural.predictor import BallOutput, CRFOutput
+from hexembed.estimators.neural.recipe import Recipe, Watch
+from hexembed.nn.ball_head import RANK, BallHead
+from hexembed.nn.crf_head import CRFHead
+from hexembed.nn.perceptron import Perceptron, WideLinear, as_dense
+from hexmodel.errors import SolverError
+from hexmodel.graph import LabelGraph
+from hexmodel.rows.targets import as_indicators
+
+_LEARNING_RATE = 3e-3
+_BETAS = (0.9, 0.99)
+_WEIGHT_DECAY = 0.1
+#: The rate rises for this share of the steps, and then falls to 0.
+_WARM_UP = 0.1
+#: Multiples of the rate. A step in every score of a family adds up in its parent's probability, so those go slowly.
+_PACE_OF_SCORES = 0.15
+_PACE_OF_BALLS = 3.0
+#: An epoch has this many steps, as far as the least and the most rows of a step allow.
+_STEPS_AN_EPOCH = 12
+_BATCH_RANGE = (16, 256)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trained network."""
+
+    body: Perceptron
+    head: CRFHead | BallHead
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """Trains networks of one shape. `graph` is the head's, and `is_whole` says that it is the classifier's too."""
+
+    graph: LabelGraph
+    is_whole: bool
+    has_balls: bool
+    scaling: Scaling
+    #: None leaves it to the CPU.
+    mixed_precision: bool | None
+    watch: Watch
+
+    def train(
+        self, rows: Rows, recipe: Recipe, seed: int, *, stage: str, deadline: Deadline, like: Member | None = None
+    ) -> Member:
+        """Train a network by a deadline. It takes the balls of `like` as they are, so the two can be averaged."""
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
+            torch.default_generator.manual_seed(seed)
+            member = self._untrained(rows, recipe.hidden_layer_sizes, like)
+            self._descend(member, rows, recipe, np.random.default_rng(seed), stage, deadline)
+        return member
+
+    def exported(self, members: list[Member]) -> tuple[Network, CRFOutput | BallOutput]:
+        """Return the mean of some networks, as their layers side by side under one head."""
+        network = Network(self.scaling, tuple(member.body.exported() for member in members))
+        layers = [as_dense(member.head.linear) for member in members]
+        weights = np.vstack([layer.weights for layer in layers]) / len(layers)
+        bias = np.mean([layer.bias for layer in layers], axis=0)
+        if isinstance(head := members[0].head, BallHead):
+            return network, BallOutput(replace(head.score_model(), U=weights, offset=bias), head.temperature.item())
+        return network, CRFOutput(Dense(weights, bias), None if self.is_whole else self.graph)
+
+    def _untrained(self, rows: Rows, widths: tuple[int, ...], like: Member | None) -> Member:
+        # Dropout in the last layer would push μ away from every ball in training, and not in prediction.
+        body = Perceptron(rows.X.shape[1], widths, is_wide=self.scaling.is_wide, drops_last=not self.has_balls)
+        if not self.has_balls:
+            return Member(body.float(), CRFHead(self.graph, widths[-1]).start_from(as_indicators(rows.signs)).float())
+        head = BallHead(self.graph, widths[-1], rank=min(RANK, len(self.graph) + 1))
+        if like is not None:
+            head.balls = like.head.balls.requires_grad_(False)
+            head.log_temperature = like.head.log_temperature.requires_grad_(False)
+        return Member(body.float(), head.float())
+
+    def _descend(
+        self, member: Member, rows: Rows, recipe: Recipe, rng: np.random.Generator, stage: str, deadline: Deadline
+    ) -> None:
+        watch = self.watch
+        noisy = NoisyRows(self.scaling(rows.X), rows.signs, recipe, rng)
+        Y = torch.from_numpy(as_indicators(rows.signs, np.int8))
+        weights = torch.from_numpy(rows.weights / rows.weights.max()).float()
+        weights /= weights.mean()
+        n_batches = ceil(len(rows) / np.clip(len(rows) / _STEPS_AN_EPOCH, *_BATCH_RANGE))
+        optimizers = _optimizers(member)
+        in_bfloat16 = _has_bfloat16() if self.mixed_precision is None else self.mixed_precision
+        seconds = deadline.left
+        with watch.bar(stage, recipe) as bar:
+            for epoch in range(recipe.epochs):
+                total = 0.0
+                for number, batch in enumerate(np.array_split(rng.permutation(len(rows)), n_batches)):
+                    by_steps = (epoch + (number + 0.5) / n_batches) / recipe.epochs
+                    # In the second half of its time, the clock hurries a schedule that would not end by itself.
+                    by_clock = 1 - 2 * deadline.left / seconds if 0 < seconds < inf else 0.0
+                    if not deadline.allows(0):
+                        return
+                    with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
+                        scores = member.head(member.body(noisy[batch], recipe.dropout, rng))
+                    loss = member.head.loss(scores, Y[batch], reduction="none") @ weights[batch]
+                    _step(optimizers, loss / len(batch), max(by_steps, by_clock))
+                    total += loss.item()
+                if not np.isfinite(total):
+                    raise SolverError("Training diverged. Lower the noise, or pass mixed_precision=False.")
+                bar.set_postfix_str(f"loss {total / len(rows):.4g}", refresh=False)
+                bar.update()
+                watch.report(stage, epoch + 1, recipe, total / len(rows))
+                if watch.is_interrupted:
+                    return
+
+
+def _optimizers(member: Member) -> list[torch.optim.Optimizer]:
+    """AdamW, which decays the layers' weights alone, and for a wide first layer its sparse form."""
+    head = member.head
+    layers = member.body.layers
+    has_balls = isinstance(head, BallHead)
+    groups = [
+        ([layer.weight for layer in layers if not isinstance(layer, WideLinear)], 1.0, _WEIGHT_DECAY),
+        ([layer.bias for layer in (*layers, head.linear)], 1.0, 0.0),
+        ([head.linear.weight], 1.0 if has_balls or not head.graph.implies else _PACE_OF_SCORES, _WEIGHT_DECAY),
+        ([*head.balls.parameters(), head.log_temperature] if has_balls else [], _PACE_OF_BALLS, 0.0),
+    ]
+    settings = [{"params": params, "pace": pace, "weight_decay": decay} for params, pace, decay in groups if params]
+    optimizers = [torch.optim.AdamW(settings, betas=_BETAS, fused=True)]
+    if isinstance(layers[0], WideLinear):
+        optimizers.append(torch.optim.SparseAdam([{"params": [layers[0].weight], "pace": 1.0}], betas=_BETAS))
+    return optimizers
+
+
+def _step(optimizers: list[torch.optim.Optimizer], loss: torch.Tensor, share_done: float) -> None:
+    rate = _LEARNING_RATE * min(share_done / _WARM_UP, (1 - share_done) / (1 - _WARM_UP))
+    loss.backward()
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = rate * group["pace"]
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def _has_bfloat16() -> bool:
+    """Whether the CPU multiplies in bfloat16, which is otherwise far slower. PyTorch has no public name for this."""
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
