@@ -45,9 +45,9 @@ def one_row() -> Iterator[Figure]:
     for name, classifier in {
         "balls": balls(exclusive),
         "balls, exactly one": balls(one_path),
-        "wrapped SVM": balls(exclusive, estimator=LinearSVC(random_state=0)),
-        "wrapped SVM, exactly one": balls(one_path, estimator=LinearSVC(random_state=0)),
-        "CRF, exactly one": CRFClassifier(one_path, regularization="auto", time_limit=SECONDS_TO_FIT),
+        "wrapped SVM": HexClassifier(exclusive, estimator=LinearSVC(random_state=0)),
+        "wrapped SVM, exactly one": HexClassifier(one_path, estimator=LinearSVC(random_state=0)),
+        "CRF, exactly one": CRFClassifier(one_path, regularization="auto"),
     }.items():
         model = _loaded(classifier, X[N_ASKED:], Y)
         asks = (partial(_each, model.predict, rows) for rows in (dicts, frames))

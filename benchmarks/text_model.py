@@ -47,13 +47,21 @@ def one_path(split: Split) -> Split:
 def gain(options: argparse.Namespace) -> Iterator[list[str]]:
     """Leaf accuracy without the text model and with it, for each split by title."""
     yield ["Method", "Split", "Words", "With the text model", "Gain", f"At least {LEAST_GAIN}"]
+    found: dict[str, list[tuple[float, float]]] = {method: [] for method in options.methods}
     for seed in range(options.seeds):
         reviews = amazon_by_title(options.data, seed)
         splits = [one_path(encoded_amazon(*reviews, FeatureEncoder(text_model=name))) for name in (None, MODEL)]
         for method in options.methods:
             words, both = (_leaf_accuracy(METHODS[method](split.graph), split) for split in splits)
-            verdict = "met" if both - words >= LEAST_GAIN else "MISSED"
-            yield [method, str(seed), f"{words:.3f}", f"{both:.3f}", f"{both - words:+.3f}", verdict]
+            found[method].append((words, both))
+            yield _line(method, str(seed), words, both)
+    for method, pairs in found.items():
+        yield _line(method, "mean", *np.mean(pairs, axis=0))
+
+
+def _line(method: str, split: str, words: float, both: float) -> list[str]:
+    verdict = "met" if both - words >= LEAST_GAIN else "MISSED"
+    return [method, split, f"{words:.3f}", f"{both:.3f}", f"{both - words:+.3f}", verdict]
 
 
 def _leaf_accuracy(classifier: Any, split: Split) -> float:

@@ -33,6 +33,8 @@ class Pipeline(pipeline.Pipeline):
     @available_if(_classifier_has("predict"))
     def predict(self, X: Any, **params: Any) -> Any:
         """Return the indicators. It takes the classifier's `threshold` and `back_off`."""
+        if not params and isinstance(self.steps[0][1], FeatureEncoder) and len(self.steps) == 2:
+            return self[-1].predict(self._encoded(X))  # There is nothing to route, which saves a tenth of a row's time.
         return super().predict(self._in_order(X), **params)
 
     @available_if(_classifier_has("predict_proba"))
