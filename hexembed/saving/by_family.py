@@ -10,7 +10,6 @@ from hexembed.io.records import require
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import restore_graph
 from hexembed.saving.migrations import Arrays
-from hexmodel.arrays import with_narrow_indices
 
 _Scorer = TypeVar("_Scorer", bound=FamilyScorer)
 
@@ -45,5 +44,6 @@ def restore_families(contents: Contents, kind: type[_Scorer], n_features: int, n
     require(stretch > 0, "family_stretch")
     graph = restore_graph(contents)
     require(is_taxonomy(graph), "clauses")
+    labels, starts = labels.astype(np.int32), starts.astype(np.int32)  # no file has room for more
     coef = sparse.csr_array((values, labels, starts), shape=(n_features, n_labels))
-    return kind(with_narrow_indices(coef), contents.array("intercept", n_labels), graph, stretch)
+    return kind(coef, contents.array("intercept", n_labels), graph, stretch)
