@@ -9,7 +9,7 @@ from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
 from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss, shortfalls
-from hexmodel.rows.blocks import Block, Blocks
+from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +43,11 @@ class Program:
     def side(self) -> int:
         """The side of θ."""
         return self.n_inputs + (self.n_labels if self.label_features is None else self.label_features.shape[1])
+
+    @property
+    def is_large(self) -> bool:
+        """Whether there are enough targets for compiled loops and single precision to pay."""
+        return self.n_rows * self.n_labels >= COMPILED_FROM
 
     @cached_property
     def counts(self) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import expanded_scores
@@ -76,7 +77,7 @@ class Lagrangian:
     proximal_step: float
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
-        """Return the value and the gradient."""
+        """Return the value, and the gradient in the precision of the point."""
         of_loss = self.blocks.sum(_block_gradient, self.program.loss, self.balls(point), self.proximal_step)
         return self.with_trace_and_constraints(point, *of_loss)
 
@@ -89,7 +90,7 @@ class Lagrangian:
         z = self.next_multipliers(point)
         if z.any():
             # The rows depend on the centres through D of (10), and through γ = b + ‖ν‖².
-            _, centers = program.split(B)
+            centers = program.split(B)[1].astype(np.float64, copy=False)
             for_gamma = self.rows.column_sums(z)
             for_centers += 2 * (self.rows.laplacian_times(z, centers) + for_gamma[:, None] * centers)
             for_bias += for_gamma
@@ -99,7 +100,7 @@ class Lagrangian:
         in_B[program.n_inputs :] += program.onto_label_features(for_centers)
         in_bias[:] = for_bias
         penalty = ((z - self.z) / self.penalties) @ (z + self.z) / 2
-        return float(loss + program.regularization * np.vdot(B, B) + penalty), gradient
+        return float(loss + program.regularization * float(np.vdot(B, B)) + penalty), gradient
 
     def balls(self, point: Floats) -> Balls:
         """Return a point as the loss sees it."""
@@ -110,7 +111,7 @@ class Lagrangian:
         """Return c."""
         rows = self.rows
         B, bias = unpack(self.program, point)
-        _, centers = self.program.split(B)
+        centers = self.program.split(B)[1].astype(np.float64, copy=False)
         gamma = bias + squared_norms(centers)
         if len(rows) * centers.shape[1] < COMPILED_FROM:
             return rows.residuals(centers, gamma)
@@ -158,8 +159,9 @@ def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Fl
     They follow from ∂s/∂μ = 2(ν − μ), ∂s/∂ν = 2μ and ∂s/∂b = 1.
     """
     # A column of ones makes each product yield E's row or column sums as well.
-    by_row = E @ _with_ones(centers)
-    by_label = E.T @ _with_ones(mu)
+    E, ET = block.for_products(E)
+    by_row = block.times(E, _with_ones(centers, mu.dtype))
+    by_label = block.times(ET, _with_ones(mu, mu.dtype)).astype(np.float64, copy=False)
     for_mu = 2 * (by_row[:, :-1] - by_row[:, -1:] * mu)
     return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]
 
@@ -169,8 +171,8 @@ def pairing(block: Block, scores: Floats) -> float:
     return float(block.weights @ np.einsum("ik,ik->i", block.duals * block.signs, scores))
 
 
-def _with_ones(M: Floats) -> Floats:
-    wider = np.ones((len(M), M.shape[1] + 1))
+def _with_ones(M: Floats, dtype: DTypeLike) -> Floats:
+    wider = np.ones((len(M), M.shape[1] + 1), dtype=dtype)
     wider[:, :-1] = M
     return wider
 

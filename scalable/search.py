@@ -116,6 +116,7 @@ class Search:
             self.iterations += 1
             if after_step():
                 break
+        self.point = self.point.astype(np.float64, copy=False)
         self._round_length = (self.iterations - before) // inner.stride
         self.lagrangian = inner.updated(self.point)
 

@@ -146,11 +146,11 @@ def rounding_unit(rank: int) -> float:
 
 def expanded_scores(mu: Floats, centers: Floats, bias: Floats) -> Floats:
     """Return b + 2 μ·ν − ‖μ‖², where b = γ − ‖ν‖², as a single matrix product."""
-    points = np.empty((len(mu), mu.shape[1] + 2))  # (μ, 1, ‖μ‖²)
+    points = np.empty((len(mu), mu.shape[1] + 2), dtype=mu.dtype)  # (μ, 1, ‖μ‖²)
     points[:, :-2] = mu
     points[:, -2] = 1
     points[:, -1] = squared_norms(mu)
-    labels = np.empty((len(centers), mu.shape[1] + 2))  # (2ν, b, −1)
+    labels = np.empty((len(centers), mu.shape[1] + 2), dtype=mu.dtype)  # (2ν, b, −1)
     labels[:, :-2] = 2 * centers
     labels[:, -2] = bias
     labels[:, -1] = -1

@@ -114,11 +114,8 @@ def _block_dual_objective(block: Block, loss: RowLoss, scale: float) -> float:
 
 
 def _with_derivatives(block: Block) -> Block:
-    E = replace(block, duals=dense(block.duals)).slopes()
-    row_sums = E.sum(axis=1)[:, None]
-    if sparse.issparse(block.duals):
-        E = sparse.csr_array(E)
-    return replace(block, duals=_Derivatives(E, E.T, row_sums))
+    E, ET = block.for_products(block.slopes())
+    return replace(block, duals=_Derivatives(E, ET, E.sum(axis=1)[:, None]))
 
 
 def _block_column_sums(block: Block) -> Floats:
@@ -128,7 +125,7 @@ def _block_column_sums(block: Block) -> Floats:
 def _block_apply(block: Block, U: Floats, centers: Floats) -> tuple[Floats, Floats]:
     E, ET, row_sums = block.duals
     mu = block.embed(U)
-    return block.gather(E @ centers - row_sums * mu), ET @ mu
+    return block.gather(block.times(E, centers) - row_sums.astype(mu.dtype) * mu), block.times(ET, mu)
 
 
 def _block_diagonal(block: Block) -> Floats:

@@ -15,8 +15,6 @@ from hexmodel.rows.threads import in_order
 BLOCK_ENTRIES = 2**17
 #: From this many targets in all, compiled loops repay the wait for them.
 COMPILED_FROM = 100_000
-#: The compiled sparse product beats SciPy's from this many columns.
-_COMPILED_COLUMNS = 4
 #: The square of a smaller value could underflow.
 _SQUARABLE = 1e-100
 
@@ -30,7 +28,7 @@ class Block:
     weights: Floats
     #: Xᵀ, which for sparse features is a copy stored by rows.
     XT: Matrix
-    #: Whether to use `hexmodel.rows.compiled`.
+    #: Whether to use compiled loops.
     large: bool
     duals: Any = None
     #: What the duals are a combination of, if the loss keeps that.
@@ -38,24 +36,37 @@ class Block:
 
     def embed(self, U: Floats) -> Floats:
         """Return X @ U."""
-        return self._product(self.X, U)
+        return self.times(self.X, U)
 
     def gather(self, per_row: Floats) -> Floats:
         """Return Xᵀ @ per_row."""
-        return self._product(self.XT, per_row)
+        return self.times(self.XT, per_row)
 
-    def slopes(self) -> Floats:
-        """Return E = −weight·σ·w, the derivatives in the scores that the duals stand for."""
+    def slopes(self) -> Matrix:
+        """Return E = −weight·σ·w, the derivatives in the scores that the duals stand for. It is sparse if they are."""
+        if sparse.issparse(w := self.duals):
+            rows = np.repeat(np.arange(w.shape[0]), np.diff(w.indptr))
+            entries = -self.weights[rows] * self.signs[rows, w.indices] * w.data
+            return sparse.csr_array((entries, w.indices, w.indptr), shape=w.shape)
         E = self.duals * self.signs
         E *= -self.weights[:, None]
         return E
 
-    def _product(self, A: Matrix, M: Floats) -> Floats:
-        if self.large and M.shape[1] >= _COMPILED_COLUMNS and sparse.issparse(A):
-            from hexmodel.rows.compiled import csr_times
+    def times(self, A: Matrix, M: Floats) -> Floats:
+        """Return A @ M in the precision of M, for a dense or CSR matrix of about this block's size."""
+        if self.large and M.shape[1] > 1 and sparse.issparse(A):
+            from hexmodel.rows.products import times
 
-            return csr_times(A.indptr, A.indices, A.data, np.ascontiguousarray(M))
-        return A @ M
+            return times(A, M)
+        return (A @ M).astype(M.dtype, copy=False)
+
+    def for_products(self, E: Matrix) -> tuple[Matrix, Matrix]:
+        """Return E and Eᵀ for `times`: sparse if that is quicker, as when most scores are beyond the margin."""
+        if self.large and not sparse.issparse(E):
+            from hexmodel.rows.products import compressed
+
+            E = compressed(E)
+        return E, E.T.tocsr() if sparse.issparse(E) else E.T
 
 
 @dataclass(frozen=True, eq=False)

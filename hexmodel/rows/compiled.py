@@ -11,28 +11,6 @@ from hexmodel.rows.targets import Signs
 
 
 @compiled
-def csr_times(starts: Ints, columns: Ints, values: Floats, M: Floats) -> Floats:
-    """X @ M, for the CSR matrix X with these row starts, column indices and values."""
-    product = np.zeros((len(starts) - 1, M.shape[1]))
-    for i in range(len(product)):
-        row = product[i]
-        entry = starts[i]
-        end = starts[i + 1]
-        while entry + 4 <= end:  # four entries at a time, so that the sum is stored a quarter as often
-            x0, x1, x2, x3 = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
-            m0, m1, m2, m3 = M[columns[entry]], M[columns[entry + 1]], M[columns[entry + 2]], M[columns[entry + 3]]
-            for j in range(len(row)):
-                row[j] += x0 * m0[j] + x1 * m1[j] + x2 * m2[j] + x3 * m3[j]
-            entry += 4
-        for rest in range(entry, end):
-            x0 = values[rest]
-            m0 = M[columns[rest]]
-            for j in range(len(row)):
-                row[j] += x0 * m0[j]
-    return product
-
-
-@compiled
 def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | None, sharpness: float) -> float:
     """Return the smoothed hinge loss, and overwrite the scores with its gradient.
 

@@ -27,12 +27,12 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         nonlocal dispatcher
         tried = dispatcher
-        ready = tried.signatures
+        n_ready = len(tried.overloads)
         try:
             return tried(*arguments)
         except Exception:  # Unpickling a damaged file can raise almost anything.
             # With machine code at hand the cache had no part, and the loop may have changed its arguments.
-            if tried is uncached or tuple(map(numba.typeof, arguments)) in ready:
+            if tried is uncached or tuple(map(numba.typeof, arguments)) in tried.signatures[:n_ready]:
                 raise
         dispatcher = uncached
         _clear_cache(function)

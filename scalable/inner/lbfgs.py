@@ -25,7 +25,7 @@ SINGLE_FROM = 20_000
 _ARMIJO = 1e-4
 _CURVATURE = 0.9
 #: Where two values agree to this, a step is accepted unless its slope has turned up by this share of the first.
-_ROUNDING = 1e-14
+_ROUNDING = {np.float64: 1e-14, np.float32: 1e-6}
 _OVERSHOOT = 0.8
 #: A step that is too long is cut to between these shares, and one that is too short grows by this factor.
 _SHORTEST_CUT = 0.1
@@ -53,7 +53,7 @@ def descend(
 
     After each step, `revise` may return a slightly different function to go on with.
     """
-    dtype = precision(len(point))
+    dtype = np.float32 if point.dtype == np.float32 else precision(len(point))
 
     def evaluate(point: Floats) -> tuple[float, Floats]:
         value, gradient = function(point)
@@ -167,7 +167,7 @@ def _line_search(function: Function, point: Floats, value: float, slope: float, 
             new_slope = float(gradient @ direction)
         decreases = new_value <= value + _ARMIJO * length * slope
         # Close to a minimum the values differ only by rounding, and the slope is the better test.
-        level = new_value <= value + _ROUNDING * abs(value) and new_slope <= -_OVERSHOOT * slope
+        level = new_value <= value + _ROUNDING[point.dtype.type] * abs(value) and new_slope <= -_OVERSHOOT * slope
         if not (decreases or level):
             high = length
             length = low + (high - low) * (_LONGEST_CUT if low else _cut(value, slope, length, new_value))

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from hexmodel.arrays import Floats
-from scalable.inner.lbfgs import descend
+from scalable.inner.lbfgs import Iterate, descend
 from scalable.lagrangian import Lagrangian
 
 #: A loss's working set is extended once in this many steps, since that takes inference.
@@ -13,6 +15,8 @@ _FIRST_CHECK = 10
 _CHECK_EVERY = 5
 #: A round also ends once it expects this share of what its first step expected.
 _CONVERGED = 1e-6
+#: Single precision is given up once a step expects less than this share of the value.
+_SINGLE_RESOLVES = 1e-7
 
 
 class QuasiNewton:
@@ -20,13 +24,17 @@ class QuasiNewton:
 
     stride = 1
 
+    def __init__(self) -> None:
+        #: Whether single precision has been enough for every round so far.
+        self._single = True
+
     def run(
         self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float
     ) -> Iterator[Floats]:
         self._lagrangian = lagrangian
         self._steps = 0
         negligible = None
-        for iterate in descend(lagrangian, point, precondition, self._revised):
+        for iterate in self._descent(point, precondition):
             self._steps += 1
             yield iterate.point
             negligible = negligible or _CONVERGED * iterate.expected
@@ -38,8 +46,26 @@ class QuasiNewton:
     def updated(self, point: Floats) -> Lagrangian:
         return self._lagrangian.updated(point)
 
+    def _descent(self, point: Floats, precondition: Callable[[Floats], Floats]) -> Iterator[Iterate]:
+        """Descend in single precision while the problem is large and that gets anywhere, and then in double."""
+        if self._single and self._lagrangian.program.is_large:
+            with np.errstate(all="ignore"):
+                iterates = descend(self._lagrangian, point.astype(np.float32), precondition, self._revised)
+            while iterate := _next_in_single(iterates):
+                point = iterate.point
+                yield iterate
+            self._single = False
+        yield from descend(self._lagrangian, point.astype(np.float64, copy=False), precondition, self._revised)
+
     def _revised(self, point: Floats) -> Lagrangian | None:
         if not self._lagrangian.program.loss.has_working_set or (self._steps + 1) % WORKING_SET_EVERY:
             return None
         self._lagrangian = self._lagrangian.with_working_set(point)
         return self._lagrangian
+
+
+def _next_in_single(iterates: Iterator[Iterate]) -> Iterate | None:
+    """Return the next iterate, unless it is lost in rounding. What overflows here only ends the descent."""
+    with np.errstate(all="ignore"):
+        iterate = next(iterates, None)
+    return iterate if iterate and _SINGLE_RESOLVES * abs(iterate.value) < iterate.expected < np.inf else None

@@ -1,0 +1,126 @@
+"""Products of a sparse matrix with a thin dense one, compiled. Importing this module loads numba.
+
+A row of the product is a sum of rows of the dense matrix. Left to itself, the compiler keeps that sum in memory, since
+it does not know the width. Here the sum is written as two vectors, which stay in registers: three times as fast.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+from scipy import sparse
+
+from hexmodel.arrays import Floats, Ints, Matrix
+from hexmodel.rows.compiler import compiled
+
+#: A matrix with a smaller share of nonzero entries is quicker to compress and multiply than to multiply as it is.
+SPARSE_BELOW = 1 / 8
+
+
+def times(A: Matrix, M: Floats) -> Floats:
+    """Return A @ M in the precision of M, for a CSR matrix A."""
+    return _csr_times(A.indptr, A.indices, A.data, np.ascontiguousarray(M))
+
+
+def compressed(E: Floats) -> Matrix:
+    """Return E as a CSR matrix if it is mostly zero, and otherwise as it is."""
+    most = min(int(SPARSE_BELOW * E.size), 2**30)
+    starts, columns, values = _nonzeros(np.ascontiguousarray(E), most)
+    return E if len(values) > most else sparse.csr_array((values, columns, starts), shape=E.shape)
+
+
+def _sum_in_vectors(n_bytes: int) -> Any:
+    """Return the code for ``out[:] = Σ values[e] · M[columns[e], first : first + len(out)]``, in two vectors.
+
+    One vector covers the beginning of `out` and the other its end, so `out` must be one to two vectors long.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, columns, values, M = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(4))
+        _, column_type, value_type, entry_type = (array.dtype for array in signature.args[:4])
+        entry_bytes = entry_type.bitwidth // 8
+        lanes = n_bytes // entry_bytes
+        vector = ir.VectorType(context.get_value_type(entry_type), lanes)
+        zero = ir.Constant(vector, None)
+        first_lane = ir.Constant(ir.VectorType(cgutils.int32_t, lanes), None)
+        width = builder.extract_value(M.shape, 1)
+
+        def item(array: Any, index: Any, given: Any, wanted: Any) -> Any:
+            return context.cast(builder, builder.load(builder.gep(array.data, [index])), given, wanted)
+
+        def vector_at(array: Any, index: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+
+        offsets = cgutils.intp_t(0), builder.sub(out.nitems, cgutils.intp_t(lanes))
+        sums = [cgutils.alloca_once_value(builder, zero) for _ in offsets]
+        with cgutils.for_range(builder, values.nitems) as entry:
+            start = builder.add(builder.mul(item(columns, entry.index, column_type, numba.intp), width), arguments[4])
+            value = builder.insert_element(zero, item(values, entry.index, value_type, entry_type), cgutils.int32_t(0))
+            in_all_lanes = builder.shuffle_vector(value, zero, first_lane)
+            for offset, total in zip(offsets, sums, strict=True):
+                part = builder.load(vector_at(M, builder.add(start, offset)), align=entry_bytes)
+                term = builder.fmul(in_all_lanes, part, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for offset, total in zip(offsets, sums, strict=True):
+            builder.store(builder.load(total), vector_at(out, offset), align=entry_bytes)
+
+    def typed(typing_context: Any, out: Any, columns: Any, values: Any, M: Any, first: Any) -> Any:
+        return numba.void(out, columns, values, M, numba.intp), generate
+
+    return intrinsic(typed)
+
+
+_sum_16, _sum_32, _sum_64, _sum_128 = map(_sum_in_vectors, (16, 32, 64, 128))
+
+
+@compiled
+def _csr_times(starts: Ints, columns: Ints, values: Floats, M: Floats) -> Floats:
+    width = M.shape[1]
+    product = np.empty((len(starts) - 1, width), dtype=M.dtype)
+    piece = min(width, 256 // M.itemsize)
+    n_bytes = piece * M.itemsize
+    for i in range(len(product) if width else 0):
+        own_columns = columns[starts[i] : starts[i + 1]]
+        own_values = values[starts[i] : starts[i + 1]]
+        for start in range(0, width, piece):
+            first = min(start, width - piece)  # the last piece may overlap the one before
+            out = product[i, first : first + piece]
+            if n_bytes > 128:
+                _sum_128(out, own_columns, own_values, M, first)
+            elif n_bytes > 64:
+                _sum_64(out, own_columns, own_values, M, first)
+            elif n_bytes > 32:
+                _sum_32(out, own_columns, own_values, M, first)
+            elif n_bytes >= 16:
+                _sum_16(out, own_columns, own_values, M, first)
+            else:
+                for j in range(width):
+                    total = 0.0
+                    for entry in range(len(own_values)):
+                        total += own_values[entry] * M[np.uintp(own_columns[entry]), j]
+                    out[j] = total
+    return product
+
+
+@compiled
+def _nonzeros(E: Floats, most: int) -> tuple[Ints, Ints, Floats]:
+    """The row starts, columns and values of E, as far as the row with which they number more than `most`."""
+    starts = np.zeros(len(E) + 1, dtype=np.int32)
+    columns = np.empty(most + E.shape[1], dtype=np.int32)
+    values = np.empty(len(columns), dtype=E.dtype)
+    count = np.uintp(0)
+    for i in range(len(E)):
+        row = E[i]
+        before = count
+        for k in range(len(row)):  # no branch, which would be mispredicted at every nonzero
+            columns[count] = k
+            count += np.uintp(row[k] != 0)
+        for entry in range(before, count):
+            values[entry] = row[np.uintp(columns[entry])]
+        starts[i + 1] = count
+        if count > most:
+            break
+    return starts, columns[:count], values[:count]
