@@ -41,6 +41,26 @@ def squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+def orthonormal(M: Floats) -> Floats:
+    """Return orthonormal columns that span those of a tall M, less any direction that is lost in rounding.
+
+    Two passes through the Gram matrix are several times as fast as Householder's QR, and as orthogonal.
+    """
+    for _ in range(2):
+        M = M @ whitening(M.T @ M)
+    return M
+
+
+def whitening(gram: Floats) -> Floats:
+    """Return the combinations of some columns, dependent or not, that are orthonormal, given their Gram matrix."""
+    limits = np.finfo(gram.dtype)
+    lengths = np.sqrt(gram.diagonal().astype(np.float64))
+    unit = np.divide(1, lengths, out=np.zeros(len(gram)), where=lengths**2 > limits.tiny / limits.eps)
+    sizes, axes = np.linalg.eigh(gram * np.outer(unit, unit))
+    independent = sizes > limits.eps ** (2 / 3)
+    return unit[:, None] * axes[:, independent] / np.sqrt(sizes[independent])
+
+
 def sums_by(index: Ints, values: Floats, length: int) -> Floats:
     """Return, for each of 0 … length − 1, the sum of the values with that index."""
     return np.bincount(index, values, length).astype(np.float64, copy=False)

@@ -9,7 +9,7 @@ from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
 from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss, shortfalls
-from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
+from hexmodel.rows.blocks import Block, Blocks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,11 +43,6 @@ class Program:
     def side(self) -> int:
         """The side of θ."""
         return self.n_inputs + (self.n_labels if self.label_features is None else self.label_features.shape[1])
-
-    @property
-    def is_large(self) -> bool:
-        """Whether there are enough targets for compiled loops and single precision to pay."""
-        return self.n_rows * self.n_labels >= COMPILED_FROM
 
     @cached_property
     def counts(self) -> Floats:
@@ -90,8 +85,10 @@ class Program:
 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:
-    m = shortfalls(expanded_scores(block.embed(U), centers, bias), block.signs)
-    return float(block.weights @ loss.evaluate(m, block.signs)[0])
+    scores = expanded_scores(block.embed(U), centers, bias)
+    if block.large and loss.smooth:  # nothing is smoothed then, and this may be compiled
+        return float(block.weights @ loss.smoothed(block, scores, 1.0).losses)
+    return float(block.weights @ loss.evaluate(shortfalls(scores, block.signs), block.signs)[0])
 
 
 def _block_counts(block: Block) -> Floats:

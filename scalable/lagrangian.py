@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.balls.model import expanded_scores
@@ -159,9 +158,8 @@ def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Fl
     They follow from ∂s/∂μ = 2(ν − μ), ∂s/∂ν = 2μ and ∂s/∂b = 1.
     """
     # A column of ones makes each product yield E's row or column sums as well.
-    E, ET = block.for_products(E)
-    by_row = block.times(E, _with_ones(centers, mu.dtype))
-    by_label = block.times(ET, _with_ones(mu, mu.dtype)).astype(np.float64, copy=False)
+    by_row, by_label = block.both_products(E, _with_ones(centers), _with_ones(mu))
+    by_label = by_label.astype(np.float64, copy=False)
     for_mu = 2 * (by_row[:, :-1] - by_row[:, -1:] * mu)
     return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]
 
@@ -171,8 +169,8 @@ def pairing(block: Block, scores: Floats) -> float:
     return float(block.weights @ np.einsum("ik,ik->i", block.duals * block.signs, scores))
 
 
-def _with_ones(M: Floats, dtype: DTypeLike) -> Floats:
-    wider = np.ones((len(M), M.shape[1] + 1), dtype=dtype)
+def _with_ones(M: Floats) -> Floats:
+    wider = np.ones((len(M), M.shape[1] + 1), dtype=M.dtype)
     wider[:, :-1] = M
     return wider
 

@@ -5,7 +5,7 @@ SciPy's warns whenever it stops early, and silencing that is not safe among thre
 
 import numpy as np
 
-from hexmodel.arrays import Floats
+from hexmodel.arrays import Floats, whitening
 from hexmodel.certificate.dual import DualPoint
 
 #: The steps to take from guesses, and from a random start.
@@ -16,13 +16,13 @@ _ALWAYS_RANDOM = 2
 #: The size of a random vector's minor part, and of the noise on a guess.
 _MINOR = 1e-3
 _NOISE = 1e-5
-#: Below these, a vector's squared length is zero, and a combination of unit vectors is dependent.
-_VANISHED = 1e-200
-_DEPENDENT = 1e-10
 
 
 def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Floats, rng: np.random.Generator) -> Floats:
-    """Return `count` orthonormal vectors, orthogonal to `basis`, on which Z is as low as a few steps can make it."""
+    """Return up to `count` vectors, about orthogonal to `basis`, on which Z is as low as a few steps can make it.
+
+    The steps are taken in the precision of `basis`.
+    """
     program = dual.program
 
     def deflate(vectors: Floats) -> Floats:
@@ -30,13 +30,14 @@ def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Float
 
     # Z's negative directions pair a part in the features with a part in the labels. They are found soonest from a
     # vector in one part alone, and either part can be mostly flat, so the vectors take turns.
-    start = rng.standard_normal((program.side, count))
+    start = rng.standard_normal((program.side, count), dtype=basis.dtype)
     start[: program.n_inputs, 0::2] *= _MINOR
     start[program.n_inputs :, 1::2] *= _MINOR
     reused = min(count - _ALWAYS_RANDOM, guesses.shape[1])
     start[:, :reused] = guesses[:, :reused] + _NOISE * start[:, :reused]
 
     jacobi = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
+    jacobi = (jacobi / jacobi.max()).astype(basis.dtype)
     space = deflate(start)
     image = deflate(dual.apply(space))
     best = _ritz_combinations(space, image, count)
@@ -52,14 +53,11 @@ def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Float
         space = np.hstack([space, fresh])
         image = np.hstack([image, deflate(dual.apply(fresh))])
         best = _ritz_combinations(space, image, count)
-    return np.linalg.qr(deflate(space @ best)).Q
+    return space @ best
 
 
 def _ritz_combinations(space: Floats, image: Floats, count: int) -> Floats:
     """Return the combinations of the columns, dependent or not, with the lowest Rayleigh quotients."""
-    gram = space.T @ space
-    unit = np.divide(1, np.sqrt(gram.diagonal()), out=np.zeros(len(gram)), where=gram.diagonal() > _VANISHED)
-    sizes, axes = np.linalg.eigh(gram * np.outer(unit, unit))
-    independent = sizes > _DEPENDENT
-    whiten = unit[:, None] * axes[:, independent] / np.sqrt(sizes[independent])
-    return whiten @ np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten).eigenvectors[:, :count]
+    whiten = whitening(space.T @ space)
+    lowest = np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten).eigenvectors[:, :count]
+    return (whiten @ lowest).astype(space.dtype)

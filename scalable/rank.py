@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats
+from hexmodel.arrays import Floats, orthonormal
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint
 from scalable.lagrangian import Lagrangian, pack
@@ -60,8 +60,10 @@ class Spectrum:
         return int(np.sum(self.outside < min(-_OF_TOL * tol, _OF_LOWEST * self.lowest)))
 
 
-def estimate_spectrum(dual: DualPoint, B: Floats, guesses: Floats, rng: np.random.Generator) -> Spectrum:
-    """Look at Z within and around the span of B, starting from the columns of `guesses`."""
+def estimate_spectrum(
+    dual: DualPoint, B: Floats, guesses: Floats, precision: type, rng: np.random.Generator
+) -> Spectrum:
+    """Look at Z within and around the span of B. Only the search from `guesses` runs in the given precision."""
     program = dual.program
 
     def shifted(vectors: Floats) -> Floats:
@@ -78,7 +80,8 @@ def estimate_spectrum(dual: DualPoint, B: Floats, guesses: Floats, rng: np.rando
     if dual.is_dense or program.side - rank < _ROOM_TO_ITERATE * count:
         complement = np.linalg.qr(basis, mode="complete").Q[:, rank:]
     else:
-        complement = lowest_directions(dual, basis, count, guesses, rng)
+        found = lowest_directions(dual, basis.astype(precision), count, guesses, rng).astype(np.float64)
+        complement = orthonormal(found - basis @ (basis.T @ found))
 
     # The Rayleigh–Ritz projection onto the two subspaces, block by block.
     image = shifted(complement)

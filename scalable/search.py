@@ -14,10 +14,12 @@ from hexmodel.certificate.room import best_multiple, eased_regularization, gap_s
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
+from scalable import subspace
 from scalable.inner import InnerSolver, newton
-from scalable.inner.gram import gram_of
+from scalable.inner.gram import Gram, gram_of
 from scalable.inner.preconditioner import Preconditioner
-from scalable.lagrangian import pack, unpack
+from scalable.inner.quasi_newton import QuasiNewton
+from scalable.lagrangian import Lagrangian, pack, unpack
 from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
 from scalable.schedule import Schedule
 from scalable.start import first_lagrangian, first_point
@@ -72,6 +74,7 @@ class Search:
         self.program = program
         self.inner = inner
         self._newton = newton.Newton()
+        self._in_subspace = QuasiNewton()
         self.tol = tol
         self.max_rank = max_rank
         self.rng = rng
@@ -101,7 +104,6 @@ class Search:
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
         """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
-        before = self.iterations
         lagrangian = self.lagrangian.with_working_set(self.point)
         inner = self.inner
         self._takes_newton_steps = self.iterations >= _SLOW * inner.stride and newton.suits(self.program, self.point)
@@ -109,16 +111,28 @@ class Search:
             inner = self._newton
             eased = eased_regularization(self.program, self.objective, self.model.trace(), self.tol)
             lagrangian = replace(lagrangian, program=replace(self.program, regularization=eased))
-        preconditioner = Preconditioner(lagrangian, self.point, self.gram)
-        points = inner.run(lagrangian, self.point, preconditioner, self.schedule.accuracy)
-        for point in islice(points, inner.stride * self.schedule.length):
-            self.point = point
-            self.iterations += 1
-            if after_step():
-                break
-        self.point = self.point.astype(np.float64, copy=False)
+        before = self.iterations
+        self.point, stopped = self._descend(inner, lagrangian, self.point, self.gram, after_step)
         self._round_length = (self.iterations - before) // inner.stride
+        if isinstance(inner, QuasiNewton) and not stopped and subspace.suits(self.program, self.point):
+            within = subspace.Subspace.at(lagrangian, self.point)
+            gram = gram_of(within.lagrangian.blocks, within.Q.shape[1], self.program.n_rows, self.rng)
+            point, _ = self._descend(self._in_subspace, within.lagrangian, within.point, gram, after_step)
+            self.point = within.lifted(point)
         self.lagrangian = inner.updated(self.point)
+
+    def _descend(
+        self, inner: InnerSolver, lagrangian: Lagrangian, start: Floats, gram: Gram, after_step: Callable[[], bool]
+    ) -> tuple[Floats, bool]:
+        """Return the point after a round's steps, and whether `after_step` cut them short."""
+        points = inner.run(lagrangian, start, Preconditioner(lagrangian, start, gram), self.schedule.accuracy)
+        point = start
+        stopped = False
+        for point in islice(points, inner.stride * self.schedule.length):  # noqa: B007
+            self.iterations += 1
+            if stopped := after_step():
+                break
+        return point.astype(np.float64, copy=False), stopped
 
     def assess(self) -> Assessment:
         """Keep the repaired model if it is the best, and estimate the bound."""
@@ -132,7 +146,7 @@ class Search:
         if program.loss.smooth:  # its slopes follow from the point, so they need not be held
             self.lagrangian = replace(self.lagrangian, blocks=program.blocks)
         B, _ = unpack(program, self.point)
-        spectrum = estimate_spectrum(dual, B, self._eigenvector_guesses, self.rng)
+        spectrum = estimate_spectrum(dual, B, self._eigenvector_guesses, self.inner.precision, self.rng)
         self._eigenvector_guesses = spectrum.directions
         estimated_bound = dual.bound(self._of_Z(spectrum.lowest))
         # The dual part judges the minimisation, so it leaves out what is owed to columns that B lacks.
@@ -150,21 +164,18 @@ class Search:
         return assessment
 
     @property
-    def needs_eigenvalue_test(self) -> bool:
-        """Whether only the costly test stands between the best estimate and a gap within `tol`."""
-        best = self._uncertified
-        if best is None or best.dual.is_dense:
-            return False
-        return self.gap_to(best.estimated_bound) <= _WORTH_CERTIFYING * self.tol
+    def estimated_gap(self) -> float:
+        """The gap to the best estimate that is not yet certified."""
+        return np.inf if self._uncertified is None else self.gap_to(self._uncertified.estimated_bound)
 
     def certify(self, *, last_chance: bool = False) -> None:
         """Turn the best estimate into a bound, if that is cheap, may end the solve, or cannot wait."""
         best = self._uncertified
         if best is None or best.estimated_bound <= self.lower_bound:
             return
-        if not (best.dual.is_dense or self.needs_eigenvalue_test or last_chance):
+        estimated_gap = self.estimated_gap
+        if not (best.dual.is_dense or estimated_gap <= _WORTH_CERTIFYING * self.tol or last_chance):
             return
-        estimated_gap = self.gap_to(best.estimated_bound)
         accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
         floor = best.dual.floor(self.rng, guess=self._of_Z(best.spectrum.lowest), accuracy=accuracy)
         if (bound := best.dual.bound(floor.value)) > self.lower_bound:

@@ -36,6 +36,9 @@ PATIENCE = 60
 _PROGRESS = 0.95
 #: Nothing but rounding is left of a gap this small.
 _SMALLEST_GAP = 10 * ROUNDING
+#: A provisional solve may end at this multiple of `tol`, up to this gap. The model is then far nearer than the bound.
+_ROUGH_MULTIPLE = 10
+_ROUGHEST_GAP = 0.1
 
 _METHODS: dict[str, Callable[[], InnerSolver]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
@@ -131,8 +134,8 @@ def solve_quietly(
 ) -> Solution:
     """`solve` without its warning, for callers that report the status themselves.
 
-    `is_provisional` is asked, with the objective, before each costly eigenvalue test. A caller that would only go on
-    to another solve from there answers true, and this one ends as INTERRUPTED with its gap estimated and not certified.
+    `is_provisional` is asked, with the objective, after each round that leaves a large problem roughly solved. A caller
+    that would only go on to another solve from there answers true, and this one ends as INTERRUPTED.
     """
     started = time.perf_counter()
     program = program_of(problem)
@@ -185,7 +188,7 @@ class _Loop:
         while True:
             search.minimize(after_step)
             assessment = search.assess()
-            handed_on = search.needs_eigenvalue_test and self.is_provisional(search.objective)
+            handed_on = _is_roughly_solved(search, assessment) and self.is_provisional(search.objective)
             if not handed_on:
                 search.certify()
             history.append(now := self._progress(search, assessment))
@@ -228,6 +231,12 @@ class _Loop:
             violation=assessment.violation,
             rank=assessment.spectrum.B.shape[1],
         )
+
+
+def _is_roughly_solved(search: Search, assessment: Assessment) -> bool:
+    """Whether a costly solve is far enough along to hand on. A small one is finished, and so matches `exact`."""
+    is_costly = search.program.blocks.large or not assessment.dual.is_dense
+    return is_costly and search.estimated_gap <= max(search.tol, min(_ROUGH_MULTIPLE * search.tol, _ROUGHEST_GAP))
 
 
 def _has_stalled(history: list[Progress]) -> bool:

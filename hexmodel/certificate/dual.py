@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Floats, Matrix, dense
+from hexmodel.arrays import Floats, Matrix
 from hexmodel.certificate.spectrum import Floor, dense_floor, probable_floor
 from hexmodel.losses import RowLoss
 from hexmodel.program import Program
@@ -68,7 +68,7 @@ class DualPoint:
         U, centers = self.program.split(vectors)
         top, bottom = self._derivatives.sum(_block_apply, U, centers)
         bottom += self._laplacian @ centers - self._column_sums[:, None] * centers
-        return self.program.join(top, bottom)
+        return self.program.join(top, bottom).astype(vectors.dtype, copy=False)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -114,7 +114,8 @@ def _block_dual_objective(block: Block, loss: RowLoss, scale: float) -> float:
 
 
 def _with_derivatives(block: Block) -> Block:
-    E, ET = block.for_products(block.slopes())
+    E = block.slopes()
+    ET = E.T.tocsr() if sparse.issparse(E) else E.T
     return replace(block, duals=_Derivatives(E, ET, E.sum(axis=1)[:, None]))
 
 

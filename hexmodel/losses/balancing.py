@@ -6,7 +6,6 @@ A *side* is a label's true rows or its false ones. Arrays by side have shape (2,
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from hexmodel.arrays import Floats, Ints, sums_by
 from hexmodel.constraints import ConstraintRows
@@ -91,4 +90,4 @@ def _block_rescaled(block: Block, shrink: Floats, grow: Floats, max_slope: float
         w += (max_slope - w) * np.where(is_true, *grow) * (block.signs != 0)
     # The best dual point is kept from round to round, and under the hinges most of w is zero.
     mostly_zero = block.large and np.count_nonzero(w) < _SPARSE_BELOW * w.size
-    return replace(block, duals=sparse.csr_array(w) if mostly_zero else w)
+    return replace(block, duals=block.nonzeros(w) if mostly_zero else w)

@@ -1,10 +1,12 @@
 """The label-wise hinge, to which Proposition 6 reduces the structured one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hexmodel.arrays import Floats
 from hexmodel.losses.labelwise import KinkedLoss
-from hexmodel.losses.row_loss import strictly_inside
+from hexmodel.losses.row_loss import Smoothed, strictly_inside
 from hexmodel.rows.blocks import Block
 from hexmodel.rows.targets import Signs
 
@@ -22,6 +24,14 @@ class Hinge(KinkedLoss):
 
     def proximal_step(self, m: Floats, signs: Signs, last: Floats | float, step: float) -> Floats:
         return np.clip(last + step * m, 0, 1)
+
+    def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
+        if not block.large:
+            return super().smoothed(block, scores, step)
+        from hexmodel.rows.compiled import hinge_duals
+
+        w, pairings, proximal_terms = hinge_duals(scores, block.signs, block.duals, step)
+        return Smoothed(pairings - proximal_terms, replace(block, duals=w), float(block.weights @ proximal_terms))
 
     def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
         if not block.large:

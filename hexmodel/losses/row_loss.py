@@ -46,7 +46,7 @@ def finite_shortfalls(scores: Floats, signs: Signs) -> Floats:
 
 def strictly_inside(w: Floats) -> Floats:
     """Return 1 where 0 < w < 1, which is where a clipped slope still moves with m, and 0 elsewhere."""
-    return (w * (1 - w) > AT_BOUND).astype(np.float64)
+    return (w * (1 - w) > AT_BOUND).astype(w.dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,12 @@
 """The hinge with its kink rounded off."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
 from hexmodel.losses.labelwise import LabelwiseLoss
-from hexmodel.losses.row_loss import strictly_inside
+from hexmodel.losses.row_loss import Smoothed, strictly_inside
 from hexmodel.rows.blocks import Block
 from hexmodel.rows.targets import Signs
 
@@ -22,6 +24,14 @@ class SmoothHinge(LabelwiseLoss):
 
     def conjugate(self, block: Block) -> Floats:
         return squared_norms(block.duals) / 2
+
+    def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
+        if not block.large:
+            return super().smoothed(block, scores, step)
+        from hexmodel.rows.compiled import hinge_duals
+
+        w, pairings, conjugates = hinge_duals(scores, block.signs, None, 1.0)
+        return Smoothed(pairings - conjugates, replace(block, duals=w))
 
     def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
         if not block.large:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from hexmodel.rows.threads import in_order
 
 #: A block holds about this many targets, which keeps its temporaries in cache.
 BLOCK_ENTRIES = 2**17
-#: From this many targets in all, compiled loops repay the wait for them.
+#: From this many targets and sparse features' entries in all, compiled loops repay the wait for them.
 COMPILED_FROM = 100_000
 #: The square of a smaller value could underflow.
 _SQUARABLE = 1e-100
@@ -58,15 +60,26 @@ class Block:
             from hexmodel.rows.products import times
 
             return times(A, M)
-        return (A @ M).astype(M.dtype, copy=False)
+        return A.astype(M.dtype, copy=False) @ M
 
-    def for_products(self, E: Matrix) -> tuple[Matrix, Matrix]:
-        """Return E and Eᵀ for `times`: sparse if that is quicker, as when most scores are beyond the margin."""
-        if self.large and not sparse.issparse(E):
-            from hexmodel.rows.products import compressed
+    def nonzeros(self, E: Floats) -> Matrix:
+        """Return a dense matrix of about this block's size in CSR form."""
+        if not self.large or E.size >= 2**30:
+            return sparse.csr_array(E)
+        from hexmodel.rows.products import compressed
 
-            E = compressed(E)
-        return E, E.T.tocsr() if sparse.issparse(E) else E.T
+        return compressed(E)
+
+    def both_products(self, E: Floats, by_label: Floats, by_row: Floats) -> tuple[Floats, Floats]:
+        """Return E @ by_label and Eᵀ @ by_row in the precision of `by_row`, skipping E's zeros if it has many."""
+        E = E.astype(by_row.dtype, copy=False)
+        by_label = by_label.astype(by_row.dtype, copy=False)
+        if self.large:
+            from hexmodel.rows.products import both_products_if_sparse
+
+            if products := both_products_if_sparse(E, by_label, by_row):
+                return products
+        return E @ by_label, E.T @ by_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +92,11 @@ class Blocks:
     def local(self) -> bool:
         """Whether `parts` are in this process, and may be read directly."""
         return isinstance(self.parts[0], Block)
+
+    @cached_property
+    def large(self) -> bool:
+        """Whether compiled loops and single precision pay."""
+        return bool(self.sum(attrgetter("large")))
 
     def map(self, function: Callable[..., Block], *arguments: Any) -> "Blocks":
         """Return the blocks ``function(block, *arguments)``."""
@@ -157,6 +175,6 @@ def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_inte
     count = min(wanted, affordable, n_rows)
     count = max(1, count - count % 2)  # an even number shares out evenly over two threads
     edges = np.linspace(0, n_rows, count + 1).astype(int)
-    large = signs.size >= COMPILED_FROM
+    large = signs.size + (X.nnz if sparse.issparse(X) else 0) >= COMPILED_FROM
     parts = map(slice, edges[:-1], edges[1:])
     return Blocks(tuple(make_block(X[part], signs[part], weights[part], basis, fit_intercept, large) for part in parts))

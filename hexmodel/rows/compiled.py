@@ -36,6 +36,28 @@ def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | N
 
 
 @compiled
+def hinge_duals(scores: Floats, signs: Signs, last: Floats | None, sharpness: float) -> tuple[Floats, Floats, Floats]:
+    """Return the duals w of `hinge_slopes`, and each row's Σ w·m and Σ (w − last)² / (2·sharpness)."""
+    duals = np.empty_like(scores)
+    pairings = np.empty(len(scores))
+    proximal_terms = np.empty(len(scores))
+    for i in range(len(scores)):
+        pairing = 0.0
+        change = 0.0
+        for k in range(scores.shape[1]):
+            sign = np.float64(signs[i, k])
+            violation = sign * (sign - scores[i, k])
+            last_dual = 0.0 if last is None else last[i, k]
+            dual = min(max(last_dual + sharpness * violation, 0.0), 1.0)
+            pairing += dual * violation
+            change += (dual - last_dual) ** 2
+            duals[i, k] = dual
+        pairings[i] = pairing
+        proximal_terms[i] = change / (2 * sharpness)
+    return duals, pairings, proximal_terms
+
+
+@compiled
 def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
     """‖ν_i − ν_j‖² for each pair."""
     distances = np.empty(len(first))

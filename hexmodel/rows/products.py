@@ -17,7 +17,7 @@ from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.rows.compiler import compiled
 
 #: A matrix with a smaller share of nonzero entries is quicker to compress and multiply than to multiply as it is.
-SPARSE_BELOW = 1 / 8
+_SPARSE_BELOW = 1 / 6
 
 
 def times(A: Matrix, M: Floats) -> Floats:
@@ -26,10 +26,18 @@ def times(A: Matrix, M: Floats) -> Floats:
 
 
 def compressed(E: Floats) -> Matrix:
-    """Return E as a CSR matrix if it is mostly zero, and otherwise as it is."""
-    most = min(int(SPARSE_BELOW * E.size), 2**30)
-    starts, columns, values = _nonzeros(np.ascontiguousarray(E), most)
-    return E if len(values) > most else sparse.csr_array((values, columns, starts), shape=E.shape)
+    """Return a dense matrix in CSR form."""
+    starts, columns, values = _nonzeros(np.ascontiguousarray(E), E.size)
+    return sparse.csr_array((values.copy(), columns.copy(), starts), shape=E.shape)
+
+
+def both_products_if_sparse(E: Floats, by_label: Floats, by_row: Floats) -> tuple[Floats, Floats] | None:
+    """Return E @ by_label and Eᵀ @ by_row from the nonzeros of a dense E, or None if they are too many to pay."""
+    most = min(int(_SPARSE_BELOW * E.size), 2**30)
+    nonzeros = _nonzeros(np.ascontiguousarray(E), most)
+    if len(nonzeros[-1]) > most:
+        return None
+    return _csr_times(*nonzeros, by_label), _csr_times(*_transposed(*nonzeros, E.shape[1]), by_row)
 
 
 def _sum_in_vectors(n_bytes: int) -> Any:
@@ -39,7 +47,9 @@ def _sum_in_vectors(n_bytes: int) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        out, columns, values, M = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(4))
+        out, columns, values, M = (
+            context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(4)
+        )
         _, column_type, value_type, entry_type = (array.dtype for array in signature.args[:4])
         entry_bytes = entry_type.bitwidth // 8
         lanes = n_bytes // entry_bytes
@@ -124,3 +134,22 @@ def _nonzeros(E: Floats, most: int) -> tuple[Ints, Ints, Floats]:
         if count > most:
             break
     return starts, columns[:count], values[:count]
+
+
+@compiled
+def _transposed(starts: Ints, columns: Ints, values: Floats, n_columns: int) -> tuple[Ints, Ints, Floats]:
+    """The same three arrays for the transpose, by a counting sort."""
+    places = np.zeros(n_columns + 2, dtype=np.int32)
+    for column in columns:
+        places[column + 2] += 1
+    for column in range(n_columns):
+        places[column + 2] += places[column + 1]
+    rows = np.empty_like(columns)
+    moved = np.empty_like(values)
+    for i in range(len(starts) - 1):
+        for entry in range(starts[i], starts[i + 1]):
+            place = places[columns[entry] + 1]
+            places[columns[entry] + 1] = place + 1
+            rows[place] = i
+            moved[place] = values[entry]
+    return places[:-1], rows, moved

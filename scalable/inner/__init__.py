@@ -12,6 +12,8 @@ class InnerSolver(Protocol):
 
     #: How many of its iterations count as one of `Schedule.length`.
     stride: int
+    #: The floating-point type that was enough for its last run.
+    precision: type
 
     def run(
         self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float

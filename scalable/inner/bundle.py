@@ -60,6 +60,7 @@ class Bundle:
     """The method's planes, which last from round to round through their slopes."""
 
     stride = 10
+    precision: type = np.float64
 
     def __init__(self) -> None:
         self._slopes: list[list[_Slopes]] = []

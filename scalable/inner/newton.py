@@ -56,6 +56,7 @@ class Newton:
     """Damped Newton steps, until rounding is all that is left."""
 
     stride = 1
+    precision: type = np.float64
 
     def __init__(self) -> None:
         self._damping = _FIRST_DAMPING

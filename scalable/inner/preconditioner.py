@@ -10,6 +10,7 @@ derivative of the loss in each score (9):
 docs/low-rank.md has the formulas in full.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -160,13 +161,13 @@ def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, sha
     centers = balls.centers
     mu, scores = balls.embed_and_score(block)
     w = loss.smoothed(block, scores, step).block.duals
-    h = loss.curvature(block, scores, step, w)
-    h *= block.weights[:, None]
-    by_label = h.sum(axis=0)
-    by_row = h.sum(axis=1)
+    h = block.nonzeros(loss.curvature(block, scores, step, w)).T.tocsr()  # a row for each label
+    h.data *= block.weights[h.indices]
+    by_label = h.sum(axis=1)
+    by_row = h.sum(axis=0)
 
     # 4 Σ h·(ν − μ)(ν − μ)ᵀ, multiplied out. The score's own second derivative is added where it is convex.
-    cross = mu.T @ (h @ centers)
+    cross = centers.T @ block.times(h, mu)
     in_mu = 4 * ((centers.T * by_label) @ centers + (mu.T * by_row) @ mu - cross - cross.T)
     in_mu += 2 * (block.weights @ np.maximum(np.einsum("ik,ik->i", w, block.signs), 0)) * np.eye(len(in_mu))
 
@@ -174,9 +175,10 @@ def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, sha
     moments = (f.T * block.weights) @ f
     if shared:
         return _Curvature(in_mu, moments, by_label, (f.T * by_row) @ f)
-    significant = (h > _SIGNIFICANT * h.max(axis=0, initial=0)).T.copy()
     in_labels = np.empty((len(centers), f.shape[1], f.shape[1]))
-    for k, rows in enumerate(significant):
-        part = f[rows]
-        in_labels[k] = (part.T * h[:, k][rows]) @ part
+    for k, (start, stop) in enumerate(pairwise(h.indptr)):
+        own = h.data[start:stop]
+        significant = own > _SIGNIFICANT * own.max(initial=0)
+        part = f[h.indices[start:stop][significant]]
+        in_labels[k] = (part.T * own[significant]) @ part
     return _Curvature(in_mu, moments, by_label, in_labels)

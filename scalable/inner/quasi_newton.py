@@ -23,10 +23,8 @@ class QuasiNewton:
     """L-BFGS. It can take a loss with kinks too, since the Lagrangian smooths that by a proximal step."""
 
     stride = 1
-
-    def __init__(self) -> None:
-        #: Whether single precision has been enough for every round so far.
-        self._single = True
+    #: It becomes double for good once single is not enough.
+    precision: type = np.float32
 
     def run(
         self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float
@@ -48,13 +46,13 @@ class QuasiNewton:
 
     def _descent(self, point: Floats, precondition: Callable[[Floats], Floats]) -> Iterator[Iterate]:
         """Descend in single precision while the problem is large and that gets anywhere, and then in double."""
-        if self._single and self._lagrangian.program.is_large:
+        if self.precision is np.float32 and self._lagrangian.program.blocks.large:
             with np.errstate(all="ignore"):
                 iterates = descend(self._lagrangian, point.astype(np.float32), precondition, self._revised)
             while iterate := _next_in_single(iterates):
                 point = iterate.point
                 yield iterate
-            self._single = False
+        self.precision = np.float64
         yield from descend(self._lagrangian, point.astype(np.float64, copy=False), precondition, self._revised)
 
     def _revised(self, point: Floats) -> Lagrangian | None:
