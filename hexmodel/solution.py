@@ -83,6 +83,8 @@ class Multipliers:
 
     z: Floats
     w: tuple[Matrix, ...]
+    #: The lowest eigenvectors of Z outside the model, which take many steps to find afresh.
+    directions: Floats | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

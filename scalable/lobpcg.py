@@ -8,9 +8,10 @@ import numpy as np
 from hexmodel.arrays import Floats, whitening
 from hexmodel.certificate.dual import DualPoint
 
-#: The steps to take from guesses, and from a random start.
-_WARM_STEPS = 6
-_COLD_STEPS = 10
+#: The search ends when no eigenvalue of the lower half falls by this share of its distance from −λ in a step.
+_SETTLED = 0.03
+_FEWEST_STEPS = 3
+_MOST_STEPS = 30
 #: This many vectors always start at random, in case the guesses have missed a direction.
 _ALWAYS_RANDOM = 2
 #: The size of a random vector's minor part, and of the noise on a guess.
@@ -18,10 +19,12 @@ _MINOR = 1e-3
 _NOISE = 1e-5
 
 
-def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Floats, rng: np.random.Generator) -> Floats:
+def lowest_directions(
+    dual: DualPoint, basis: Floats, count: int, guesses: Floats, resolution: float, rng: np.random.Generator
+) -> Floats:
     """Return up to `count` vectors, about orthogonal to `basis`, on which Z is as low as a few steps can make it.
 
-    The steps are taken in the precision of `basis`.
+    The steps are taken in the precision of `basis`. Eigenvalues of Z/λ + I within `resolution` of 0 matter little.
     """
     program = dual.program
 
@@ -40,8 +43,8 @@ def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Float
     jacobi = (jacobi / jacobi.max()).astype(basis.dtype)
     space = deflate(start)
     image = deflate(dual.apply(space))
-    best = _ritz_combinations(space, image, count)
-    for _ in range(_WARM_STEPS if reused else _COLD_STEPS):
+    values, best = _ritz_pairs(space, image, count)
+    for step in range(1, _MOST_STEPS + 1):
         # The next space holds the best vectors so far, their last step, and their preconditioned residuals.
         width = best.shape[1]
         last_step = np.vstack([np.zeros_like(best[:width]), best[width:]])
@@ -52,12 +55,17 @@ def lowest_directions(dual: DualPoint, basis: Floats, count: int, guesses: Float
         fresh = deflate(jacobi * residuals)
         space = np.hstack([space, fresh])
         image = np.hstack([image, deflate(dual.apply(fresh))])
-        best = _ritz_combinations(space, image, count)
+        before = values
+        values, best = _ritz_pairs(space, image, count)
+        lower = slice(min(len(before), len(values), count // 2))
+        sizes = np.maximum(np.abs(values[lower] + program.regularization), resolution * program.regularization)
+        if step >= _FEWEST_STEPS and (before[lower] - values[lower] <= _SETTLED * sizes).all():
+            break
     return space @ best
 
 
-def _ritz_combinations(space: Floats, image: Floats, count: int) -> Floats:
-    """Return the combinations of the columns, dependent or not, with the lowest Rayleigh quotients."""
+def _ritz_pairs(space: Floats, image: Floats, count: int) -> tuple[Floats, Floats]:
+    """Return the lowest Rayleigh quotients, and the combinations of the columns, dependent or not, that have them."""
     whiten = whitening(space.T @ space)
-    lowest = np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten).eigenvectors[:, :count]
-    return (whiten @ lowest).astype(space.dtype)
+    values, vectors = np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten)
+    return values[:count], (whiten @ vectors[:, :count]).astype(space.dtype)

@@ -76,23 +76,25 @@ def estimate_spectrum(
     lengths = lengths[keep]
     rank = len(lengths)
 
+    within = basis.T @ shifted(basis)
+    inside = np.linalg.eigvalsh(within).min(initial=0)
+
     count = min(max(_FEWEST_DIRECTIONS, rank // 2), program.side - rank)
     if dual.is_dense or program.side - rank < _ROOM_TO_ITERATE * count:
         complement = np.linalg.qr(basis, mode="complete").Q[:, rank:]
     else:
-        found = lowest_directions(dual, basis.astype(precision), count, guesses, rng).astype(np.float64)
+        found = lowest_directions(dual, basis.astype(precision), count, guesses, -inside, rng).astype(np.float64)
         complement = orthonormal(found - basis @ (basis.T @ found))
 
     # The Rayleigh–Ritz projection onto the two subspaces, block by block.
     image = shifted(complement)
-    within = basis.T @ shifted(basis)
     across = basis.T @ image
     beside = complement.T @ image
     outside, rotation = np.linalg.eigh(beside)
     return Spectrum(
         B=basis * lengths,
         quotients=np.diag(within),
-        inside=np.linalg.eigvalsh(within).min(initial=0),
+        inside=inside,
         lowest=np.linalg.eigvalsh(np.block([[within, across], [across.T, beside]])).min(initial=0),
         outside=outside[:count],
         directions=complement @ rotation[:, :count],

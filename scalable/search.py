@@ -22,7 +22,7 @@ from scalable.inner.quasi_newton import QuasiNewton
 from scalable.lagrangian import Lagrangian, pack, unpack
 from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
 from scalable.schedule import Schedule
-from scalable.start import first_lagrangian, first_point
+from scalable.start import first_directions, first_lagrangian, first_point
 
 #: After this many iterations a small problem goes on by Newton's method.
 _SLOW = 300
@@ -89,7 +89,7 @@ class Search:
         self.evidence: Evidence | None = None
         self.iterations = 0
         self._round_length = 0
-        self._eigenvector_guesses = np.zeros((program.side, 0))
+        self._eigenvector_guesses = first_directions(program, multipliers)
         #: The round with the highest estimated bound since the last certificate.
         self._uncertified: Assessment | None = None
 
@@ -211,7 +211,8 @@ class Search:
 
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
-        return Multipliers(self._all_z(), self.program.loss.duals_to_keep(self.lagrangian.blocks))
+        w = self.program.loss.duals_to_keep(self.lagrangian.blocks)
+        return Multipliers(self._all_z(), w, self._eigenvector_guesses)
 
     def _repaired(self) -> tuple[ScoreModel, float]:
         """The current point as a feasible model and its objective, without the columns that do next to nothing."""

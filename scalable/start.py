@@ -53,6 +53,13 @@ def first_point(program: Program, model: ScoreModel | None, max_rank: int, rng: 
     return pack(B, model.gamma - squared_norms(centers))
 
 
+def first_directions(program: Program, earlier: Multipliers | None) -> Floats:
+    """Return the guesses at Z's lowest eigenvectors that an earlier solve has left, if their shape fits."""
+    if earlier is None or earlier.directions is None or len(earlier.directions) != program.side:
+        return np.zeros((program.side, 0))
+    return earlier.directions
+
+
 def _first_penalties(program: Program, rows: ConstraintRows) -> Floats:
     """Give each row the ρ at which its penalty curves as much as the loss does along the row's gradient.
 

@@ -4,7 +4,7 @@ A row of the product is a sum of rows of the dense matrix. Left to itself, the c
 it does not know the width. Here the sum is written as two vectors, which stay in registers: three times as fast.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
@@ -18,6 +18,9 @@ from hexmodel.rows.compiler import compiled
 
 #: A matrix with a smaller share of nonzero entries is quicker to compress and multiply than to multiply as it is.
 _SPARSE_BELOW = 1 / 6
+
+#: The row starts, the columns and the values of a CSR matrix.
+_Compressed: TypeAlias = tuple[Any, Any, Floats]
 
 
 def times(A: Matrix, M: Floats) -> Floats:
@@ -116,8 +119,8 @@ def _csr_times(starts: Ints, columns: Ints, values: Floats, M: Floats) -> Floats
 
 
 @compiled
-def _nonzeros(E: Floats, most: int) -> tuple[Ints, Ints, Floats]:
-    """The row starts, columns and values of E, as far as the row with which they number more than `most`."""
+def _nonzeros(E: Floats, most: int) -> _Compressed:
+    """The nonzeros of E, as far as the row with which they number more than `most`."""
     starts = np.zeros(len(E) + 1, dtype=np.int32)
     columns = np.empty(most + E.shape[1], dtype=np.int32)
     values = np.empty(len(columns), dtype=E.dtype)
@@ -137,8 +140,8 @@ def _nonzeros(E: Floats, most: int) -> tuple[Ints, Ints, Floats]:
 
 
 @compiled
-def _transposed(starts: Ints, columns: Ints, values: Floats, n_columns: int) -> tuple[Ints, Ints, Floats]:
-    """The same three arrays for the transpose, by a counting sort."""
+def _transposed(starts: Ints, columns: Ints, values: Floats, n_columns: int) -> _Compressed:
+    """The transpose, by a counting sort."""
     places = np.zeros(n_columns + 2, dtype=np.int32)
     for column in columns:
         places[column + 2] += 1
