@@ -151,9 +151,9 @@ class _Answers:
         self.iterations += iterations
         dual = _dual_point(self.sdp, form_of(self._problem), self._reduced, self._scaling.cost)
         floor = dual.floor(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
-        bound = dual.bound(floor.value)
+        bound = dual.bound(floor)
         if bound > self._lower_bound or not self.history:
-            self._evidence = Evidence(dual, floor.value)
+            self._evidence = Evidence(dual, floor)
             self._lower_bound = bound
         model, objective = _lowest_rank_model(self.sdp, self._reduced, self._scaling.T, _FOR_RANK * self._tol)
         if objective < self._objective or not self.history:

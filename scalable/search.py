@@ -11,6 +11,7 @@ from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, balance
 from hexmodel.certificate.kkt import Evidence
 from hexmodel.certificate.room import best_multiple, eased_regularization, gap_scale, solver_gap
+from hexmodel.certificate.spectrum import refutation
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
@@ -28,7 +29,9 @@ from scalable.start import first_directions, first_lagrangian, first_point
 _SLOW = 300
 #: A costly certificate is tried once the estimated gap is this share of `tol`. The rest is room for its test.
 _WORTH_CERTIFYING = 0.9
-#: Failing that room, the eigenvalue test may add this share to the estimated gap.
+#: The test is given this share of the room that is left. The more it has, the sooner it ends.
+_TEST_ROOM = 0.9
+#: Failing that room, it may add this share to the estimated gap.
 _LOOSE_TEST = 1 / 20
 #: Leaving short columns out of a model may cost this share of `tol`.
 _TRIM_COST = 1 / 100
@@ -174,16 +177,29 @@ class Search:
         if best is None or best.estimated_bound <= self.lower_bound:
             return
         estimated_gap = self.estimated_gap
-        if not (best.dual.is_dense or estimated_gap <= _WORTH_CERTIFYING * self.tol or last_chance):
+        lowest = self._of_Z(best.spectrum.lowest)
+        if best.dual.is_dense or last_chance:
+            accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
+            self._accept(best.dual, best.dual.floor(self.rng, guess=lowest, accuracy=accuracy))
+        elif estimated_gap <= _WORTH_CERTIFYING * self.tol:
+            room = _TEST_ROOM * (self.tol - estimated_gap) * gap_scale(self.program, self.objective)
+            self._test(best, best.dual.lowest_allowed(lowest, best.estimated_bound, best.estimated_bound - room))
+
+    def _test(self, best: Assessment, floor: float) -> None:
+        """Accept a floor under Z's eigenvalues, or else lower the estimate to it and follow the refuting direction."""
+        dual = best.dual
+        if (direction := refutation(dual.apply, dual.diagonal, floor, self.rng)) is None:
+            self._accept(dual, floor)
             return
-        accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
-        floor = best.dual.floor(self.rng, guess=self._of_Z(best.spectrum.lowest), accuracy=accuracy)
-        if (bound := best.dual.bound(floor.value)) > self.lower_bound:
+        spectrum = replace(best.spectrum, lowest=floor / self.program.regularization + 1)
+        self._uncertified = replace(best, spectrum=spectrum, estimated_bound=dual.bound(floor))
+        self._eigenvector_guesses = np.hstack([direction, self._eigenvector_guesses])
+
+    def _accept(self, dual: DualPoint, floor: float) -> None:
+        if (bound := dual.bound(floor)) > self.lower_bound:
             self.lower_bound = bound
-            self.evidence = Evidence(best.dual, floor.value)
+            self.evidence = Evidence(dual, floor)
         self._uncertified = None
-        if floor.witness is not None:  # a direction that the estimate has missed
-            self._eigenvector_guesses = np.hstack([floor.witness, self._eigenvector_guesses])
 
     def adapt(self, assessment: Assessment) -> None:
         """Drop and add columns of B. If none is added, adjust the penalties."""

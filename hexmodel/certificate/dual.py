@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Floats, Matrix
-from hexmodel.certificate.spectrum import Floor, dense_floor, probable_floor
+from hexmodel.certificate.spectrum import dense_floor, probable_floor
 from hexmodel.losses import RowLoss
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block, Blocks
@@ -24,6 +24,8 @@ from hexmodel.rows.blocks import Block, Blocks
 DENSE_SIDE = 400
 #: Taken off every bound, relative to its terms, for the rounding in their sums.
 ROUNDING = 1e-12
+#: The duals may shrink by up to this multiple of the share that the bound may lose.
+_CHORD = 4
 
 
 def balance(program: Program, blocks: Blocks, z: Floats) -> "DualPoint":
@@ -52,16 +54,29 @@ class DualPoint:
         of_constraints = scale * (self.z @ program.rows.h)
         return max(0.0, float(of_loss + of_constraints) * (1 - ROUNDING))
 
-    def floor(self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3) -> Floor:
+    def floor(self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3) -> float:
         """Return a number below Z's eigenvalues; see `probable_floor` for how sure that is when Z is large.
 
         A `guess` at the lowest one, and the relative `accuracy` wanted, affect only time and tightness.
         """
         if self.is_dense:
-            return Floor(dense_floor(self.matrix, self.program.regularization))
+            return dense_floor(self.matrix, self.program.regularization)
         at_optimum = -self.program.regularization
         start = at_optimum if guess is None else min(guess, at_optimum)
         return probable_floor(self.apply, self.diagonal, start, accuracy, rng)
+
+    def lowest_allowed(self, lowest: float, bound: float, wanted: float) -> float:
+        """Return how far below `lowest`, which gives `bound`, Z's eigenvalues may be for a bound of at least `wanted`.
+
+        The bound is concave in the scale of the duals, so it lies above any chord.
+        """
+        regularization = self.program.regularization
+        size = max(regularization, -lowest)
+        if not 0 < wanted < bound:
+            return -size
+        shrinking = min(_CHORD * (1 - wanted / bound), 1 / 2)
+        fall = bound - self.bound(-size / (1 - shrinking))
+        return -size / (1 - shrinking * (bound - wanted) / max(fall, bound - wanted))
 
     def apply(self, vectors: Floats) -> Floats:
         """Multiply columns by Z = [[−Xᵀdiag(E1)X, XᵀEΨ], [ΨᵀEᵀX, Ψᵀ(Laplacian(z·a) − diag(Eᵀ1))Ψ]]."""

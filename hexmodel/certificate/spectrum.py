@@ -1,7 +1,6 @@
 """Lower bounds on the lowest eigenvalue of a symmetric matrix."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, eigvalsh, solve_triangular
@@ -41,39 +40,27 @@ def _graded_floor(Z: Floats, size: float) -> float:
     return -np.inf
 
 
-class Floor(NamedTuple):
-    """A number below every eigenvalue and, if a higher one was refuted, the vector that did it."""
-
-    value: float
-    witness: Floats | None = None
-
-
 def probable_floor(
     apply: Callable[[Floats], Floats], diagonal: Floats, start: float, accuracy: float, rng: np.random.Generator
-) -> Floor:
+) -> float:
     """Return a number below every eigenvalue of Z, given only its products, or −∞ if none is found.
 
     Floors are tested from just under `start` < 0 downwards. Whatever Z is, a wrong one passes its test with
     probability at most `FAILURE_PROBABILITY`, over the random vector that the test starts from.
     """
-    witness = None
     for _ in range(_MAX_TESTS):
         floor = start * (1 + accuracy)
-        if (vector := _refute(apply, diagonal, floor, rng)) is None:
-            return Floor(floor, witness)
-        vector /= np.linalg.norm(vector)
-        quotient = float(np.vdot(vector, apply(vector)))
-        if quotient <= floor:
-            witness = vector
-        start = min(floor, quotient)
+        if (vector := refutation(apply, diagonal, floor, rng)) is None:
+            return floor
+        start = min(floor, float(np.vdot(vector, apply(vector))))
         accuracy = min(2 * accuracy, 1.0)
-    return Floor(-np.inf, witness)
+    return -np.inf
 
 
-def _refute(
+def refutation(
     apply: Callable[[Floats], Floats], diagonal: Floats, floor: float, rng: np.random.Generator
 ) -> Floats | None:
-    """Return None if Z − floor·I passes as positive definite, and otherwise the vector at which the test ended.
+    """Return None if Z − floor·I passes as positive definite, and otherwise the unit vector at which the test ended.
 
     This is Lanczos in the form of conjugate gradients, on the matrix scaled to a unit diagonal, from a
     standard normal vector. While every curvature is positive, the residual polynomial has only positive roots,
@@ -99,4 +86,4 @@ def _refute(
         if size < FAILURE_PROBABILITY**2:
             return None
         direction = residual + size / previous * direction
-    return vector
+    return vector / np.linalg.norm(vector)

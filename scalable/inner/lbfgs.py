@@ -16,7 +16,7 @@ Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
 #: The pairs of past steps to keep, as (most pairs, most bytes). Small problems can afford many, and ill-conditioned
 #: ones need them. Very large ones keep `FEWEST_PAIRS`, whatever they take.
-MEMORIES = [(100, 2**20), (20, 2**25)]
+MEMORIES = [(100, 2**20), (20, 2**24)]
 FEWEST_PAIRS = 5
 #: Vectors of this length or more are kept in single precision.
 SINGLE_FROM = 20_000

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from hexembed import ScoreModel, exact
 from hexmodel.certificate.dual import balance
-from hexmodel.certificate.spectrum import dense_floor, probable_floor
+from hexmodel.certificate.spectrum import dense_floor, probable_floor, refutation
 from hexmodel.problem import program_of
 from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, generators, small_problem
 
@@ -48,7 +48,7 @@ def test_any_duals_balance_into_a_valid_bound(problem, rng):
         assert all((block.duals * (block.signs == sign)).sum(axis=1).max() <= 1 + 1e-15 for sign in (1, -1))
     assert (dual.z >= 0).all()
     assert_allclose(block.weights @ (block.signs * block.duals), program.rows.G.T @ dual.z, atol=1e-11)
-    assert 0 <= dual.bound(dual.floor(rng).value) <= optimum(problem)
+    assert 0 <= dual.bound(dual.floor(rng)) <= optimum(problem)
 
 
 @given(problems, generators)
@@ -68,7 +68,8 @@ def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess)
     rng = np.random.default_rng(seed)
     basis = np.linalg.qr(rng.normal(size=(300, 300)))[0]
     Z = (basis * np.concatenate([[-1.05], np.full(100, -1.0), rng.uniform(-1, 500, 199)])) @ basis.T
-    floor, witness = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
+    floor = probable_floor(lambda vectors: Z @ vectors, np.diag(Z), guess, 1e-3, rng)
     assert -1.13 < floor <= -1.05
-    assert guess == -1.05 or np.vdot(witness, Z @ witness) < -1
+    witness = refutation(lambda vectors: Z @ vectors, np.diag(Z), -1.001, rng)
+    assert np.vdot(witness, Z @ witness) < -1
     assert -1.05 - 1e-10 < dense_floor(Z, 1.0) <= -1.05

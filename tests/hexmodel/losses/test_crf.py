@@ -79,7 +79,7 @@ def test_any_duals_balance_into_a_distribution_and_a_valid_bound(kind, constrain
     assert min(flows.min(), dual.z.min(initial=0)) >= 0
     assert_allclose(circuit.owners @ flows, inflows, atol=1e-13)
     assert_allclose(block.weights @ (block.signs * block.duals), program.rows.G.T @ dual.z, atol=1e-10)
-    assert 0 <= dual.bound(dual.floor(rng).value) <= truth_of(problem).objective
+    assert 0 <= dual.bound(dual.floor(rng)) <= truth_of(problem).objective
 
 
 def test_with_no_rules_it_is_the_logistic_loss():
