@@ -22,7 +22,8 @@ _FEATURES_PER_COLUMN = 8
 def suits(program: Program, point: Floats) -> bool:
     """Whether steps in the subspace are much cheaper. A working set that grew there would be lost on the way back."""
     rank = unpack(program, point)[0].shape[1]
-    return 0 < _FEATURES_PER_COLUMN * rank <= program.n_inputs and not program.loss.has_working_set
+    is_wide = 0 < _FEATURES_PER_COLUMN * rank <= program.n_inputs
+    return is_wide and program.blocks.large and not program.loss.has_working_set
 
 
 @dataclass(frozen=True, eq=False)
