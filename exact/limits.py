@@ -4,7 +4,7 @@ from scipy import sparse
 
 from exact.losses import form_of
 from hexmodel.errors import InputError, ProblemTooLargeError
-from hexmodel.problem import Problem, program_of
+from hexmodel.problem import Problem, lean_program_of
 
 #: The side of θ: features, offset and label features.
 MAX_SIDE = 200
@@ -24,7 +24,7 @@ def side_of(problem: Problem) -> int:
 
 def check_size(problem: Problem, solver: str = "auto") -> None:
     """Refuse a problem past a limit, without building anything."""
-    program = program_of(problem)
+    program = lean_program_of(problem)
     if not program.blocks.local:
         raise InputError("The exact solver needs the rows in memory. Pass X.compute(), or use scalable.solve.")
     side = side_of(problem)

@@ -43,6 +43,13 @@ class Presolve:
     def finish(self, B: Floats, gamma: Floats) -> ScoreModel:
         """Turn a solver's iterate into a model that meets every constraint."""
         program = self.program
+        _, centers = program.split(B)
+        gamma = repaired_gamma(program.rows, program.depths, centers, self.with_drifts(B, gamma), program.groups)
+        return program.model(B, gamma)
+
+    def with_drifts(self, B: Floats, gamma: Floats) -> Floats:
+        """Repair the rows that are left, and then give the labels that were set aside a γ that meets theirs."""
+        program = self.program
         U, centers = program.split(B)
         gamma = repaired_gamma(program.rows[self.live], program.depths, centers, np.where(self.drift, 0, gamma))
         gamma[self.drift < 0] = -program.loss.sure_score
@@ -53,7 +60,7 @@ class Presolve:
             )  # twice as far as any training row, for new rows
         for labels, indices in reversed(self.stages):
             gamma += self.drift * _moves_needed(program.rows[indices], labels, centers, gamma)
-        return program.model(B, repaired_gamma(program.rows, program.depths, centers, gamma))
+        return gamma
 
 
 def presolve(program: Program) -> Presolve:

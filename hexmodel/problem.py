@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen
+from hexmodel.balls.groups import GroupRows
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof, check_labels, verify
-from hexmodel.constraints import ConstraintFamily, PaperConstraints, repairable_rows
+from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, repairable_rows
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
@@ -64,7 +65,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         graph = self.graph
-        rows = repairable_rows(self.constraints, graph)
+        rows, groups = _rows_and_groups(self.constraints, graph)
         loss = as_loss(self.loss, graph, self.loss_margin)
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
@@ -74,6 +75,7 @@ class Problem:
             blocks=samples.blocks,
             loss=loss,
             rows=rows,
+            groups=groups,
             depths=rules_of(graph).depths,
             regularization=as_number(self.regularization, "regularization"),
             label_features=_as_label_features(self.label_features, graph),
@@ -115,7 +117,13 @@ class Problem:
 
 
 def program_of(problem: Problem) -> Program:
-    """Return a problem in the form that solvers work on."""
+    """Return a problem in the form that solvers work on, with every constraint row."""
+    program = lean_program_of(problem)
+    return program if program.groups is None else program.written_out
+
+
+def lean_program_of(problem: Problem) -> Program:
+    """Return the same without the rows of groups that have too many pairs to list."""
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem(X, Y, graph), got {type(problem).__name__}.")
     return problem._program
@@ -127,10 +135,11 @@ def restated(
     """Return the problem with other constraints or another λ, on the rows that are already checked and in blocks."""
     varied = object.__new__(type(problem))
     vars(varied).update(vars(problem))
-    program = program_of(problem)
+    program = lean_program_of(problem)
     if constraints is not None:
         vars(varied)["constraints"] = constraints
-        program = replace(program, rows=repairable_rows(constraints, problem.graph))
+        rows, groups = _rows_and_groups(constraints, problem.graph)
+        program = replace(program, rows=rows, groups=groups)
     if regularization is not None:
         vars(varied)["regularization"] = regularization
         program = replace(program, regularization=as_number(regularization, "regularization"))
@@ -175,7 +184,7 @@ def check_model(problem: Problem, model: ScoreModel) -> None:
     check_shape(problem, model)
     if model.offset is not None and not problem.fit_intercept:
         raise InputError("The model has an offset and the problem has none. Set fit_intercept=True.")
-    program = program_of(problem)
+    program = lean_program_of(problem)
     B = program.factor(model)
     if len(B) != program.side or not np.allclose(program.split(B)[1], model.centers):
         raise InputError("The model's centres are not label_features @ V. Give it a V for this problem, or none.")
@@ -187,13 +196,20 @@ def tighten(problem: Problem, solution: Solution) -> Problem:
     The solution stays feasible, so the optimum never rises. Each round is convex, and its lower bound
     speaks of that round alone. The paper's constraints become tangent ones with the same margin.
     """
-    program_of(problem)
+    lean_program_of(problem)
     if not isinstance(solution, Solution):
         raise InputError(f"Expected the Solution that a solver returned, got {type(solution).__name__}.")
     if problem.constraints is None:
         raise InputError("There is nothing to tighten: the problem has constraints=None.")
     check_labels(solution.model, problem.graph)
     return restated(problem, constraints=problem.constraints.tightened(problem.graph, solution.model))
+
+
+def _rows_and_groups(
+    constraints: ConstraintFamily | None, graph: LabelGraph
+) -> tuple[ConstraintRows, GroupRows | None]:
+    groups = GroupRows.of(graph, constraints) if rules_of(graph).sparsest.rivals.are_too_many_to_list else None
+    return repairable_rows(constraints, graph if groups is None else groups.other_rules), groups
 
 
 def _as_label_features(label_features: Any, graph: LabelGraph) -> Floats | None:

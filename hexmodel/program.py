@@ -1,13 +1,14 @@
 """A checked problem in the form that solvers and the lower bound work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
+from hexmodel.balls.groups import GroupRows
 from hexmodel.balls.model import ScoreModel, expanded_scores
-from hexmodel.constraints import ConstraintRows
+from hexmodel.constraints import ConstraintRows, repairable_rows
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.rows.blocks import Block, Blocks
 
@@ -29,6 +30,22 @@ class Program:
     mean_weight: float
     basis: Matrix
     fit_intercept: bool
+    #: Groups with too many pairs to list. Of their rows, `rows` has those of the sorted `pairs` alone, at its end.
+    groups: GroupRows | None = None
+    pairs: Ints = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int64))
+
+    def with_pairs(self, pairs: Ints) -> "Program":
+        """Return the program with the rows of other pairs of its groups."""
+        assert self.groups is not None
+        others = self.rows[np.arange(len(self.rows) - len(self.pairs))]
+        return replace(self, rows=others.followed_by(self.groups.rows(pairs)), pairs=pairs)
+
+    @cached_property
+    def written_out(self) -> "Program":
+        """The program with a row for every pair of its groups."""
+        assert self.groups is not None
+        rows = repairable_rows(self.groups.constraints, self.groups.graph)
+        return replace(self, rows=rows, groups=None, pairs=self.pairs[:0])
 
     @property
     def n_labels(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix
+from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.record import Certificate
 from hexmodel.display.solutions import solution_html
@@ -85,6 +85,8 @@ class Multipliers:
     w: tuple[Matrix, ...]
     #: The lowest eigenvectors of Z outside the model, which take many steps to find afresh.
     directions: Floats | None = None
+    #: The pairs of large groups that the last entries of z belong to.
+    pairs: Ints | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -15,7 +15,7 @@ from hexmodel.certificate.spectrum import refutation
 from hexmodel.presolve import presolve
 from hexmodel.program import Program
 from hexmodel.solution import Multipliers
-from scalable import subspace
+from scalable import pairs, subspace
 from scalable.inner import InnerSolver, newton
 from scalable.inner.gram import Gram, gram_of
 from scalable.inner.preconditioner import Preconditioner
@@ -74,7 +74,7 @@ class Search:
         model: ScoreModel | None,
         multipliers: Multipliers | None,
     ) -> None:
-        self.program = program
+        self.program = program = pairs.with_earlier_pairs(program, multipliers)
         self.inner = inner
         self._newton = newton.Newton()
         self._in_subspace = QuasiNewton()
@@ -107,6 +107,8 @@ class Search:
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
         """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
+        if self.program.groups is not None:
+            self._renew_pairs()
         lagrangian = self.lagrangian.with_working_set(self.point)
         inner = self.inner
         self._takes_newton_steps = self.iterations >= _SLOW * inner.stride and newton.suits(self.program, self.point)
@@ -123,6 +125,14 @@ class Search:
             point, _ = self._descend(self._in_subspace, within.lagrangian, within.point, gram, after_step)
             self.point = within.lifted(point)
         self.lagrangian = inner.updated(self.point)
+
+    def _renew_pairs(self) -> None:
+        self.program, z = pairs.renewed(self.reduced, self.point, self._all_z())
+        self.reduced = presolve(self.program)
+        last = self.lagrangian
+        first = first_lagrangian(self.reduced, Multipliers(z, ()))
+        level = last.proximal_step  # it began at 1, and has changed with the penalties
+        self.lagrangian = replace(first, blocks=last.blocks, penalties=level * first.penalties, proximal_step=level)
 
     def _descend(
         self, inner: InnerSolver, lagrangian: Lagrangian, start: Floats, gram: Gram, after_step: Callable[[], bool]
@@ -228,7 +238,7 @@ class Search:
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
         w = self.program.loss.duals_to_keep(self.lagrangian.blocks)
-        return Multipliers(self._all_z(), w, self._eigenvector_guesses)
+        return Multipliers(self._all_z(), w, self._eigenvector_guesses, self.program.pairs)
 
     def _repaired(self) -> tuple[ScoreModel, float]:
         """The current point as a feasible model and its objective, without the columns that do next to nothing."""

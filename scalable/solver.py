@@ -12,7 +12,7 @@ from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import ROUNDING
 from hexmodel.certificate.kkt import certified
 from hexmodel.errors import InputError
-from hexmodel.problem import Problem, check_shape, program_of, require_sound
+from hexmodel.problem import Problem, check_shape, lean_program_of, require_sound
 from hexmodel.rows.threads import threads_over_blocks
 from hexmodel.solution import (
     Multipliers,
@@ -138,7 +138,7 @@ def solve_quietly(
     that would only go on to another solve from there answers true, and this one ends as INTERRUPTED.
     """
     started = time.perf_counter()
-    program = program_of(problem)
+    program = lean_program_of(problem)
     tol = as_number(tol, "tol")
     deadline = np.inf if time_limit is None else started + as_number(time_limit, "time_limit")
     max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)

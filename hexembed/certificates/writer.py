@@ -15,8 +15,9 @@ from hexembed.io.source import FilePath
 from hexmodel.arrays import Floats, Ints
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.record import Certificate
-from hexmodel.errors import InputError, SolverError
-from hexmodel.problem import Problem, check_model, program_of
+from hexmodel.errors import InputError, ProblemTooLargeError, SolverError
+from hexmodel.graph.rivals import MAX_LISTED_PAIRS
+from hexmodel.problem import Problem, check_model, lean_program_of
 from hexmodel.solution import Solution, relative_gap
 from validation import checker
 
@@ -58,7 +59,7 @@ def write_certificate(problem: Problem, solution: Solution, path: FilePath) -> N
     check_writable(path)
     statement = statement_of(problem)
     program = checker.Program(statement)
-    depths = program_of(problem).depths
+    depths = lean_program_of(problem).depths
     B = rationals(_factor(solution.model))
     gamma = feasible_gamma(program, depths, B, solution.model.gamma)
     objective = program.objective(B, gamma)
@@ -91,7 +92,12 @@ def _check_solution(problem: Problem, solution: Solution) -> None:
         raise InputError(f"Expected the Solution that a solver returned, got {type(solution).__name__}.")
     certificate = solution.certificate
     check_model(problem, solution.model)
-    program = program_of(problem)
+    program = lean_program_of(problem)
+    if program.groups is not None:
+        raise ProblemTooLargeError(
+            f"A certificate file has a row for each pair, and the graph's groups hold over {MAX_LISTED_PAIRS:,}. "
+            "Read solution.certificate, or write the file for a problem with fewer labels."
+        )
     sizes = len(certificate.w), len(certificate.z), len(_factor(solution.model)) - len(solution.model.U)
     same_sizes = sizes == (program.n_rows, len(program.rows), program.side - program.basis.shape[1])
     if not same_sizes or abs(relative_gap(solution.objective, problem.objective(solution.model))) > _CLOSE:

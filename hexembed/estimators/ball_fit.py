@@ -23,7 +23,6 @@ from hexembed.estimators.wrapping.path_balls import has_single_paths, solve_for_
 from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Bools, Ints
 from hexmodel.balls.model import ScoreModel
-from hexmodel.balls.repair import listed_part
 from hexmodel.constraints import as_constraints, name_of
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, without_clauses
@@ -195,9 +194,7 @@ class BallFit:
     def _method(self, graph: LabelGraph) -> Method:
         """Name the method. Posing a problem of one unknown row refuses bad settings before any work is done."""
         family = as_constraints(self.constraints)
-        # Balls behind a classifier may be written down, and then no row of a large group is needed.
-        posed = graph if self.estimator is None else listed_part(graph, family)
-        self._pose(posed, Rows(np.ones((1, 1)), np.zeros((1, len(graph)), dtype=np.int8), np.ones(1)), 1.0)
+        self._pose(graph, Rows(np.ones((1, 1)), np.zeros((1, len(graph)), dtype=np.int8), np.ones(1)), 1.0)
         loss = as_loss(self.loss, graph)
         return Method(
             loss=loss.name,

@@ -11,7 +11,7 @@ from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexmodel.arrays import as_count, as_number
 from hexmodel.errors import InputError
 from hexmodel.imports.shadowing import require_ours
-from hexmodel.problem import Problem, program_of, tighten
+from hexmodel.problem import Problem, lean_program_of, tighten
 from hexmodel.solution import Progress, Solution, Status, StoppedShortWarning, relative_gap, warn_if_short
 from scalable import solver as low_rank
 
@@ -139,7 +139,7 @@ class Trainer:
     def _can_tighten(self, problem: Problem) -> bool:
         """The paper's constraints are not adaptive, so that the paper's setting stays the paper's."""
         adaptive = problem.constraints is not None and problem.constraints.adaptive
-        return bool(self.rounds and adaptive and program_of(problem).rows)
+        return bool(self.rounds and adaptive and lean_program_of(problem).rows)
 
     def _report(self, progress: Progress) -> bool:
         if self.callback is not None and self.callback(progress):

@@ -32,3 +32,20 @@ def near_pairs(centers: Floats, groups: Sequence[Ints], needed: Callable[[Ints, 
                 i, j = np.nonzero(~(least_D > needed(first[:, None], second)))
             if (i < j).any():
                 yield np.column_stack([first[i[i < j]], second[j[i < j]]])
+
+
+def nearest_pairs(centers: Floats, groups: Sequence[Ints], as_first: Floats, as_second: Floats, count: int) -> Ints:
+    """Return, for each label of a group, the `count` pairs i < j with the least D − as_first[i] − as_second[j]."""
+    found = []
+    for group in groups:
+        points = centers[group] - centers[group[0]]
+        first, second = squared_norms(points) - [as_first[group], as_second[group]]
+        places = np.arange(len(group))
+        for own in np.array_split(places, min(len(group), 1 + len(group) ** 2 // _PAIRS_AT_ONCE)):
+            room = (-2 * points[own]) @ points.T
+            room += np.where(own[:, None] < places, first[own, None] + second, second[own, None] + first)
+            room[np.arange(len(own)), own] = np.inf
+            n_kept = min(count, len(group) - 1)
+            others = np.argpartition(room, n_kept - 1)[:, :n_kept]
+            found.append(group[np.column_stack([own.repeat(n_kept), others.ravel()])])
+    return np.sort(np.vstack(found))

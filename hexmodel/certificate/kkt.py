@@ -8,7 +8,7 @@ from scipy import sparse
 from hexmodel.arrays import Floats, Matrix, dense, frozen
 from hexmodel.certificate.dual import DualPoint
 from hexmodel.certificate.record import MAX_SIDE_OF_Z, Certificate, Residuals
-from hexmodel.problem import Problem, program_of
+from hexmodel.problem import Problem, lean_program_of
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block
 from hexmodel.solution import Solution, with_certificate
@@ -36,7 +36,7 @@ class _Scaled(NamedTuple):
 
 def certified(solution: Solution, problem: Problem, evidence: Evidence | None) -> Solution:
     """Return the solution with its certificate. With no evidence the bound is 0, and so is every dual."""
-    program = program_of(problem)
+    program = lean_program_of(problem) if evidence is None else evidence.dual.program
     model = solution.model
     rows = program.rows
     scaled = _zero(program) if evidence is None else _scaled(evidence, program.factor(model))

@@ -62,9 +62,13 @@ class ConstraintFamily(ABC):
     def separation(self) -> tuple[float, float] | None:
         """Return (v, w) if every exclusion's only row says v (γ_i + δ) + w (γ_j + δ) < D, with v and w at least 1.
 
-        `repair` then writes out the rows of a large group only for the balls that are near each other.
+        `repair` and the low-rank solver then write out the rows of a large group only for balls near each other.
         """
         return None
+
+    def within_groups(self, graph: LabelGraph) -> "ConstraintFamily | None":
+        """Return a family whose `separation` is the row of every pair in the graph's groups, if there is one."""
+        return None if self.separation() is None else self
 
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "ConstraintFamily":
         """Return constraints that leave `model` more room, and that it meets if it met these."""

@@ -93,6 +93,10 @@ class ConstraintRows:
     def __getitem__(self, keep: Bools | Ints) -> "ConstraintRows":
         return replace(self, **{column: getattr(self, column)[keep] for column in _COLUMNS})
 
+    def followed_by(self, others: "ConstraintRows") -> "ConstraintRows":
+        """Return these rows and then more of the same family."""
+        return replace(self, **{name: np.append(getattr(self, name), getattr(others, name)) for name in _COLUMNS})
+
     def named(self, name: str) -> Bools:
         """Mark the rows of the inequality with this name."""
         return np.array([own == name for own in self.names], dtype=bool)[self.kind]

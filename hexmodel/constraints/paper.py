@@ -57,5 +57,7 @@ class PaperConstraints(ConstraintFamily):
         if type(self).inequalities is not PaperConstraints.inequalities:  # a subclass's own would be lost
             return super().tightened(graph, model)
         rules = rules_of(graph).sparsest
+        if rules.rivals.are_too_many_to_list:
+            rules = rules.outside_groups()
         beta = (2 / self.alpha,) * len(rules.implications) + (1.0,) * len(rules.exclusions)
         return TangentConstraints(margin=self.margin, beta=beta).tightened(graph, model)

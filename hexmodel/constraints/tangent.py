@@ -13,6 +13,7 @@ from hexmodel.constraints.family import ConstraintFamily, check_slope, has_rows_
 from hexmodel.constraints.inequalities import Inequality
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rivals import NO_GROUP
 from hexmodel.graph.rules import Rules
 from hexmodel.margins import Margin, as_margin, per_label
 
@@ -36,7 +37,8 @@ class TangentConstraints(ConstraintFamily):
         margin and γ_k − δ its true one.
     beta : float or sequence of float, default 1
         Where the plane touches; any β from 1e-4 to 2e4 is sound. A sequence has one value for each rule of
-        ``graph.sparsest()``: its `implies`, then its `excludes`. `tighten` chooses them.
+        ``graph.sparsest()``: its `implies`, then its `excludes`. `tighten` chooses them. If the graph's large groups
+        hold over 100,000 pairs, it may leave those out, and they then have β = 1.
     """
 
     margin: Margin = 0.0
@@ -69,9 +71,16 @@ class TangentConstraints(ConstraintFamily):
             return None
         return 1 + self.beta, 1 + 1 / self.beta
 
+    def within_groups(self, graph: LabelGraph) -> ConstraintFamily | None:
+        if self._leaves_out_groups(rules_of(graph).sparsest):
+            return self._with_beta(1.0).within_groups(graph)
+        return super().within_groups(graph)
+
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "TangentConstraints":
         """Move each plane towards where it is exact for `model`: β = √(D/a) in an implication, else √(b/a)."""
         rules = rules_of(graph).sparsest
+        if rules.rivals.are_too_many_to_list and (self.beta == 1 or self._leaves_out_groups(rules)):
+            rules = rules.outside_groups()
         previous = self._beta_of_each(rules)
         i, j = np.vstack([rules.implications, rules.exclusions]).T
         is_implication = np.arange(len(i)) < len(rules.implications)
@@ -82,11 +91,24 @@ class TangentConstraints(ConstraintFamily):
         defined = (a > 0) & (is_implication | (b > 0))
         exact = np.sqrt(np.divide(np.where(is_implication, D, b), a, out=previous**2, where=defined))
         beta = np.clip(exact, np.minimum(previous, BETA_RANGE[0]), np.maximum(previous, BETA_RANGE[1]))
+        return self._with_beta(tuple(np.where(defined, beta, previous).tolist()))
+
+    def _with_beta(self, beta: float | tuple[float, ...]) -> "TangentConstraints":
         moved = copy(self)  # a subclass may have another constructor
-        object.__setattr__(moved, "beta", tuple(np.where(defined, beta, previous).tolist()))
+        object.__setattr__(moved, "beta", beta)
         return moved
 
+    def _leaves_out_groups(self, rules: Rules) -> bool:
+        n_others = len(rules.implications) + len(rules.rivals.pairs)
+        return isinstance(self.beta, tuple) and len(self.beta) == n_others and rules.rivals.are_too_many_to_list
+
     def _beta_of_each(self, rules: Rules) -> Floats:
+        if self._leaves_out_groups(rules):
+            first, second = rules.rivals.group_of[rules.exclusions.T]
+            in_group = np.append(np.zeros(len(rules.implications), dtype=bool), (first == second) & (first != NO_GROUP))
+            beta = np.ones(len(in_group))
+            beta[~in_group] = self.beta
+            return beta
         n_rules = len(rules.implications) + len(rules.exclusions)
         if isinstance(self.beta, tuple) and len(self.beta) != n_rules:
             raise InputError(

@@ -16,6 +16,8 @@ from hexmodel.graph.pairs import adjacency, as_pairs, entries, n_pairs_in, pairs
 SMALL_GROUP = 32
 #: So is one of up to this many that other exclusions touch, since its pairs show more of such a tangle.
 SMALL_TANGLED_GROUP = 256
+#: Training gives each pair of the groups its own row, and its own β, up to this many pairs.
+MAX_LISTED_PAIRS = 100_000
 #: In place of the group of a label that is in none.
 NO_GROUP = -1
 _PAIRS_AT_ONCE = 2**20
@@ -120,6 +122,11 @@ class Rivals:
         for group in self.groups:
             counts[group] += len(group) - 1
         return frozen(counts)
+
+    @property
+    def are_too_many_to_list(self) -> bool:
+        """Whether the groups have so many pairs that training should hold only those that are tight."""
+        return len(self) - len(self.pairs) > MAX_LISTED_PAIRS
 
     def links(self) -> Ints:
         """Return the loose pairs, and a ring through each group, which connects it as well as its pairs would."""

@@ -71,6 +71,10 @@ class Rules:
     def _matrix(self, pairs: Ints) -> Matrix:
         return adjacency(pairs, self.n_labels)
 
+    def outside_groups(self) -> "Rules":
+        """Return the implications and the loose exclusions alone."""
+        return Rules(self.n_labels, self.implications, Rivals(self.n_labels, self.rivals.pairs))
+
     def digraph(self) -> nx.DiGraph:
         """Return the implications as edges from child to parent."""
         digraph = nx.empty_graph(self.n_labels, create_using=nx.DiGraph)
