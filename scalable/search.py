@@ -49,8 +49,6 @@ class Assessment:
         The bound, if `spectrum` has found the lowest eigenvalue of Z.
     primal_gap, dual_gap : float
         The two parts of the gap that `scalable.schedule` weighs.
-    violation : float
-        The largest violation of a constraint row, before repair.
     """
 
     dual: DualPoint
@@ -58,7 +56,6 @@ class Assessment:
     estimated_bound: float
     primal_gap: float
     dual_gap: float
-    violation: float
 
 
 class Search:
@@ -100,6 +97,11 @@ class Search:
     def gap(self) -> float:
         """The certified gap."""
         return self.gap_to(self.lower_bound)
+
+    @property
+    def violation(self) -> float:
+        """The largest violation of a constraint row, before repair."""
+        return float(self.lagrangian.residuals(self.point).max(initial=0))
 
     def gap_to(self, bound: float) -> float:
         """Return how far the best objective is above a bound, relative to its size."""
@@ -147,13 +149,18 @@ class Search:
                 break
         return point.astype(np.float64, copy=False), stopped
 
-    def assess(self) -> Assessment:
-        """Keep the repaired model if it is the best, and estimate the bound."""
-        program = self.program
+    def keep_if_best(self) -> float:
+        """Repair the current point, and return that model's objective."""
         model, objective = self._repaired()
         if objective < self.objective:
             self.model = model
             self.objective = objective
+        return objective
+
+    def assess(self) -> Assessment:
+        """Keep the repaired model if it is the best, and estimate the bound."""
+        program = self.program
+        objective = self.keep_if_best()
         lagrangian_value = self.lagrangian.without_penalty(self.point)
         dual = balance(program, self.lagrangian.blocks, self._all_z())
         if program.loss.smooth:  # its slopes follow from the point, so they need not be held
@@ -170,7 +177,6 @@ class Search:
             estimated_bound=estimated_bound,
             primal_gap=abs(objective - lagrangian_value) / gap_scale(program, objective),
             dual_gap=abs(lagrangian_value - at_this_rank) / gap_scale(program, objective),
-            violation=float(self.lagrangian.residuals(self.point).max(initial=0)),
         )
         if self._uncertified is None or estimated_bound > self._uncertified.estimated_bound:
             self._uncertified = assessment
@@ -181,7 +187,7 @@ class Search:
         """The gap to the best estimate that is not yet certified."""
         return np.inf if self._uncertified is None else self.gap_to(self._uncertified.estimated_bound)
 
-    def certify(self, *, last_chance: bool = False) -> None:
+    def certify(self, deadline: float, *, last_chance: bool = False) -> None:
         """Turn the best estimate into a bound, if that is cheap, may end the solve, or cannot wait."""
         best = self._uncertified
         if best is None or best.estimated_bound <= self.lower_bound:
@@ -190,15 +196,16 @@ class Search:
         lowest = self._of_Z(best.spectrum.lowest)
         if best.dual.is_dense or last_chance:
             accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
-            self._accept(best.dual, best.dual.floor(self.rng, guess=lowest, accuracy=accuracy))
+            self._accept(best.dual, best.dual.floor(self.rng, guess=lowest, accuracy=accuracy, deadline=deadline))
         elif estimated_gap <= _WORTH_CERTIFYING * self.tol:
             room = _TEST_ROOM * (self.tol - estimated_gap) * gap_scale(self.program, self.objective)
-            self._test(best, best.dual.lowest_allowed(lowest, best.estimated_bound, best.estimated_bound - room))
+            floor = best.dual.lowest_allowed(lowest, best.estimated_bound, best.estimated_bound - room)
+            self._test(best, floor, deadline)
 
-    def _test(self, best: Assessment, floor: float) -> None:
+    def _test(self, best: Assessment, floor: float, deadline: float) -> None:
         """Accept a floor under Z's eigenvalues, or else lower the estimate to it and follow the refuting direction."""
         dual = best.dual
-        if (direction := refutation(dual.apply, dual.diagonal, floor, self.rng)) is None:
+        if (direction := refutation(dual.apply, dual.diagonal, floor, self.rng, deadline)) is None:
             self._accept(dual, floor)
             return
         spectrum = replace(best.spectrum, lowest=floor / self.program.regularization + 1)

@@ -1,6 +1,5 @@
 """The outer loop: minimise, update the multipliers, bound, adapt the rank."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -24,6 +23,7 @@ from hexmodel.solution import (
     warn_if_short,
     with_multipliers,
 )
+from scalable.clock import Clock
 from scalable.inner import InnerSolver
 from scalable.inner.bundle import Bundle
 from scalable.inner.quasi_newton import QuasiNewton
@@ -83,7 +83,7 @@ def solve(
     max_iter : int, default 20000
         A limit on its iterations, in all.
     time_limit : float, optional
-        Seconds, checked after each iteration. Repair and the final bound take a little longer.
+        Seconds, repair and the final bound included. A large problem that has no time for a bound reports 0.
     warm_start : Solution or ScoreModel, optional
         Where to begin. It needs the same features and labels; anything else may differ.
     callback : callable, optional
@@ -137,10 +137,9 @@ def solve_quietly(
     `is_provisional` is asked, with the objective, after each round that leaves a large problem roughly solved. A caller
     that would only go on to another solve from there answers true, and this one ends as INTERRUPTED.
     """
-    started = time.perf_counter()
+    clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit"))
     program = lean_program_of(problem)
     tol = as_number(tol, "tol")
-    deadline = np.inf if time_limit is None else started + as_number(time_limit, "time_limit")
     max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)
     if not isinstance(method, str) or method not in _METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
@@ -149,7 +148,7 @@ def solve_quietly(
         raise InputError(f"The {culprit} needs the rows in memory. Pass X.compute().")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-    loop = _Loop(started, as_count(max_iter, "max_iter"), deadline, callback, is_provisional)
+    loop = _Loop(clock, as_count(max_iter, "max_iter"), callback, is_provisional)
     model, multipliers = _resumed(problem, warm_start)
     rng = as_generator(random_state)
 
@@ -173,35 +172,51 @@ def solve_quietly(
 class _Loop:
     """The rounds of one solve, and all that may end them."""
 
-    started: float
+    clock: Clock
     max_iter: int
-    deadline: float
     callback: Callable[[Progress], bool | None] | None
     is_provisional: Callable[[float], bool]
 
     def run(self, search: Search, bar: tqdm) -> tuple[Status, list[Progress]]:
-        def after_step() -> bool:
-            bar.update()
-            return self._limit_reached(search) is not None
-
-        history = []
+        history: list[Progress] = []
+        self.clock.after_setting_up(is_strict=search.program.blocks.large)
         while True:
-            search.minimize(after_step)
-            assessment = search.assess()
+            if (assessment := self._round(search, bar)) is None:
+                history.append(self._progress(search, search.gap, search.model.rank))
+                return self._ended(search, Status.TIME_LIMIT, history)
             handed_on = _is_roughly_solved(search, assessment) and self.is_provisional(search.objective)
             if not handed_on:
-                search.certify()
-            history.append(now := self._progress(search, assessment))
+                search.certify(self.clock.deadline)
+            now = self._progress(search, search.gap_to(assessment.estimated_bound), assessment.spectrum.B.shape[1])
+            history.append(now)
             bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {search.tol:g}, rank {now.rank}")
             interrupted = self.callback is not None and bool(self.callback(replace(now, model=search.model)))
             if handed_on and not (interrupted or self._limit_reached(search)):
                 return Status.INTERRUPTED, history
             if status := self._stop_reason(search, assessment, history, interrupted):
-                break
+                return self._ended(search, status, history)
             search.adapt(assessment)
+
+    def _round(self, search: Search, bar: tqdm) -> Assessment | None:
+        """Minimise and assess, as far as the clock allows."""
+
+        def after_step() -> bool:
+            bar.update()
+            return self._limit_reached(search) is not None
+
+        if not self.clock.allows_steps:
+            return None
+        search.minimize(after_step)
+        if not self.clock.allows_assessment:
+            search.keep_if_best()
+            return None
+        with self.clock.assessing():
+            return search.assess()
+
+    def _ended(self, search: Search, status: Status, history: list[Progress]) -> tuple[Status, list[Progress]]:
         if status is not Status.OPTIMAL:
-            search.certify(last_chance=True)
-            history[-1] = self._progress(search, assessment)
+            search.certify(self.clock.deadline, last_chance=True)
+            history[-1] = replace(history[-1], seconds=self.clock.seconds, lower_bound=search.lower_bound)
         return status, history
 
     def _stop_reason(
@@ -219,17 +234,17 @@ class _Loop:
     def _limit_reached(self, search: Search) -> Status | None:
         if search.iterations >= self.max_iter:
             return Status.MAX_ITER
-        return Status.TIME_LIMIT if time.perf_counter() >= self.deadline else None
+        return Status.TIME_LIMIT if self.clock.is_up else None
 
-    def _progress(self, search: Search, assessment: Assessment) -> Progress:
+    def _progress(self, search: Search, estimated_gap: float, rank: int) -> Progress:
         return Progress(
             iteration=search.iterations,
-            seconds=time.perf_counter() - self.started,
+            seconds=self.clock.seconds,
             objective=search.objective,
             lower_bound=search.lower_bound,
-            estimated_gap=max(0.0, search.gap_to(assessment.estimated_bound)),
-            violation=assessment.violation,
-            rank=assessment.spectrum.B.shape[1],
+            estimated_gap=max(0.0, estimated_gap),
+            violation=search.violation,
+            rank=rank,
         )
 
 

@@ -108,7 +108,12 @@ class Trainer:
         """Solve to `tol`, or just far enough to judge the predictions. After a stop, only repair `start`."""
         if self.stopped:
             solution = low_rank.solve_quietly(
-                problem, tol=self.tol, random_state=self.seed, max_iter=1, warm_start=start
+                problem,
+                tol=self.tol,
+                random_state=self.seed,
+                max_iter=1,
+                time_limit=self._time_left(),
+                warm_start=start,
             )
             return replace(solution, status=self.stopped)
         if self.solver == "exact":
@@ -128,7 +133,7 @@ class Trainer:
                 progress=self.verbose,
                 is_provisional=is_provisional,
             )
-        if self._deadline is not None and time.perf_counter() >= self._deadline:
+        if solution.status is Status.TIME_LIMIT or (self._deadline and time.perf_counter() >= self._deadline):
             self.stopped = self.stopped or Status.TIME_LIMIT
         return solution
 

@@ -54,7 +54,9 @@ class DualPoint:
         of_constraints = scale * (self.z @ program.rows.h)
         return max(0.0, float(of_loss + of_constraints) * (1 - ROUNDING))
 
-    def floor(self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3) -> float:
+    def floor(
+        self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3, deadline: float = np.inf
+    ) -> float:
         """Return a number below Z's eigenvalues; see `probable_floor` for how sure that is when Z is large.
 
         A `guess` at the lowest one, and the relative `accuracy` wanted, affect only time and tightness.
@@ -63,7 +65,7 @@ class DualPoint:
             return dense_floor(self.matrix, self.program.regularization)
         at_optimum = -self.program.regularization
         start = at_optimum if guess is None else min(guess, at_optimum)
-        return probable_floor(self.apply, self.diagonal, start, accuracy, rng)
+        return probable_floor(self.apply, self.diagonal, start, accuracy, rng, deadline)
 
     def lowest_allowed(self, lowest: float, bound: float, wanted: float) -> float:
         """Return how far below `lowest`, which gives `bound`, Z's eigenvalues may be for a bound of at least `wanted`.

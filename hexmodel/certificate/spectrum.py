@@ -1,5 +1,6 @@
 """Lower bounds on the lowest eigenvalue of a symmetric matrix."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -41,24 +42,35 @@ def _graded_floor(Z: Floats, size: float) -> float:
 
 
 def probable_floor(
-    apply: Callable[[Floats], Floats], diagonal: Floats, start: float, accuracy: float, rng: np.random.Generator
+    apply: Callable[[Floats], Floats],
+    diagonal: Floats,
+    start: float,
+    accuracy: float,
+    rng: np.random.Generator,
+    deadline: float = np.inf,
 ) -> float:
-    """Return a number below every eigenvalue of Z, given only its products, or −∞ if none is found.
+    """Return a number below every eigenvalue of Z, given only its products, or −∞ if none is found in time.
 
     Floors are tested from just under `start` < 0 downwards. Whatever Z is, a wrong one passes its test with
     probability at most `FAILURE_PROBABILITY`, over the random vector that the test starts from.
     """
     for _ in range(_MAX_TESTS):
         floor = start * (1 + accuracy)
-        if (vector := refutation(apply, diagonal, floor, rng)) is None:
+        if (vector := refutation(apply, diagonal, floor, rng, deadline)) is None:
             return floor
+        if time.perf_counter() >= deadline:
+            break
         start = min(floor, float(np.vdot(vector, apply(vector))))
         accuracy = min(2 * accuracy, 1.0)
     return -np.inf
 
 
 def refutation(
-    apply: Callable[[Floats], Floats], diagonal: Floats, floor: float, rng: np.random.Generator
+    apply: Callable[[Floats], Floats],
+    diagonal: Floats,
+    floor: float,
+    rng: np.random.Generator,
+    deadline: float = np.inf,
 ) -> Floats | None:
     """Return None if Z − floor·I passes as positive definite, and otherwise the unit vector at which the test ended.
 
@@ -78,7 +90,7 @@ def refutation(
         vector = scale * direction
         image = apply(vector) - floor * vector
         curvature = np.vdot(vector, image)
-        if not curvature > 0:
+        if not curvature > 0 or time.perf_counter() >= deadline:
             break
         residual -= size / curvature * scale * image
         previous = size

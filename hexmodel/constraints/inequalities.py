@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -95,7 +96,8 @@ class ConstraintRows:
 
     def followed_by(self, others: "ConstraintRows") -> "ConstraintRows":
         """Return these rows and then more of the same family."""
-        return replace(self, **{name: np.append(getattr(self, name), getattr(others, name)) for name in _COLUMNS})
+        joined: dict[str, Any] = {name: np.append(getattr(self, name), getattr(others, name)) for name in _COLUMNS}
+        return replace(self, **joined)
 
     def named(self, name: str) -> Bools:
         """Mark the rows of the inequality with this name."""

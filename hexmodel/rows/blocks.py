@@ -15,6 +15,8 @@ from hexmodel.rows.threads import in_order
 
 #: A block holds about this many targets, which keeps its temporaries in cache.
 BLOCK_ENTRIES = 2**17
+#: Half this many rows are enough work for what a block returns of the labels, however many those are.
+_ROWS_FOR_LABELS = 512
 #: From this many targets and sparse features' entries in all, compiled loops repay the wait for them.
 COMPILED_FROM = 100_000
 #: The square of a smaller value could underflow.
@@ -171,7 +173,7 @@ def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_inte
     n_rows, n_labels = signs.shape
     wanted = signs.size // BLOCK_ENTRIES
     # Each block returns a gradient with a row for every feature and label, so wide data wants few blocks.
-    affordable = max(2, 2 * n_rows // (basis.shape[1] + 2 * n_labels))
+    affordable = max(2, 2 * n_rows // (basis.shape[1] + min(2 * n_labels, _ROWS_FOR_LABELS)))
     count = min(wanted, affordable, n_rows)
     count = max(1, count - count % 2)  # an even number shares out evenly over two threads
     edges = np.linspace(0, n_rows, count + 1).astype(int)

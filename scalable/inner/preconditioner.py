@@ -10,14 +10,13 @@ derivative of the loss in each score (9):
 docs/low-rank.md has the formulas in full.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from hexmodel.arrays import Floats, Ints, squared_norms, sums_by
+from hexmodel.arrays import Floats, Ints, Matrix, squared_norms, sums_by
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
 from hexmodel.rows.blocks import Block
@@ -27,6 +26,9 @@ from scalable.lagrangian import Balls, Lagrangian, unpack
 
 #: At most this many constraint rows are treated exactly.
 MAX_ACTIVE = 4000
+#: Rows whose labels both have this many, as in a large exclusive group, fill the factor in. It can afford so many.
+_CROWD = 4
+_MAX_CROWDED = 1000
 #: If the labels' blocks would have more entries than this, they share one shape and differ in size only.
 MAX_BLOCK_ENTRIES = 2**22
 #: A label's block leaves out the rows whose h is below this share of its largest.
@@ -82,11 +84,16 @@ class Preconditioner:
         for labels, g in (rows.i, rows.g_i), (rows.j, rows.g_j):
             ridges += 2 * sums_by(labels, z * np.maximum(rows.a + g, 0), n_labels)
         blocks = curvature.in_labels + mean_row
-        self._blocks = _SharedBlocks(blocks, in_bias, ridges) if shared else _OwnBlocks(blocks, ridges)
 
-        activity = np.maximum(z, lagrangian.z)
-        active = np.argsort(-activity, kind="stable")[: min(MAX_ACTIVE, np.count_nonzero(activity))]
-        self._add_penalty = _penalty_correction(rows[active], lagrangian.penalties[active], balls.centers, self._blocks)
+        exact, lumped = _active_rows(rows, np.maximum(z, lagrangian.z))
+        if len(lumped):  # each adds to its two labels' blocks, and what couples those is dropped
+            pieces, labels = _jacobian(rows[lumped], balls.centers)
+            entries = lagrangian.penalties[lumped].repeat(2), (labels, np.arange(len(labels)))
+            penalties = sparse.csr_array(entries, shape=(n_labels, len(labels)))
+            in_bias = in_bias + penalties @ pieces[:, -1] ** 2
+            blocks += 0 if shared else _moments_by_label(penalties, pieces)
+        self._blocks = _SharedBlocks(blocks, in_bias, ridges) if shared else _OwnBlocks(blocks, ridges)
+        self._add_penalty = _penalty_correction(rows[exact], lagrangian.penalties[exact], balls.centers, self._blocks)
 
     def __call__(self, gradient: Floats) -> Floats:
         in_B, in_bias = unpack(self._program, gradient)
@@ -132,20 +139,32 @@ class _SharedBlocks:
         return np.column_stack([centers, vectors[:, -1] / self._in_bias[labels] - centers @ self._mean])
 
 
+def _active_rows(rows: ConstraintRows, z: Floats) -> tuple[Ints, Ints]:
+    """Return the rows with a multiplier that can be treated exactly, and the others."""
+    active = np.argsort(-z, kind="stable")[: np.count_nonzero(z)]
+    ends = np.array([rows.i[active], rows.j[active]])
+    crowded = np.bincount(ends.ravel())[ends].min(axis=0) >= _CROWD
+    is_exact = ~crowded if crowded.sum() > _MAX_CROWDED else np.ones(len(active), dtype=bool)
+    is_exact &= np.cumsum(is_exact) <= MAX_ACTIVE
+    return active[is_exact], active[~is_exact]
+
+
+def _jacobian(rows: ConstraintRows, centers: Floats) -> tuple[Floats, Ints]:
+    """Return the two pieces of each row of J, its gradients in (ν_i, b_i) and in (ν_j, b_j), and their labels."""
+    of_D = rows.a[:, None] * (centers[rows.i] - centers[rows.j])
+    in_i = np.column_stack([2 * (rows.g_i[:, None] * centers[rows.i] + of_D), rows.g_i])
+    in_j = np.column_stack([2 * (rows.g_j[:, None] * centers[rows.j] - of_D), rows.g_j])
+    return np.hstack([in_i, in_j]).reshape(-1, centers.shape[1] + 1), np.column_stack([rows.i, rows.j]).ravel()
+
+
 def _penalty_correction(
     rows: ConstraintRows, penalties: Floats, centers: Floats, blocks: _OwnBlocks | _SharedBlocks
 ) -> Solve:
     """Return the map from H⁻¹g to (H + JᵀρJ)⁻¹g = H⁻¹g − H⁻¹Jᵀ(1/ρ + JH⁻¹Jᵀ)⁻¹JH⁻¹g: Woodbury's identity."""
     if not len(rows):
         return lambda step: step
-    # A row of J has two pieces: its gradients in (ν_i, b_i) and in (ν_j, b_j).
-    of_D = rows.a[:, None] * (centers[rows.i] - centers[rows.j])
-    in_i = np.column_stack([2 * (rows.g_i[:, None] * centers[rows.i] + of_D), rows.g_i])
-    in_j = np.column_stack([2 * (rows.g_j[:, None] * centers[rows.j] - of_D), rows.g_j])
-    width = centers.shape[1] + 1
-    pieces = np.hstack([in_i, in_j]).reshape(-1, width)
-    labels = np.column_stack([rows.i, rows.j]).ravel()
-
+    pieces, labels = _jacobian(rows, centers)
+    width = pieces.shape[1]
     columns = (labels[:, None] * width + np.arange(width)).ravel()
     starts = 2 * width * np.arange(len(rows) + 1)
     shape = len(rows), len(centers) * width
@@ -175,10 +194,16 @@ def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, sha
     moments = (f.T * block.weights) @ f
     if shared:
         return _Curvature(in_mu, moments, by_label, (f.T * by_row) @ f)
-    in_labels = np.empty((len(centers), f.shape[1], f.shape[1]))
-    for k, (start, stop) in enumerate(pairwise(h.indptr)):
-        own = h.data[start:stop]
-        significant = own > _SIGNIFICANT * own.max(initial=0)
-        part = f[h.indices[start:stop][significant]]
-        in_labels[k] = (part.T * own[significant]) @ part
-    return _Curvature(in_mu, moments, by_label, in_labels)
+    return _Curvature(in_mu, moments, by_label, _moments_by_label(h, f))
+
+
+def _moments_by_label(h: Matrix, f: Floats) -> Floats:
+    """Return Σ_n h_kn·f_n f_nᵀ for each row k of a CSR matrix."""
+    moments = np.zeros((h.shape[0], f.shape[1], f.shape[1]))
+    for k in np.flatnonzero(np.diff(h.indptr)):
+        entries = slice(h.indptr[k], h.indptr[k + 1])
+        own = h.data[entries]
+        significant = own > _SIGNIFICANT * own.max()
+        part = f[h.indices[entries][significant]]
+        moments[k] = (part.T * own[significant]) @ part
+    return moments
