@@ -9,6 +9,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ from joblib import parallel_config
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
 import hexembed
 from benchmarks import commands, networks, one_row, taxonomy
@@ -32,6 +34,7 @@ from hexembed import (
     FeatureEncoder,
     HexClassifier,
     LabelGraph,
+    PaperConstraints,
     Problem,
     TangentConstraints,
     read_dataset,
@@ -45,6 +48,9 @@ from hexmodel.problem import program_of
 from hexmodel.rows.threads import threads_over_blocks
 from scalable.start import first_lagrangian, first_point
 from validation import checker
+
+#: SCS is stopped after this long.
+SCS_SECONDS = 150
 
 
 def default_problem(X: Matrix, Y: Any, graph: LabelGraph) -> Problem:
@@ -84,10 +90,17 @@ def scs() -> Iterator[Figure]:
     """400 rows, 60 features, 39 labels in a tree, smooth hinge; gap 1e-3 against SCS at eps 1e-5"""
     graph = toy_graphs.tree(3, 3)
     X, Y = toy_graphs.sample_rows(graph, 400, 60, np.random.default_rng(0), noise=2)
-    problem = Problem(X, Y, graph, loss="smooth_hinge")
-    (ours,) = best_times(partial(certified, problem, 1e-3), repeats=5)
-    peer, _ = timed(partial(hexembed.exact.build(problem).problem.solve, solver="SCS", eps=1e-5))
-    yield ratio("SCS / ours, the paper's constraints", peer, ours, at_least=200)
+    for name, constraints, limit in (
+        ("the paper's", PaperConstraints(), 1000),
+        ("tangent", TangentConstraints(), -np.inf),
+    ):
+        problem = Problem(X, Y, graph, loss="smooth_hinge", constraints=constraints)
+        (ours,) = best_times(partial(certified, problem, 1e-3), repeats=20)
+        conic = hexembed.exact.build(problem).problem
+        with warnings.catch_warnings(action="ignore"):
+            peer, _ = timed(partial(conic.solve, solver="SCS", eps=1e-5, time_limit_secs=SCS_SECONDS))
+        figure = ratio(f"SCS / ours, {name} constraints", peer, ours, at_least=limit)
+        yield replace(figure, detail=f"{figure.detail}; SCS ended {conic.status}")
 
 
 def rcv1() -> Iterator[Figure]:
@@ -95,10 +108,14 @@ def rcv1() -> Iterator[Figure]:
     data = load("rcv1")
     peer = linear_svc(data.X, data.Y)
     (one,) = best_times(partial(certified, default_problem(data.X, data.Y, data.graph), 1e-2), repeats=3)
-    yield ratio("one solve / LinearSVC", one, peer, at_most=8)
+    yield ratio("one solve / LinearSVC", one, peer)
     classifier = HexClassifier(data.graph)
     (whole,) = best_times(partial(classifier.fit, data.X, data.Y), repeats=3)
-    yield ratio("default fit / LinearSVC", whole, peer, at_most=20)
+    yield ratio("default fit / LinearSVC", whole, peer, at_most=6)
+    solution = classifier.solution_
+    yield Figure("its objective / 2,871", solution.objective / 2871, str(solution), at_most=1.02)
+    (auto,) = best_times(partial(HexClassifier(data.graph, regularization="auto").fit, data.X, data.Y), repeats=2)
+    yield ratio("auto / LinearSVC", auto, peer, at_most=12)
     yield peak_memory(1)
     W = np.random.default_rng(0).normal(size=(data.X.shape[1], len(data.graph)))
     free = replace(default_problem(data.X, data.Y, data.graph), constraints=None)
@@ -114,12 +131,34 @@ def rcv1() -> Iterator[Figure]:
 
 
 def enron() -> Iterator[Figure]:
-    """the paper's constraints at regularization 1, gap 1e-3"""
+    """the paper's constraints at regularization 1"""
     data = load("enron")
     peer = linear_svc(data.X, data.Y)
-    for loss in "hinge", "smooth_hinge":
-        (ours,) = best_times(partial(certified, Problem(data.X, data.Y, data.graph, loss=loss), 1e-3), repeats=3)
-        yield ratio(f"{loss} / LinearSVC", ours, peer, at_most=60)
+    for loss, tol in ("hinge", 1e-6), ("hinge", 1e-3), ("smooth_hinge", 1e-3):
+        (ours,) = best_times(partial(certified, Problem(data.X, data.Y, data.graph, loss=loss), tol), repeats=2)
+        yield ratio(f"{loss}, gap {tol:g} / LinearSVC", ours, peer, at_most=20)
+
+
+def threads() -> Iterator[Figure]:
+    """a default fit on one thread against two; beside it, matrix products that share nothing"""
+
+    def on(n_threads: int, work: Callable[[], Any]) -> None:
+        with threadpool_limits(n_threads):
+            work()
+
+    def products(A: Matrix) -> None:
+        for _ in range(200):
+            A @ A
+
+    for name in "rcv1", "imclef07a":
+        data = load(name)
+        fit = partial(HexClassifier(data.graph).fit, data.X, data.Y)
+        one, two = best_times(partial(on, 1, fit), partial(on, 2, fit), repeats=2)
+        yield ratio(f"{name}: one thread / two", one, two, at_least=1.6)
+    matrices = np.ones((2, 300, 300))
+    with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+        one, two = best_times(*(lambda run=run: list(run(products, matrices)) for run in (map, pool.map)), repeats=3)
+    yield ratio("products: one thread / two", one, two)
 
 
 def amazon() -> Iterator[Figure]:
@@ -319,5 +358,5 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, amazon, gradient, growth, wide, tall, eisen_go, group, google, checking, start, cluster]
-ALL += networks.ALL + commands.ALL + one_row.ALL
+ALL = [scs, rcv1, enron, threads, amazon, gradient, growth, wide, tall, eisen_go, group, google]
+ALL += [checking, start, cluster, *networks.ALL, *commands.ALL, *one_row.ALL]

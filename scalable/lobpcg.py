@@ -40,7 +40,7 @@ def lowest_directions(
     start[:, :reused] = guesses[:, :reused] + _NOISE * start[:, :reused]
 
     jacobi = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
-    jacobi = (jacobi / jacobi.max()).astype(basis.dtype)
+    jacobi = jacobi.astype(basis.dtype)
     space = deflate(start)
     image = deflate(dual.apply(space))
     values, best = _ritz_pairs(space, image, count)

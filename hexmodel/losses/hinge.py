@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hexmodel.arrays import Floats
+from hexmodel.losses.hinge_step import stepped_duals, stepped_value
 from hexmodel.losses.labelwise import KinkedLoss
 from hexmodel.losses.row_loss import Smoothed, strictly_inside
 from hexmodel.rows.blocks import Block
@@ -26,19 +27,11 @@ class Hinge(KinkedLoss):
         return np.clip(last + step * m, 0, 1)
 
     def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
-        if not block.large:
-            return super().smoothed(block, scores, step)
-        from hexmodel.rows.compiled import hinge_duals
-
-        w, pairings, proximal_terms = hinge_duals(scores, block.signs, block.duals, step)
+        w, pairings, proximal_terms = stepped_duals(block, scores, block.duals, step)
         return Smoothed(pairings - proximal_terms, replace(block, duals=w), float(block.weights @ proximal_terms))
 
     def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
-        if not block.large:
-            return super().value_and_derivatives(block, scores, step)
-        from hexmodel.rows.compiled import hinge_slopes
-
-        return hinge_slopes(scores, block.signs, block.weights, block.duals, step), scores
+        return stepped_value(block, scores, block.duals, step)
 
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
         return step * strictly_inside(w)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hexmodel.arrays import Floats, squared_norms
+from hexmodel.losses.hinge_step import stepped_duals, stepped_value
 from hexmodel.losses.labelwise import LabelwiseLoss
 from hexmodel.losses.row_loss import Smoothed, strictly_inside
 from hexmodel.rows.blocks import Block
@@ -26,20 +27,11 @@ class SmoothHinge(LabelwiseLoss):
         return squared_norms(block.duals) / 2
 
     def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
-        if not block.large:
-            return super().smoothed(block, scores, step)
-        from hexmodel.rows.compiled import hinge_duals
-
-        w, pairings, conjugates = hinge_duals(scores, block.signs, None, 1.0)
+        w, pairings, conjugates = stepped_duals(block, scores, None, 1.0)
         return Smoothed(pairings - conjugates, replace(block, duals=w))
 
     def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
-        if not block.large:
-            return super().value_and_derivatives(block, scores, step)
-        from hexmodel.rows.compiled import hinge_slopes
-
-        # This loss is the hinge after a proximal step of 1 from w₀ = 0.
-        return hinge_slopes(scores, block.signs, block.weights, None, 1.0), scores
+        return stepped_value(block, scores, None, 1.0)
 
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
         return strictly_inside(w)

@@ -66,11 +66,13 @@ class Block:
 
     def nonzeros(self, E: Floats) -> Matrix:
         """Return a dense matrix of about this block's size in CSR form."""
-        if not self.large or E.size >= 2**30:
-            return sparse.csr_array(E)
-        from hexmodel.rows.products import compressed
+        if self.large and E.size < 2**30:
+            from hexmodel.rows.products import compressed
 
-        return compressed(E)
+            return compressed(E)
+        places = np.flatnonzero(E != 0)
+        starts = np.searchsorted(places, E.shape[1] * np.arange(len(E) + 1))
+        return sparse.csr_array((E.ravel()[places], places % E.shape[1], starts), shape=E.shape)
 
     def both_products(self, E: Floats, by_label: Floats, by_row: Floats) -> tuple[Floats, Floats]:
         """Return E @ by_label and Eᵀ @ by_row in the precision of `by_row`, skipping E's zeros if it has many."""

@@ -11,14 +11,9 @@ from hexmodel.rows.targets import Signs
 
 
 @compiled
-def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | None, sharpness: float) -> float:
-    """Return the smoothed hinge loss, and overwrite the scores with its gradient.
-
-    With the violation m = 1 − σs, an entry's loss is the maximum over the dual w in [0, 1] of
-    w·m − (w − last)² / (2·sharpness). The proximal step w = clip(last + sharpness·m, 0, 1) attains it, and the
-    gradient is −weight·σ·w. `last` is 0 if it is None.
-    """
-    proximal_weight = 0.5 / sharpness
+def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | None, step: float) -> float:
+    """`hexmodel.losses.hinge_step.stepped_value`. The scores become the derivatives."""
+    proximal_weight = 0.5 / step
     total = 0.0
     for i in range(len(scores)):
         row = scores[i]
@@ -28,7 +23,7 @@ def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | N
             sign = np.float64(signs[i, k])
             violation = sign * (sign - row[k])  # 1 − σs, or 0 where the label is unknown
             last_dual = 0.0 if last is None else last[i, k]
-            dual = min(max(last_dual + sharpness * violation, 0.0), 1.0)
+            dual = min(max(last_dual + step * violation, 0.0), 1.0)
             loss += dual * violation - proximal_weight * (dual - last_dual) ** 2
             row[k] = -weight * sign * dual
         total += weight * loss
@@ -36,8 +31,8 @@ def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | N
 
 
 @compiled
-def hinge_duals(scores: Floats, signs: Signs, last: Floats | None, sharpness: float) -> tuple[Floats, Floats, Floats]:
-    """Return the duals w of `hinge_slopes`, and each row's Σ w·m and Σ (w − last)² / (2·sharpness)."""
+def hinge_duals(scores: Floats, signs: Signs, last: Floats | None, step: float) -> tuple[Floats, Floats, Floats]:
+    """`hexmodel.losses.hinge_step.stepped_duals`."""
     duals = np.empty_like(scores)
     pairings = np.empty(len(scores))
     proximal_terms = np.empty(len(scores))
@@ -48,12 +43,12 @@ def hinge_duals(scores: Floats, signs: Signs, last: Floats | None, sharpness: fl
             sign = np.float64(signs[i, k])
             violation = sign * (sign - scores[i, k])
             last_dual = 0.0 if last is None else last[i, k]
-            dual = min(max(last_dual + sharpness * violation, 0.0), 1.0)
+            dual = min(max(last_dual + step * violation, 0.0), 1.0)
             pairing += dual * violation
             change += (dual - last_dual) ** 2
             duals[i, k] = dual
         pairings[i] = pairing
-        proximal_terms[i] = change / (2 * sharpness)
+        proximal_terms[i] = change / (2 * step)
     return duals, pairings, proximal_terms
 
 

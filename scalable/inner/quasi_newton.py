@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from hexmodel.arrays import Floats
+from hexmodel.program import Program
 from scalable.inner.lbfgs import Iterate, descend
 from scalable.lagrangian import Lagrangian
 
@@ -17,6 +18,8 @@ _CHECK_EVERY = 5
 _CONVERGED = 1e-6
 #: Single precision is given up once a step expects less than this share of the value.
 _SINGLE_RESOLVES = 1e-7
+#: It is not tried if λ or the weights are further than this factor from 1, since their products could leave its range.
+_SINGLE_RANGE = 1e12
 
 
 class QuasiNewton:
@@ -46,7 +49,7 @@ class QuasiNewton:
 
     def _descent(self, point: Floats, precondition: Callable[[Floats], Floats]) -> Iterator[Iterate]:
         """Descend in single precision while the problem is large and that gets anywhere, and then in double."""
-        if self.precision is np.float32 and self._lagrangian.program.blocks.large:
+        if self.precision is np.float32 and _suits_single(self._lagrangian.program):
             with np.errstate(all="ignore"):
                 iterates = descend(self._lagrangian, point.astype(np.float32), precondition, self._revised)
             while iterate := _next_in_single(iterates):
@@ -60,6 +63,11 @@ class QuasiNewton:
             return None
         self._lagrangian = self._lagrangian.with_working_set(point)
         return self._lagrangian
+
+
+def _suits_single(program: Program) -> bool:
+    sizes = program.regularization, program.mean_weight
+    return program.blocks.large and all(1 / _SINGLE_RANGE < size < _SINGLE_RANGE for size in sizes)
 
 
 def _next_in_single(iterates: Iterator[Iterate]) -> Iterate | None:

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from hexmodel.arrays import orthonormal
+from hexmodel.rows.products import both_products_if_sparse, compressed, times
+
+
+def mostly_zero(rng, shape, density):
+    return rng.normal(size=shape) * (rng.random(shape) < density)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float64, 1e-13), (np.float32, 1e-5)])
+def test_every_width_gives_scipys_product(dtype, atol):
+    rng = np.random.default_rng(0)
+    A = sparse.csr_array(mostly_zero(rng, (9, 12), 0.3) * (np.arange(9) % 4 > 0)[:, None])
+    for width in range(140):
+        M = rng.normal(size=(12, width)).astype(dtype)
+        product = times(A, M)
+        assert product.dtype == dtype
+        assert_allclose(product, A @ M, atol=atol)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 30), st.floats(0, 0.4))
+def test_skipping_zeros_changes_no_product(seed, n_rows, n_labels, density):
+    rng = np.random.default_rng(seed)
+    E = mostly_zero(rng, (n_rows, n_labels), density)
+    by_label, by_row = rng.normal(size=(n_labels, 5)), rng.normal(size=(n_rows, 5))
+    assert_array_equal(compressed(E).toarray(), E)
+    products = both_products_if_sparse(E, by_label, by_row)
+    assert (products is None) == (np.count_nonzero(E) > E.size // 6)
+    if products is not None:
+        assert_allclose(products[0], E @ by_label, atol=1e-12)
+        assert_allclose(products[1], E.T @ by_row, atol=1e-12)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(0, 6), st.integers(0, 3))
+def test_orthonormal_columns_span_dependent_and_unequal_ones(seed, rank, n_dependent):
+    rng = np.random.default_rng(seed)
+    M = rng.normal(size=(40, rank))
+    M = np.hstack([M, M @ rng.normal(size=(rank, n_dependent))]) * 10.0 ** rng.integers(-30, 30, rank + n_dependent)
+    Q = orthonormal(M)
+    assert_allclose(Q.T @ Q, np.eye(rank), atol=1e-12)
+    assert (np.linalg.norm(M - Q @ (Q.T @ M), axis=0) <= 1e-10 * np.linalg.norm(M, axis=0)).all()

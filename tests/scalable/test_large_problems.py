@@ -1,0 +1,90 @@
+"""What only large problems do: single precision, steps in a subspace, and a strict clock. Here small ones do it."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, scalable, verify
+from hexmodel.graph import toy_graphs
+from hexmodel.presolve import presolve
+from hexmodel.problem import program_of
+from scalable import subspace
+from scalable.search import Search
+from scalable.start import first_lagrangian, first_point
+
+GRAPH = toy_graphs.tree(2, 2)
+
+
+@pytest.fixture
+def as_large(monkeypatch):
+    def pose(problem):
+        monkeypatch.setattr("hexmodel.rows.blocks.COMPILED_FROM", 0)
+        return replace(problem)
+
+    return pose
+
+
+def wide_problem(loss="smooth_hinge", n_features=70, **options):
+    X, Y = toy_graphs.sample_rows(GRAPH, 60, n_features, np.random.default_rng(0), noise=2)
+    X /= np.sqrt(n_features)
+    return Problem(X, Y, GRAPH, loss=loss, constraints=TangentConstraints(), fit_intercept=True, **options)
+
+
+@pytest.mark.parametrize("loss", [pytest.param("hinge", marks=pytest.mark.slow), "smooth_hinge", "logistic"])
+def test_the_optimum_is_the_same_far_below_single_precision(loss, as_large):
+    problem = wide_problem(loss)
+    plain = scalable.solve(problem, tol=1e-7)
+    fast = scalable.solve(as_large(problem), tol=1e-7)
+    assert fast.objective == pytest.approx(plain.objective, rel=2e-7)
+    assert fast.lower_bound <= plain.objective
+    assert fast.model.U.dtype == np.float64
+
+
+@pytest.mark.parametrize("weight", [1e-45, 1e-11, 1e11, 1e45])
+def test_weights_at_the_ends_of_single_precision_change_nothing(weight, as_large, monkeypatch):
+    unit = scalable.solve(wide_problem())
+    monkeypatch.setattr("hexmodel.certificate.dual.DENSE_SIDE", 0)
+    scaled = scalable.solve(as_large(wide_problem(sample_weight=np.full(60, weight), regularization=weight)))
+    assert scaled.objective / weight == pytest.approx(unit.objective, rel=2e-3)
+
+
+def test_the_subspace_has_the_same_lagrangian(as_large):
+    rng = np.random.default_rng(1)
+    program = program_of(as_large(wide_problem("hinge")))
+    lagrangian = first_lagrangian(presolve(program), None)
+    point = first_point(program, None, 3, rng)
+    assert subspace.suits(program, point)
+    within = subspace.Subspace.at(lagrangian, point)
+    assert_allclose(within.lifted(within.point), point, atol=1e-12)
+    other = rng.normal(size=len(within.point))
+    assert within.lagrangian(other)[0] == pytest.approx(lagrangian(within.lifted(other))[0], rel=1e-12)
+
+
+def test_a_solve_with_no_time_for_a_bound_claims_none(as_large):
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        solution = scalable.solve(as_large(wide_problem()), time_limit=1e-9)
+    assert (solution.status, solution.lower_bound) == (Status.TIME_LIMIT, 0)
+    assert verify(solution.model, GRAPH)
+
+
+def test_time_is_set_aside_for_the_bound(as_large, monkeypatch):
+    """On a clock that only the steps and the assessments move."""
+    now = [0.0]
+
+    def taking(seconds, function):
+        def timed(*arguments):
+            now[0] += seconds
+            return function(*arguments)
+
+        return timed
+
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(Search, "assess", taking(20, Search.assess))
+    monkeypatch.setattr("scalable.inner.lbfgs._line_search", taking(1, scalable.inner.lbfgs._line_search))
+    with pytest.warns(ConvergenceWarning, match="time_limit"):
+        solution = scalable.solve(as_large(wide_problem()), tol=1e-9, time_limit=200)
+    assert 150 < now[0] <= 200
+    assert solution.gap < 0.5
