@@ -16,6 +16,9 @@ from threadpoolctl import ThreadpoolController
 
 #: How many blocks for each thread may be under way, or done and waiting for their turn.
 PENDING_PER_THREAD = 2
+#: A slice of work has at least this many numbers, or handing it to a thread would cost more than it saves.
+_SLICE_SIZE = 2**16
+_MOST_SLICES = 8
 
 
 class _Pool(NamedTuple):
@@ -84,3 +87,13 @@ def in_order(function: Callable[..., Any], items: Sequence[Any], arguments: tupl
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def over_slices(function: Callable[[slice], Any], length: int, size: int) -> Iterator[Any]:
+    """Yield `function` of consecutive slices of range(length), for work on about `size` numbers in all.
+
+    The slices do not depend on the threads, so neither does any rounding.
+    """
+    count = max(1, min(2 * (size // (2 * _SLICE_SIZE)), _MOST_SLICES, length))
+    edges = [length * k // count for k in range(count + 1)]
+    return in_order(function, list(map(slice, edges[:-1], edges[1:])), ())

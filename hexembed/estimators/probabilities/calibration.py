@@ -1,6 +1,7 @@
 """Fit the link from scores to log-odds."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize
@@ -11,6 +12,8 @@ from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.in_time import minimize_in_time, rows_in_time
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel, ball_scores
+from hexmodel.rows.blocks import add_up
+from hexmodel.rows.threads import over_slices, threads_over_blocks
 
 #: Log-odds per unit of score that suit a margin of 1. `fit_slope` is drawn towards it.
 MARGIN_SLOPE = 3.0
@@ -90,7 +93,8 @@ def fit_link(model: ScoreModel, rows: Rows, slope: float, deadline: Deadline, *,
     order = np.argsort(-(rows.signs > 0).sum(axis=0), kind="stable")
     for labels in deadline.during(map(np.sort, np.split(order, range(_LABELS_AT_ONCE, n_labels, _LABELS_AT_ONCE)))):
         scored = Rows(ball_scores(mu, model.centers[labels], model.gamma[labels]), rows.signs[:, labels], rows.weights)
-        coefficients[:, labels] = _regressions(scored, design, slope, deadline, hurry)
+        with threads_over_blocks():
+            coefficients[:, labels] = _regressions(scored, design, slope, deadline, hurry)
     tilt = coefficients[2:]
     return Link(slope + coefficients[0], coefficients[1] - mean @ tilt, tilt)
 
@@ -105,14 +109,18 @@ def _regressions(scored: Rows, design: Floats, slope: float, deadline: Deadline,
     rarer = np.minimum((weights * (signs > 0)).sum(axis=0), (weights * (signs < 0)).sum(axis=0))
     scale = 1 / np.sqrt(rarer / _ROWS_PER_CURVATURE + prior)
 
+    def of_rows(coefficients: Floats, rows: slice) -> tuple[float, Floats]:
+        margins = signs[rows] * ((slope + coefficients[0]) * scores[rows] + design[rows] @ coefficients[1:])
+        log_likelihood = np.minimum(margins, 0) - np.log1p(np.exp(-np.abs(margins)))  # log_expit, but vectorised
+        residuals = weights[rows] * signs[rows] * np.expm1(log_likelihood)  # weight · (probability − target)
+        gradient = np.vstack([np.einsum("ij,ij->j", residuals, scores[rows]), design[rows].T @ residuals])
+        return -float(np.vdot(weights[rows], log_likelihood)), gradient
+
     def negative_log_posterior(point: Floats) -> tuple[float, Floats]:
         coefficients = point.reshape(scale.shape) * scale
-        log_odds = (slope + coefficients[0]) * scores + design @ coefficients[1:]
-        log_likelihood = log_expit(signs * log_odds)
-        value = np.vdot(prior * coefficients, coefficients) / 2 - np.vdot(weights, log_likelihood)
-        residuals = weights * signs * np.expm1(log_likelihood)  # weight · (probability − target)
-        gradient = np.vstack([np.einsum("ij,ij->j", residuals, scores), design.T @ residuals]) + prior * coefficients
-        return value, (gradient * scale).ravel()
+        loss, gradient = add_up(over_slices(partial(of_rows, coefficients), len(scores), scores.size))
+        value = loss + np.vdot(prior * coefficients, coefficients) / 2
+        return value, ((gradient + prior * coefficients) * scale).ravel()
 
     lower = np.full(scale.shape, -np.inf)
     lower[0] = -_MAX_SLOPE_LOSS * slope / scale[0]
