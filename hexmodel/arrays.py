@@ -89,9 +89,9 @@ def as_matrix(values: Any, name: str, *, remedy: str = "Replace it with a finite
     if sparse.issparse(matrix):
         matrix = sparse.csr_array(matrix)
         data = as_floats(matrix.data, name)
-        # SciPy sorts rows in place when it sees fit, so new values must not share their indices with the old.
-        layout = matrix.indices, matrix.indptr
-        matrix = sparse.csr_array((data, *layout), shape=matrix.shape, copy=data is not matrix.data)
+        if data is not matrix.data:
+            # SciPy sorts rows in place when it sees fit, so new values must not share their indices with the old.
+            matrix = sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)
     if not np.isfinite(data).all():
         entries = sparse.coo_array(matrix)
         bad = np.argmin(np.isfinite(entries.data))
