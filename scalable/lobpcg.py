@@ -10,7 +10,9 @@ from hexmodel.certificate.dual import DualPoint
 
 #: The search ends when no eigenvalue of the lower half falls by this share of its distance from −λ in a step.
 _SETTLED = 0.03
-_FEWEST_STEPS = 3
+#: It takes at least this many steps from guesses, and from a random start.
+_WARM_STEPS = 6
+_COLD_STEPS = 10
 _MOST_STEPS = 30
 #: This many vectors always start at random, in case the guesses have missed a direction.
 _ALWAYS_RANDOM = 2
@@ -39,6 +41,11 @@ def lowest_directions(
     reused = min(count - _ALWAYS_RANDOM, guesses.shape[1])
     start[:, :reused] = guesses[:, :reused] + _NOISE * start[:, :reused]
 
+    # Z is zero on the labels and features that have no dual. Vectors would settle there, and look no further.
+    in_use = dual.apply(rng.standard_normal((program.side, 1))) != 0
+    if in_use.sum() >= basis.shape[1] + count:
+        start *= in_use
+
     jacobi = 1 / (np.maximum(dual.diagonal, 0) + program.regularization)[:, None]
     jacobi = jacobi.astype(basis.dtype)
     space = deflate(start)
@@ -59,7 +66,10 @@ def lowest_directions(
         values, best = _ritz_pairs(space, image, count)
         lower = slice(min(len(before), len(values), count // 2))
         sizes = np.maximum(np.abs(values[lower] + program.regularization), resolution * program.regularization)
-        if step >= _FEWEST_STEPS and (before[lower] - values[lower] <= _SETTLED * sizes).all():
+        if (
+            step >= (_WARM_STEPS if reused else _COLD_STEPS)
+            and (before[lower] - values[lower] <= _SETTLED * sizes).all()
+        ):
             break
     return space @ best
 
