@@ -3,6 +3,8 @@
 SciPy's warns whenever it stops early, and silencing that is not safe among threads.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from hexmodel.arrays import Floats, whitening
@@ -22,12 +24,28 @@ _NOISE = 1e-5
 
 
 def lowest_directions(
-    dual: DualPoint, basis: Floats, count: int, guesses: Floats, resolution: float, rng: np.random.Generator
+    dual: DualPoint,
+    basis: Floats,
+    count: int,
+    guesses: Floats,
+    resolution: float,
+    precision: type,
+    rng: np.random.Generator,
 ) -> Floats:
     """Return up to `count` vectors, about orthogonal to `basis`, on which Z is as low as a few steps can make it.
 
-    The steps are taken in the precision of `basis`. Eigenvalues of Z/λ + I within `resolution` of 0 matter little.
+    The steps are taken in `precision`, unless that overflows. Eigenvalues of Z/λ + I within `resolution` of 0 matter
+    little.
     """
+    if precision is np.float32:
+        with suppress(FloatingPointError), np.errstate(all="ignore"):
+            return _search(dual, basis.astype(np.float32), count, guesses, resolution, rng).astype(np.float64)
+    return _search(dual, basis, count, guesses, resolution, rng)
+
+
+def _search(
+    dual: DualPoint, basis: Floats, count: int, guesses: Floats, resolution: float, rng: np.random.Generator
+) -> Floats:
     program = dual.program
 
     def deflate(vectors: Floats) -> Floats:
@@ -76,6 +94,9 @@ def lowest_directions(
 
 def _ritz_pairs(space: Floats, image: Floats, count: int) -> tuple[Floats, Floats]:
     """Return the lowest Rayleigh quotients, and the combinations of the columns, dependent or not, that have them."""
-    whiten = whitening(space.T @ space)
-    values, vectors = np.linalg.eigh(whiten.T @ (space.T @ image) @ whiten)
+    gram, projected = space.T @ space, space.T @ image
+    if space.dtype == np.float32 and not np.isfinite([gram, projected]).all():
+        raise FloatingPointError
+    whiten = whitening(gram)
+    values, vectors = np.linalg.eigh(whiten.T @ projected @ whiten)
     return values[:count], (whiten @ vectors[:, :count]).astype(space.dtype)

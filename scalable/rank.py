@@ -83,7 +83,7 @@ def estimate_spectrum(
     if dual.is_dense or program.side - rank < _ROOM_TO_ITERATE * count:
         complement = np.linalg.qr(basis, mode="complete").Q[:, rank:]
     else:
-        found = lowest_directions(dual, basis.astype(precision), count, guesses, -inside, rng).astype(np.float64)
+        found = lowest_directions(dual, basis, count, guesses, -inside, precision, rng)
         complement = orthonormal(found - basis @ (basis.T @ found))
 
     # The Rayleigh–Ritz projection onto the two subspaces, block by block.

@@ -51,6 +51,14 @@ def test_weights_at_the_ends_of_single_precision_change_nothing(weight, as_large
     assert scaled.objective / weight == pytest.approx(unit.objective, rel=2e-3)
 
 
+def test_features_whose_squares_overflow_single_precision_give_a_model(as_large, monkeypatch):
+    monkeypatch.setattr("hexmodel.certificate.dual.DENSE_SIDE", 0)
+    problem = wide_problem()
+    with pytest.warns(ConvergenceWarning):
+        solution = scalable.solve(as_large(replace(problem, X=1e20 * problem.X)), max_iter=3)
+    assert verify(solution.model, GRAPH)
+
+
 def test_the_subspace_has_the_same_lagrangian(as_large):
     rng = np.random.default_rng(1)
     program = program_of(as_large(wide_problem("hinge")))

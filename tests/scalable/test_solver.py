@@ -64,7 +64,7 @@ def test_the_rank_grows_from_nothing_and_shrinks_from_too_much(problem):
 
 
 def test_a_direction_that_the_estimate_misses_is_found_by_the_certificate(problem, monkeypatch):
-    def only_the_guesses(dual, basis, count, guesses, resolution, rng):
+    def only_the_guesses(dual, basis, count, guesses, resolution, precision, rng):
         vectors = np.hstack([guesses, np.eye(len(basis))[:, :count]])[:, :count]
         return np.linalg.qr(vectors - basis @ (basis.T @ vectors))[0]
 
