@@ -2,9 +2,6 @@
 
 from typing import Any
 
-from hexembed.data.dataset import Dataset
-from hexembed.decisions.pipeline import encoded_by
-from hexembed.estimators.base import beliefs_of
 from hexembed.estimators.by_family.scorer import FamilyScorer
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
@@ -12,7 +9,6 @@ from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.neural.predictor import BallOutput, NeuralPredictor, balls_behind_network
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.io.records import as_record
-from hexembed.metrics import Report, evaluate
 from hexembed.saving import classifier_of, load, prove
 from hexmodel.balls.proof import Proof, empty_labels, empty_text, verdict_text
 from hexmodel.errors import InputError, counted, did_you_mean
@@ -81,20 +77,6 @@ def of_model(model: Any, proof: Proof | None = None) -> tuple[dict[str, str], di
     kept, n_decoded = _decoded(classifier)
     found["proof"] |= {"decoded": classifier.graph_.clauses, "n_decoded": n_decoded}
     return facts | verdict | ({"Decoder": kept} if n_decoded else {}), found
-
-
-def on_data(model: Any, data: Dataset, *, by_label: bool = False, **cutoffs: float | None) -> Report:
-    """Score the model's predictions beside the constant baseline."""
-    classifier = classifier_of(model)
-    beliefs = beliefs_of(classifier, encoded_by(model, data.X))
-    return evaluate(
-        data.Y,
-        beliefs.decide(**cutoffs),
-        classifier.graph_,
-        probabilities=beliefs.probabilities,
-        baseline=classifier.label_frequencies_,
-        by_label=by_label,
-    )
 
 
 def _of_proof(model: Any, proof: Proof | None) -> tuple[dict[str, str], dict[str, Any]]:

@@ -83,7 +83,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     _drop_other_methods_options(settings)
     if settings["method"] == "neural":
         import_module("hexembed.nn")  # without PyTorch, say so before any data is read
-    from hexembed.cli import model_summary, training
+    from hexembed.cli import model_summary, scoring, training
     from hexembed.cli.reading import Reading, as_read, sizes
     from hexembed.data.dataset import xml_beside
     from hexembed.io.output import check_writable
@@ -108,7 +108,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     text = listing({"Data": size, **read, **facts, "Saved": output or "no; add -o MODEL to keep the model"})
     found = {"data": counts, **found, "output": output, "test": None}
     if held is not None:
-        scores = model_summary.on_data(model, held)
+        scores = scoring.on_data(model, held)
         text += f"\n\nOn {test or 'the held-out rows'}:\n{scores}"
         found["test"] = scores.to_dict()
     return Report(text, found, Exit.INTERRUPTED if interrupted else training.exit_code(found))
