@@ -10,18 +10,36 @@ from hexembed.data.request import Kept, Unlabelled
 from hexembed.decisions.beliefs import Beliefs, Ranked
 from hexembed.decisions.features import Weighted
 from hexembed.decisions.pipeline import feature_names_of
-from hexembed.estimators.base import beliefs_of
+from hexembed.estimators.base import beliefs_of, check_rows
 from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.rows import take_rows
+from hexembed.io.chunks import Chunks
 from hexembed.saving import classifier_of
 from hexmodel.arrays import Floats, as_features
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, columns_of
 
 #: Rows times labels that are scored at once.
 BATCH = 2**20
 
 Record: TypeAlias = dict[str, Any]
+
+
+def checked(model: Any, chunks: Chunks[Unlabelled]) -> Chunks[Unlabelled]:
+    """Return chunks whose reading fails on a value that the model cannot take: a missing one, if it has no encoder."""
+
+    def read() -> Iterator[Unlabelled]:
+        n_done = 0
+        for chunk in chunks:
+            try:
+                check_rows(classifier_of(model), chunk.X)
+            except InputError as error:
+                raise error.counted_from(n_done) from None
+            n_done += chunk.X.shape[0]
+            yield chunk
+
+    return chunks if getattr(model, "steps", [])[:-1] else Chunks(read)
 
 
 def of_model(model: Any, chunks: Iterable[Unlabelled], wanted: Wanted, top_features: int | None) -> Iterator[Record]:

@@ -279,6 +279,12 @@ def beliefs_of(classifier: GraphClassifier, X: Any) -> Beliefs:
     )
 
 
+def check_rows(classifier: GraphClassifier, X: Any) -> None:
+    """Refuse, without scoring them, rows that a classifier of numbers could not score."""
+    if is_numeric(classifier.estimator_):
+        classifier._apply(lambda X, _: as_features(X), X)
+
+
 def _in_memory(classifier: GraphClassifier, X: Any) -> Beliefs:
     if is_dask(X):
         raise InputError("Lists of names are not made for a Dask array. Pass X.compute(), or use predict_proba.")

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,22 +32,39 @@ def warn_of_lookalike_categories(encoding: Encoding, X: Any) -> None:
                 break
 
 
-def warn_of_unknown_rows(encoding: Encoding, X: Any, encoded: Matrix) -> None:
-    """Point out rows that hold words or categories, and yet encode to nothing."""
-    if not encoding.terms:
-        return
-    # The encoder stores no zeros.
-    sizes = encoded.indptr[1:] - encoded.indptr[:-1] if sparse.issparse(encoded) else encoded.any(axis=1)
-    if not len(blank := np.flatnonzero(sizes == 0)):
-        return
-    rows = zip(*(strings_in(X.iloc[blank], column) for column in encoding.string_columns), strict=True)
-    if unknown := [text for cells in rows if (text := " ".join(cells).strip())]:
-        warnings.warn(
-            f"No word or category is known in {counted(len(unknown), 'row')} of {len(X):,}, such as "
-            f"{shown(unknown[0])}. All such rows get the same answer. Check the language and the columns, "
-            "or train on rows like them.",
-            stacklevel=level_of_caller(),
-        )
+@dataclass
+class UnknownRows:
+    """A count, over any number of batches, of the rows that hold words or categories and yet encode to nothing."""
+
+    encoding: Encoding
+    n_rows: int = 0
+    n_unknown: int = 0
+    example: str = ""
+
+    def add(self, X: Any, encoded: Matrix) -> Self:
+        """Count some more rows."""
+        self.n_rows += encoded.shape[0]
+        if not self.encoding.terms:
+            return self
+        # The encoder stores no zeros.
+        sizes = encoded.indptr[1:] - encoded.indptr[:-1] if sparse.issparse(encoded) else encoded.any(axis=1)
+        if not len(blank := np.flatnonzero(sizes == 0)):
+            return self
+        rows = zip(*(strings_in(X.iloc[blank], column) for column in self.encoding.string_columns), strict=True)
+        if unknown := [text for cells in rows if (text := " ".join(cells).strip())]:
+            self.n_unknown += len(unknown)
+            self.example = self.example or unknown[0]
+        return self
+
+    def warn(self) -> None:
+        """Point them out, if there are any."""
+        if self.n_unknown:
+            warnings.warn(
+                f"No word or category is known in {counted(self.n_unknown, 'row')} of {self.n_rows:,}, such as "
+                f"{shown(self.example)}. All such rows get the same answer. Check the language and the columns, "
+                "or train on rows like them.",
+                stacklevel=level_of_caller(),
+            )
 
 
 def warn_if_too_small(X: Any, signs: NDArray[Any], predict: Callable[[Any], NDArray[Any]]) -> None:

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hexembed.features.doubts import warn_of_lookalike_categories, warn_of_unknown_rows
+from hexembed.features.doubts import UnknownRows, warn_of_lookalike_categories
 from hexembed.features.embedding import Coordinate, Reader, embedding_names
 from hexembed.features.encoding import Encoding
 from hexembed.features.frames import dicts_as_frame, has_columns, is_frame
@@ -98,7 +98,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         if fit_params or _overrides(type(self), "fit", "transform"):
             return super().fit_transform(X, y, **fit_params)
         X, encoded = self._learn(X)
-        warn_of_unknown_rows(self._encoding, X, encoded)
+        UnknownRows(self._encoding).add(X, encoded).warn()
         return encoded
 
     def transform(self, X: Any) -> Matrix:
@@ -106,7 +106,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         encoding = encoding_of(self)
         X = self._checked(dicts_as_frame(X, self), reset=False)
         encoded = encoding.encode(X, reader_of(self))
-        warn_of_unknown_rows(encoding, X, encoded)
+        UnknownRows(encoding).add(X, encoded).warn()
         return encoded
 
     def embed_labels(self, labels: Iterable[Any] | Mapping[Any, str]) -> Any:

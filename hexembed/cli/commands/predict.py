@@ -46,4 +46,5 @@ def command(
         tell(f"Warning: {model_summary.caveat(model)}")
     with open_unlabelled(data, model, keep or (), input_format=input_format, header=not no_header) as chunks:
         records.warn_if_threshold_yields(wanted, classifier_of(model).graph_)
-        streams.answer(chunks, lambda rows: records.of_model(model, rows, wanted, top_features), target)
+        checked = records.checked(model, chunks)
+        streams.answer(checked, lambda rows: records.of_model(model, rows, wanted, top_features), target)

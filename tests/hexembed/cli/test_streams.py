@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hexembed import load
+from hexembed import HexClassifier, LabelGraph, load, save
 from hexembed.data.formats import recognition
+from hexembed.estimators.inputs import batches
 from hexembed.io import chunks, content, limits, source
 
 ALL_OPTIONS = "--keep id --probabilities --top-paths 2 --top-sets 2 --top-features 2 --back-off 0.6"
@@ -72,6 +73,32 @@ def test_a_fault_in_the_last_chunk_is_found_before_anything_is_written(run, monk
     assert "new.csv, line 12: 'dear'" in run("predict text.model new.csv -o out.csv", code=2).stderr
     assert Path("out.csv").read_text() == "older"
     assert run("predict text.model new.csv", code=2).stdout == ""
+
+
+def test_a_late_gap_that_a_model_with_no_encoder_refuses_has_its_row_and_leaves_no_output(run, monkeypatch):
+    monkeypatch.setattr(chunks, "ROWS", 2)
+    X = pd.DataFrame({"width": [0.0, 1.0], "height": [1.0, 0.0]})
+    save(HexClassifier(LabelGraph(["cat", "pet"])).fit(X, [[0, 1], [1, 0]]), "bare.model")
+    Path("new.csv").write_text("width,height\n" + "1,2\n" * 5 + "1,\n")
+    result = run("predict bare.model new.csv", code=2)
+    assert "Row 5, column 1 of X is NaN" in result.stderr
+    assert result.stdout == ""
+
+
+def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch):
+    Path("words.csv").write_text("review,label\n" + "puppy bone,dog\ncat litter,cat\n" * 5)
+    monkeypatch.setattr(batches, "ENTRIES", 1)
+    monkeypatch.setattr(batches, "FEWEST_ROWS", 4)
+    sizes = []
+    predict_proba = HexClassifier.predict_proba
+
+    def counting(classifier, X):
+        sizes.append(X.shape[0])
+        return predict_proba(classifier, X)
+
+    monkeypatch.setattr(HexClassifier, "predict_proba", counting)
+    run("fit words.csv --text review --regularization 1 --test words.csv")
+    assert set(sizes) == {4, 2}
 
 
 def test_a_streamed_file_has_no_limit_on_its_size_but_a_row_has(run, monkeypatch):
