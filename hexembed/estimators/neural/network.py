@@ -17,6 +17,8 @@ _WIDE_LENGTH = 8.0
 _LARGEST = 1e6
 #: A column is constant if it varies by less than this share of its size, since that is rounding.
 _CONSTANT_BELOW = 1e-12
+#: Among columns that share a scale, none's entries are on average more than this multiple of the median column's.
+_MOST_UNEQUAL = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,10 @@ class Scaling:
         # Working on values within ±1 keeps the squares from overflowing.
         peak = np.maximum(abs(X).max(axis=None if is_mostly_zero else 0), np.finfo(np.float64).tiny)
         X = X / peak
+        if is_mostly_zero:
+            shares = _shares_of_peak(X)
+            X.data /= shares[X.indices]
+            peak = peak * shares
         mean = X.mean(axis=0)
         if not is_mostly_zero:
             deviation = X.std(axis=0)
@@ -84,6 +90,14 @@ class Network:
         """Return the last hidden layers' activations, with shape (n_samples, width)."""
         scaled = self.scaling(X)
         return np.hstack([_through(layers, scaled) for layers in self.members])
+
+
+def _shares_of_peak(X: Matrix) -> Floats:
+    """What divides each column of CSR rows within ±1. It is alike for all but such as an income among indicators."""
+    sizes = abs(X).sum(axis=0) / np.maximum((X != 0).sum(axis=0), 1)
+    limit = _MOST_UNEQUAL * np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    shares = np.maximum(sizes, limit)
+    return shares / shares.max()
 
 
 def _through(layers: tuple[Dense, ...], values: Matrix) -> Floats:
