@@ -13,7 +13,7 @@ from hexmodel.crf import circuit_of
 from hexmodel.crf.prior import prior_scores
 from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph import LabelGraph, broken_rows, rules_of
 from hexmodel.rows.targets import as_signs
 
 
@@ -62,7 +62,10 @@ class CRFHead(Head):
         """
         if self.in_features is None:
             raise InputError("This head has no layer, and so no bias to set. Give it in_features.")
-        signs = as_signs(targets.cpu().numpy() if isinstance(targets, Tensor) else targets, self.graph.labels)
+        signs = as_signs(self._as_tensor(targets).detach().cpu().float().numpy(), self.graph.labels)
+        if not len(signs):
+            raise InputError("targets has no rows. Pass those of the training set.")
+        self._refuse(torch.from_numpy(broken_rows(self.graph, signs)), torch.from_numpy(signs.T))
         with torch.no_grad():
             self.linear.bias.copy_(torch.from_numpy(prior_scores(signs, self.summed)))
         return self

@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
 from hexembed.nn.rules import Legality
 from hexmodel.errors import InputError, LabelGraphError
 from hexmodel.graph import LabelGraph, broken_rule, rules_of
 from hexmodel.inference import map_inference
+from hexmodel.rows.targets import as_indicators, as_signs
 
 _REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "none": lambda losses: losses}
+_FOR_NAMES = "For lists of label names, pass graph.close(graph.encode(names))."
 
 
 class Head(nn.Module):
@@ -32,7 +35,7 @@ class Head(nn.Module):
         Parameters
         ----------
         scores : Tensor of shape (..., n_labels)
-        targets : Tensor or array of the same shape
+        targets : Tensor, array, sparse matrix or DataFrame of the same shape
             0 and 1, with every implied label set, and NaN for unknown.
         reduction : {"mean", "sum", "none"}
 
@@ -44,11 +47,11 @@ class Head(nn.Module):
         if reduction not in _REDUCTIONS:
             raise InputError(f"reduction must be 'mean', 'sum' or 'none'; got {reduction!r}.")
         by_label = self._by_label(scores)
-        targets = torch.as_tensor(targets, device=scores.device)
+        targets = self._as_tensor(targets).to(scores.device)
         if targets.shape != scores.shape:
             raise InputError(
                 f"targets must have the shape of the scores, {tuple(scores.shape)}; got {tuple(targets.shape)}. "
-                "For lists of label names, pass graph.close(graph.encode(names))."
+                f"{_FOR_NAMES}"
             )
         signs = 2 * self._by_label(targets).to(by_label.dtype) - 1
         has_unknown = targets.is_floating_point()
@@ -102,6 +105,18 @@ class Head(nn.Module):
                 "Pass what the head returns: scores = head(features)."
             )
         return widened(scores.reshape(-1, self.n_labels)).T.contiguous()
+
+    def _as_tensor(self, targets: Any) -> Tensor:
+        """Targets as a tensor. A DataFrame's columns are matched to the labels by name."""
+        if isinstance(targets, Tensor):
+            return targets
+        if hasattr(targets, "columns"):
+            targets = as_indicators(as_signs(targets, self.graph.labels, among_zeros=True))
+        try:
+            # A copy, since PyTorch takes no array that is read-only or reversed.
+            return torch.from_numpy(np.array(targets.toarray() if sparse.issparse(targets) else targets, np.float32))
+        except (TypeError, ValueError):
+            raise InputError(f"targets must be 0, 1 and NaN, with one column per label. {_FOR_NAMES}") from None
 
     def _check_targets(self, signs: Tensor) -> bool:
         """Refuse other values than 0, 1 and NaN, and rows that break a rule. Return whether any is unknown."""
