@@ -15,8 +15,11 @@ def notes(folder):
 
 
 @pytest.mark.text
-@pytest.mark.parametrize("method", ["--regularization 0.1", "--wrap svm", "--method crf", "--method inference"])
-def test_every_method_takes_a_text_model(run, method):
+@pytest.mark.parametrize(
+    "method", ["--regularization 0.1", "--wrap svm", "--method crf", "--method inference", "--method neural"]
+)
+def test_every_method_takes_a_text_model(run, monkeypatch, method):
+    monkeypatch.setattr("hexembed.estimators.neural.search._MOST_EPOCHS", 30)
     run(f"{FIT} {method} --text-model {MINILM}")
     predicted = run("predict my.model new.csv")
     assert predicted.stdout.split() == ["row,predicted", "1,pets", "2,food"]
