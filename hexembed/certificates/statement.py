@@ -6,6 +6,7 @@ import numpy as np
 
 from hexmodel.arrays import dense
 from hexmodel.constraints import PaperConstraints, TangentConstraints
+from hexmodel.constraints.tangent import beta_of_each
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import rules_of
 from hexmodel.margins import Margin, Margins, per_label
@@ -59,13 +60,13 @@ def statement_of(problem: Problem) -> dict[str, Any]:
 def _rules(problem: Problem) -> dict[str, Any]:
     rules = rules_of(problem.graph).sparsest
     return {
-        "constraints": _family(problem, n_rules=len(rules.implications) + len(rules.exclusions)),
+        "constraints": _family(problem),
         "implies": rules.implications.tolist(),
         "excludes": rules.exclusions.tolist(),
     }
 
 
-def _family(problem: Problem, n_rules: int) -> dict[str, Any] | None:
+def _family(problem: Problem) -> dict[str, Any] | None:
     family = problem.constraints
     if family is None:
         return None
@@ -74,7 +75,11 @@ def _family(problem: Problem, n_rules: int) -> dict[str, Any] | None:
     margin = _margin(family.margin, len(problem.graph))
     if isinstance(family, PaperConstraints):
         return {"family": "paper", "margin": margin, "alpha": family.alpha}
-    return {"family": "tangent", "margin": margin, "beta": np.broadcast_to(family.beta, n_rules).tolist()}
+    return {
+        "family": "tangent",
+        "margin": margin,
+        "beta": beta_of_each(family, rules_of(problem.graph).sparsest).tolist(),
+    }
 
 
 def _margin(margin: Margin, n_labels: int) -> float | dict[str, list[float]]:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from typing import Any
@@ -14,10 +15,9 @@ from hexembed.io.output import check_writable, replacing
 from hexembed.io.source import FilePath
 from hexmodel.arrays import Floats, Ints
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.record import Certificate
-from hexmodel.errors import InputError, ProblemTooLargeError, SolverError
-from hexmodel.graph.rivals import MAX_LISTED_PAIRS
-from hexmodel.problem import Problem, check_model, lean_program_of
+from hexmodel.certificate.record import Certificate, duals_of
+from hexmodel.errors import InputError, SolverError
+from hexmodel.problem import Problem, check_model, lean_program_of, program_of
 from hexmodel.solution import Solution, relative_gap
 from validation import checker
 
@@ -55,7 +55,7 @@ def write_certificate(problem: Problem, solution: Solution, path: FilePath) -> N
         If the bounds in the file are weaker than the solution's by more than 1e-6, relative to max(1, objective).
     """
     check_certifiable(problem)
-    _check_solution(problem, solution)
+    every_z = _checked_z(problem, solution)
     check_writable(path)
     statement = statement_of(problem)
     program = checker.Program(statement)
@@ -63,7 +63,7 @@ def write_certificate(problem: Problem, solution: Solution, path: FilePath) -> N
     B = rationals(_factor(solution.model))
     gamma = feasible_gamma(program, depths, B, solution.model.gamma)
     objective = program.objective(B, gamma)
-    w, z, bound = _exact_duals(program, depths, solution.certificate)
+    w, z, bound = _exact_duals(program, depths, replace(solution.certificate, z=every_z))
     contents = {
         "format": checker.FORMAT,
         "lower_bound": _decimal(bound, ROUND_FLOOR),
@@ -87,21 +87,19 @@ def write_certificate(problem: Problem, solution: Solution, path: FilePath) -> N
         )
 
 
-def _check_solution(problem: Problem, solution: Solution) -> None:
+def _checked_z(problem: Problem, solution: Solution) -> Floats:
+    """Return the dual of every constraint row, if the solution is of this problem."""
     if not isinstance(solution, Solution):
         raise InputError(f"Expected the Solution that a solver returned, got {type(solution).__name__}.")
     certificate = solution.certificate
     check_model(problem, solution.model)
     program = lean_program_of(problem)
-    if program.groups is not None:
-        raise ProblemTooLargeError(
-            f"A certificate file has a row for each pair, and the graph's groups hold over {MAX_LISTED_PAIRS:,}. "
-            "Read solution.certificate, or write the file for a problem with fewer labels."
-        )
-    sizes = len(certificate.w), len(certificate.z), len(_factor(solution.model)) - len(solution.model.U)
-    same_sizes = sizes == (program.n_rows, len(program.rows), program.side - program.basis.shape[1])
-    if not same_sizes or abs(relative_gap(solution.objective, problem.objective(solution.model))) > _CLOSE:
+    z = duals_of(certificate, program_of(problem).rows)
+    sizes = len(certificate.w), len(_factor(solution.model)) - len(solution.model.U)
+    fits = sizes == (program.n_rows, program.side - program.basis.shape[1]) and len(certificate.z) >= len(program.rows)
+    if z is None or not fits or abs(relative_gap(solution.objective, problem.objective(solution.model))) > _CLOSE:
         raise InputError("The solution is of another problem. Pass the problem that was solved, or solve this one.")
+    return z
 
 
 def _factor(model: ScoreModel) -> Floats:

@@ -43,6 +43,8 @@ class FitWarning(StoppedShortWarning, exceptions.ConvergenceWarning):
     """A fit stopped short. A filter for our ConvergenceWarning catches it, and so does one for scikit-learn's."""
 
     def outcome(self, tol: str) -> str:
+        if self.gap <= self.tol:
+            return f"Training stopped short ({self.status.value}) in a stage before or after the solve."
         return f"Training stopped short ({self.status.value}), at a gap of {self.gap:.1e} with {tol}."
 
 

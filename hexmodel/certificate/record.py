@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Floats, Ints, Matrix, dense, frozen
+from hexmodel.constraints import ConstraintRows
 from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.graph import LabelGraph, rules_of
@@ -136,3 +138,14 @@ class Certificate:
         table = Table([["rule", "inequality", "dual"], *rows], text_columns=2)
         n_hidden = len(named) - len(rows)
         return [table, f"and {counted(n_hidden, 'dual')} no larger: see by_rule"] if n_hidden else [table]
+
+
+def duals_of(certificate: Certificate, rows: ConstraintRows) -> Floats | None:
+    """Return z for these rows, with 0 for the pairs that the solver did not hold, or None if it held other rows."""
+    place_of = {key: place for place, key in enumerate(zip(rows.kind, rows.i, rows.j, strict=True))}
+    places = [place_of.get(key, -1) for key in zip(*certificate._rows, strict=True)]
+    if -1 in places:
+        return None
+    z = np.zeros(len(rows))
+    z[places] = certificate.z
+    return z

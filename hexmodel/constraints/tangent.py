@@ -60,7 +60,7 @@ class TangentConstraints(ConstraintFamily):
     def inequalities(self, graph: LabelGraph) -> Iterator[Inequality]:
         """Yield the plane of each implication, and that of each exclusion."""
         rules = rules_of(graph).sparsest
-        for_implications, for_exclusions = np.split(self._beta_of_each(rules), [len(rules.implications)])
+        for_implications, for_exclusions = np.split(beta_of_each(self, rules), [len(rules.implications)])
         margins = per_label(self.margin, rules.n_labels)
         yield _implication(for_implications, *margins.of_pairs("implies", rules.implications))
         yield _exclusion(for_exclusions, *margins.of_pairs("excludes", rules.exclusions))
@@ -72,16 +72,16 @@ class TangentConstraints(ConstraintFamily):
         return 1 + self.beta, 1 + 1 / self.beta
 
     def within_groups(self, graph: LabelGraph) -> ConstraintFamily | None:
-        if self._leaves_out_groups(rules_of(graph).sparsest):
+        if _leaves_out_groups(self, rules_of(graph).sparsest):
             return self._with_beta(1.0).within_groups(graph)
         return super().within_groups(graph)
 
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "TangentConstraints":
         """Move each plane towards where it is exact for `model`: β = √(D/a) in an implication, else √(b/a)."""
         rules = rules_of(graph).sparsest
-        if rules.rivals.are_too_many_to_list and (self.beta == 1 or self._leaves_out_groups(rules)):
+        if rules.rivals.are_too_many_to_list and (self.beta == 1 or _leaves_out_groups(self, rules)):
             rules = rules.outside_groups()
-        previous = self._beta_of_each(rules)
+        previous = beta_of_each(self, rules)
         i, j = np.vstack([rules.implications, rules.exclusions]).T
         is_implication = np.arange(len(i)) < len(rules.implications)
         widened = model.gamma + per_label(self.margin, rules.n_labels).false
@@ -98,24 +98,27 @@ class TangentConstraints(ConstraintFamily):
         object.__setattr__(moved, "beta", beta)
         return moved
 
-    def _leaves_out_groups(self, rules: Rules) -> bool:
-        n_others = len(rules.implications) + len(rules.rivals.pairs)
-        return isinstance(self.beta, tuple) and len(self.beta) == n_others and rules.rivals.are_too_many_to_list
 
-    def _beta_of_each(self, rules: Rules) -> Floats:
-        if self._leaves_out_groups(rules):
-            first, second = rules.rivals.group_of[rules.exclusions.T]
-            in_group = np.append(np.zeros(len(rules.implications), dtype=bool), (first == second) & (first != NO_GROUP))
-            beta = np.ones(len(in_group))
-            beta[~in_group] = self.beta
-            return beta
-        n_rules = len(rules.implications) + len(rules.exclusions)
-        if isinstance(self.beta, tuple) and len(self.beta) != n_rules:
-            raise InputError(
-                f"beta has {len(self.beta)} values, but graph.sparsest() has {n_rules} rules. "
-                "Give one value for each, implications first, or a single number."
-            )
-        return np.broadcast_to(self.beta, n_rules)
+def _leaves_out_groups(family: TangentConstraints, rules: Rules) -> bool:
+    n_others = len(rules.implications) + len(rules.rivals.pairs)
+    return isinstance(family.beta, tuple) and len(family.beta) == n_others and rules.rivals.are_too_many_to_list
+
+
+def beta_of_each(family: TangentConstraints, rules: Rules) -> Floats:
+    """Return the β of each implication, and then of each exclusion."""
+    if _leaves_out_groups(family, rules):
+        first, second = rules.rivals.group_of[rules.exclusions.T]
+        in_group = np.append(np.zeros(len(rules.implications), dtype=bool), (first == second) & (first != NO_GROUP))
+        beta = np.ones(len(in_group))
+        beta[~in_group] = family.beta
+        return beta
+    n_rules = len(rules.implications) + len(rules.exclusions)
+    if isinstance(family.beta, tuple) and len(family.beta) != n_rules:
+        raise InputError(
+            f"beta has {len(family.beta)} values, but graph.sparsest() has {n_rules} rules. "
+            "Give one value for each, implications first, or a single number."
+        )
+    return np.broadcast_to(family.beta, n_rules)
 
 
 def _implication(beta: Floats, delta_i: Floats, delta_j: Floats) -> Inequality:

@@ -14,7 +14,6 @@ from hexembed import (
     LabelGraph,
     PaperConstraints,
     Problem,
-    ProblemTooLargeError,
     TangentConstraints,
     scalable,
     tighten,
@@ -23,6 +22,7 @@ from hexembed import (
 )
 from hexmodel.balls.neighbours import nearest_pairs
 from hexmodel.problem import lean_program_of, program_of
+from validation import checker
 
 LEAVES = range(2, 42)
 GRAPH = LabelGraph(range(42), implies=[(k, 0) for k in LEAVES], excludes=[LEAVES, (0, 1)])
@@ -55,7 +55,7 @@ def test_the_tight_pairs_alone_give_the_optimum_of_all(constraints, n_used, unli
     assert program_of(listed).rows.residuals(solution.model.centers, solution.model.gamma).max() <= 0
 
 
-def test_tightening_leaves_the_groups_out_and_keeps_the_solution_feasible(unlisted, tmp_path):
+def test_tightening_leaves_the_groups_out_and_keeps_the_solution_feasible(unlisted):
     unlisted()
     problem = Problem(*rows(), GRAPH, loss="smooth_hinge")
     solution = scalable.solve(problem, tol=0.05)
@@ -64,8 +64,17 @@ def test_tightening_leaves_the_groups_out_and_keeps_the_solution_feasible(unlist
     assert len(program_of(tighter).rows) == 41 + 780
     assert program_of(tighter).rows.residuals(solution.model.centers, solution.model.gamma).max() <= 0
     assert scalable.solve(tighter, tol=0.05, warm_start=solution).objective < solution.objective
-    with pytest.raises(ProblemTooLargeError, match="a row for each pair"):
-        write_certificate(problem, solution, tmp_path / "certificate.json")
+
+
+@pytest.mark.slow
+def test_the_checker_proves_the_bound_under_every_pair(unlisted, tmp_path):
+    unlisted()
+    problem = Problem(*rows(), GRAPH, loss="smooth_hinge")
+    problem = tighten(problem, scalable.solve(problem, tol=0.05))
+    solution = scalable.solve(problem, tol=0.05)
+    write_certificate(problem, solution, tmp_path / "certificate.json")
+    lower, _ = checker.check((tmp_path / "certificate.json").read_text())
+    assert float(lower) == pytest.approx(solution.lower_bound, rel=1e-6)
 
 
 @pytest.mark.slow
