@@ -1,8 +1,8 @@
 """Both heads in a user's training loop."""
 
 import io
+import os
 import pickle
-import shutil
 
 import numpy as np
 import pytest
@@ -85,10 +85,9 @@ def test_no_tensor_is_left_on_another_device(kind, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_a_whole_step_compiles_to_one_graph(kind, backend):
-    if backend == "inductor" and not shutil.which("g++"):
-        pytest.skip("this backend needs a C++ compiler")
+def test_a_whole_step_compiles_to_one_graph(kind):
+    """HEXEMBED_TORCH_BACKEND=inductor generates the C++ too, which takes a minute for each head."""
+    backend = os.environ.get("HEXEMBED_TORCH_BACKEND", "aot_eager")
     model = network(kind)
     partly = Y.float().where(torch.rand(Y.shape) < 0.8, torch.nan)
 
