@@ -35,6 +35,7 @@ def command(path: str, margin: float | None, slack: bool) -> Report:
     from hexembed.cli import counterexamples, model_summary
     from hexembed.cli.reading import graph_counts
     from hexembed.estimators.fitted.balls import balls_of
+    from hexembed.estimators.neural.predictor import balls_behind_network
     from hexembed.saving import classifier_of, load_unproved
     from hexmodel.balls.proof import verify
     from hexmodel.errors import InputError
@@ -43,17 +44,17 @@ def command(path: str, margin: float | None, slack: bool) -> Report:
     model = load_unproved(path)
     graph = classifier_of(model).graph_
     balls = balls_of(classifier_of(model))
-    if balls is None and (margin is not None or slack):
+    score_model = balls_behind_network(classifier_of(model)) if balls is None else balls.model
+    if score_model is None and (margin is not None or slack):
         raise InputError(f"{path}: The model has no balls, and so no margin or slack. Leave out --margin and --slack.")
-    proof = (
-        None if balls is None else verify(balls.model, graph, margin=balls.method.margin if margin is None else margin)
-    )
+    own_margin = 0.0 if balls is None else balls.method.margin
+    proof = None if score_model is None else verify(score_model, graph, margin=own_margin if margin is None else margin)
     facts, found = model_summary.of_model(model, proof)
     parts = [(listing({"Graph": describe(graph), **facts}), dict.fromkeys(("witnesses", "unreached", "borderline")))]
     if balls is not None and proof is not None:
         parts.append(counterexamples.of_unproved(model, balls, proof))
-        if slack:
-            parts.append(_of_slack(proof.slack))
+    if slack and proof is not None:
+        parts.append(_of_slack(proof.slack))
     for _, details in parts:
         found["proof"] |= details
     code = Exit.DONE if found["proof"]["proved"] else Exit.CHECK_FAILED

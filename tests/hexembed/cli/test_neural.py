@@ -25,6 +25,9 @@ def test_every_command_takes_the_model_or_says_why_not(run, report, monkeypatch,
     assert "no gap is certified" in verified
     assert ("keeps 3 clauses" if has_balls else "keeps every rule, 10 in all") in verified
     assert ("proved: 7 rules" in verified) is has_balls
+    if has_balls:
+        assert len(report("verify m --slack")["proof"]["slack"]) == 7
+        run("verify m --margin 1e9", code=1)
     assert " > " in run("predict m shop.csv").stdout
     assert "Only a linear model" in run("explain m", code=2).stderr
     assert ("plot_balls" if has_balls else "no balls") in run("plot m", code=2).stderr
