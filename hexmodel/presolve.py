@@ -42,10 +42,13 @@ class Presolve:
 
     def finish(self, B: Floats, gamma: Floats) -> ScoreModel:
         """Turn a solver's iterate into a model that meets every constraint."""
+        return self.program.model(B, self.finished_gamma(B, gamma))
+
+    def finished_gamma(self, B: Floats, gamma: Floats) -> Floats:
+        """Return the γ of that model."""
         program = self.program
         _, centers = program.split(B)
-        gamma = repaired_gamma(program.rows, program.depths, centers, self.with_drifts(B, gamma), program.groups)
-        return program.model(B, gamma)
+        return repaired_gamma(program.rows, program.depths, centers, self.with_drifts(B, gamma), program.groups)
 
     def with_drifts(self, B: Floats, gamma: Floats) -> Floats:
         """Repair the rows that are left, and then give the labels that were set aside a γ that meets theirs."""

@@ -96,9 +96,11 @@ class Program:
     def objective(self, model: ScoreModel) -> float:
         """Return the weighted loss plus λ · tr θ."""
         U = self.factor(model)[: self.n_inputs]
-        bias = model.gamma - squared_norms(model.centers)
-        loss = self.blocks.sum(_block_loss, self.loss, U, model.centers, bias)
-        return float(loss + self.regularization * model.trace())
+        return self.loss_at(U, model.centers, model.gamma) + self.regularization * model.trace()
+
+    def loss_at(self, U: Floats, centers: Floats, gamma: Floats) -> float:
+        """Return the weighted loss, for a U in the program's basis."""
+        return float(self.blocks.sum(_block_loss, self.loss, U, centers, gamma - squared_norms(centers)))
 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 _FIRST_LENGTH = 20
 _LONG = 100
 _LONGEST = 400
+#: A large problem that carries on with multipliers has about its rank, and needs fewer of the costly assessments.
+RESUMED_LENGTH = 35
 #: A round that ends by itself within this many iterations had an easy minimisation.
 _EASY = 15
 #: The dual part dominates at the first of these multiples of the primal part, and overwhelms it at the second.

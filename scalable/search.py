@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -22,7 +23,7 @@ from scalable.inner.preconditioner import Preconditioner
 from scalable.inner.quasi_newton import QuasiNewton
 from scalable.lagrangian import Lagrangian, pack, unpack
 from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
-from scalable.schedule import Schedule
+from scalable.schedule import RESUMED_LENGTH, Schedule
 from scalable.start import first_directions, first_lagrangian, first_point
 
 #: After this many iterations a small problem goes on by Newton's method.
@@ -80,7 +81,7 @@ class Search:
         self.rng = rng
         self.reduced = presolve(program)
         self.gram = gram_of(program.blocks, program.n_inputs, program.n_rows, rng)
-        self.schedule = Schedule()
+        self.schedule = Schedule(RESUMED_LENGTH) if multipliers and program.blocks.large else Schedule()
         self.lagrangian = first_lagrangian(self.reduced, multipliers)
         self.point = first_point(program, model, max_rank, rng)
         self._takes_newton_steps = False
@@ -254,14 +255,17 @@ class Search:
         squared_lengths, rotation = np.linalg.eigh(B.T @ B)
         B = B @ rotation[:, ::-1]
 
-        def without_shortest(count: int) -> tuple[ScoreModel, float]:
-            kept = B[:, : B.shape[1] - count]
-            _, centers = program.split(kept)
+        def without_shortest(count: int) -> tuple[Callable[[], ScoreModel], float]:
+            """A model has a row for every feature, so it is made only if it is chosen."""
+            kept = np.ascontiguousarray(B[:, : B.shape[1] - count])
+            U, centers = program.split(kept)
             gamma = bias + squared_norms(centers)
             if self._takes_newton_steps:
-                return best_multiple(self.reduced, kept, gamma)
-            model = self.reduced.finish(kept, gamma)
-            return model, program.objective(model)
+                model, objective = best_multiple(self.reduced, kept, gamma)
+                return lambda: model, objective
+            gamma = self.reduced.finished_gamma(kept, gamma)
+            objective = program.loss_at(U, centers, gamma) + program.regularization * float(np.vdot(kept, kept))
+            return partial(program.model, kept, gamma), objective
 
         whole, objective = without_shortest(0)
         allowance = _TRIM_COST * self.tol * gap_scale(program, objective)
@@ -269,9 +273,9 @@ class Search:
         while spare:
             trimmed, trimmed_objective = without_shortest(spare)
             if trimmed_objective <= objective + allowance:
-                return trimmed, trimmed_objective
+                return trimmed(), trimmed_objective
             spare //= 2
-        return whole, objective
+        return whole(), objective
 
     def _of_Z(self, shifted: float) -> float:
         """Turn an eigenvalue of Z/λ + I into one of Z."""

@@ -37,8 +37,8 @@ _PROGRESS = 0.95
 #: Nothing but rounding is left of a gap this small.
 _SMALLEST_GAP = 10 * ROUNDING
 #: A provisional solve may end at this multiple of `tol`, up to this gap. The model is then far nearer than the bound.
-_ROUGH_MULTIPLE = 10
-_ROUGHEST_GAP = 0.1
+_ROUGH_MULTIPLE = 20
+_ROUGHEST_GAP = 0.2
 
 _METHODS: dict[str, Callable[[], InnerSolver]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
