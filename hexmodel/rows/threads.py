@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 #: How many blocks for each thread may be under way, or done and waiting for their turn.
 PENDING_PER_THREAD = 2
 #: A slice of work has at least this many numbers, or handing it to a thread would cost more than it saves.
-_SLICE_SIZE = 2**16
+_SLICE_SIZE = 100_000
 _MOST_SLICES = 8
 
 
@@ -78,6 +78,11 @@ def in_order(function: Callable[..., Any], items: Sequence[Any], arguments: tupl
     pool = _pool.get()
     if pool is None or len(items) == 1:
         yield from (function(item, *arguments) for item in items)
+        return
+    if len(items) <= pool.n_threads:  # this thread takes the first, which saves waking one and being woken
+        others = [pool.executor.submit(copy_context().run, function, item, *arguments) for item in items[1:]]
+        yield function(items[0], *arguments)
+        yield from (future.result() for future in others)
         return
     pending: deque[Future[Any]] = deque()
     for item in items:

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from hexmodel.arrays import Floats
-from hexmodel.rows.blocks import Block, Blocks
+from hexmodel.rows.blocks import Block, Blocks, add_up
+from hexmodel.rows.threads import over_slices
 
 Solve: TypeAlias = Callable[[Floats], Floats]
 
@@ -56,9 +57,16 @@ class Gram:
         rotation = rotation.astype(dtype)
 
         def solve(G: Floats) -> Floats:
-            result = basis @ (((basis.T @ G @ rotation) * correction) @ rotation.T)
-            if self.rest is not None:
-                result += G @ everywhere
+            projected = add_up(over_slices(lambda rows: basis[rows].T @ G[rows], len(G), G.size))
+            along = ((projected @ rotation) * correction) @ rotation.T
+            result = np.empty(G.shape, along.dtype)
+
+            def fill(rows: slice) -> None:
+                np.matmul(basis[rows], along, out=result[rows])
+                if self.rest is not None:
+                    result[rows] += G[rows] @ everywhere
+
+            list(over_slices(fill, len(G), G.size))
             return result
 
         return solve

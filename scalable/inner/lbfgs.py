@@ -11,6 +11,8 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from hexmodel.arrays import Floats
+from hexmodel.rows.blocks import add_up
+from hexmodel.rows.threads import over_slices
 
 Function: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
@@ -118,7 +120,8 @@ class _Memory:
             self.count += 1
         used = min(self.count, self.length)
         before = self.products.copy()
-        self.products[:used] = (self.pairs[: 2 * used] @ gradient).reshape(-1, 2)
+        parts = over_slices(lambda part: self.pairs[: 2 * used, part] @ gradient[part], len(gradient), gradient.size)
+        self.products[:used] = add_up(parts).reshape(-1, 2)
         if learn:
             with_s, with_y = (self.products - before).T
             self.sy[:, slot] = with_s
@@ -141,9 +144,14 @@ class _Memory:
         weights = np.empty((len(oldest_first), 2), dtype=self.pairs.dtype)
         weights[oldest_first, 0] = -dtrsv(R, R.diagonal() * p + scale * (yy @ p - with_y), trans=1)
         weights[oldest_first, 1] = scale * p
-        direction = weights.ravel() @ self.pairs[: weights.size]
-        direction -= scale * self.scaled
-        return direction, float(self.gradient @ direction)
+        direction = np.empty_like(self.scaled)
+
+        def fill(part: slice) -> float:
+            np.matmul(weights.ravel(), self.pairs[: weights.size, part], out=direction[part])
+            direction[part] -= scale * self.scaled[part]
+            return float(self.gradient[part] @ direction[part])
+
+        return direction, sum(over_slices(fill, len(direction), direction.size))
 
 
 class _Step(NamedTuple):
