@@ -52,7 +52,7 @@ class DualPoint:
         scale = program.regularization / max(program.regularization, -lowest)  # makes Z + λI ⪰ 0
         of_loss = self.blocks.sum(_block_dual_objective, program.loss, scale)
         of_constraints = scale * (self.z @ program.rows.h)
-        return max(0.0, float(of_loss + of_constraints) * (1 - ROUNDING))
+        return max(0.0, float(of_loss + of_constraints) * (1 - ROUNDING - program.loss.imbalance_allowance))
 
     def floor(
         self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3, deadline: float = np.inf

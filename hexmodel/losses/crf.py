@@ -45,6 +45,7 @@ class CRF(RowLoss):
     has_margin = False
     predicts_by_inference = True
     allows_presolve = False  # under a clause, a label that is never true competes with its siblings' scores
+    imbalance_allowance = 1e-10  # its linear program stops at `_BALANCED` of all the weight, which γ multiplies
 
     @classmethod
     def over(cls, graph: LabelGraph) -> Self:

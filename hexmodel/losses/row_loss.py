@@ -91,6 +91,8 @@ class RowLoss(ABC):
     allows_remote_rows = True
     #: Whether `smoothed` sees only a working set of the loss's pieces, which `with_working_set` extends.
     has_working_set = False
+    #: The share that is taken off a bound if `balance` is less exact than the rounding of a sum.
+    imbalance_allowance = 0.0
 
     @classmethod
     def over(cls, graph: LabelGraph) -> Self:

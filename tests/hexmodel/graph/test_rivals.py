@@ -197,7 +197,7 @@ def test_a_group_of_thousands_is_never_written_out(exactly_one):
 
 
 @pytest.mark.slow
-def test_a_classifier_is_wrapped_and_saved_under_a_group_with_too_many_pairs_to_solve_for(tmp_path):
+def test_a_classifier_is_wrapped_and_saved_under_a_group_with_too_many_pairs_to_write_out(tmp_path):
     graph = LabelGraph(range(3200), excludes=[range(3200)])
     y = 300 * (np.arange(40) % 4)
     X = np.eye(4)[np.arange(40) % 4]
@@ -205,8 +205,13 @@ def test_a_classifier_is_wrapped_and_saved_under_a_group_with_too_many_pairs_to_
     loaded = load(tmp_path / "model")
     assert loaded.predict_labels(X) == y[:, None].tolist()
     assert verify(loaded.model_, graph)
+
+    class RowForEachPair(PaperConstraints):
+        def separation(self):
+            return None
+
     with pytest.raises(LabelGraphError, match=r"5,118,400 pairs.*--method crf"):
-        HexClassifier(graph).fit(X, y)
+        HexClassifier(graph, constraints=RowForEachPair()).fit(X, y)
 
 
 def test_a_group_with_a_stray_exclusion_is_summed_over_as_a_group():
