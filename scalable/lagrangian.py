@@ -30,6 +30,22 @@ def unpack(program: Program, point: Floats) -> tuple[Floats, Floats]:
     return point[: -program.n_labels].reshape(program.side, -1), point[-program.n_labels :]
 
 
+def centered(program: Program, point: Floats) -> Floats:
+    """Return the point with the offset and all centres moved together, to where their mean is 0.
+
+    That changes no score and no constraint row, and makes tr θ least. A descent is slow to find it, since only λ pulls
+    that way, and meanwhile Z has a low eigenvalue that spoils the bound.
+    """
+    if not program.fit_intercept or program.label_features is not None:
+        return point
+    B, bias = unpack(program, point.copy())
+    centers = program.split(B)[1]
+    gamma = bias + squared_norms(centers)
+    offset_and_centers = B[program.n_inputs - 1 :]
+    offset_and_centers -= offset_and_centers.mean(axis=0)
+    return pack(B, gamma - squared_norms(centers))
+
+
 class Balls(NamedTuple):
     """A point as the loss sees it: U with the offset as its last row, the centres ν, and b."""
 

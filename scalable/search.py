@@ -21,7 +21,7 @@ from scalable.inner import InnerSolver, newton
 from scalable.inner.gram import Gram, gram_of
 from scalable.inner.preconditioner import Preconditioner
 from scalable.inner.quasi_newton import QuasiNewton
-from scalable.lagrangian import Lagrangian, pack, unpack
+from scalable.lagrangian import Lagrangian, centered, pack, unpack
 from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
 from scalable.schedule import RESUMED_LENGTH, Schedule
 from scalable.start import first_directions, first_lagrangian, first_point
@@ -148,7 +148,7 @@ class Search:
             self.iterations += 1
             if stopped := after_step():
                 break
-        return point.astype(np.float64, copy=False), stopped
+        return centered(lagrangian.program, point.astype(np.float64, copy=False)), stopped
 
     def keep_if_best(self) -> float:
         """Repair the current point, and return that model's objective."""

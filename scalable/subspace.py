@@ -8,7 +8,7 @@ Its steps need no product with X and no long vector, and its preconditioner has 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from hexmodel.arrays import Floats, orthonormal
 from hexmodel.program import Program
@@ -39,9 +39,11 @@ class Subspace:
         program = lagrangian.program
         B, bias = unpack(program, point)
         U, V = np.split(B, [program.n_inputs])
-        Q = orthonormal(U)
+        n_features = program.basis.shape[1]
+        of_features = orthonormal(U[:n_features])
+        Q = linalg.block_diag(of_features, np.eye(program.n_inputs - n_features))  # the offset stays free
         blocks = lagrangian.blocks.map(_block_within, Q)
-        within = replace(program, blocks=blocks, basis=sparse.eye_array(Q.shape[1]), fit_intercept=False)
+        within = replace(program, blocks=blocks, basis=sparse.eye_array(of_features.shape[1]))
         return cls(Q, replace(lagrangian, program=within, blocks=blocks), pack(np.vstack([Q.T @ U, V]), bias))
 
     def lifted(self, point: Floats) -> Floats:
