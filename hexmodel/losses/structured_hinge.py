@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import Bounds, LinearConstraint, milp
 
 from hexmodel.arrays import Floats, Matrix, sums_by
 from hexmodel.graph import LabelGraph
@@ -166,10 +166,13 @@ def _lowered_into_kernel(A: Matrix, amounts: Floats) -> Floats:
     for _ in range(_REFINEMENTS):
         residual = A @ amounts
         unit = np.abs(residual).max(initial=0)
-        if unit <= _BALANCED * (sizes @ amounts).max(initial=0):
+        rounding = _BALANCED * (sizes @ amounts).max(initial=0)
+        if unit <= rounding:
             return amounts
-        bounds = np.column_stack([np.zeros(len(amounts)), amounts / unit])
-        result = linprog(sizes.sum(axis=0), A_eq=A, b_eq=residual / unit, bounds=bounds, options={"presolve": False})
+        # Clauses make A's rows dependent. The residual's rounding is then outside its range, and needs this slack.
+        nearly = LinearConstraint(A, (residual - rounding / 4) / unit, (residual + rounding / 4) / unit)
+        bounds = Bounds(0, amounts / unit)
+        result = milp(sizes.sum(axis=0), bounds=bounds, constraints=nearly, options={"presolve": False})
         if not result.success:
             break
         amounts = np.clip(amounts - unit * result.x, 0, amounts)
