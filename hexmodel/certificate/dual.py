@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Floats, Matrix
+from hexmodel.arrays import Floats, Matrix, dense
 from hexmodel.certificate.spectrum import dense_floor, probable_floor
 from hexmodel.losses import RowLoss
 from hexmodel.program import Program
@@ -90,7 +90,11 @@ class DualPoint:
     @cached_property
     def matrix(self) -> Floats:
         """Z itself."""
-        Z = self.apply(np.eye(self.program.side))
+        onto_label_features = self.program.onto_label_features
+        top, across = self._derivatives.sum(_block_matrix)
+        across = onto_label_features(across)
+        bottom = onto_label_features(onto_label_features(self._laplacian.toarray() - np.diag(self._column_sums)).T)
+        Z = np.block([[top, across.T], [across, bottom]])
         return (Z + Z.T) / 2
 
     @cached_property
@@ -144,6 +148,11 @@ def _block_apply(block: Block, U: Floats, centers: Floats) -> tuple[Floats, Floa
     E, ET, row_sums = block.duals
     mu = block.embed(U)
     return block.gather(block.times(E, centers) - row_sums.astype(mu.dtype) * mu), block.times(ET, mu)
+
+
+def _block_matrix(block: Block) -> tuple[Floats, Floats]:
+    X = dense(block.X)
+    return -block.gather(block.duals.row_sums * X), block.times(block.duals.ET, X)
 
 
 def _block_diagonal(block: Block) -> Floats:

@@ -60,6 +60,7 @@ def test_z_is_the_coefficient_of_theta_in_the_lagrangian(problem, rng):
     linear += dual.z @ (rows.residuals(model.centers, model.gamma) - rows.h)
     assert np.vdot(dual.matrix, model.theta()) == pytest.approx(linear, abs=1e-8)
     assert_allclose(dual.diagonal, np.diag(dual.matrix), atol=1e-10)
+    assert_allclose(dual.apply(np.eye(program.side)), dual.matrix, atol=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(5))
