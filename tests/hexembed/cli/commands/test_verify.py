@@ -1,5 +1,6 @@
 """``hexembed verify``: margins, slack, empty balls, and what a witness is an input of."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from hexembed import FeatureEncoder, HexClassifier, load, load_animals, save
+from hexembed import FeatureEncoder, HexClassifier, LabelGraph, ScoreModel, load, load_animals, save
+from hexembed.estimators.training import Trainer
 
 DATA = load_animals(n_samples=48)
 TABLE = pd.DataFrame({"weight": 100 + 20 * DATA.X[:, 0], "legs": 4.0, "height": DATA.X[:, 1]})
@@ -87,9 +89,12 @@ def test_a_witness_that_may_not_reach_a_prediction_says_so(run, report, make, sp
     assert words in run("verify m", code=1).stdout
 
 
-def test_an_overlap_that_no_input_reaches_is_said_to_be_so(run, report):
-    model = HexClassifier(DATA.graph, constraints=None).fit(DATA.X[:, :1], DATA.Y)
-    save(model, "m")
+def test_an_overlap_that_no_input_reaches_is_said_to_be_so(run, report, monkeypatch):
+    off_the_line = ScoreModel([[1, 0]], [[-1, 2], [1, 2]], [4.9, 4.9], offset=[0, 0])
+    train = Trainer.train
+    monkeypatch.setattr(Trainer, "train", lambda *arguments: replace(train(*arguments), model=off_the_line))
+    graph = LabelGraph(["cat", "dog"], excludes=[["cat", "dog"]])
+    save(HexClassifier(graph, constraints=None).fit([[-1.0], [1.0]], np.eye(2)), "m")
     assert report("verify m", code=1)["proof"]["unreached"]
     assert "No input reaches the overlap" in run("verify m", code=1).stdout
 
