@@ -18,6 +18,8 @@ from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
 _FAR = 1e30
+#: The share of their last change by which multipliers are extrapolated.
+_MOMENTUM = 0.5
 
 
 def pack(B: Floats, bias: Floats) -> Floats:
@@ -81,6 +83,8 @@ class Lagrangian:
         The multipliers, and ρ.
     proximal_step : float
         The t that smooths a loss with kinks. It is to w₀ what ρ is to z.
+    earlier_z : ndarray of shape (n_rows,), optional
+        The z from which it was last `extrapolated`.
     """
 
     program: Program
@@ -90,6 +94,7 @@ class Lagrangian:
     z: Floats
     penalties: Floats
     proximal_step: float
+    earlier_z: Floats | None = None
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """Return the value, and the gradient in the precision of the point."""
@@ -167,6 +172,17 @@ class Lagrangian:
         blocks = self.blocks.map(_block_update, self.program.loss, self.balls(point), self.proximal_step)
         return replace(self, blocks=blocks, z=self.next_multipliers(point))
 
+    def extrapolated(self) -> "Lagrangian":
+        """Return the Lagrangian with z and w₀ moved on by a share of their change since the last such call.
+
+        At a kink they creep one way for many rounds. A smooth loss gains nothing, and w₀ cannot leave a working set.
+        """
+        loss = self.program.loss
+        if loss.smooth or loss.has_working_set:
+            return self
+        blocks = self.blocks.map(_block_extrapolated, loss.max_slope)
+        return replace(self, blocks=blocks, z=_beyond(self.z, self.earlier_z, np.inf), earlier_z=self.z)
+
 
 def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
     """Turn the loss's derivatives E in the scores (9) into those in U, in the centres and in b.
@@ -203,6 +219,15 @@ def _block_minorant(block: Block, loss: RowLoss, balls: Balls) -> float:
 
 def _block_update(block: Block, loss: RowLoss, balls: Balls, step: float) -> Block:
     return loss.smoothed(block, balls.scores(block), step).block
+
+
+def _block_extrapolated(block: Block, max_slope: float) -> Block:
+    duals = _beyond(block.duals, block.earlier_duals, max_slope)
+    return replace(block, duals=duals, earlier_duals=block.duals)
+
+
+def _beyond(now: Floats, earlier: Floats | None, highest: float) -> Floats:
+    return now if earlier is None else np.clip(now + _MOMENTUM * (now - earlier), 0, highest)
 
 
 def _block_proximal_term(block: Block, loss: RowLoss, balls: Balls, step: float) -> float:

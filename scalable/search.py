@@ -119,6 +119,8 @@ class Search:
             inner = self._newton
             eased = eased_regularization(self.program, self.objective, self.model.trace(), self.tol)
             lagrangian = replace(lagrangian, program=replace(self.program, regularization=eased))
+        elif isinstance(inner, QuasiNewton):
+            lagrangian = lagrangian.extrapolated()
         before = self.iterations
         self.point, stopped = self._descend(inner, lagrangian, self.point, self.gram, after_step)
         self._round_length = (self.iterations - before) // inner.stride

@@ -37,6 +37,8 @@ class Block:
     duals: Any = None
     #: What the duals are a combination of, if the loss keeps that.
     working_set: Any = None
+    #: The duals of the round before, if the solver extrapolates from them.
+    earlier_duals: Any = None
 
     def embed(self, U: Floats) -> Floats:
         """Return X @ U."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -24,6 +24,7 @@ from hexembed import (
 from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
+from scalable.lagrangian import centered, unpack
 from scalable.solver import solve_quietly
 from scalable.start import first_lagrangian
 from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, PETS, small_problem
@@ -46,6 +47,38 @@ def test_the_gradient_of_the_lagrangian(loss, constraints):
     lagrangian = lagrangian.updated(earlier).with_working_set(point)
     numeric = (lagrangian(point + 1e-6 * direction)[0] - lagrangian(point - 1e-6 * direction)[0]) / 2e-6
     assert lagrangian(point)[1] @ direction == pytest.approx(numeric, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_centering_keeps_scores_and_rows_and_no_other_shift_has_a_lower_trace(problem, seed):
+    program, rng = program_of(problem), np.random.default_rng(seed)
+    lagrangian = first_lagrangian(presolve(program), None)
+    before = 1 + rng.normal(size=program.side * 3 + 6)
+    after = centered(program, before)
+    (block,) = program.blocks.parts
+    assert_allclose(lagrangian.balls(after).scores(block), lagrangian.balls(before).scores(block), atol=1e-10)
+    assert_allclose(lagrangian.residuals(after), lagrangian.residuals(before), atol=1e-10)
+    B, _ = unpack(program, after)
+    moves = np.arange(program.side)[:, None] >= program.n_inputs - 1
+    assert all(np.sum((B + moves * shift) ** 2) > np.sum(B**2) for shift in 0.01 * rng.normal(size=(20, 3)))
+
+
+def test_even_a_solve_that_is_cut_short_is_centered(problem):
+    with pytest.warns(ConvergenceWarning):
+        model = scalable.solve(problem, max_iter=8).model
+    assert_allclose(model.offset + model.centers.sum(axis=0), 0, atol=1e-12)
+
+
+def test_the_multipliers_of_a_hinge_move_on_by_half_their_change_and_stay_valid(problem):
+    program = program_of(replace(problem, loss="hinge"))
+    points = 0.4 * np.random.default_rng(0).normal(size=(2, program.side * 3 + 6))
+    first = first_lagrangian(presolve(program), None).updated(points[0])
+    second = first.extrapolated().updated(points[1])
+    ahead = second.extrapolated()
+    assert_allclose(ahead.z, np.maximum(1.5 * second.z - 0.5 * first.z, 0))
+    w1, w2, w = (lagrangian.blocks.parts[0].duals for lagrangian in (first, second, ahead))
+    assert_allclose(w, np.clip(1.5 * w2 - 0.5 * w1, 0, 1), atol=1e-15)
+    assert (w != w2).any()
 
 
 def test_a_seed_repeats_exactly_and_another_reaches_the_same_optimum(problem):
@@ -227,7 +260,7 @@ def test_a_remembered_gram_matrix_changes_nothing(wide):
 
 def test_a_provisional_solve_skips_the_certificate_and_claims_none(wide):
     certified = scalable.solve(wide, tol=0.01)
-    provisional = solve_quietly(wide, tol=0.01, is_provisional=lambda objective: True)
+    provisional = solve_quietly(wide, tol=0.01 / 20, is_provisional=lambda objective: True)
     assert (provisional.status, provisional.lower_bound) == (Status.INTERRUPTED, 0)
     assert provisional.objective == pytest.approx(certified.objective, rel=0.01)
 
@@ -243,7 +276,7 @@ def test_a_provisional_solve_that_meets_a_limit_is_certified_after_all(wide, mon
         monkeypatch.setattr("scalable.solver._Loop._limit_reached", lambda *_: Status.TIME_LIMIT)
         return True
 
-    assert solve_quietly(wide, tol=0.01, is_provisional=time_runs_out).gap < 0.02
+    assert solve_quietly(wide, tol=0.01 / 20, is_provisional=time_runs_out).gap < 0.02
 
 
 @pytest.mark.parametrize("method", ["lbfgs", "bundle"])
