@@ -90,10 +90,11 @@ class DualPoint:
     @cached_property
     def matrix(self) -> Floats:
         """Z itself."""
-        onto_label_features = self.program.onto_label_features
+        psi = self.program.label_features
         top, across = self._derivatives.sum(_block_matrix)
-        across = onto_label_features(across)
-        bottom = onto_label_features(onto_label_features(self._laplacian.toarray() - np.diag(self._column_sums)).T)
+        across = self.program.onto_label_features(across)
+        of_labels = self._laplacian - sparse.diags_array(self._column_sums)  # Ψ may stand for very many labels
+        bottom = of_labels.toarray() if psi is None else psi.T @ (of_labels @ psi)
         Z = np.block([[top, across.T], [across, bottom]])
         return (Z + Z.T) / 2
 

@@ -58,4 +58,5 @@ class KinkedLoss(LabelwiseLoss):
 
 def clipped(block: Block, max_slope: float) -> Block:
     """Return the block with each dual between 0 and `max_slope`, and 0 for unknown targets."""
-    return replace(block, duals=np.where(block.signs == 0, 0, np.clip(block.duals, 0, max_slope)))
+    duals = np.where(block.signs == 0, 0, np.clip(block.duals, 0, max_slope))
+    return replace(block, duals=duals, earlier_duals=None)  # a bound may outlive the round, and has no use for those

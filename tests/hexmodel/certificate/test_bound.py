@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 from functools import cache
 
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from hexembed import ScoreModel, exact
+from hexembed import LabelGraph, Problem, ScoreModel, exact
 from hexmodel.certificate.dual import balance
 from hexmodel.certificate.spectrum import dense_floor, probable_floor, refutation
 from hexmodel.problem import program_of
@@ -61,6 +62,27 @@ def test_z_is_the_coefficient_of_theta_in_the_lagrangian(problem, rng):
     assert np.vdot(dual.matrix, model.theta()) == pytest.approx(linear, abs=1e-8)
     assert_allclose(dual.diagonal, np.diag(dual.matrix), atol=1e-10)
     assert_allclose(dual.apply(np.eye(program.side)), dual.matrix, atol=1e-10)
+
+
+def test_a_z_of_few_label_features_needs_no_table_of_all_pairs_of_labels():
+    rng, n_labels = np.random.default_rng(0), 2000
+    X, Y, psi = rng.normal(size=(4, 2)), rng.random((4, n_labels)) < 0.5, rng.normal(size=(n_labels, 3))
+    dual = wild_duals(Problem(X, Y, LabelGraph(range(n_labels)), label_features=psi), rng)
+    tracemalloc.start()
+    try:
+        assert dual.matrix.shape == (5, 5)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < n_labels**2
+
+
+def test_a_dual_point_does_not_keep_the_duals_of_an_earlier_round():
+    program = program_of(example("hinge", "tangent"))
+    w = np.full((15, 6), 0.5)
+    blocks = program.blocks.map(lambda block: replace(block, duals=w, earlier_duals=w / 2))
+    (block,) = balance(program, blocks, np.zeros(len(program.rows))).blocks.parts
+    assert block.earlier_duals is None
 
 
 @pytest.mark.parametrize("seed", range(5))
