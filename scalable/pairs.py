@@ -13,6 +13,8 @@ from scalable.lagrangian import unpack
 
 #: Beside the pairs that have a multiplier, each label keeps this many of its tightest.
 _PER_LABEL = 8
+#: Of the last round's pairs the tightest stay too, this many for each label. Balls would drift back into one that went.
+_KEPT_PER_LABEL = 32
 
 
 def with_earlier_pairs(program: Program, earlier: Multipliers | None) -> Program:
@@ -31,8 +33,12 @@ def renewed(reduced: Presolve, point: Floats, z: Floats) -> tuple[Program, Float
     gamma = bias + squared_norms(centers)
     gamma = np.where(reduced.drift, reduced.with_drifts(B, gamma), gamma)
     of_others, of_pairs = np.split(z, [len(z) - len(program.pairs)])
-    active = _codes(program.pairs[of_pairs > 0], program.n_labels)
-    codes = np.union1d(active, _codes(program.groups.tightest(centers, gamma, _PER_LABEL), program.n_labels))
+    held = _codes(program.pairs, program.n_labels)
+    active = held[of_pairs > 0]
+    residuals = program.rows.residuals(centers, gamma)[len(of_others) :]
+    nearly_tight = held[np.argsort(-residuals, kind="stable")[: _KEPT_PER_LABEL * program.n_labels]]
+    tightest = _codes(program.groups.tightest(centers, gamma, _PER_LABEL), program.n_labels)
+    codes = np.unique(np.concatenate([active, nearly_tight, tightest]))
     kept = np.zeros(len(codes))
     kept[np.searchsorted(codes, active)] = of_pairs[of_pairs > 0]
     return program.with_pairs(np.column_stack(np.divmod(codes, program.n_labels))), np.concatenate([of_others, kept])

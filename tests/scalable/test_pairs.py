@@ -30,6 +30,7 @@ GRAPH = LabelGraph(range(42), implies=[(k, 0) for k in LEAVES], excludes=[LEAVES
 
 @pytest.fixture
 def unlisted(monkeypatch):
+    monkeypatch.setattr("scalable.pairs._KEPT_PER_LABEL", 4)  # the default is more than these 40 leaves have
     return lambda: monkeypatch.setattr("hexmodel.graph.rivals.MAX_LISTED_PAIRS", 100)
 
 
@@ -53,6 +54,18 @@ def test_the_tight_pairs_alone_give_the_optimum_of_all(constraints, n_used, unli
     assert truth.lower_bound <= solution.objective
     assert len(solution.certificate.z) < len(truth.certificate.z) * 2 / 3
     assert program_of(listed).rows.residuals(solution.model.centers, solution.model.gamma).max() <= 0
+
+
+@pytest.mark.slow
+def test_pairs_that_come_and_go_do_not_keep_the_hinge_from_its_optimum():
+    n_labels = 460
+    y = np.arange(2 * n_labels) % n_labels
+    X = np.random.default_rng(0).normal(size=(n_labels, 30))[y]
+    graph = LabelGraph(range(n_labels), excludes=[range(n_labels)])
+    options = {"constraints": TangentConstraints(), "regularization": 0.05, "fit_intercept": True}
+    solution = scalable.solve(Problem(X, np.eye(n_labels)[y], graph, loss="hinge", **options), tol=0.01, max_iter=3000)
+    assert solution.gap <= 0.01
+    assert len(solution.certificate.z) < len(graph.excludes) / 4
 
 
 def test_tightening_leaves_the_groups_out_and_keeps_the_solution_feasible(unlisted):

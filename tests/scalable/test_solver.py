@@ -265,6 +265,14 @@ def test_a_provisional_solve_skips_the_certificate_and_claims_none(wide):
     assert provisional.objective == pytest.approx(certified.objective, rel=0.01)
 
 
+def test_a_provisional_solve_is_handed_on_with_the_model_nearer_than_the_bound(wide):
+    optimum = scalable.solve(wide).objective
+    provisional = solve_quietly(wide, tol=0.01, is_provisional=lambda objective: True)
+    estimated_gap = provisional.history[-1].estimated_gap
+    assert 0.01 < estimated_gap <= 0.2
+    assert 1 - optimum / provisional.objective < estimated_gap / 2
+
+
 def test_a_warning_that_is_raised_in_a_worker_can_be_sent_back(problem):
     with pytest.warns(ConvergenceWarning) as caught:
         scalable.solve(problem, max_iter=1)
