@@ -70,19 +70,19 @@ def test_pairs_that_come_and_go_do_not_keep_the_hinge_from_its_optimum():
 
 def test_tightening_leaves_the_groups_out_and_keeps_the_solution_feasible(unlisted):
     unlisted()
-    problem = Problem(*rows(), GRAPH, loss="smooth_hinge")
+    problem = Problem(*rows(), GRAPH, loss="smooth_hinge", regularization=0.1)
     solution = scalable.solve(problem, tol=0.05)
     tighter = pickle.loads(pickle.dumps(tighten(problem, solution)))
     assert len(tighter.constraints.beta) == len(lean_program_of(tighter).rows) == 41
     assert len(program_of(tighter).rows) == 41 + 780
     assert program_of(tighter).rows.residuals(solution.model.centers, solution.model.gamma).max() <= 0
-    assert scalable.solve(tighter, tol=0.05, warm_start=solution).objective < solution.objective
+    assert scalable.solve(tighter, tol=0.01, warm_start=solution).objective < solution.objective
 
 
 @pytest.mark.slow
 def test_the_checker_proves_the_bound_under_every_pair(unlisted, tmp_path):
     unlisted()
-    problem = Problem(*rows(), GRAPH, loss="smooth_hinge")
+    problem = Problem(*rows(), GRAPH, loss="smooth_hinge", regularization=0.1)
     problem = tighten(problem, scalable.solve(problem, tol=0.05))
     solution = scalable.solve(problem, tol=0.05)
     write_certificate(problem, solution, tmp_path / "certificate.json")
