@@ -172,6 +172,10 @@ class Lagrangian:
         blocks = self.blocks.map(_block_update, self.program.loss, self.balls(point), self.proximal_step)
         return replace(self, blocks=blocks, z=self.next_multipliers(point))
 
+    def stiffened(self, factor: float) -> "Lagrangian":
+        """Return the Lagrangian with ρ and t multiplied by a factor."""
+        return replace(self, penalties=factor * self.penalties, proximal_step=factor * self.proximal_step)
+
     def extrapolated(self) -> "Lagrangian":
         """Return the Lagrangian with z and w₀ moved on by a share of their change since the last such call.
 

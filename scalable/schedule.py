@@ -13,7 +13,9 @@ _FIRST_LENGTH = 20
 _LONG = 100
 _LONGEST = 400
 #: A large problem that carries on with multipliers has about its rank, and needs fewer of the costly assessments.
-RESUMED_LENGTH = 35
+_RESUMED_LENGTH = 35
+#: It is also near enough for higher penalties, under which its multipliers catch up in fewer rounds.
+_RESUMED_LEVEL = 4.0
 #: A round that ends by itself within this many iterations had an easy minimisation.
 _EASY = 15
 #: The dual part dominates at the first of these multiples of the primal part, and overwhelms it at the second.
@@ -51,6 +53,11 @@ class Schedule:
     accuracy: float = _LOOSEST_ACCURACY
     level: float = 1.0
     unit: float = 1.0
+
+    @classmethod
+    def resumed(cls) -> "Schedule":
+        """Return the first settings of a large problem that carries on from a solution."""
+        return cls(length=_RESUMED_LENGTH, level=_RESUMED_LEVEL)
 
     def adapt(self, primal: float, dual: float, iterations: int) -> float:
         """Learn from a round's two parts of the gap. Return the factor by which to change the penalties."""

@@ -23,7 +23,7 @@ from scalable.inner.preconditioner import Preconditioner
 from scalable.inner.quasi_newton import QuasiNewton
 from scalable.lagrangian import Lagrangian, centered, pack, unpack
 from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
-from scalable.schedule import RESUMED_LENGTH, Schedule
+from scalable.schedule import Schedule
 from scalable.start import first_directions, first_lagrangian, first_point
 
 #: After this many iterations a small problem goes on by Newton's method.
@@ -81,8 +81,8 @@ class Search:
         self.rng = rng
         self.reduced = presolve(program)
         self.gram = gram_of(program.blocks, program.n_inputs, program.n_rows, rng)
-        self.schedule = Schedule(RESUMED_LENGTH) if multipliers and program.blocks.large else Schedule()
-        self.lagrangian = first_lagrangian(self.reduced, multipliers)
+        self.schedule = Schedule.resumed() if multipliers and program.blocks.large else Schedule()
+        self.lagrangian = first_lagrangian(self.reduced, multipliers).stiffened(self.schedule.level)
         self.point = first_point(program, model, max_rank, rng)
         self._takes_newton_steps = False
         self.model, self.objective = self._repaired()
@@ -137,7 +137,7 @@ class Search:
         last = self.lagrangian
         first = first_lagrangian(self.reduced, Multipliers(z, ()))
         level = last.proximal_step  # it began at 1, and has changed with the penalties
-        self.lagrangian = replace(first, blocks=last.blocks, penalties=level * first.penalties, proximal_step=level)
+        self.lagrangian = replace(first, blocks=last.blocks).stiffened(level)
 
     def _descend(
         self, inner: InnerSolver, lagrangian: Lagrangian, start: Floats, gram: Gram, after_step: Callable[[], bool]
@@ -235,9 +235,7 @@ class Search:
                 factor *= self.schedule.follow(self.objective / (self.program.mean_weight * self.program.n_rows))
             else:
                 factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
-            self.lagrangian = replace(
-                lagrangian, penalties=factor * lagrangian.penalties, proximal_step=factor * lagrangian.proximal_step
-            )
+            self.lagrangian = lagrangian.stiffened(factor)
 
     def is_rank_bound(self, assessment: Assessment, stalled: bool) -> bool:
         """Whether the problem is solved at the highest rank allowed, and a higher one would do better."""
