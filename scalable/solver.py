@@ -131,11 +131,13 @@ def solve_quietly(
     callback: Callable[[Progress], bool | None] | None = None,
     progress: bool = False,
     is_provisional: Callable[[float], bool] = lambda objective: False,
+    wants_bound: bool = True,
 ) -> Solution:
     """`solve` without its warning, for callers that report the status themselves.
 
     `is_provisional` is asked, with the objective, after each round that leaves a large problem roughly solved. A caller
-    that would only go on to another solve from there answers true, and this one ends as INTERRUPTED.
+    that would only go on to another solve from there answers true, and this one ends as INTERRUPTED. Unless the
+    caller `wants_bound`, a solve that stops short spends nothing on a last one.
     """
     clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit"))
     program = lean_program_of(problem)
@@ -148,7 +150,7 @@ def solve_quietly(
         raise InputError(f"The {culprit} needs the rows in memory. Pass X.compute().")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-    loop = _Loop(clock, as_count(max_iter, "max_iter"), callback, is_provisional)
+    loop = _Loop(clock, as_count(max_iter, "max_iter"), callback, is_provisional, wants_bound)
     model, multipliers = _resumed(problem, warm_start)
     rng = as_generator(random_state)
 
@@ -176,6 +178,7 @@ class _Loop:
     max_iter: int
     callback: Callable[[Progress], bool | None] | None
     is_provisional: Callable[[float], bool]
+    wants_bound: bool
 
     def run(self, search: Search, bar: tqdm) -> tuple[Status, list[Progress]]:
         history: list[Progress] = []
@@ -214,7 +217,7 @@ class _Loop:
             return search.assess()
 
     def _ended(self, search: Search, status: Status, history: list[Progress]) -> tuple[Status, list[Progress]]:
-        if status is not Status.OPTIMAL:
+        if status is not Status.OPTIMAL and self.wants_bound:
             search.certify(self.clock.deadline, last_chance=True)
             history[-1] = replace(history[-1], seconds=self.clock.seconds, lower_bound=search.lower_bound)
         return status, history

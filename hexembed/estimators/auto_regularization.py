@@ -22,6 +22,8 @@ GAIN = 0.01
 CLEAR_GAIN = 0.05
 #: The path ends after this many steps that do not gain or, if there are plenty of rows, after one clear loss.
 PATIENCE = 3
+#: With plenty of rows it also ends at a hard step that gains less than this share of the clear gain before it.
+_LEVEL = 0.2
 #: The factors by which `stretched` may spread the embedding, and the share of the error that one must gain.
 STRETCHES = (1.1, 1.2, 1.35, 1.5)
 STRETCH_GAIN = 3 * GAIN
@@ -73,16 +75,19 @@ def choose_settings(
         return Choice(1.0)
     best = Choice(first)
     idle_steps = 0
+    errors: list[float] = []
     for regularization in (first / 2**step for step in range(MAX_STEPS)):
         Parallel(n_jobs, require="sharedmem")(delayed(fold.advance)(trainer, regularization) for fold in folds)
         step = _best_stretch(folds, regularization)
-        easy = all(fold.solution and fold.solution.status is Status.OPTIMAL for fold in folds)
+        easy = all(fold.solution and fold.solution.status is not Status.MAX_ITER for fold in folds)
         if step.error < (1 - (GAIN if easy else CLEAR_GAIN)) * best.error:
             best = step
             idle_steps = 0
         elif step.error != best.error or best.regularization < first:  # the model may start out constant for a while
             idle_steps += 1
-        clearly_past = len(folds) == 1 and step.error > (1 + CLEAR_GAIN) * best.error
+        errors.append(step.error)
+        is_loss = step.error > (1 + CLEAR_GAIN) * best.error
+        clearly_past = len(folds) == 1 and (is_loss or (not easy and _levels_off(errors)))
         if idle_steps == PATIENCE or clearly_past or not best.error or trainer.stopped:
             break
     return best
@@ -103,6 +108,14 @@ def stretched(model: ScoreModel, pivot: Floats, stretch: float) -> ScoreModel:
         return model
     offset = None if model.offset is None else pivot + stretch * (model.offset - pivot)
     return replace(model, U=stretch * model.U, offset=offset)
+
+
+def _levels_off(errors: list[float]) -> bool:
+    """Whether the last step gained little beside the one before, which gained clearly."""
+    if len(errors) < 3:
+        return False
+    first, second, third = errors[-3:]
+    return second < (1 - CLEAR_GAIN) * first and second - third < _LEVEL * (first - second)
 
 
 def _best_stretch(folds: list[_Fold], regularization: float) -> Choice:

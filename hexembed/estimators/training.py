@@ -133,7 +133,8 @@ class Trainer:
                 warm_start=start,
                 callback=self._report,
                 progress=self.verbose,
-                is_provisional=is_provisional,
+                is_provisional=lambda objective: rough or is_provisional(objective),
+                wants_bound=not rough,
             )
         if solution.status is Status.TIME_LIMIT or (self._deadline and time.perf_counter() >= self._deadline):
             self.stopped = self.stopped or Status.TIME_LIMIT

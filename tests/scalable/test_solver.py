@@ -273,6 +273,12 @@ def test_a_provisional_solve_is_handed_on_with_the_model_nearer_than_the_bound(w
     assert 1 - optimum / provisional.objective < estimated_gap / 2
 
 
+@pytest.mark.parametrize("wants_bound", [True, False])
+def test_a_solve_that_stops_short_finds_a_last_bound_only_if_it_is_wanted(wide, wants_bound):
+    solution = solve_quietly(wide, tol=1e-6, max_iter=40, wants_bound=wants_bound)
+    assert (solution.status, solution.lower_bound > 0) == (Status.MAX_ITER, wants_bound)
+
+
 def test_a_warning_that_is_raised_in_a_worker_can_be_sent_back(problem):
     with pytest.warns(ConvergenceWarning) as caught:
         scalable.solve(problem, max_iter=1)
