@@ -30,6 +30,8 @@ STRETCH_GAIN = 3 * GAIN
 #: Further folds are used until about this many rows are held out.
 ENOUGH_ROWS = 400
 MAX_FOLDS = 3
+#: How an easy step ends. A large problem is handed on before it is certified.
+_FINISHED = (Status.OPTIMAL, Status.INTERRUPTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ def choose_settings(
     for regularization in (first / 2**step for step in range(MAX_STEPS)):
         Parallel(n_jobs, require="sharedmem")(delayed(fold.advance)(trainer, regularization) for fold in folds)
         step = _best_stretch(folds, regularization)
-        easy = all(fold.solution and fold.solution.status is not Status.MAX_ITER for fold in folds)
+        easy = all(fold.solution and fold.solution.status in _FINISHED for fold in folds)
         if step.error < (1 - (GAIN if easy else CLEAR_GAIN)) * best.error:
             best = step
             idle_steps = 0
@@ -115,7 +117,8 @@ def _levels_off(errors: list[float]) -> bool:
     if len(errors) < 3:
         return False
     first, second, third = errors[-3:]
-    return second < (1 - CLEAR_GAIN) * first and second - third < _LEVEL * (first - second)
+    before, now = 1 - second / first, 1 - third / second
+    return before > CLEAR_GAIN and now < min(CLEAR_GAIN, _LEVEL * before)
 
 
 def _best_stretch(folds: list[_Fold], regularization: float) -> Choice:

@@ -15,7 +15,7 @@ from hexmodel.problem import Problem, lean_program_of, tighten
 from hexmodel.solution import Progress, Solution, Status, StoppedShortWarning, relative_gap, warn_if_short
 from scalable import solver as low_rank
 
-#: A rough solve ends at this gap, or after this many iterations. The bound lags far behind the model.
+#: A rough solve is a provisional one to this gap, of at most this many iterations. The bound lags far behind the model.
 ROUGH_GAP = 0.05
 ROUGH_ITERATIONS = 150
 #: Tightening ends with the first solve that lowers the objective by less than this share of `tol`.

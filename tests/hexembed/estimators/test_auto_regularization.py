@@ -11,6 +11,7 @@ from hexembed.estimators.inputs.rows import Rows
 
 BENDING = [100, 85, 84, 82, 79, 79, 79, 79]
 STEADY = [100, 97, 94, 91, 88, 88, 88, 88]
+STEEP = [1000, 200, 180, 50, 50, 50, 50]
 
 
 @pytest.mark.parametrize(
@@ -20,8 +21,9 @@ STEADY = [100, 97, 94, 91, 88, 88, 88, 88]
         (BENDING, Status.INTERRUPTED, 2000, 79, 8),
         (BENDING, Status.MAX_ITER, 100, 79, 8),
         (STEADY, Status.MAX_ITER, 2000, 88, 8),
+        (STEEP, Status.MAX_ITER, 2000, 50, 5),
     ],
-    ids=["hard and levelling off", "easy", "few rows", "hard and steady"],
+    ids=["hard and levelling off", "easy", "few rows", "hard and steady", "hard and steep"],
 )
 def test_where_the_path_ends(errors, status, n_rows, best, n_steps, monkeypatch):
     left = iter(errors)
