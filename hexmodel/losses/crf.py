@@ -14,6 +14,7 @@ from hexmodel.crf.circuit import Circuit
 from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
+from hexmodel.losses.refinement import refined
 from hexmodel.losses.row_loss import RowLoss, Smoothed
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.rows.targets import Signs
@@ -21,9 +22,8 @@ from hexmodel.rows.targets import Signs
 if TYPE_CHECKING:
     from hexmodel.program import Program
 
-#: Balancing solves its linear program up to this many times, until the residual is this share of its terms.
+#: Balancing solves its linear program up to this many times.
 _REFINEMENTS = 6
-_BALANCED = 1e-14
 #: One pass of that program moves no amount down by more than this multiple of the residual.
 _FARTHEST = 1e9
 #: An amount this many times the residual is as cheap to move as any larger one.
@@ -45,7 +45,7 @@ class CRF(RowLoss):
     has_margin = False
     predicts_by_inference = True
     allows_presolve = False  # under a clause, a label that is never true competes with its siblings' scores
-    imbalance_allowance = 1e-10  # its linear program stops at `_BALANCED` of all the weight, which γ multiplies
+    imbalance_allowance = 1e-10  # `refined` leaves a tiny share of all the weight, which γ multiplies
 
     @classmethod
     def over(cls, graph: LabelGraph) -> Self:
@@ -150,30 +150,20 @@ def _balanced_totals(
 
 
 def _nearest_solution(A: Matrix, b: Floats, amounts: Floats) -> Floats | None:
-    """Return x ≥ 0 with Ax = b to rounding, if one is found. Each pass removes what the last one's tolerance left."""
-    sizes = abs(A)
-    for _ in range(_REFINEMENTS):
-        residual = b - A @ amounts
-        unit = np.abs(residual).max()
-        if unit <= _BALANCED * (sizes @ amounts).max():
-            return amounts
+    """Return x ≥ 0 near `amounts` with Ax = b to rounding, if one is found."""
+
+    def moved(amounts: Floats, unit: float, least: Floats, most: Floats) -> Floats | None:
         # The variables are each amount's rise and its fall. A large amount has the more room to move.
-        costs = sizes.sum(axis=0) / np.sqrt(1 + np.minimum(amounts / unit, _ROOMY))
+        costs = abs(A).sum(axis=0) / np.sqrt(1 + np.minimum(amounts / unit, _ROOMY))
         limits = np.concatenate([np.full(len(amounts), np.inf), np.minimum(amounts / unit, _FARTHEST)])
-        # The rounding in the residual need not lie in the range of A, so the equations get that much slack.
-        slack = _BALANCED / 4 * (sizes @ amounts).max() / unit
-        both_ways = sparse.hstack([A, -A])
-        result = milp(
-            np.tile(costs, 2),
-            bounds=Bounds(0, limits),
-            constraints=LinearConstraint(both_ways, residual / unit - slack, residual / unit + slack),
-            options={"presolve": False},
-        )
+        both_ways = LinearConstraint(sparse.hstack([A, -A]), least, most)
+        result = milp(np.tile(costs, 2), bounds=Bounds(0, limits), constraints=both_ways, options={"presolve": False})
         if not result.success:
-            break
+            return None
         rise, fall = result.x.reshape(2, -1)
-        amounts = np.maximum(amounts + unit * (rise - fall), 0)
-    return None
+        return np.maximum(amounts + unit * (rise - fall), 0)
+
+    return refined(A, b, amounts, moved, _REFINEMENTS)
 
 
 def _moves(owners: Matrix, totals: Floats, wanted: Floats) -> tuple[Floats, Floats]:

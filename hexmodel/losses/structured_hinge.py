@@ -11,6 +11,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from hexmodel.arrays import Floats, Matrix, sums_by
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
+from hexmodel.losses.refinement import refined
 from hexmodel.losses.row_loss import RowLoss, Smoothed, finite_shortfalls, strictly_inside
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.rows.targets import Signs
@@ -22,9 +23,8 @@ if TYPE_CHECKING:
 SPARE_SLOTS = 8
 #: A set joins the working set if it beats those already there by this, relative to the loss.
 _LEAST_GAIN = 1e-9
-#: Balancing solves its linear program up to this many times, until the residual is this share of its terms.
+#: Balancing solves its linear program up to this many times.
 _REFINEMENTS = 4
-_BALANCED = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,19 +161,13 @@ def _label_sums_per_share(block: Block) -> Matrix:
 
 
 def _lowered_into_kernel(A: Matrix, amounts: Floats) -> Floats:
-    """Return 0 ≤ x ≤ amounts with Ax = 0 to rounding. Each pass removes what the last one's tolerance left."""
-    sizes = abs(A)
-    for _ in range(_REFINEMENTS):
-        residual = A @ amounts
-        unit = np.abs(residual).max(initial=0)
-        rounding = _BALANCED * (sizes @ amounts).max(initial=0)
-        if unit <= rounding:
-            return amounts
-        # Clauses make A's rows dependent. The residual's rounding is then outside its range, and needs this slack.
-        nearly = LinearConstraint(A, (residual - rounding / 4) / unit, (residual + rounding / 4) / unit)
+    """Return 0 ≤ x ≤ amounts with Ax = 0 to rounding."""
+
+    def lowered(amounts: Floats, unit: float, least: Floats, most: Floats) -> Floats | None:
+        falls = LinearConstraint(A, -most, -least)
         bounds = Bounds(0, amounts / unit)
-        result = milp(sizes.sum(axis=0), bounds=bounds, constraints=nearly, options={"presolve": False})
-        if not result.success:
-            break
-        amounts = np.clip(amounts - unit * result.x, 0, amounts)
-    return np.zeros_like(amounts)
+        result = milp(abs(A).sum(axis=0), bounds=bounds, constraints=falls, options={"presolve": False})
+        return np.clip(amounts - unit * result.x, 0, amounts) if result.success else None
+
+    found = refined(A, 0.0, amounts, lowered, _REFINEMENTS)
+    return np.zeros_like(amounts) if found is None else found
