@@ -13,7 +13,7 @@ from scalable.lagrangian import unpack
 
 #: Beside the pairs that have a multiplier, each label keeps this many of its tightest.
 _PER_LABEL = 8
-#: Of the last round's pairs the tightest stay too, this many for each label. Balls would drift back into one that went.
+#: Of the last round's pairs the tightest stay too, this many times the labels, or balls would drift back into them.
 _KEPT_PER_LABEL = 32
 
 

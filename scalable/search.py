@@ -136,7 +136,7 @@ class Search:
         self.reduced = presolve(self.program)
         last = self.lagrangian
         first = first_lagrangian(self.reduced, Multipliers(z, ()))
-        level = last.proximal_step  # it began at 1, and has changed with the penalties
+        level = last.proximal_step  # a fresh one is 1, and it changes with the penalties
         self.lagrangian = replace(first, blocks=last.blocks).stiffened(level)
 
     def _descend(
