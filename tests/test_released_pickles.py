@@ -1,126 +1,154 @@
-"""What a user of release 0.1.0 kept with `joblib.dump` opens whole. tests/fixtures/make_pickles.py wrote the files."""
+"""What a user of a release kept with `joblib.dump` opens whole. The makers in tests/fixtures wrote the files."""
 
 import json
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import joblib
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import f1_score
 
 import hexembed as hx
-
-FOLDER = Path(__file__).parent / "fixtures" / "release"
-OUTPUTS = ("predict", "predict_proba", "decision_function")
-ESTIMATORS = (
-    "text",
-    "stretched",
-    "wrapped_linear",
-    "wrapped_other",
-    "inference",
-    "paper",
-    "tangent",
-    "structured",
-    "search",
-    "multiclass",
+from tests.fixtures.answers import (
+    FIXTURES,
+    assert_answers,
+    assert_attributes,
+    assert_holds,
+    classifier,
+    expected_of,
+    rows_of,
+    settings_of,
+    stored,
 )
+
+FIRST = FIXTURES / "release"
+ESTIMATORS = stored("release*/*.joblib")
+#: The first release's files do not record the settings, or what a second fit gave.
+LATER_ESTIMATORS = stored("release?*/*.joblib")
+#: One of each kind. Fitting the others again is left to the slow tests.
+QUICK_TO_FIT = ("crf_one_path", "crf_number", "balls_clauses", "wrapped_multiclass", "frozen_classes", "command_crf")
 PROBLEMS = ("hinge", "smooth_hinge", "logistic", "separation_ranking", "structured_hinge", "tightened", "unconstrained")
 
 # The files hold some of scikit-learn's own objects, and it warns if another of its versions made them.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-def opened(name):
-    return joblib.load(FOLDER / f"{name}.joblib"), json.loads((FOLDER / f"{name}.json").read_text())
+def opened(path):
+    return joblib.load(path), expected_of(path)
 
 
-def features(expected):
-    return pd.DataFrame(**expected["X"]) if isinstance(expected["X"], dict) else np.array(expected["X"])
+@pytest.fixture(params=sorted(FIXTURES.glob("release*/objects.joblib")), ids=lambda path: path.parent.name)
+def kept(request):
+    return opened(request.param)
 
 
 def best(estimator):
     return getattr(estimator, "best_estimator_", estimator)
 
 
-def classifier(estimator):
-    return estimator[-1] if hasattr(estimator, "steps") else best(estimator)
+def targets(expected):
+    y = np.array(expected["y"])
+    return y.astype(float) if y.dtype == object else y  # null stands for NaN
 
 
-def assert_gives(estimator, expected):
-    X = features(expected)[: len(expected["predict"])]
-    assert_array_equal(estimator.predict(X), expected["predict"])
-    for call in OUTPUTS[1:]:
-        assert_allclose(getattr(estimator, call)(X), expected[call], rtol=1e-9, atol=1e-12)
+def can_be_saved(path):
+    return path.stem != "wrapped_other" if path.parent == FIRST else path.with_suffix(".model").exists()
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_an_estimator_predicts_the_same_also_when_pickled_again(name):
-    estimator, expected = opened(name)
-    assert len(np.unique(expected["predict"], axis=0)) > 1
-    assert_gives(estimator, expected)
-    assert_gives(pickle.loads(pickle.dumps(estimator)), expected)
+def for_fitting(params):
+    """Add the marks that fitting these models again needs."""
+    for param in params:
+        (path,) = param.values
+        is_slow = path.stem == "stretched" if path.parent == FIRST else path.stem not in QUICK_TO_FIT
+        marks = [pytest.mark.torch] * path.stem.startswith("neural") + [pytest.mark.slow] * is_slow
+        yield pytest.param(path, id=param.id, marks=[*param.marks, *marks])
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_an_estimator_has_every_documented_attribute(name):
-    estimator, expected = opened(name)
-    clf, attributes = classifier(estimator), expected["attributes"]
-    solution = attributes.pop("solution_", None)
-    for attribute, value in attributes.items():
-        assert_array_equal(getattr(clf, attribute), value)
+@pytest.mark.parametrize("path", ESTIMATORS)
+def test_an_estimator_answers_the_same_also_when_pickled_again(path):
+    estimator, expected = opened(path)
+    assert len(np.unique(expected["predict"], axis=0)) > 1 or path.stem == "wrapped_one_class"
+    for model in estimator, pickle.loads(pickle.dumps(estimator)):
+        assert_answers(model, path)
+        assert_attributes(model, expected)
+
+
+@pytest.mark.parametrize("path", stored("release/*.joblib"))
+def test_an_estimator_of_the_first_release_has_every_documented_attribute(path):
+    estimator, expected = opened(path)
+    clf, name = classifier(estimator), path.stem
     assert len(clf.graph_) == len(clf.link_.slope) == len(clf.classes_)
     assert hasattr(clf, "feature_names_in_") == (name == "multiclass")
     assert (clf.estimator_ is not None) == (name in ("wrapped_linear", "wrapped_other", "inference"))
     if clf.estimator_ is not None:
-        assert clf.estimator_.scores(features(expected)).shape == np.shape(expected["y"])
-    assert hasattr(clf, "solution_") == (solution is not None)
-    if solution is not None:
-        assert solution.items() <= clf.solution_.to_dict().items()
+        assert clf.estimator_.scores(rows_of(path, estimator)).shape == np.shape(expected["y"])
+    assert hasattr(clf, "solution_") == ("solution_" in expected["attributes"])
+    if hasattr(clf, "solution_"):
         assert_allclose(clf.model_.U, clf.stretch_ * clf.solution_.model.U)
         assert name == "structured" or hx.verify(clf.model_, clf.graph_)
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] if name == "stretched" else []) for name in ESTIMATORS]
-)
-def test_an_estimator_can_be_cloned_and_fitted_again(name):
-    estimator, expected = opened(name)
-    X, y = features(expected), np.array(expected["y"])
-    before = estimator.predict(X)
+@pytest.mark.parametrize("path", LATER_ESTIMATORS)
+def test_an_estimator_and_its_clone_have_the_same_settings(path):
+    estimator, expected = opened(path)
+    assert_holds(settings_of(estimator), expected["settings"])
+    assert_holds(settings_of(clone(classifier(estimator))), expected["settings"])
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("release*/unfitted.joblib")), ids=lambda path: path.parent.name)
+def test_an_unfitted_estimator_has_the_same_settings(path):
+    estimators, expected = opened(path)
+    assert_holds([settings_of(clone(estimator)) for estimator in estimators], expected)
+
+
+@pytest.mark.parametrize("path", list(for_fitting(ESTIMATORS)))
+def test_an_estimator_can_be_cloned_and_fitted_again(path):
+    estimator, expected = opened(path)
+    X, y = rows_of(path, estimator), targets(expected)
+    before = expected.get("refitted", estimator.predict(X))
     twin = clone(estimator).fit(X, y)
     assert_array_equal(estimator.fit(X, y).predict_proba(X), twin.predict_proba(X))
     assert np.mean(twin.predict(X) == before) > 0.95
 
 
-@pytest.mark.parametrize("name", sorted(set(ESTIMATORS) - {"wrapped_other"}))
-def test_an_estimator_can_be_saved(tmp_path, name):
-    estimator, expected = opened(name)
+@pytest.mark.parametrize("path", [param for param in ESTIMATORS if can_be_saved(*param.values)])
+def test_an_estimator_can_be_saved(tmp_path, path):
+    estimator, expected = opened(path)
     hx.save(best(estimator), tmp_path / "model")
     loaded = hx.load(tmp_path / "model")
-    assert_gives(loaded, expected)
-    assert repr(classifier(loaded)) == repr(classifier(estimator))
+    assert_answers(loaded, path)
+    assert_holds(settings_of(loaded), expected.get("saved_settings", {"repr": settings_of(estimator)["repr"]}))
 
 
 def test_a_pipeline_still_reads_files_as_its_training_file_was_read():
-    pipeline, expected = opened("text")
-    data = hx.read_dataset(FOLDER.parent / "version1" / "shop.csv", like=pipeline)
+    pipeline, expected = opened(FIRST / "text.joblib")
+    data = hx.read_dataset(FIXTURES / "version1" / "shop.csv", like=pipeline)
     assert pipeline.schema_.label_columns == ("department", "aisle")
     assert_array_equal(data.Y, expected["y"])
     assert "review=puppy" in pipeline[0].get_feature_names_out()
 
 
-def test_a_search_still_scores():
-    search, expected = opened("search")
-    assert search.score(features(expected), expected["y"]) > 0.9
+@pytest.mark.parametrize("name", ["command_crf", "command_balls"])
+def test_a_pipeline_that_was_loaded_still_takes_rows_by_name(name):
+    path = FIXTURES / "release2" / f"{name}.joblib"
+    pipeline, expected = opened(path)
+    row = rows_of(path, pipeline).iloc[0, ::-1].to_dict()
+    assert pipeline.predict_labels(row) == expected["decisions"]["predict_labels"][:1]
 
 
-def test_an_unfitted_estimator_can_be_fitted():
-    objects, _ = opened("objects")
+@pytest.mark.parametrize("path", stored("release*/search.joblib"))
+def test_a_search_still_scores(path):
+    search, expected = opened(path)
+    X, Y = rows_of(path, search), targets(expected)
+    assert search.score(X, Y) == pytest.approx(f1_score(Y, search.predict(X), average="micro"))
+
+
+def test_an_unfitted_estimator_can_be_fitted(kept):
+    objects, _ = kept
     clf, data = objects["unfitted"], objects["dataset"]
     with pytest.raises(NotFittedError):
         clf.predict(data.X)
@@ -128,8 +156,8 @@ def test_an_unfitted_estimator_can_be_fitted():
     assert hx.verify(clf.model_, data.graph, margin=1)
 
 
-def test_a_dataset_a_proof_and_an_error_are_whole():
-    objects, _ = opened("objects")
+def test_a_dataset_a_proof_and_an_error_are_whole(kept):
+    objects, _ = kept
     data, animals = objects["dataset"], hx.load_animals(n_samples=48)
     assert (data.graph, data.schema, data.groups, data.lines) == (animals.graph, animals.schema, None, None)
     assert_allclose(data.X, animals.X)
@@ -139,27 +167,15 @@ def test_a_dataset_a_proof_and_an_error_are_whole():
 
 
 @pytest.mark.parametrize("name", ["solution", "metrics", "comparison", "validation"])
-def test_a_result_reports_the_same(name):
-    objects, expected = opened("objects")
+def test_a_result_reports_the_same(kept, name):
+    objects, expected = kept
     assert_holds(json.loads(json.dumps(objects[name].to_dict())), expected[name])
     assert str(objects[name])
 
 
-def assert_holds(found, expected):
-    """Reports may gain keys."""
-    if isinstance(expected, dict):
-        for key, value in expected.items():
-            assert_holds(found[key], value)
-    elif isinstance(expected, list):
-        for item, value in zip(found, expected, strict=True):
-            assert_holds(item, value)
-    else:
-        assert found == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_a_problem_has_the_same_objective_and_can_be_varied_and_solved(name):
-    objects, expected = opened("objects")
+def test_a_problem_has_the_same_objective_and_can_be_varied_and_solved(kept, name):
+    objects, expected = kept
     problem, model = objects["problems"][name], objects["solution"].model
     objective = expected["objectives"][name]
     assert problem.objective(model) == pytest.approx(objective, rel=1e-12)
@@ -167,8 +183,8 @@ def test_a_problem_has_the_same_objective_and_can_be_varied_and_solved(name):
     assert hx.scalable.solve(pickle.loads(pickle.dumps(problem)), tol=0.05).lower_bound <= objective
 
 
-def test_a_solution_still_gives_a_warm_start():
-    objects, _ = opened("objects")
+def test_a_solution_still_gives_a_warm_start(kept):
+    objects, _ = kept
     problem, solution = objects["problems"]["hinge"], objects["solution"]
     warm = hx.scalable.solve(problem, warm_start=solution)
     assert warm.objective == pytest.approx(solution.objective, rel=1e-3)

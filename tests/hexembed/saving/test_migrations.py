@@ -1,46 +1,65 @@
 """Files of every format version load, and a field can be added."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.svm import LinearSVC
 
-from hexembed import HexClassifier, InputError, PaperConstraints, TangentConstraints, load, read_dataset, save
+from hexembed import HexClassifier, InputError, PaperConstraints, TangentConstraints, load, save
 from hexembed.cli.model_summary import of_model
 from hexembed.data.schema import Schema
 from hexembed.features.encoder import encoding_of
 from hexembed.features.encoding import Encoding
 from hexembed.saving import encoder, migrations, pipeline, prove
 from hexembed.saving.classifier import classifier_state, restore_classifier
+from tests.fixtures.answers import (
+    FIXTURES,
+    assert_answers,
+    assert_attributes,
+    assert_holds,
+    expected_of,
+    printed_predictions,
+    settings_of,
+    stored,
+)
 from tests.fixtures.own_method import Halves, SquaredHinge
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
-FILES = sorted(FIXTURES.glob("version*/*.model"))
+HAVE_NO_PROOF = ("unconstrained", "structured", "inference", "crf")
 
 
 def test_every_version_has_files():
     versions = range(1, migrations.FORMAT_VERSION + 1)
-    first_lines = {path.read_bytes().partition(b"\n")[0].decode() for path in FILES}
+    first_lines = {path.read_bytes().partition(b"\n")[0].decode() for path in FIXTURES.glob("version*/*.model")}
     assert first_lines == {f"hexembed model {version}" for version in versions}
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize("path", stored("version*/*.model"))
 def test_a_file_still_predicts_the_same_also_when_saved_again(tmp_path, path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    assert len(np.unique(expected["predict"], axis=0)) > 2
+    assert len(np.unique(expected_of(path)["predict"], axis=0)) > 2
     save(load(path), tmp_path / "again")
     for model in load(path), load(tmp_path / "again"):
-        X = expected["X"]
-        X = read_dataset(path.parent / X, like=model).X if isinstance(X, str) else X
-        for call in "predict", "predict_proba", "decision_function":
-            assert_allclose(getattr(model, call)(X), expected[call], rtol=1e-9, atol=1e-12)
-        has_no_proof = path.stem in ("unconstrained", "structured", "inference", "crf")
-        assert prove(model) is None if has_no_proof else prove(model)
+        assert_answers(model, path)
+        assert prove(model) is None if path.stem in HAVE_NO_PROOF else prove(model)
+
+
+@pytest.mark.parametrize("path", stored("release*/*.model"))
+def test_a_releases_file_has_the_same_answers_attributes_and_settings_also_when_saved_again(tmp_path, path):
+    expected = expected_of(path)
+    save(load(path), tmp_path / "again")
+    for model in load(path), load(tmp_path / "again"):
+        assert_answers(model, path)
+        assert_attributes(model, expected)
+        assert_holds(settings_of(model), expected["saved_settings"])
+        assert_holds(settings_of(clone(model)), expected["saved_settings"])
+
+
+@pytest.mark.parametrize("path", stored("release*/command*.model"))
+def test_a_file_of_a_releases_fit_command_prints_the_same_predictions(path):
+    assert_holds(printed_predictions(path), expected_of(path)["printed"], abs_tol=1e-12)
+    assert load(path).schema_.label_columns == ("department", "aisle")
 
 
 @pytest.mark.parametrize(
