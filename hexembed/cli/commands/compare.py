@@ -49,11 +49,12 @@ def command(
     from hexembed.certificates.writer import write_certificate
     from hexembed.cli import reduction
     from hexembed.cli.reading import Reading, sizes
+    from hexembed.data.dataset import xml_beside
     from hexembed.io.output import check_writable
     from validation import compare
 
     if certificate is not None:
-        check_writable(certificate, data, settings["graph"], settings["label_names"])
+        check_writable(certificate, data, settings["graph"], settings["label_names"], xml_beside(data or ""))
     solving = {name: settings.pop(name) for name in ("rank", "tol", "time_limit")}
     given = {name: value for name in ("margin", "alpha") if (value := settings.pop(name)) is not None}
     constraints = reduction.constraints_with(settings["constraints"], given)
