@@ -1,8 +1,6 @@
 """The hinge problems in the sparse SDPA format, which most semidefinite solvers read."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +9,12 @@ from exact.limits import MAX_COEFFICIENTS, check_size, side_of
 from exact.sdp import features_of
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError
+from hexmodel.files.output import replacing
+from hexmodel.files.paths import FilePath
 from hexmodel.inference import legal_sets
 from hexmodel.margins import per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.targets import as_signs
-from hexmodel.text import placed
 
 _LOSSES = ("hinge", "structured_hinge")
 
@@ -35,13 +34,13 @@ class _Hinge(NamedTuple):
     flips: Bools
 
 
-def write_sdpa(problem: Problem, path: str | os.PathLike[str]) -> None:
+def write_sdpa(problem: Problem, path: FilePath) -> None:
     """Write a problem with the hinge or the structured hinge as a sparse SDPA file, for CSDP, SDPA and others.
 
     The file says: minimise cᵀy such that Σ y_k F_k − F_0 ⪰ 0. Its optimal value is the problem's, and a solver with
     the opposite convention reports its negative. The variables y are γ, then the upper triangle of θ row by row, and
     then one for each term of the loss. The first block is θ, and the second is diagonal.
-    `ScoreModel.from_theta` takes an answer back.
+    `ScoreModel.from_theta` takes an answer back. The file is written whole or not at all.
 
     Raises
     ------
@@ -56,14 +55,9 @@ def write_sdpa(problem: Problem, path: str | os.PathLike[str]) -> None:
             f"write_sdpa takes the losses {' and '.join(_LOSSES)}, which are piecewise linear, and not {name}. "
             "exact.build gives any problem in CVXPY."
         )
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file, got {type(path).__name__}.")
     check_size(problem)
-    text = "".join(f"{line}\n" for line in _Export(problem).lines())
-    try:
-        Path(path).expanduser().write_text(text, encoding="ascii")
-    except OSError as error:
-        raise InputError(placed(f"Cannot write it: {error.strerror}. Check the path.", path)) from None
+    with replacing(path) as stream:
+        stream.writelines(f"{line}\n".encode() for line in _Export(problem).lines())
 
 
 class _Export:

@@ -1,20 +1,17 @@
 """The text of a file, and the messages that point into it."""
 
 import inspect
-import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeAlias
 
 from hexembed.io import limits
 from hexmodel.errors import InputError
+from hexmodel.files.paths import FilePath, as_path
 from hexmodel.graph.text.hex_format import tidy
 from hexmodel.text import placed
-
-FilePath: TypeAlias = str | os.PathLike[str]
 
 #: The path that stands for standard input.
 STANDARD_INPUT = "-"
@@ -132,13 +129,6 @@ class RowSource(Source):
     """A table that is not text, so that its messages point at rows."""
 
     unit = "row"
-
-
-def as_path(path: FilePath) -> Path:
-    """Check that `path` is the name of a file."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file, got {type(path).__name__}.")
-    return Path(os.path.expanduser(path))
 
 
 def source_name(path: FilePath) -> str:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hexembed.io.output import replacing
+from hexmodel.files.output import replacing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and modes")
 needs_unnamed_files = pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs Linux's O_TMPFILE")
@@ -16,7 +16,7 @@ needs_unnamed_files = pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="n
 NO_UNNAMED_FILES = "vars(os).pop('O_TMPFILE', None)"
 WRITER = """
 import os, signal, sys, threading
-from hexembed.io.output import replacing
+from hexmodel.files.output import replacing
 
 def end(*_):
     signal.raise_signal(signal.{signal})
