@@ -36,8 +36,6 @@ _ROUNDING = 1e-15
 #: The penalty on the sum of the planes' weights, relative to the best single plane's objective.
 _SUM_PENALTY = 100
 _JITTER = 1e-12
-#: Products of numbers below this underflow.
-_NEGLIGIBLE = 1e-150
 
 
 class _Slopes(NamedTuple):
@@ -85,7 +83,7 @@ class Bundle:
             self._slopes = list(planes.slopes)
             self._weights = weights
             self._proximal_step = t
-            if predicted <= _ROUNDING * abs(value):
+            if predicted <= _rounding_at(value):
                 return
             if n_steps >= _FEWEST_STEPS and predicted <= self.stride * accuracy * lagrangian.gain_from_z(point):
                 return
@@ -156,15 +154,20 @@ class _Planes:
         """Solve the dual of the proximal problem. Return the planes' weights, the step, and the predicted fall."""
         # The Lagrangian is not convex in B, so a plane may lie above it. Its linearisation error counts either way.
         errors = np.abs(value - self.values)
-        weights = _on_simplex(t * self._gram, errors)
+        weights = _on_simplex(t * self._gram, errors, _rounding_at(value))
         predicted = float(t * weights @ self._gram @ weights + errors @ weights)
         return weights, -t * (weights @ self._preconditioned), predicted
 
 
-def _on_simplex(H: Floats, linear: Floats) -> Floats:
+def _rounding_at(value: float) -> float:
+    """The largest fall that is only rounding. As in the relative gap, a value counts as at least 1."""
+    return _ROUNDING * max(1.0, abs(value))
+
+
+def _on_simplex(H: Floats, linear: Floats, negligible: float) -> Floats:
     """Minimise αᵀHα / 2 + linearᵀα over α ≥ 0, Σα = 1, by two steps of the method of multipliers on the sum."""
     alone = np.diag(H) + linear
-    if alone.min() <= _NEGLIGIBLE:  # a flat plane through the centre: no step can do better
+    if alone.min() <= negligible:  # a flat plane through the centre: no step can do better
         return np.eye(len(H))[np.argmin(alone)]
     penalty = _SUM_PENALTY * alone.min()
     H = H + penalty
