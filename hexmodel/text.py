@@ -4,7 +4,8 @@ import re
 from collections.abc import Container
 
 #: The control characters, and the code points that are no characters: lone surrogates, U+FFFE and U+FFFF.
-_UNSHOWABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+#: The byte order mark U+FEFF is among them, since it has no shape, and matplotlib fails on it in PDF and PostScript.
+_UNSHOWABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 def visible(text: str) -> str:

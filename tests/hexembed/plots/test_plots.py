@@ -1,6 +1,7 @@
 """The plots draw what the objects hold, keep names readable, and leave matplotlib as they found it."""
 
 from dataclasses import replace
+from io import BytesIO
 from itertools import combinations
 
 import matplotlib.pyplot as plt
@@ -117,6 +118,17 @@ def test_names_stay_text():
     for ax in (plot_graph(graph), plot_balls(model, graph)):
         assert_readable(ax)
         assert names(ax) == AWKWARD
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("form", ["png", "svg", "pdf", "ps"])
+def test_names_with_characters_of_no_shape_are_drawn_in_every_format(form):
+    graph = LabelGraph(["\ufeffcat", "d\ufeffog", "\u200b", "\u202eb\u05d0", "\u0301e\u00ad", "\x00\ud800"])
+    model = random_model(len(graph), 2)
+    drawn = plot_graph(graph), plot_balls(model, graph)
+    for ax in *drawn, plot_balls(replace(model, gamma=-model.gamma), graph):
+        ax.figure.savefig(BytesIO(), format=form)
+    assert [names(ax)[0] for ax in drawn] == [r"\ufeffcat"] * 2
 
 
 def test_a_long_name_keeps_both_ends():
