@@ -1,9 +1,10 @@
 """The figures of `evaluate` as scorers for scikit-learn's searches."""
 
 import re
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from hexembed.metrics.evaluation import evaluate
 from hexembed.metrics.report import LINES, Figures
@@ -14,8 +15,36 @@ _NEED_PROBABILITIES = ("average_precision", "brier_score")
 _LOSSES = ("hamming_loss", "brier_score", "blank_share", "inconsistent_rows")
 
 
-def scorer(name: str = "micro_f1") -> Callable[..., float]:
+@dataclass(eq=False)
+class Scorer:
+    """One figure as a `scoring`, which tells scikit-learn that it takes the rows' weights."""
+
+    name: str
+    #: What metadata routing is asked for: True for ``sample_weight``, another name for the weights, or False for none.
+    weight_request: bool | str | None = True
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return score(self.name, estimator, X, y, sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Choose the weights that metadata routing passes, as for scikit-learn's own scorers."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Without routing, a weighted search asks this of each of several scorers."""
+        return True
+
+
+def scorer(name: str = "micro_f1") -> Scorer:
     """Return a `scoring` for GridSearchCV and `cross_val_score` that takes NaN and every form of Y.
+
+    Under metadata routing it asks for ``sample_weight``, unless its ``set_score_request`` says otherwise.
 
     Parameters
     ----------
@@ -26,7 +55,7 @@ def scorer(name: str = "micro_f1") -> Callable[..., float]:
     if not isinstance(name, str) or not (name in LINES or _LEVEL.fullmatch(name)):
         names = [*LINES, "level_1_accuracy", "level_2_accuracy"]
         raise InputError(f"Unknown measure {name!r}{did_you_mean(name, names)}. Choose from {', '.join(names)}, ...")
-    return partial(score, name)
+    return Scorer(name)
 
 
 def score(name: str, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
