@@ -19,6 +19,7 @@ from hexembed.data.pruning import subgraph
 from hexembed.data.request import Contents, Request, Unlabelled
 from hexembed.data.schema import Schema, schema_and_graph
 from hexembed.data.tables.columns import read_table, unlabelled_chunks
+from hexembed.data.tables.feature_columns import named_as_fitted
 from hexembed.data.tables.labels.choice import LABEL_HEADERS
 from hexembed.data.tables.table import Table
 from hexembed.io.chunks import Chunks
@@ -39,7 +40,8 @@ class Dataset:
     ----------
     X : ndarray, CSR array or DataFrame of shape (n_samples, n_features)
         The features as in the file, with NaN where one is missing: a DataFrame if there are categories
-        or text, and otherwise sparse if the file is. `FeatureEncoder` takes any of them.
+        or text, or if ``like=`` is a model that was fitted on one, and otherwise sparse if the file is.
+        `FeatureEncoder` takes any of them.
     Y : ndarray of shape (n_samples, n_labels)
         0 and 1 with every implied label added, and NaN where a label is unknown. Rows may break other rules.
     graph : LabelGraph
@@ -155,7 +157,9 @@ def read_dataset(
         names, base = read_label_names(label_names)
         request = replace(request, label_names=names, label_base=base)
     if like is not None:
-        return _read_like(path, request, *schema_and_graph(like))
+        schema, fitted_graph = schema_and_graph(like)
+        data = _read_like(path, request, schema, fitted_graph)
+        return replace(data, X=named_as_fitted(data.X, schema, like))
     if request.skip_labels:
         raise InputError("labels=False needs like=, the training data or model that says what the labels are.")
     return _read_first(path, request, prune)
@@ -206,7 +210,8 @@ def open_unlabelled(
     request = Request(graph=graph, schema=schema, follows=True, skip_labels=True, **options)
     with ExitStack() as streams:
         opened = open_data(path, request, _expected_names(request), streams)
-        yield svmlight_chunks(opened, request) if isinstance(opened, Source) else unlabelled_chunks(opened, request)
+        chunks = svmlight_chunks(opened, request) if isinstance(opened, Source) else unlabelled_chunks(opened, request)
+        yield chunks.map(lambda chunk: chunk._replace(X=named_as_fitted(chunk.X, schema, like)))
 
 
 def _opened(path: Any, request: Request) -> tuple[Source, Table | Source]:

@@ -38,6 +38,22 @@ def features_as_trained(table: Table, schema: Schema) -> Any:
     return _frame(table, found, replace(schema, kinds=kinds, categories=schema.categories or ((),) * len(found)))
 
 
+def named_as_fitted(X: Any, schema: Schema, model: Any) -> Any:
+    """Return the schema's columns under the names that the model was fitted with and in their order, or under none."""
+    names = list(getattr(model, "feature_names_in_", ()))
+    if not (names or schema.features) and hasattr(model, "n_features_in_") and hasattr(X, "columns"):
+        return X.set_axis(range(X.shape[1]), axis="columns")
+    if not names or set(names) != set(schema.features):
+        return X
+    import pandas as pd
+
+    if X.shape[0] * X.shape[1] > limits.MAX_CELLS:  # A frame is dense, so this can only be put in order.
+        return X[:, pd.Index(schema.features).get_indexer(names)]
+    if not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame(dense(X), columns=schema.features)
+    return X[names]
+
+
 def _warn_of_respelling(table: Table, column: int, known: Sequence[str]) -> None:
     """Point out a category that is new only by its case or spacing, since the model ignores a new one."""
     spelling = {plain_spelling(name): name for name in known}
