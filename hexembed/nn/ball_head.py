@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from hexembed.nn.balls import Balls, distances
 from hexembed.nn.head import Head, in_full_precision, widened
 from hexembed.nn.rules import Coherence
+from hexembed.nn.start import start_linear
 from hexmodel.arrays import Floats, as_count
 from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph, rules_of
@@ -41,6 +42,8 @@ class BallHead(Head):
     True
     """
 
+    _PER_LABEL = ("balls.offsets", "balls.radii")
+
     def __init__(self, graph: LabelGraph, in_features: int, *, rank: int = RANK) -> None:
         super().__init__(graph)
         self.in_features = as_count(in_features, "in_features")
@@ -49,6 +52,12 @@ class BallHead(Head):
         self.balls = Balls(rules_of(graph).sparsest, rank)
         self.log_temperature = nn.Parameter(torch.zeros(()))
         self.coherence = Coherence(rules_of(graph), in_groups=True)
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        """Start again as a new head does. One that was built on the meta device, and not loaded, needs this."""
+        start_linear(self.linear, generator)
+        self.balls.reset_parameters(generator)
+        nn.init.zeros_(self.log_temperature)
 
     @property
     def temperature(self) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from hexembed.nn.rules import levels_of
 from hexembed.nn.segments import Structure, capped, max_by
+from hexembed.nn.start import start_at
 from hexmodel.graph.rules import Rules
 
 #: The size of a top-level ball in logits, and the factor by which each level below it starts smaller.
@@ -52,14 +53,25 @@ class Balls(Structure):
         self.keep("n_parents", np.bincount(rules.implications[:, 0], minlength=rules.n_labels))
         self.keep("first", rules.rivals.pairs[:, 0])
         self.keep("second", rules.rivals.pairs[:, 1])
+        self.offsets = nn.Parameter(torch.empty(rules.n_labels, rank))
+        self.radii = nn.Parameter(torch.empty(rules.n_labels))
+        self.reset_parameters()
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        """Give each ball the size of its level, and a random direction from its parents."""
+        self.follow(self.radii.device)
         sizes = _SIZE * _SHRINKAGE ** self.depths.float()
         sizes = sizes / sizes.clamp(min=_LEAST_UNIT)
-        lengths = sizes * torch.tensor(np.where(rules.rivals.counts > 0, _APART, _TOGETHER)).float()
-        self.offsets = nn.Parameter(lengths[:, None] * nn.functional.normalize(torch.randn(rules.n_labels, rank)))
-        self.radii = nn.Parameter(_RADIUS * sizes)
+        lengths = torch.full_like(sizes, _TOGETHER)
+        for rivals in self.first, self.second, *(group.labels for group in self.groups):
+            lengths.index_fill_(0, rivals, _APART)
+        directions = nn.functional.normalize(torch.empty_like(self.offsets).normal_(generator=generator))
+        start_at(self.offsets, (sizes * lengths)[:, None] * directions)
+        start_at(self.radii, _RADIUS * sizes)
 
     def forward(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """Return the centres, and radii with which each child is inside its parents and rivals are apart."""
+        self.follow(self.radii.device)
         units = (_SIZE * _SHRINKAGE ** self.depths.to(dtype)).clamp(min=_LEAST_UNIT)
         centers = units[:, None] * self.offsets.to(dtype)
         radii = units * self.radii.to(dtype)

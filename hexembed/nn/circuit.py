@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hexembed.nn.head import is_transformed
 from hexembed.nn.segments import Segments, Structure, max_by, sum_by
 from hexmodel.crf.circuit import Circuit, Layer
 
@@ -40,10 +41,9 @@ class TensorLayer(Structure):
 
     def first(self, marked: Tensor) -> Tensor:
         """Keep the first of each node's marked terms."""
-        places = torch.arange(len(marked), device=marked.device)[:, None].expand_as(marked)
-        index = self.owners[:, None].expand_as(marked)
-        firsts = places.new_full((self.stop - self.start, marked.shape[1]), len(marked))
-        return places == self.to_terms(firsts.scatter_reduce_(0, index, places.where(marked, len(marked)), "amin"))
+        # In floats, since Apple's GPUs take no extreme of 64-bit integers in most versions of PyTorch.
+        earliness = -torch.arange(len(marked), dtype=torch.float32, device=marked.device)[:, None]
+        return earliness == self.to_terms(self.max(earliness.where(marked, -torch.inf)))
 
     def to_terms(self, of_nodes: Tensor) -> Tensor:
         """Give each term its node's value."""
@@ -63,8 +63,11 @@ class TensorCircuit(nn.Module):
         self.layers: Any = nn.ModuleList(TensorLayer(circuit, layer) for layer in circuit.layers)
 
     def log_partition(self, scores: Tensor, allowed: list[Tensor] | None = None) -> Tensor:
-        """Return log Z. Its gradient is one pass down, and nothing of the pass up is recorded for it."""
-        if not (scores.requires_grad and torch.is_grad_enabled()):
+        """Return log Z. Its gradient is one pass down, and nothing of the pass up is recorded for it.
+
+        `torch.func` records its gradients anyway, so it is given the plain pass up, which it can batch too.
+        """
+        if is_transformed() or not (scores.requires_grad and torch.is_grad_enabled()):
             return self._upward(scores, allowed)[0]
         return _LogPartition.apply(scores, self, allowed)
 

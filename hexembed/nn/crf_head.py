@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from hexembed.nn.circuit import TensorCircuit
-from hexembed.nn.head import Head, in_full_precision
+from hexembed.nn.head import Head, in_full_precision, is_traced
 from hexembed.nn.rules import Coherence
+from hexembed.nn.start import start_linear
 from hexmodel.arrays import as_count
 from hexmodel.crf import circuit_of
 from hexmodel.crf.prior import prior_scores
@@ -41,6 +42,8 @@ class CRFHead(Head):
     [[1, 1, 0]]
     """
 
+    _PER_LABEL = ("linear.weight", "linear.bias")
+
     def __init__(self, graph: LabelGraph, in_features: int | None = None) -> None:
         super().__init__(graph)
         self.in_features = None if in_features is None else as_count(in_features, "in_features")
@@ -49,6 +52,11 @@ class CRFHead(Head):
         self.summed = part_with_warning(graph)
         self.circuit = TensorCircuit(circuit_of(self.summed))
         self.coherence = Coherence(rules_of(graph), in_groups=self.summed is not graph)
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        """Start again as a new head does. One that was built on the meta device, and not loaded, needs this."""
+        if self.in_features is not None:
+            start_linear(self.linear, generator)
 
     def forward(self, features: Tensor) -> Tensor:
         """Return the scores s, with shape (..., n_labels)."""
@@ -78,6 +86,9 @@ class CRFHead(Head):
     def extra_repr(self) -> str:
         return f"{self.graph!r}, in_features={self.in_features}"
 
+    def _summed_graph(self) -> LabelGraph:
+        return self.summed
+
     def _losses(self, scores: Tensor, signs: Tensor, has_unknown: bool) -> Tensor:
         true = signs.relu()
         losses = self.circuit.log_partition(scores) - (true * scores).sum(0)
@@ -86,7 +97,7 @@ class CRFHead(Head):
         # The sets that agree with the known targets are those with the largest y·σ. Those sums are whole numbers, so
         # the terms of such sets are found exactly, where a huge score for each known label would drown the others.
         agreement, allowed = self.circuit.best_terms(signs)
-        if not torch.compiler.is_compiling():
+        if not is_traced():
             self._refuse(agreement < true.sum(0), signs)
         return losses - self.circuit.log_partition(scores * (signs == 0), allowed)
 

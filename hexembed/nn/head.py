@@ -1,13 +1,16 @@
 """What the heads share: checked scores and targets, and predictions that obey the whole graph."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
+from hexembed.nn.record import record_of, stored_rows
 from hexembed.nn.rules import Legality
+from hexembed.nn.segments import Structure
 from hexmodel.errors import InputError, LabelGraphError
 from hexmodel.graph import LabelGraph, broken_rule, rules_of
 from hexmodel.inference import map_inference
@@ -15,13 +18,21 @@ from hexmodel.rows.targets import as_indicators, as_signs
 
 _REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "none": lambda losses: losses}
 _FOR_NAMES = "For lists of label names, pass graph.close(graph.encode(names))."
+#: Lower scores, down to −∞, count as this. No set with one has any weight, and yet their sums and 0 × them are finite.
+_RULED_OUT = -1e30
 
 
-class Head(nn.Module):
+class Head(Structure):
     """An output layer. `forward` turns features into scores, and every other method takes those.
 
-    Whatever the precision of the scores, sums over labels are in float32 at least.
+    Whatever the precision of the scores, sums over labels are in float32 at least. A score of −∞ rules a label out.
+
+    The `state_dict` has a record of the graph beside the parameters. So it loads by the labels' names, and not at all
+    under other labels or rules.
     """
+
+    #: The parameters that have a row for each label.
+    _PER_LABEL: tuple[str, ...]
 
     def __init__(self, graph: LabelGraph) -> None:
         super().__init__()
@@ -42,20 +53,20 @@ class Head(nn.Module):
         Raises
         ------
         LabelGraphError
-            If a row breaks a rule. Inside `torch.compile` the targets' values are not checked.
+            If a row breaks a rule. Inside `torch.compile` and `torch.func` the targets' values are not checked.
         """
         if reduction not in _REDUCTIONS:
             raise InputError(f"reduction must be 'mean', 'sum' or 'none'; got {reduction!r}.")
         by_label = self._by_label(scores)
-        targets = self._as_tensor(targets).to(scores.device)
+        targets = self._as_tensor(targets)
         if targets.shape != scores.shape:
             raise InputError(
                 f"targets must have the shape of the scores, {tuple(scores.shape)}; got {tuple(targets.shape)}. "
                 f"{_FOR_NAMES}"
             )
-        signs = 2 * self._by_label(targets).to(by_label.dtype) - 1
+        signs = 2 * targets.to(by_label).reshape(-1, self.n_labels).T.contiguous() - 1
         has_unknown = targets.is_floating_point()
-        if not torch.compiler.is_compiling():
+        if not is_traced():
             has_unknown = self._check_targets(signs)
         with in_full_precision(scores):
             losses = self._losses(by_label, signs.nan_to_num() if has_unknown else signs, has_unknown)
@@ -79,12 +90,47 @@ class Head(nn.Module):
         # A legal guess is the best set, since it is the best under fewer rules. The other rows are decoded on the host.
         if (broken := self.legality.is_broken(2 * predicted - 1)).any():
             decoded = map_inference(by_label[:, broken].T.cpu().double().numpy(), self.graph)
-            predicted[:, broken] = torch.as_tensor(decoded.T).to(predicted)
+            predicted[:, broken] = torch.from_numpy(decoded.T).to(predicted)
         return predicted.T.reshape(scores.shape).long()
+
+    def get_extra_state(self) -> Tensor:
+        """Return the record of the graph, which PyTorch puts in the `state_dict`."""
+        return record_of(self.graph, self._summed_graph())
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Check the record of weights that are loaded as they lie."""
+        for column, row in enumerate(stored_rows(state, self.graph, self._summed_graph())):
+            if row != column:
+                raise LabelGraphError(
+                    f"The stored head has {self.graph.labels[column]!r} in column {row}, and this graph in column "
+                    f"{column}. Build the graph with its labels in the order of training. Only load_state_dict can "
+                    "reorder them, and only for a head that has in_features."
+                )
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        """Bring the stored rows into this graph's order. Those with no record, as a release stored them, stay."""
+        record = f"{prefix}_extra_state"
+        per_label = [prefix + name for name in self._PER_LABEL]
+        if record not in state_dict:
+            state_dict[record] = self.get_extra_state()
+        elif all(key in state_dict for key in per_label):
+            rows = stored_rows(state_dict[record], self.graph, self._summed_graph())
+            if rows != sorted(rows):
+                state_dict.update({key: state_dict[key][rows] for key in (record, *per_label)})
+                warnings.warn(
+                    "The stored head has its labels in another order, and its rows were moved to match by name. "
+                    "Nothing else was, such as an optimiser's stored state: to train on, start a new optimiser.",
+                    stacklevel=1,
+                )
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def __repr__(self) -> str:
         """Leave out the modules that only hold the graph's indices."""
         return f"{type(self).__name__}({self.extra_repr()})"
+
+    def _summed_graph(self) -> LabelGraph:
+        """The rules on which the marginals rest."""
+        return self.graph
 
     def _losses(self, scores: Tensor, signs: Tensor, has_unknown: bool) -> Tensor:
         raise NotImplementedError
@@ -97,14 +143,15 @@ class Head(nn.Module):
         raise NotImplementedError
 
     def _by_label(self, scores: Tensor) -> Tensor:
-        """A row for each label, in float32 at least."""
+        """Scores with a row for each label, in float32 at least. The indices are brought to their device."""
         if not isinstance(scores, Tensor) or scores.shape[-1:] != (self.n_labels,):
             got = f"shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
             raise InputError(
                 f"scores must be a tensor with one column per label, {self.n_labels} in all; got {got}. "
                 "Pass what the head returns: scores = head(features)."
             )
-        return widened(scores.reshape(-1, self.n_labels)).T.contiguous()
+        self.follow(scores.device)
+        return widened(scores.reshape(-1, self.n_labels)).T.contiguous().clamp(min=_RULED_OUT)
 
     def _as_tensor(self, targets: Any) -> Tensor:
         """Targets as a tensor. A DataFrame's columns are matched to the labels by name."""
@@ -142,6 +189,16 @@ class Head(nn.Module):
 def widened(values: Tensor) -> Tensor:
     """Return a tensor in float32, unless it is in float64."""
     return values if values.dtype == torch.float64 else values.float()
+
+
+def is_transformed() -> bool:
+    """Whether this runs inside a transform of `torch.func`. PyTorch has no public name for this."""
+    return torch._C._are_functorch_transforms_active()
+
+
+def is_traced() -> bool:
+    """Whether tensors may have no values to read, as inside `torch.compile` and `torch.func`."""
+    return torch.compiler.is_compiling() or is_transformed()
 
 
 def in_full_precision(like: Tensor) -> Any:

@@ -11,6 +11,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from hexembed.estimators.neural.network import Dense
+from hexembed.nn.start import start_linear
 from hexmodel.arrays import Matrix
 
 #: A unit is dropped if a random byte is below its share of this.
@@ -24,8 +25,8 @@ class WideLinear(nn.Module):
 
     def __init__(self, n_features: int, width: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(n_features, width).uniform_(-_WIDE_START, _WIDE_START))
-        self.bias = nn.Parameter(torch.zeros(width))
+        self.weight = nn.Parameter(torch.empty(n_features, width))
+        self.bias = nn.Parameter(torch.empty(width))
 
     def forward(self, X: Matrix) -> Tensor:
         used, columns = np.unique(X.indices, return_inverse=True)
@@ -35,13 +36,22 @@ class WideLinear(nn.Module):
 
 
 class Perceptron(nn.Module):
-    """Layers of GELU units."""
+    """Layers of GELU units. `reset_parameters` gives them their first values."""
 
     def __init__(self, n_features: int, widths: tuple[int, ...], *, is_wide: bool, drops_last: bool) -> None:
         super().__init__()
         first = (WideLinear if is_wide else nn.Linear)(n_features, widths[0])
         self.layers = nn.ModuleList([first, *(nn.Linear(*sizes) for sizes in pairwise(widths))])
         self.n_dropped = len(widths) if drops_last else len(widths) - 1
+
+    def reset_parameters(self, generator: torch.Generator) -> None:
+        """Draw the first weights."""
+        for layer in self.layers:
+            if isinstance(layer, WideLinear):
+                nn.init.uniform_(layer.weight, -_WIDE_START, _WIDE_START, generator=generator)
+                nn.init.zeros_(layer.bias)
+            else:
+                start_linear(layer, generator)
 
     def forward(self, X: Matrix, dropout: float, rng: np.random.Generator) -> Tensor:
         """Return the last layer's activations in training, for scaled rows in float32."""

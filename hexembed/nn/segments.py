@@ -1,6 +1,6 @@
 """Sums and extremes over lists of a tensor's rows: the sparse operations of which the heads are made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, Self
 
@@ -12,11 +12,49 @@ from hexmodel.arrays import Ints, Matrix
 
 
 class Structure(nn.Module):
-    """A module whose buffers follow from the graph. They move with it, and stay out of its `state_dict`."""
+    """A module with indices that follow from the graph.
 
-    def keep(self, name: str, values: Any, dtype: torch.dtype = torch.int64) -> None:
-        """Hold an array of indices or of booleans. Casting the module leaves those alone."""
-        self.register_buffer(name, torch.tensor(np.asarray(values), dtype=dtype), persistent=False)
+    They are not buffers, since a loader that builds on the meta device leaves those as uninitialised memory. The
+    originals stay on the CPU, and the attributes are their copies on the device in use.
+    """
+
+    #: It is empty, and on the device in use.
+    anchor: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._originals: dict[str, Tensor] = {}
+        self.keep("anchor", ())
+
+    def keep(self, name: str, values: Any) -> None:
+        """Hold an array of indices as an attribute."""
+        self._originals[name] = torch.from_numpy(np.array(values, np.int64))
+        setattr(self, name, self._originals[name])
+
+    def follow(self, device: torch.device) -> None:
+        """Bring the indices of this module, and of all those within it, to a device."""
+        if self.anchor.device == device:
+            return
+        with torch.inference_mode(False):  # or else no later training could use the copies
+            for module in self.modules():
+                if isinstance(module, Structure):
+                    for name, values in module._originals.items():
+                        setattr(module, name, values.to(device))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Move with the module, so that a compiled or exported step finds the indices in place."""
+        self.follow(fn(self.anchor).device)
+        return super()._apply(fn, recurse)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_originals" not in state:  # an earlier release held the indices as buffers
+            self._originals = {}
+            self.keep("anchor", ())
+            for name, values in list(self._buffers.items()):
+                if name in self._non_persistent_buffers_set and values.dtype == torch.int64:
+                    delattr(self, name)
+                    self.keep(name, values.cpu().numpy())
 
 
 class Segments(Structure):

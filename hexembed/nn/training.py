@@ -56,9 +56,9 @@ class Trainer:
         self, rows: Rows, recipe: Recipe, seed: int, *, stage: str, deadline: Deadline, like: Member | None = None
     ) -> Member:
         """Train a network by a deadline. It takes the balls of `like` as they are, so the two can be averaged."""
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
-            torch.default_generator.manual_seed(seed)
-            member = self._untrained(rows, recipe.hidden_layer_sizes, like)
+        # Whatever modes the caller is in.
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            member = self._untrained(rows, recipe.hidden_layer_sizes, torch.Generator("cpu").manual_seed(seed), like)
             self._descend(member, rows, recipe, np.random.default_rng(seed), stage, deadline)
         return member
 
@@ -72,16 +72,23 @@ class Trainer:
             return network, BallOutput(replace(head.score_model(), U=weights, offset=bias), head.temperature.item())
         return network, CRFOutput(Dense(weights, bias), None if self.is_whole else self.graph)
 
-    def _untrained(self, rows: Rows, widths: tuple[int, ...], like: Member | None) -> Member:
-        # Dropout in the last layer would push μ away from every ball in training, and not in prediction.
-        body = Perceptron(rows.X.shape[1], widths, is_wide=self.scaling.is_wide, drops_last=not self.has_balls)
-        if not self.has_balls:
-            return Member(body.float(), CRFHead(self.graph, widths[-1]).start_from(as_indicators(rows.signs)).float())
-        head = BallHead(self.graph, widths[-1], rank=min(RANK, len(self.graph) + 1))
-        if like is not None:
+    def _untrained(
+        self, rows: Rows, widths: tuple[int, ...], generator: torch.Generator, like: Member | None
+    ) -> Member:
+        # On the meta device, layers draw nothing from PyTorch's own generator, which other threads use too.
+        with torch.device("meta"):
+            # Dropout in the last layer would push μ away from every ball in training, and not in prediction.
+            body = Perceptron(rows.X.shape[1], widths, is_wide=self.scaling.is_wide, drops_last=not self.has_balls)
+            rank = min(RANK, len(self.graph) + 1)
+            head = BallHead(self.graph, widths[-1], rank=rank) if self.has_balls else CRFHead(self.graph, widths[-1])
+        for module in body, head:
+            module.to_empty(device="cpu").float().reset_parameters(generator)
+        if isinstance(head, CRFHead):
+            head.start_from(as_indicators(rows.signs))
+        elif like is not None:
             head.balls = like.head.balls.requires_grad_(False)
             head.log_temperature = like.head.log_temperature.requires_grad_(False)
-        return Member(body.float(), head.float())
+        return Member(body, head)
 
     def _descend(
         self, member: Member, rows: Rows, recipe: Recipe, rng: np.random.Generator, stage: str, deadline: Deadline
@@ -104,7 +111,8 @@ class Trainer:
                     by_clock = 1 - 2 * deadline.left / seconds if 0 < seconds < inf else 0.0
                     if not deadline.allows(0):
                         return
-                    with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
+                    # A cache of the cast weights would last until the outermost autocast ends, and so go stale.
+                    with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16, cache_enabled=False):
                         scores = member.head(member.body(noisy[batch], recipe.dropout, rng))
                     loss = member.head.loss(scores, Y[batch], reduction="none") @ weights[batch]
                     _step(optimizers, loss / len(batch), max(by_steps, by_clock))
