@@ -10,7 +10,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from hexembed.features.model_files import FIXED_OPTIONS, objections
 from hexmodel.arrays import Floats
 from hexmodel.errors import InputError
 
@@ -104,11 +105,9 @@ def open_model(
 
 @lru_cache(maxsize=2)
 def _opened(name: str, revision: str | None, download: bool, stamp: tuple[Any, ...]) -> TextModel:
-    from sentence_transformers import SentenceTransformer
-
     try:
-        network = SentenceTransformer(name, revision=revision, local_files_only=not download, trust_remote_code=False)
-    except MemoryError:
+        return _built(name, revision, download)
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # The hub's client, the tokenizers and the weights' readers each have their own kinds.
         reason = " ".join(str(error).partition("\n")[0].split())[:_MAX_REASON].removesuffix(".")
@@ -119,24 +118,51 @@ def _opened(name: str, revision: str | None, download: bool, stamp: tuple[Any, .
             f"The text model {name!r} cannot be opened ({type(error).__name__}: {reason}). {remedy}. "
             "A model that needs code of its own is never run."
         ) from error
+
+
+def _built(name: str, revision: str | None, download: bool) -> TextModel:
+    """Check a model's files, build it from those very files, and try it."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.util import load_file_path
+
+    place, commit = (name, None) if os.path.isdir(name) else _on_hub(name, revision, download)
+    source = {"revision": commit, "local_files_only": not download, "cache_folder": _cache_folder()}
+    if objection := next(objections(partial(load_file_path, place, **source)), None):
+        raise InputError(
+            f"The text model {name!r} asks for {objection}, which is refused. Choose one that is made of the usual "
+            "modules of sentence-transformers. A model that needs code of its own is never run."
+        )
+    network = SentenceTransformer(place, trust_remote_code=False, model_kwargs=dict(FIXED_OPTIONS), **source)
     if others := {"image", "audio", "video"}.intersection(network.modalities):
         raise InputError(
             f"The model {name!r} also takes {min(others)}, and would open any text that looks like the address of "
             "such a file. Choose a model of text alone."
         )
-    return TextModel(network.float(), None if os.path.isdir(name) else revision or _cached_commit(name))
+    model = TextModel(network.float(), commit)
+    # Modules that load may yet not fit together, or give no tokens or no embedding of a whole text.
+    model.is_cut_short("a text", "")
+    model.embed(["a text"], "")
+    return model
 
 
-def _cached_commit(name: str) -> str | None:
-    """The commit of the hub that was just read. A name with no owner may be one of sentence-transformers' own."""
-    from huggingface_hub import try_to_load_from_cache
+def _on_hub(name: str, revision: str | None, download: bool) -> tuple[str, str]:
+    """A model's repository and commit. A name with no owner may be one of sentence-transformers' own."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+    from sentence_transformers.util import ORIGINAL_TRANSFORMER_MODELS
 
-    for repository in [name] if "/" in name else [f"sentence-transformers/{name}", name]:
-        for file in "modules.json", "config.json":
-            path = try_to_load_from_cache(repository, file, cache_dir=os.environ.get("SENTENCE_TRANSFORMERS_HOME"))
-            if isinstance(path, str):
-                return Path(path).parent.name
-    return None
+    if "/" not in name and name.lower() not in ORIGINAL_TRANSFORMER_MODELS:
+        name = f"sentence-transformers/{name}"
+    fetch = partial(hf_hub_download, name, revision=revision, local_files_only=not download, cache_dir=_cache_folder())
+    try:
+        path = fetch("modules.json")
+    except EntryNotFoundError:
+        path = fetch("config.json")
+    return name, Path(path).parent.name
+
+
+def _cache_folder() -> str | None:
+    return os.environ.get("SENTENCE_TRANSFORMERS_HOME")
 
 
 def _fingerprint(network: Any) -> str:
@@ -164,13 +190,17 @@ def _shows_progress(verbose: bool | None) -> bool:
 @contextmanager
 def _loading_bars(shown: bool) -> Iterator[None]:
     """The libraries draw their bars into logs and pipes too, unless they are told not to."""
+    from huggingface_hub.utils.tqdm import progress_bar_states
     from transformers.utils import logging
 
-    hides = not shown and logging.is_progress_bar_enabled()
-    if hides:
-        logging.disable_progress_bar()
+    if shown or not logging.is_progress_bar_enabled():
+        yield
+        return
+    of_hub = dict(progress_bar_states)  # The switch of transformers overwrites those of the hub, in both directions.
+    logging.disable_progress_bar()
     try:
         yield
     finally:
-        if hides:
-            logging.enable_progress_bar()
+        logging.enable_progress_bar()
+        progress_bar_states.clear()
+        progress_bar_states.update(of_hub)

@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import shutil
 import sys
@@ -194,6 +195,152 @@ def test_code_that_comes_with_a_model_is_not_run(tiny, tmp_path, file):
     with pytest.raises(InputError, match="code of its own is never run"):
         FeatureEncoder(text_model=folder).fit(NOTES)
     assert not (tmp_path / "ran").exists()
+
+
+def edit(file, change):
+    record = json.loads(file.read_text()) if file.exists() else {}
+    file.write_text(json.dumps(record | change))
+
+
+def write_layered(tiny, folder):
+    """Save the tiny model behind a router, with a dense layer. Return the folders of its transformer and that layer."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Router
+
+    router = Router({"any": [*SentenceTransformer(str(tiny)), Dense(WIDTH, WIDTH)]}, default_route="any")
+    SentenceTransformer(modules=[router]).save(str(folder), create_model_card=False)
+    return folder / "any_0_Transformer", folder / "any_2_Dense"
+
+
+def never(*args, **kwargs):
+    pytest.fail(f"It was called with {args}.")
+
+
+@pytest.fixture
+def unbuilt(monkeypatch):
+    """From the call on, fail if a model is built."""
+    return lambda: monkeypatch.setattr("sentence_transformers.SentenceTransformer", never)
+
+
+@needs_extra
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize(
+    ("file", "change", "culprit"),
+    [
+        ("sentence_bert_config.json", {"model_kwargs": {"allow_all_kernels": True}}, "allow_all_kernels"),
+        ("sentence_bert_config.json", {"model_args": {"kernel_config": {}}}, "kernel_config"),
+        ("sentence_bert_config.json", {"config_kwargs": {"_configuration_file": "other.json"}}, "_configuration_file"),
+        ("sentence_bert_config.json", {"tokenizer_name_or_path": "./other"}, "tokenizer_name_or_path"),
+        ("sentence_bert_config.json", {"modality_config": {"text": {"method": "save_pretrained"}}}, "save_pretrained"),
+        ("sentence_xlnet_config.json", {"model_args": {"gguf_file": "other"}}, "gguf_file"),
+        ("config.json", {"text_config": {"quantization_config": {"quant_method": "eetq"}}}, "quantization_config"),
+        ("config.json", {"configuration_files": ["config.1.json"]}, "configuration_files"),
+        ("adapter_config.json", {"base_model_name_or_path": "./other"}, "adapter"),
+    ],
+)
+def test_settings_that_bring_in_code_are_refused_unbuilt(tiny, tmp_path, unbuilt, is_nested, file, change, culprit):
+    folder = write_layered(tiny, tmp_path)[0] if is_nested else shutil.copytree(tiny, tmp_path, dirs_exist_ok=True)
+    if "xlnet" in file:
+        (folder / "sentence_bert_config.json").unlink()
+    edit(folder / file, change)
+    unbuilt()
+    with pytest.raises(InputError, match=f"asks for [^.]*{culprit}"):
+        FeatureEncoder(text_model=tmp_path).fit(NOTES)
+
+
+@needs_extra
+def test_an_activation_must_be_a_layer(tiny, tmp_path, unbuilt):
+    _, layer = write_layered(tiny, tmp_path)
+    assert embedded(FeatureEncoder(text_model=tmp_path).fit(NOTES), NEW).any()
+    edit(layer / "config.json", {"activation_function": "torch.get_num_threads"})
+    unbuilt()
+    with pytest.raises(InputError, match=r"asks for the activation 'torch\.get_num_threads'"):
+        FeatureEncoder(text_model=tmp_path).fit(NOTES)
+
+
+@needs_extra
+def test_the_model_that_a_saved_file_names_is_checked_too(reopen, tmp_path, unbuilt):
+    edit(tmp_path / "text" / "sentence_bert_config.json", {"model_kwargs": {"allow_all_kernels": True}})
+    unbuilt()
+    with pytest.raises(InputError, match="asks for the option 'allow_all_kernels'"):
+        reopen().predict(NEW)
+
+
+@needs_extra
+@pytest.mark.parametrize("file", ["sentence_bert_config.json", "config.json"])
+def test_no_kernel_that_a_model_names_is_asked_for(saved, reopen, tmp_path, monkeypatch, offline, file):
+    offline()
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", never)
+    kernel = {"attn_implementation": "nobody/attention"}
+    edit(tmp_path / "text" / file, kernel if file == "config.json" else {"model_kwargs": kernel})
+    assert_allclose(reopen().decision_function(NEW), saved, atol=1e-6)
+
+
+@needs_extra
+def test_a_model_cannot_have_its_weights_unpickled(tiny, tmp_path):
+    import torch
+    from safetensors.torch import load_file
+
+    class Marker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    folder = shutil.copytree(tiny, tmp_path / "text")
+    torch.save(load_file(tiny / "model.safetensors") | {"marker": Marker()}, folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    edit(folder / "config.json", {"dtype": None})  # which is then looked up in the weights
+    edit(folder / "sentence_bert_config.json", {"model_kwargs": {"weights_only": False}})
+    with pytest.raises(InputError, match="cannot be opened"):
+        FeatureEncoder(text_model=folder).fit(NOTES)
+    assert not (tmp_path / "ran").exists()
+
+
+@needs_extra
+@pytest.mark.parametrize("kind", ["static", "words"])
+def test_a_model_with_no_transformer(tiny, tmp_path, kind):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, StaticEmbedding, WordEmbeddings
+    from sentence_transformers.sentence_transformer.modules.tokenizer import WhitespaceTokenizer
+
+    vectors = np.random.default_rng(0).normal(size=(57, WIDTH)).astype(np.float32)
+    if kind == "static":
+        modules = [StaticEmbedding(SentenceTransformer(str(tiny)).tokenizer, vectors)]
+    else:
+        words = WhitespaceTokenizer(["padding", "dog", "puppy", "pasta", "cake"])
+        modules = [WordEmbeddings(words, vectors[:5]), Pooling(WIDTH)]
+    SentenceTransformer(modules=modules).save(str(tmp_path), create_model_card=False)
+    assert len(np.unique(embedded(FeatureEncoder(text_model=tmp_path).fit(NOTES), NOTES), axis=0)) == 4
+
+
+@needs_extra
+@pytest.mark.parametrize(
+    ("kind", "message"), [("bag of words", "the module '.*BoW'"), ("unpooled", "cannot be opened")]
+)
+def test_a_model_that_embeds_no_text_from_tokens_is_refused(tiny, tmp_path, kind, message):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import BoW
+
+    first = BoW(["dog", "cake"]) if kind == "bag of words" else SentenceTransformer(str(tiny))[0]
+    SentenceTransformer(modules=[first]).save(str(tmp_path), create_model_card=False)
+    with pytest.raises(InputError, match=message):
+        FeatureEncoder(text_model=tmp_path).fit(NOTES)
+
+
+@needs_extra
+@pytest.mark.parametrize("group", [None, "some.group"])
+def test_the_users_switches_of_progress_bars_stay(tiny, group):
+    from huggingface_hub import utils as hub
+    from transformers.utils import logging
+
+    logging.enable_progress_bar()
+    hub.disable_progress_bars(group)
+    try:
+        FeatureEncoder(text_model=tiny, verbose=False).fit(NOTES)
+        assert hub.are_progress_bars_disabled(group)
+        assert hub.are_progress_bars_disabled() == (group is None)
+        assert logging.is_progress_bar_enabled()
+    finally:
+        hub.enable_progress_bars()
 
 
 @needs_extra
