@@ -19,7 +19,7 @@ X, X_test = data.X[::2] / 16, data.X[1::2] / 16
 Y, Y_test = (data.Y[start::2][:, [data.graph.labels.index(label) for label in tree.labels]] for start in (0, 1))
 
 balls = hx.HexClassifier(tree, regularization="auto").fit(X, Y)
-crf = hx.CRFClassifier(tree, regularization="auto").fit(X, Y)
+crf = hx.CRFClassifier(tree).fit(X, Y)
 answers = {
     "CRF, by inference": crf.predict(X_test),
     "CRF's scores, thresholded": crf.decision_function(X_test) > 0,

@@ -42,12 +42,16 @@ if TYPE_CHECKING:
     from hexmodel.solution import Solution, Status
     from validation import compare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The modules that a released pickle may name, and where their classes are now.
 keep_importable(
     {
-        "hexembed.estimators.calibration": "hexembed.estimators.probabilities.calibration",
+        "hexembed.estimators.calibration": "hexembed.estimators.probabilities.link",
+        "hexembed.estimators.crf.rescaling": "hexembed.estimators.held_out.calibration",
+        "hexembed.estimators.crf.tempering": "hexembed.estimators.crf.predictor",
+        "hexembed.estimators.probabilities.calibration": "hexembed.estimators.probabilities.link",
+        "hexembed.estimators.probabilities.curve": "hexembed.estimators.held_out.calibration",
         "hexembed.estimators.wrapped": "hexembed.estimators.wrapping.scorers",
         "hexembed.files": "hexembed",
         "hexembed.files.dataset": "hexembed.data.dataset",

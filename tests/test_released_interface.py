@@ -10,6 +10,8 @@ import pytest
 from tests.fixtures import interface
 
 RELEASED = json.loads((Path(__file__).parent / "fixtures" / "release" / "interface.json").read_text())
+#: The defaults that CHANGELOG.md says have changed.
+RELEASED["commands"]["plot"]["options"]["--kind"]["default"] = None
 
 
 def assert_takes_the_same_calls(released, present):

@@ -18,6 +18,7 @@ from tests.fixtures.answers import (
     assert_answers,
     assert_attributes,
     assert_holds,
+    assert_settings,
     classifier,
     expected_of,
     rows_of,
@@ -95,14 +96,15 @@ def test_an_estimator_of_the_first_release_has_every_documented_attribute(path):
 @pytest.mark.parametrize("path", LATER_ESTIMATORS)
 def test_an_estimator_and_its_clone_have_the_same_settings(path):
     estimator, expected = opened(path)
-    assert_holds(settings_of(estimator), expected["settings"])
-    assert_holds(settings_of(clone(classifier(estimator))), expected["settings"])
+    assert_settings(estimator, expected["settings"])
+    assert_settings(clone(classifier(estimator)), expected["settings"])
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("release*/unfitted.joblib")), ids=lambda path: path.parent.name)
 def test_an_unfitted_estimator_has_the_same_settings(path):
     estimators, expected = opened(path)
-    assert_holds([settings_of(clone(estimator)) for estimator in estimators], expected)
+    for estimator, settings in zip(estimators, expected, strict=True):
+        assert_settings(clone(estimator), settings)
 
 
 @pytest.mark.parametrize("path", list(for_fitting(ESTIMATORS)))
@@ -121,7 +123,7 @@ def test_an_estimator_can_be_saved(tmp_path, path):
     hx.save(best(estimator), tmp_path / "model")
     loaded = hx.load(tmp_path / "model")
     assert_answers(loaded, path)
-    assert_holds(settings_of(loaded), expected.get("saved_settings", {"repr": settings_of(estimator)["repr"]}))
+    assert_settings(loaded, expected.get("saved_settings") or settings_of(estimator))
 
 
 def test_a_pipeline_still_reads_files_as_its_training_file_was_read():

@@ -60,7 +60,7 @@ def main() -> None:
 
     \b
     Example:
-      hexembed fit data.csv --text review --labels shop,aisle --exactly-one --method crf -o my.model
+      hexembed fit data.csv --text review --labels shop,aisle -o my.model
       hexembed predict my.model new.csv
 
     \b

@@ -42,6 +42,7 @@ table = options.together(
         help="CSV or JSON Lines. By default CSV, unless the output's name ends in .tsv, .jsonl, .ndjson or .json.",
     ),
     cutoffs,
+    click.option("--deepest", is_flag=True, help="Write only the deepest labels, without those that they imply."),
     click.option("--probabilities", is_flag=True, help="Add the probability of every label."),
     count("--top-paths", "Add the K likeliest paths from the top to a leaf, with their probabilities."),
     count("--top-sets", "Add the K likeliest legal label sets, with their probabilities."),
@@ -54,6 +55,7 @@ class Wanted:
 
     threshold: float | None = None
     back_off: float | None = None
+    deepest: bool = False
     probabilities: bool = False
     top_paths: int | None = None
     top_sets: int | None = None

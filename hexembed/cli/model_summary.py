@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from hexembed.estimators.by_family.scorer import FamilyScorer
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.balls import BallPredictor, balls_of
-from hexembed.estimators.fitted.record import fitted_of
+from hexembed.estimators.fitted.record import Fitted, fitted_of
 from hexembed.estimators.neural.predictor import BallOutput, NeuralPredictor, balls_behind_network
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.io.records import as_record
@@ -40,6 +42,12 @@ def named_labels(graph: LabelGraph, names: tuple[str, ...]) -> list[Any]:
     return [known[name] for name in names]
 
 
+def has_balls(model: Any) -> bool:
+    """Whether the model has balls, of its own or behind a network."""
+    classifier = classifier_of(model)
+    return balls_of(classifier) is not None or balls_behind_network(classifier) is not None
+
+
 def makes_no_promise(model: Any) -> bool:
     """Whether the model has balls that were trained without constraints."""
     balls = balls_of(classifier_of(model))
@@ -49,11 +57,9 @@ def makes_no_promise(model: Any) -> bool:
 def caveat(model: Any) -> str | None:
     """Say why there is no proof or no picture, if there is none."""
     balls = balls_of(classifier_of(model))
-    if balls_behind_network(classifier_of(model)) is not None:
-        return "The balls lie behind a network. To draw them, give model_ and activations(X) to plot_balls in Python."
-    if balls is None:
+    if not has_balls(model):
         return "The model keeps to the rules by inference, and has no balls to prove or draw."
-    if balls.solution.constrained:
+    if balls is None or balls.solution.constrained:
         return None
     return f"{NO_PROMISE} It predicts by inference." if balls.method.by_inference else NO_PROMISE
 
@@ -73,17 +79,45 @@ def of_model(model: Any, proof: Proof | None = None) -> tuple[dict[str, str], di
         facts, found = _of_network(fitted.predictor)
     else:
         facts, found = _of_inference(fitted.settings["estimator"])
+    if fitted.layout.has_found_rules:
+        facts["Rules added"] = "exactly one, since every labelled row has one path; --no-exactly-one leaves them out"
+    facts["Decision"], found["decision"] = _of_decision(fitted)
     verdict, found["proof"] = _of_proof(model, prove(model) if proof is None else proof)
     kept, n_decoded = _decoded(classifier)
     found["proof"] |= {"decoded": classifier.graph_.clauses, "n_decoded": n_decoded}
+    if n_decoded and fitted.decision.back_off is not None and classifier.graph_.clauses:
+        kept += "; an answer that is backed off may stop short of a clause"
     return facts | verdict | ({"Decoder": kept} if n_decoded else {}), found
+
+
+def _of_decision(fitted: Fitted) -> tuple[str, dict[str, Any]]:
+    """Say how probabilities become labels."""
+    decision = fitted.decision
+    is_auto = isinstance(setting := fitted.settings.get("decision"), str) and setting == "auto"
+    if isinstance(fitted.predictor, BallPredictor) and not fitted.predictor.method.by_inference:
+        text = "each label alone"
+    elif decision.threshold is None:
+        text = "the likeliest legal set"
+    elif np.ndim(decision.threshold):
+        text = "the labels that are above their own thresholds"
+    else:
+        text = f"the labels above a probability of {decision.threshold:g}"
+        text += ", which was best for micro-F1 on held-out training rows" if is_auto else ""
+    text += ", and at least one" if decision.never_blank else ""
+    precision = fitted.settings.get("precision")
+    if decision.back_off is not None:
+        text += f", backing off at {decision.back_off:g}" + (f" for a precision of {precision:g}" if precision else "")
+    elif precision:
+        text += f"; a precision of {precision:g} needs no backing off"
+    threshold = np.asarray(decision.threshold).tolist()
+    return text, as_record(decision) | {"threshold": threshold, "precision": precision}
 
 
 def _of_proof(model: Any, proof: Proof | None) -> tuple[dict[str, str], dict[str, Any]]:
     """Say what is proved, and which balls are empty. The balls of a model that promises nothing get a line apart."""
     classifier = classifier_of(model)
     balls = balls_of(classifier)
-    facts = {"Proof": f"none. {caveat(model)}"}
+    facts = {"Proof": f"{'none' if has_balls(model) else 'none is needed'}. {caveat(model)}"}
     found: dict[str, Any] = dict.fromkeys(("proved", "margin", "n_rules", "unproved", "empty", "n_vacuous"))
     found["summary"] = caveat(model)
     score_model = balls_behind_network(classifier) if balls is None else balls.model
@@ -107,7 +141,7 @@ def _decoded(classifier: Any) -> tuple[str, int]:
     balls = balls_of(classifier)
     clauses = classifier.graph_.clauses
     by_inference = balls_behind_network(classifier) is None if balls is None else balls.method.by_inference
-    if by_inference:
+    if by_inference or classifier.threshold_ is not None:
         rules = rules_of(classifier.graph_).sparsest
         count = len(rules.implications) + len(rules.rivals) + len(clauses)
         return f"keeps every rule, {count:,} in all, by choosing each prediction among the legal sets", count
@@ -122,7 +156,7 @@ def _of_crf(crf: CRFPredictor) -> tuple[dict[str, str], dict[str, Any]]:
         bound = f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}"
     scope = " for each family" if isinstance(crf.scorer, FamilyScorer) else ""
     facts = {
-        "Setting": f"conditional random field{scope}, regularization {crf.regularization:.4g}",
+        "Setting": f"conditional random field{scope}, regularization {crf.regularization!r}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, {bound}",
     }
     settings = _SETTINGS | {"regularization": crf.regularization}

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hexembed.io.formats import COLUMN_FORMS, DATA_FORMATS
+from hexembed.io.formats import BLANKS, COLUMN_FORMS, DATA_FORMATS
 from hexembed.taxonomies.options import GRAPH_FORMATS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -18,16 +18,16 @@ FILE = click.Path(readable=False)
 
 
 class Positive(click.ParamType):
-    """A finite number above 0 and under `below`, or a given word."""
+    """A finite number above 0 and under `below`, or one of some words."""
 
     name = "number"
 
-    def __init__(self, *, below: float = math.inf, word: str | None = None) -> None:
+    def __init__(self, *, below: float = math.inf, words: tuple[str, ...] = ()) -> None:
         self.below = below
-        self.word = word
+        self.words = words
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float | str:
-        if value == self.word:
+        if value in self.words:
             return str(value)
         try:
             number = float(value)
@@ -35,8 +35,8 @@ class Positive(click.ParamType):
             number = math.nan
         if not 0 < number < self.below:
             bound = f" and below {self.below:g}" if self.below < math.inf else ""
-            word = f"{self.word!r} or " if self.word else ""
-            self.fail(f"{value!r} is not {word}a number above 0{bound}.")
+            words = "".join(f"{word!r} or " for word in self.words)
+            self.fail(f"{value!r} is not {words}a number above 0{bound}.")
         return number
 
 
@@ -117,6 +117,12 @@ labelling = together(
         type=click.Choice(COLUMN_FORMS),
         help="Whether several label columns are one path, labels in any order, or separate questions.",
     ),
+    click.option(
+        "--blanks",
+        type=click.Choice(BLANKS),
+        help="What a blank among the labels means. In levels and paths the default is auto: a blank row is unlabelled, "
+        "and a path that stops early stands. With unknown, its rest is unknown too. With none, a blank is no label.",
+    ),
     click.option("--row-id", metavar="COLUMN", help="Join the lines that are equal in this column into one row."),
     click.option(
         "--separator", metavar="TEXT", help="What stands between labels in a cell. By default it is detected."
@@ -135,9 +141,10 @@ training_data = together(
         "--exclude-siblings", is_flag=True, help="Add exclusions between siblings that never meet in training."
     ),
     click.option(
-        "--exactly-one",
-        is_flag=True,
-        help="Require at most one, or exactly one, of each label's children and of the top level, as in training.",
+        "--exactly-one/--no-exactly-one",
+        default=None,
+        help="Require at most one, or exactly one, of each label's children and of the top level, as in training. "
+        "By default `fit` does so if every labelled row has one path and the only rules are implications.",
     ),
     click.option("--drop-conflicts", is_flag=True, help="Leave out training rows that break a rule."),
 )

@@ -9,7 +9,7 @@ import numpy as np
 from hexembed.data.pruning import subgraph
 from hexembed.io.output import check_writable, replacing
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph import LabelGraph, columns_of, rules_of
 
 SUFFIXES = (".png", ".svg", ".pdf")
 DOTS_PER_INCH = 150
@@ -42,12 +42,32 @@ def of_graph(graph: LabelGraph) -> Any:
     return plots.plot_graph(graph)
 
 
-def of_training(classifier: Any, kind: str) -> Any:
-    """Draw a classifier's graph, convergence or spectrum."""
-    if kind == "graph":
-        return of_graph(classifier.graph_)
-    solution = classifier.solution_
-    return _plots().plot_convergence(solution) if kind == "convergence" else _plots().plot_spectrum(solution.model)
+def of_relatives(graph: LabelGraph, named: list[Any]) -> Any:
+    """Draw some labels with those above and below them, or with none named, the whole graph."""
+    if not named:
+        return of_graph(graph)
+    ancestors = rules_of(graph).ancestors
+    is_named = np.isin(np.arange(len(graph)), columns_of(graph, named, "--label"))
+    return of_graph(subgraph(graph, np.flatnonzero(is_named @ ancestors | ancestors @ is_named)))
+
+
+def of_convergence(classifier: Any) -> Any:
+    """Draw the gap along a classifier's last solve."""
+    return _plots().plot_convergence(classifier.solution_)
+
+
+def of_spectrum(classifier: Any) -> Any:
+    """Draw the eigenvalues of the θ that a classifier has solved for, or that lies behind its network."""
+    return _plots().plot_spectrum(classifier.solution_.model if hasattr(classifier, "solution_") else classifier.model_)
+
+
+def of_coverage(model: Any, data: Any, back_off: float | None = None) -> Any:
+    """Draw the share of some labelled rows that is answered against the share that is right, and mark a back-off."""
+    from hexembed.cli.scoring import coverage_curve
+    from hexembed.saving import classifier_of
+
+    marked = classifier_of(model).back_off_ if back_off is None else back_off
+    return _plots().curves.plot_coverage(coverage_curve(model, data, marked), marked)
 
 
 def of_balls(model: Any, X: Any, named: list[Any]) -> Any:
@@ -59,12 +79,12 @@ def of_balls(model: Any, X: Any, named: list[Any]) -> Any:
     plots = _plots()
     classifier = classifier_of(model)
     graph = classifier.graph_
-    balls = balls_of(classifier)
-    assert balls is not None
     if X is not None:
-        X = balls.features(encoded_by(model, X), graph)
-    labels = named or _foremost(graph, balls.model.gamma, plots.balls.MAX_BALLS)
-    return plots.plot_balls(balls.model, graph, X=X, labels=labels)
+        balls = balls_of(classifier)
+        X = encoded_by(model, X)
+        X = classifier.activations(X) if balls is None else balls.features(X, graph)
+    labels = named or _foremost(graph, classifier.model_.gamma, plots.balls.MAX_BALLS)
+    return plots.plot_balls(classifier.model_, graph, X=X, labels=labels)
 
 
 def _foremost(graph: LabelGraph, gamma: Any, limit: int) -> list[Any] | None:

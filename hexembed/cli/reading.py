@@ -34,6 +34,7 @@ class Reading:
     input_format: str | None = None
     no_header: bool = False
     label_form: str | None = None
+    blanks: str | None = None
     row_id: str | None = None
     separator: str | None = None
     label_names: str | None = None
@@ -50,7 +51,8 @@ class Reading:
     group: str | None = None
     prune: bool = False
     exclude_siblings: bool = False
-    exactly_one: bool = False
+    #: None leaves it to the classifier.
+    exactly_one: bool | None = None
     drop_conflicts: bool = False
 
     def __post_init__(self) -> None:
@@ -123,6 +125,7 @@ class Reading:
             "labels": self.labels,
             "separator": self.separator,
             "label_form": self.label_form,
+            "blanks": self.blanks,
             "row_id": self.row_id,
             "input_format": self.input_format,
             "header": not self.no_header,

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from hexembed.cli.decision_options import Wanted
 from hexembed.cli.encoding import BatchEncoder
 from hexembed.data.request import Kept, Unlabelled
@@ -16,9 +18,9 @@ from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.rows import take_rows
 from hexembed.io.chunks import Chunks
 from hexembed.saving import classifier_of
-from hexmodel.arrays import Floats, as_features
+from hexmodel.arrays import Floats, Ints, as_features
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, columns_of
+from hexmodel.graph import LabelGraph, columns_of, rules_of
 
 #: Rows times labels that are scored at once.
 BATCH = 2**20
@@ -56,6 +58,8 @@ def of_model(model: Any, chunks: Iterable[Unlabelled], wanted: Wanted, top_featu
             X = as_features(X)
             for k, record in enumerate(records):
                 labels = columns_of(graph, record["predicted"], "The prediction")
+                if wanted.deepest:
+                    labels = np.unique(rules_of(graph).ancestors[labels].indices).tolist()
                 record["top_features"] = weights(evidence.strongest(labels, names, top_features, X[[k]]))
         yield from records
     encode.warn()
@@ -100,7 +104,8 @@ def _records(beliefs: Beliefs, rows: range, kept: Kept, wanted: Wanted) -> list[
     fields: dict[str, list[Any]] = {"row": list(rows)}
     if kept:
         fields["kept"] = [dict(zip(kept, cells, strict=True)) for cells in zip(*kept.values(), strict=True)]
-    fields["predicted"] = graph.decode(beliefs.decide(threshold=wanted.threshold, back_off=wanted.back_off))
+    predicted = beliefs.decide(threshold=wanted.threshold, back_off=wanted.back_off)
+    fields["predicted"] = graph.decode(_deepest(predicted, graph) if wanted.deepest else predicted)
     if wanted.top_paths:
         fields["top_paths"] = _ranked(beliefs.top_paths(wanted.top_paths))
     if wanted.top_sets:
@@ -109,6 +114,11 @@ def _records(beliefs: Beliefs, rows: range, kept: Kept, wanted: Wanted) -> list[
         names = list(map(str, graph.labels))
         fields["probabilities"] = [dict(zip(names, row, strict=True)) for row in beliefs.probabilities.tolist()]
     return [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]
+
+
+def _deepest(predicted: Ints, graph: LabelGraph) -> Ints:
+    """The labels that no other of the row implies."""
+    return predicted * (predicted @ rules_of(graph).ancestors == 1)
 
 
 def _ranked(ranked: Ranked) -> list[list[Record]]:

@@ -18,8 +18,6 @@ from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.features import FeatureEncoder
 from hexembed.saving import save
 from hexmodel.errors import InputError
-from hexmodel.graph import suggests_exactly_one
-from hexmodel.rows.targets import as_lean_signs
 from hexmodel.solution import Status
 
 _CLASSIFIERS = {
@@ -48,16 +46,6 @@ def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
     if not all(knows_a_label(data.Y[part]) for part in (held, ~held)):
         raise InputError("No label is known on one side of the split. Change --holdout or --seed, or label more rows.")
     return rows_of(data, np.flatnonzero(~held)), rows_of(data, np.flatnonzero(held))
-
-
-def suggest_exactly_one(data: Dataset, method: str) -> None:
-    """Point to the rules that the rows bear out, while there is still time to start again."""
-    if suggests_exactly_one(data.graph, as_lean_signs(data.Y, data.graph.labels)):
-        also = "" if method in ("crf", "neural") else " --method crf is made for this job."
-        tell(
-            "Note: Every training row has exactly one path, but the rules do not say so, and a prediction may be "
-            f"blank, stop short or have several. Add --exactly-one to give each row one.{also}"
-        )
 
 
 def fit(

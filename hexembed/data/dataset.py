@@ -23,7 +23,7 @@ from hexembed.data.tables.feature_columns import named_as_fitted
 from hexembed.data.tables.labels.choice import LABEL_HEADERS
 from hexembed.data.tables.table import Table
 from hexembed.io.chunks import Chunks
-from hexembed.io.formats import COLUMN_FORMS, DATA_FORMATS
+from hexembed.io.formats import BLANKS, COLUMN_FORMS, DATA_FORMATS
 from hexembed.io.source import FilePath, Source
 from hexembed.io.wording import option
 from hexembed.taxonomies.graph_file import read_graph
@@ -84,6 +84,7 @@ def read_dataset(
     input_format: str | None = None,
     header: bool = True,
     label_form: str | None = None,
+    blanks: str | None = None,
     row_id: str | None = None,
     sparse_labels: bool = False,
 ) -> Dataset:
@@ -121,11 +122,15 @@ def read_dataset(
     label_form : {"levels", "tags", "targets"}, optional
         What several label columns hold: one path from the top down, labels in any order, or separate
         questions, whose answers become labels such as ``colour=red``.
+    blanks : {"auto", "unknown", "none"}, optional
+        What a blank among a table's names means. "auto" is the default for levels and paths: a wholly blank row is
+        unlabelled, and a path that stops early stands. "unknown" leaves the rest of such a path unknown too. "none"
+        is the default for lists and tags: a blank is no label.
     row_id : str, optional
         A column whose equal values join several lines, each with some of the labels, into one row.
     sparse_labels : bool, default False
-        Give Y as a CSR array if every label is known, so that its rows times labels have no limit. Beside `like`,
-        a large Y is sparse even if a few rows have no known label, and those hold NaN.
+        Give Y as a CSR array if every label is known, so that its rows times labels have no limit. A large Y is
+        sparse even if some labels are unknown, and those hold NaN.
 
     Raises
     ------
@@ -147,6 +152,7 @@ def read_dataset(
         separator=_word(separator, "separator"),
         row_id=_word(row_id, "row_id"),
         label_form=_choice(label_form, "label_form", COLUMN_FORMS),
+        blanks=_choice(blanks, "blanks", BLANKS),
         input_format=_choice(input_format, "input_format", DATA_FORMATS),
         header=header,
         sparse_labels=bool(sparse_labels),

@@ -1,7 +1,7 @@
 """From the labels as a file names them to a graph and an indicator matrix."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -22,6 +22,7 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.label_graph import former_names
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
+from hexmodel.graph.text.paths import known_steps
 from hexmodel.rows.targets import MANY_ENTRIES
 
 #: What people put between labels.
@@ -39,7 +40,7 @@ class RowLabels:
     lines : sequence of int
         Where each row starts.
     true : sequence
-        Each row's true labels, or None if they are unknown.
+        Each row's true labels, or None if they are unknown. What lies below a path's step ``?`` is unknown too.
     unknown : sequence
         For indicator columns, each row's labels whose cell is empty.
     columns : sequence or None
@@ -66,10 +67,18 @@ class RowLabels:
     def first_lines(self) -> dict[Steps, int]:
         """Each label that is named, with the line that first names it."""
         first = dict.fromkeys(self.columns or (), 0)
-        for line, labels in zip(self.lines, self.true, strict=True):
-            for steps in labels or ():
-                first.setdefault(steps, line)
+        for row, steps in self.paths():
+            first.setdefault(self.known(steps), self.lines[row])
+        first.pop((), None)
         return first
+
+    def known(self, steps: Steps) -> Steps:
+        """The part of a path that is known. The header of a column is a name, whatever it holds."""
+        return known_steps(steps) if self.columns is None else steps
+
+    def paths(self) -> Iterator[tuple[int, Steps]]:
+        """Each true label with its row."""
+        return ((row, steps) for row, names in enumerate(self.true) for steps in names or ())
 
 
 def own_graph(source: Source, labels: RowLabels) -> LabelGraph:
@@ -101,10 +110,9 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
         lost = counted(len(missing), "label")
         source.warn(f"{message} In all, {lost} that no training row had will be left out.", first[missing[0]])
     _warn_of_other_parents(source, graph, first, found)
-    entries = [(row, k) for row, names in enumerate(labels.true) for steps in names or () for k in found[steps][0]]
-    rows, columns = np.array(entries, dtype=np.int64).reshape(-1, 2).T
-    stated = sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), (len(labels.lines), len(graph)))
-    return rules_of(graph).close(stated)
+    found[()] = [], True
+    entries = [(row, k) for row, steps in labels.paths() for k in found[labels.known(steps)][0]]
+    return rules_of(graph).close(_marked(entries, (len(labels.lines), len(graph))))
 
 
 def indicator_matrix(
@@ -112,25 +120,28 @@ def indicator_matrix(
 ) -> Matrix:
     """Return 0/1 integers, sparse if so wished, or floats with NaN if some entry is unknown.
 
-    In a large file that `follows` training, a few unlabelled rows do not make all the others dense.
+    In a large file, some unlabelled rows do not make all the others dense.
     """
     is_unlabelled = np.array([names is None for names in labels.true])
+    below_unknown = _below_unknown_steps(labels, graph) > true
     is_large = true.shape[0] * true.shape[1] > MANY_ENTRIES
-    if as_sparse and labels.columns is None:
-        if not is_unlabelled.any():
-            return sparse.csr_array(true, dtype=np.int64)
-        if follows and is_large and int(is_unlabelled.sum()) * true.shape[1] <= MANY_ENTRIES:
-            return true + sparse.csr_array(is_unlabelled[:, None]) @ sparse.csr_array(np.full((1, len(graph)), np.nan))
     if is_unlabelled.all() and is_large:
         return np.broadcast_to(np.nan, true.shape)  # it takes no memory
+    if as_sparse and labels.columns is None:
+        if not is_unlabelled.any() and not below_unknown.nnz:
+            return sparse.csr_array(true, dtype=np.int64)
+        stays_sparse = follows or not below_unknown.nnz  # training writes out rows that are known in part
+        if is_large and stays_sparse and int(is_unlabelled.sum()) * true.shape[1] <= limits.MAX_CELLS:
+            whole_rows = sparse.csr_array(is_unlabelled[:, None]) @ sparse.csr_array(np.ones((1, len(graph)), bool))
+            return true + (whole_rows + below_unknown).multiply(np.nan)
     if true.shape[0] * true.shape[1] > limits.MAX_CELLS:
         remedy = "Use" if follows else f"Keep only the labels in use with {option('prune')}, or use"
         raise source.error(
             f"{true.shape[0]:,} rows by {true.shape[1]:,} labels is past the limit of {limits.MAX_CELLS:,} "
-            f"entries. {remedy} fewer rows."
+            f"entries. {remedy} fewer rows{', such as the labelled ones' * bool(is_unlabelled.any())}."
         )
     Y = true.toarray()
-    unknown = _unknown_entries(source, labels, graph) & ~Y
+    unknown = (_unknown_entries(source, labels, graph) | below_unknown.toarray()) & ~Y
     if unknown.any():
         return np.where(unknown, np.nan, Y)
     return sparse.csr_array(true, dtype=np.int64) if as_sparse else Y.astype(np.int64)
@@ -202,6 +213,26 @@ class LabelIndex:
     def _under(self, name: str, above: int) -> int | None:
         column = self._whole((name,))
         return column if column is not None and rules_of(self._graph).ancestors[column, above] else None
+
+
+def _marked(entries: list[tuple[int, int]], shape: tuple[int, int]) -> Matrix:
+    """Sparse booleans that are true at each (row, column)."""
+    rows, columns = np.array(entries, dtype=np.int64).reshape(-1, 2).T
+    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape)
+
+
+def _below_unknown_steps(labels: RowLabels, graph: LabelGraph) -> Matrix:
+    """Sparse booleans: the labels that each row's paths may go on to, where they end in a step that is unknown."""
+    shape = len(labels.lines), len(graph)
+    cut = [(row, known) for row, steps in labels.paths() if (known := labels.known(steps)) != steps]
+    if not cut:
+        return _marked([], shape)
+    index = LabelIndex(graph)
+    ends: dict[Steps, list[int]] = {(): np.flatnonzero(rules_of(graph).depths == 0).tolist()}
+    for steps in {steps for _, steps in cut} - {()}:
+        columns, is_whole = index.find(steps)
+        ends[steps] = columns[-1:] if is_whole else []
+    return _marked([(row, k) for row, steps in cut for k in ends[steps]], shape) @ rules_of(graph).ancestors.T
 
 
 def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Bools:

@@ -30,6 +30,7 @@ class Request:
     row_id: str | None = None
     separator: str | None = None
     label_form: str | None = None
+    blanks: str | None = None
     input_format: str | None = None
     header: bool = True
     sparse_labels: bool = False

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hexembed.io import limits
-from hexembed.io.formats import COLUMN_FORMS
+from hexembed.io.formats import BLANKS, COLUMN_FORMS, NO_LABELS
 from hexembed.io.records import InvalidField, as_record, from_record, require
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
@@ -32,6 +32,8 @@ class Schema:
         The names behind the label numbers, and the number of the first.
     open_labels : bool
         Whether the graph holds only labels that the training rows had, so that later rows may bring others.
+    blanks : {"auto", "unknown", "none"}
+        How the blanks in the label columns were read.
     """
 
     width: int | None = None
@@ -45,6 +47,7 @@ class Schema:
     label_names: tuple[str, ...] = ()
     label_base: int | None = None
     open_labels: bool = False
+    blanks: str = NO_LABELS
 
     def __repr__(self) -> str:
         return f"<Schema: width {self.width}>"
@@ -75,6 +78,7 @@ class Schema:
             and all(len(set(values)) == len(values) for values in self.categories),
             "index_base": self.index_base in (None, 0, 1),
             "label_form": self.label_form in (None, *LABEL_FORMS),
+            "blanks": self.blanks in BLANKS,
             "separator": self.separator != "",
             "label_base": self.label_base in (None, 0, 1),
         }

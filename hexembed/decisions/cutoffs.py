@@ -9,14 +9,23 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
 
 
-def above_threshold(probabilities: Floats, graph: LabelGraph, threshold: float) -> Ints:
+def above_threshold(
+    probabilities: Floats, graph: LabelGraph, threshold: float | Floats, *, never_blank: bool = False
+) -> Ints:
     """Take the labels above the threshold, the likeliest first, passing over any that an earlier one rules out.
 
     A higher threshold only stops sooner, so it never adds a label; the best Σ y·(p − t) could move to a rival branch.
-    A row that then breaks a clause does get the legal set with the best such sum.
+    A row that then breaks a clause does get the legal set with the best such sum. With a threshold for each label,
+    one that is above its own brings those that it implies.
     """
     capped = coherent(probabilities.copy(), graph)
-    true = _greedily(capped > threshold, capped, graph)
+    wanted = capped > threshold
+    if never_blank:
+        top = np.flatnonzero(rules_of(graph).depths == 0)
+        wanted[np.arange(len(wanted)), top[capped[:, top].argmax(axis=1)]] = True
+    if np.ndim(threshold):
+        wanted = rules_of(graph).close(wanted).toarray()
+    true = _greedily(wanted, capped, graph)
     if graph.clauses and (unmet := rules_of(graph).breaks_clause(true.T)).any():
         true[unmet] = map_inference(capped[unmet] - threshold, graph)
     return true.astype(np.int64)

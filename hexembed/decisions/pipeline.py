@@ -53,9 +53,7 @@ class Pipeline(pipeline.Pipeline):
         return super().score(self._in_order(X), y, sample_weight, **params)
 
     @available_if(_classifier_has("predict_labels"))
-    def predict_labels(
-        self, X: Any, *, threshold: float | None = None, back_off: float | None = None
-    ) -> list[list[Label]]:
+    def predict_labels(self, X: Any, *, threshold: Any = None, back_off: float | None = None) -> list[list[Label]]:
         """Return a list of names for each row."""
         return self[-1].predict_labels(self._encoded(X), threshold=threshold, back_off=back_off)
 

@@ -1,29 +1,25 @@
-"""Choose the regularization along a warm-started path, by the errors on held-out rows."""
+"""The balls' λ and stretch, by the errors on held-out rows along a warm-started path."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.parallel import Parallel, delayed
 
-from hexembed.estimators.inputs.rows import PARTS, Rows
+from hexembed.estimators.held_out.folds import Fold, Folds
+from hexembed.estimators.held_out.walk import Path, Step
+from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.training import Trainer
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
 from hexmodel.problem import Problem, restated
 from hexmodel.solution import Solution, Status
 
-#: Each step halves the regularization. There are at most this many.
-MAX_STEPS = 14
-#: A step must lower the error by this share.
+#: A count of errors is rough in λ, so each step only halves it, must gain this share, and has this many tries.
 GAIN = 0.01
-#: Or by this share, if it was hard to solve, as the final solve would be. A rise by as much is a clear loss.
-CLEAR_GAIN = 0.05
-#: The path ends after this many steps that do not gain or, if there are plenty of rows, after one clear loss.
 PATIENCE = 3
-#: With plenty of rows it also ends at a hard step that gains less than this share of the clear gain before it.
-_LEVEL = 0.2
 #: The factors by which `stretched` may spread the embedding, and the share of the error that one must gain.
 STRETCHES = (1.1, 1.2, 1.35, 1.5)
 STRETCH_GAIN = 3 * GAIN
@@ -34,20 +30,19 @@ MAX_FOLDS = 3
 _FINISHED = (Status.OPTIMAL, Status.INTERRUPTED)
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """The settings of the final solve, where it starts, and the held-out error that they had."""
+class Choice(NamedTuple):
+    """The settings of the final solve, and where it starts."""
 
     regularization: float
     stretch: float = 1.0
     start: Solution | None = None
-    error: float = np.inf
 
 
 @dataclass(eq=False)
-class _Fold:
-    kept: Rows
-    held: Rows
+class _Solves:
+    """The latest solve on one fold."""
+
+    fold: Fold
     problem: Problem
     solution: Solution | None = None
 
@@ -60,39 +55,31 @@ class _Fold:
         """The weight of the held-out entries that are wrong, and of the true positives."""
         assert self.solution is not None
         model = self.solution.model
-        predicted = stretched(model, mean_point(model, self.kept), stretch).predict(self.held.X)
-        wrong = self.held.signs * (2 * predicted - 1) < 0
-        true_positive = self.held.signs * predicted > 0
-        return self.held.weights @ wrong.sum(axis=1), self.held.weights @ true_positive.sum(axis=1)
+        held = self.fold.held
+        predicted = stretched(model, mean_point(model, self.fold.kept), stretch).predict(held.X)
+        wrong = held.signs * (2 * predicted - 1) < 0
+        true_positive = held.signs * predicted > 0
+        return held.weights @ wrong.sum(axis=1), held.weights @ true_positive.sum(axis=1)
 
 
 def choose_settings(
-    rows: Rows, pose: Callable[[Rows, float], Problem], trainer: Trainer, n_jobs: int | None, rng: np.random.Generator
+    folds: Folds, pose: Callable[[Rows, float], Problem], trainer: Trainer, n_jobs: int | None
 ) -> Choice:
-    """Walk from strong regularization to weak until the held-out error stops falling, and return the best step."""
-    first = _strongest(rows)
-    n_folds = min(MAX_FOLDS, max(1, round(ENOUGH_ROWS * PARTS / len(rows))))
-    folds = [_Fold(kept, held, pose(kept, first)) for kept, held in rows.folds(n_folds, rng)]
-    if not folds:
+    """Return the best step of the path."""
+    first = _strongest(folds.rows)
+    solves = [_Solves(fold, pose(fold.kept, first)) for fold in folds.holding(ENOUGH_ROWS, most=MAX_FOLDS)]
+    if not solves:
         return Choice(1.0)
-    best = Choice(first)
-    idle_steps = 0
-    errors: list[float] = []
-    for regularization in (first / 2**step for step in range(MAX_STEPS)):
-        Parallel(n_jobs, require="sharedmem")(delayed(fold.advance)(trainer, regularization) for fold in folds)
-        step = _best_stretch(folds, regularization)
-        easy = all(fold.solution and fold.solution.status in _FINISHED for fold in folds)
-        if step.error < (1 - (GAIN if easy else CLEAR_GAIN)) * best.error:
-            best = step
-            idle_steps = 0
-        elif step.error != best.error or best.regularization < first:  # the model may start out constant for a while
-            idle_steps += 1
-        errors.append(step.error)
-        is_loss = step.error > (1 + CLEAR_GAIN) * best.error
-        clearly_past = len(folds) == 1 and (is_loss or (not easy and _levels_off(errors)))
-        if idle_steps == PATIENCE or clearly_past or not best.error or trainer.stopped:
-            break
-    return best
+
+    def attempt(regularization: float, _: Choice | None) -> Step[Choice]:
+        Parallel(n_jobs, require="sharedmem")(delayed(each.advance)(trainer, regularization) for each in solves)
+        errors = {stretch: _held_out_error(solves, stretch) for stretch in (1.0, *STRETCHES)}
+        stretch = min(errors, key=lambda factor: errors[factor] * (1 if factor == 1 else 1 + STRETCH_GAIN))
+        is_easy = all(each.solution and each.solution.status in _FINISHED for each in solves)
+        return Step(regularization, errors[stretch], Choice(regularization, stretch, solves[0].solution), not is_easy)
+
+    path = Path(first, factor=2, gain=GAIN, patience=PATIENCE, is_sure=len(solves) == 1)
+    return path.walk(attempt, lambda: trainer.stopped is not None).found
 
 
 def mean_point(model: ScoreModel, rows: Rows) -> Floats:
@@ -112,24 +99,9 @@ def stretched(model: ScoreModel, pivot: Floats, stretch: float) -> ScoreModel:
     return replace(model, U=stretch * model.U, offset=offset)
 
 
-def _levels_off(errors: list[float]) -> bool:
-    """Whether the last step gained little beside the one before, which gained clearly."""
-    if len(errors) < 3:
-        return False
-    first, second, third = errors[-3:]
-    before, now = 1 - second / first, 1 - third / second
-    return before > CLEAR_GAIN and now < min(CLEAR_GAIN, _LEVEL * before)
-
-
-def _best_stretch(folds: list[_Fold], regularization: float) -> Choice:
-    errors = {stretch: _held_out_error(folds, stretch) for stretch in (1.0, *STRETCHES)}
-    stretch = min(errors, key=lambda factor: errors[factor] * (1 if factor == 1 else 1 + STRETCH_GAIN))
-    return Choice(regularization, stretch, folds[0].solution, errors[stretch])
-
-
-def _held_out_error(folds: list[_Fold], stretch: float) -> float:
+def _held_out_error(solves: list[_Solves], stretch: float) -> float:
     """The wrong entries times 1 − micro-F1, so that a relative gain in either counts the same."""
-    wrong, true_positive = np.sum([fold.counts(stretch) for fold in folds], axis=0)
+    wrong, true_positive = np.sum([each.counts(stretch) for each in solves], axis=0)
     return float(wrong * wrong / (wrong + 2 * true_positive)) if wrong else 0.0
 
 

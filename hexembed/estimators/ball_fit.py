@@ -3,21 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from hexembed.estimators.auto_regularization import Choice, choose_settings, mean_point, stretched
 from hexembed.estimators.fitted.balls import BallPredictor, Method
+from hexembed.estimators.held_out.calibration import sample_for_curve
+from hexembed.estimators.held_out.decision import Trained, Trial
+from hexembed.estimators.held_out.folds import Fold, Folds
 from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
-from hexembed.estimators.probabilities.calibration import Link, fit_link
-from hexembed.estimators.probabilities.curve import sample_for_curve
 from hexembed.estimators.probabilities.distributions import Distribution, fit_distribution
+from hexembed.estimators.probabilities.link import Link, fit_link
 from hexembed.estimators.training import Trainer
-from hexembed.estimators.wrapping.fitting import fit_wrapped
+from hexembed.estimators.wrapping.fitting import Wrapping
 from hexembed.estimators.wrapping.imitation import imitation_rows, labels_without_ball, trusted_labels
 from hexembed.estimators.wrapping.path_balls import has_single_paths, solve_for_paths
 from hexembed.estimators.wrapping.scorers import Scorer
@@ -36,6 +38,9 @@ from hexmodel.solution import Progress, Solution, Status, without_multipliers
 _ROWS_PER_FEATURE = 30
 #: The share of the time that a wrapped classifier may take, if the balls behind it are still to be solved for.
 _CLASSIFIER_SHARE = 0.75
+
+#: The balls of all the rows, the folds of those, and how the like of such balls is tried on a fold.
+_Learnt: TypeAlias = tuple[BallPredictor, Folds, Callable[[BallPredictor, Fold], Trial | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,19 +89,17 @@ class BallFit:
     def __post_init__(self) -> None:
         self._callback = self.trainer.callback
 
-    def train(self, data: TrainingSet) -> BallPredictor:
+    def train(self, data: TrainingSet) -> Trained:
         """Train the balls on the rows, or on the votes of a classifier that is trained first."""
         self._psi = self._read_label_features(data.layout.label_names)
         method = self._method(data.layout.graph)
-        if self.estimator is not None:
-            return self._with_time_noted(self._behind_classifier(data, method))
-        if self.multiclass:
+        if self.estimator is None and self.multiclass:
             raise InputError("multiclass=True says how to fit estimator, which is None. Pass one, such as LinearSVC().")
-        return self._with_time_noted(self._on_features(data, method))
-
-    def _with_time_noted(self, predictor: BallPredictor) -> BallPredictor:
+        learn = self._on_features if self.estimator is None else self._behind_classifier
+        predictor, folds, trial = learn(data, method)
         self.last_solve = self.trainer.deadline.noted_in(self.last_solve)
-        return replace(predictor, solution=self.trainer.deadline.noted_in(predictor.solution))
+        predictor = replace(predictor, solution=self.trainer.deadline.noted_in(predictor.solution))
+        return Trained(predictor, folds, partial(trial, predictor))
 
     def _read_label_features(self, labels: list[Any]) -> LabelFeatures | None:
         if self.label_features is None:
@@ -108,46 +111,49 @@ class BallFit:
             )
         return LabelFeatures.read(self.label_features, labels)
 
-    def _on_features(self, data: TrainingSet, method: Method) -> BallPredictor:
+    def _on_features(self, data: TrainingSet, method: Method) -> _Learnt:
         graph = data.layout.graph
         given = data.rows.merged()
         unit = weight_unit(given.weights)
         lesson = _Lesson(given.in_units_of(unit), unit, given)
-        choice = self._choice(lesson, graph)
+        folds = Folds(lesson.rows, self.rng, self.trainer.deadline)
+        choice = self._choice(folds, unit, graph)
         regularization = self.regularization or unit * choice.regularization
-        solution = self._learn(graph, lesson, choice, regularization)
-        pivot = np.zeros(solution.model.rank) if choice.stretch == 1 else mean_point(solution.model, lesson.rows)
-        link, distribution = self._calibrate(solution.model, lesson.rows, graph)
-        return BallPredictor(
-            method=method,
-            solution=solution,
-            regularization=regularization,
-            model=stretched(solution.model, pivot, choice.stretch),
-            stretch=choice.stretch,
-            pivot=pivot,
-            link=link,
-            distribution=distribution,
-            scorer=None,
-            trusted=np.zeros(len(graph), dtype=bool),
-            label_features=self._psi,
-        )
 
-    def _behind_classifier(self, data: TrainingSet, method: Method) -> BallPredictor:
+        def predictor_of(solution: Solution, rows: Rows) -> BallPredictor:
+            pivot = np.zeros(solution.model.rank) if choice.stretch == 1 else mean_point(solution.model, rows)
+            link, distribution = self._calibrate(solution.model, rows, graph)
+            return BallPredictor(
+                method=method,
+                solution=solution,
+                regularization=regularization,
+                model=stretched(solution.model, pivot, choice.stretch),
+                stretch=choice.stretch,
+                pivot=pivot,
+                link=link,
+                distribution=distribution,
+                scorer=None,
+                trusted=np.zeros(len(graph), dtype=bool),
+                label_features=self._psi,
+            )
+
+        def trial(_: BallPredictor, fold: Fold) -> Trial | None:
+            solution = self.trainer.train(self._pose(graph, fold.kept, choice.regularization))
+            return None if self.trainer.stopped else Trial(predictor_of(solution, fold.kept), fold.new)
+
+        return predictor_of(self._learn(graph, lesson, choice, regularization), lesson.rows), folds, trial
+
+    def _behind_classifier(self, data: TrainingSet, method: Method) -> _Learnt:
         # Votes that break only a clause are repeated too, and left to the decoder.
         pairs = without_clauses(data.layout.graph)
         # Balls that can be written down come first, so that the classifier may have all the time that is left.
         written_down = self._written_down(pairs) if has_single_paths(data.rows, pairs) else None
         deadline = self.trainer.deadline
-        wrapped = fit_wrapped(
-            self.estimator,
-            data,
-            deadline if written_down else deadline.part(_CLASSIFIER_SHARE),
-            multiclass=self.multiclass,
-            n_jobs=self.n_jobs,
-            rng=self.rng,
-        )
+        folds = Folds(data.rows, self.rng, deadline if written_down else deadline.part(_CLASSIFIER_SHARE))
+        wrapping = Wrapping(self.estimator, data, folds, self.multiclass, self.n_jobs)
+        wrapped = wrapping.fit()
         imitation = written_down or self._solved(wrapped.scorer, data.rows, pairs, method)
-        return BallPredictor(
+        predictor = BallPredictor(
             method=method,
             model=imitation.solution.model,
             stretch=1.0,
@@ -155,6 +161,7 @@ class BallFit:
             **imitation._asdict(),
             **wrapped._asdict(),
         )
+        return predictor, folds, wrapping.trial
 
     def _written_down(self, graph: LabelGraph) -> _Imitation | None:
         loss = as_loss(self.loss, graph, self.loss_margin)
@@ -205,11 +212,11 @@ class BallFit:
             keeps_legal_votes=self.estimator is not None,
         )
 
-    def _choice(self, lesson: _Lesson, graph: LabelGraph) -> Choice:
+    def _choice(self, folds: Folds, unit: float, graph: LabelGraph) -> Choice:
         if self.regularization is not None:
-            return Choice(in_units(self.regularization, lesson.unit))
-        self._report_in(lesson.unit)
-        return choose_settings(lesson.rows, partial(self._pose, graph), self.trainer, self.n_jobs, self.rng)
+            return Choice(in_units(self.regularization, unit))
+        self._report_in(unit)
+        return choose_settings(folds, partial(self._pose, graph), self.trainer, self.n_jobs)
 
     def _calibrate(self, model: ScoreModel, rows: Rows, graph: LabelGraph) -> tuple[Link, Distribution | None]:
         may_overfit = len(rows) < _ROWS_PER_FEATURE * len(model.U)

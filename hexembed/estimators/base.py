@@ -21,19 +21,20 @@ from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import (
     Fitted,
     FittedAttribute,
-    Predictor,
     fitted_of,
     has_record,
     set_record,
     settings_of,
 )
 from hexembed.estimators.fitted.released import LOOSE_ATTRIBUTES, released_record
+from hexembed.estimators.held_out.decision import Trained, Wish
 from hexembed.estimators.inputs.batches import each_batch, in_batches
 from hexembed.estimators.inputs.features import checked_features, input_errors
+from hexembed.estimators.inputs.searches import refuse_names_in_search
 from hexembed.estimators.inputs.targets import read_entries
 from hexembed.estimators.inputs.training_set import TrainingSet, in_memory
-from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import as_probabilities
+from hexembed.estimators.probabilities.link import Link
 from hexembed.estimators.wrapping.kinds import is_linear, takes_kernel
 from hexembed.estimators.wrapping.scorers import is_numeric
 from hexembed.features.doubts import warn_if_too_small
@@ -47,13 +48,17 @@ from hexmodel.rows.targets import Label
 class GraphClassifier(ClassifierMixin, BaseEstimator):
     """A multilabel classifier under a label graph; with no graph and one class a row, an ordinary classifier.
 
-    A subclass has its settings, and a `fit` that hands `_fit` a function from the training set to a `Predictor`.
+    A subclass has its settings, and a `fit` that hands `_fit` a function that learns from the training set.
     """
 
     graph: LabelGraph | None
     estimator: Any
     on_conflict: str
     n_jobs: int | None
+    #: Pickles of release 0.1.0 have no such settings, and decided so. `HexClassifier` always does.
+    decision: Any = "map"
+    exactly_one: bool = False
+    precision: float | None = None
 
     n_features_in_ = FittedAttribute[int]("layout.n_features", optional=True)
     feature_names_in_ = FittedAttribute[NDArray[np.object_]]("layout.feature_names", optional=True)
@@ -62,16 +67,19 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     multilabel_ = FittedAttribute[bool]("layout.multilabel")
     label_frequencies_ = FittedAttribute[Floats]("frequencies")
     estimator_ = FittedAttribute[Any]("predictor.scorer")
+    threshold_ = FittedAttribute[float | Floats | None]("decision.threshold")
+    back_off_ = FittedAttribute[float | None]("decision.back_off")
     link_ = FittedAttribute[Link]("predictor.link")
 
-    def predict(self, X: Any, *, threshold: float | None = None, back_off: float | None = None) -> NDArray[Any]:
+    def predict(self, X: Any, *, threshold: Any = None, back_off: float | None = None) -> NDArray[Any]:
         """Return 0 and 1 with shape (n_samples, n_labels), in the order of ``graph_.labels``.
 
-        After a fit with no graph and one class a row, return each row's class.
+        After a fit with no graph and one class a row, return each row's class. The options take the place of the
+        `threshold_` and the `back_off_` that `fit` chose.
 
         Parameters
         ----------
-        threshold : float, optional
+        threshold : float, or an array, dict or Series with one for each label, optional
             Give the labels whose probability is above this, as far as the rules allow, and any that a clause needs.
             A higher one trades recall for precision.
         back_off : float, optional
@@ -88,9 +96,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("With no graph and one class a row, a row always gets a class. Use predict_proba.")
         return self.classes_[self._in_batches(lambda X: self._apply(predictor.log_odds, X).argmax(axis=1), X)]
 
-    def predict_labels(
-        self, X: Any, *, threshold: float | None = None, back_off: float | None = None
-    ) -> list[list[Label]]:
+    def predict_labels(self, X: Any, *, threshold: Any = None, back_off: float | None = None) -> list[list[Label]]:
         """Return the names of each row's predicted labels. The options are those of `predict`."""
         cutoffs = {"threshold": threshold, "back_off": back_off}
         # A subclass's own `predict` may take X alone.
@@ -148,8 +154,8 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return each label's probability, with shape (n_samples, n_labels).
 
-        Unless the model is unconstrained, it is never higher for a child than for its parent. Where labels are
-        thresholded one by one, it is above ½ exactly where `predict` gives 1; the likeliest legal set may differ from
+        Unless the model is unconstrained, it is never higher for a child than for its parent. Where balls
+        decide each label alone, it is above ½ exactly where `predict` gives 1; the likeliest legal set may differ from
         those. After a fit with no graph and one class a row, each row sums to 1.
         """
         if is_dask(X):
@@ -203,21 +209,34 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         if "link_" in state:
             set_record(self, released_record(state, settings_of(self)))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, train: Callable[[TrainingSet], Predictor]) -> None:
-        """Read the inputs, train, and set the record. A fit that fails leaves the classifier unfitted."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any, train: Callable[[TrainingSet], Trained]) -> None:
+        """Read the inputs, train, choose the decision, and set the record. A failure leaves the classifier unfitted."""
         set_record(self, None)
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise InputError(f"n_jobs must be None, a number of workers, or -1 for all cores; got {self.n_jobs!r}.")
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if not isinstance(self.exactly_one, bool | np.bool_):
+            raise InputError(f"exactly_one must be True or False; got {self.exactly_one!r}.")
+        if isinstance(self.graph, LabelGraph):
+            refuse_names_in_search(self, y, self.graph)
         read = self._read_chunks if is_dask(X) else self._read
         data = read(X, y, sample_weight)
-        predictor = train(data)
-        frequencies = data.rows.frequencies()
-        fitted = Fitted(settings=settings_of(self), layout=data.layout, frequencies=frequencies, predictor=predictor)
+        if self.exactly_one and self.graph is not None:
+            data = data.with_exactly_one()
+        data = data.written_out_unless_taxonomy()
+        wish = Wish.read(self.decision, self.precision, data.layout)
+        trained = train(data)
+        fitted = Fitted(
+            settings=settings_of(self),
+            layout=data.layout,
+            frequencies=data.rows.frequencies(),
+            predictor=trained.predictor,
+            decision=wish.decision(data, trained),
+        )
         set_record(self, fitted)
         if not is_dask(X) and not data.is_by_family:
-            warn_if_too_small(data.rows.X, data.rows.signs, lambda X: predictor.decide(X, self.graph_))
+            warn_if_too_small(data.rows.X, data.rows.signs, lambda X: fitted.predictor.decide(X, self.graph_))
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         return in_memory(
@@ -270,12 +289,14 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
 
 def beliefs_of(classifier: GraphClassifier, X: Any) -> Beliefs:
     """Return what a fitted classifier holds about some rows."""
-    predictor = fitted_of(classifier).predictor
+    fitted = fitted_of(classifier)
+    predictor = fitted.predictor
     return Beliefs(
         classifier.graph_,
         predicted=lambda: classifier._apply(predictor.decide, X),
         probabilities=lambda: classifier.predict_proba(X),
         potentials=lambda: classifier._apply(predictor.potentials, X),
+        decision=fitted.decision,
     )
 
 

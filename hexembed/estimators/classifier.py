@@ -54,6 +54,10 @@ class HexClassifier(GraphClassifier):
         it is, and may also be a classifier of leaves, paths or levels.
     multiclass : bool, default False
         Whether to fit `estimator` to one class a row, its deepest label, and not to every label.
+    precision : float, optional
+        Back off just so far that on held-out training rows this share of the answers is right, at every level.
+    exactly_one : bool, default False
+        As for `CRFClassifier`. The paper's model has only the rules that it is given.
     on_conflict : {"raise", "drop"}
         What to do with training rows that break an exclusion or a clause. Dropping them warns.
     max_iter : int
@@ -81,6 +85,8 @@ class HexClassifier(GraphClassifier):
         1, unless "auto" found that held-out rows gain from spreading the embedding about its mean by this factor.
     model_ : ScoreModel
         What predicts: ``solution_.model``, with its embedding stretched by `stretch_`. The balls are the same.
+    back_off_ : float or None
+        What `predict` backs off at to reach `precision`.
     label_frequencies_ : ndarray of shape (n_labels,)
         How often each label is true in training: the `baseline` of `hexembed.metrics.evaluate`.
     estimator_ : object or None
@@ -126,6 +132,8 @@ class HexClassifier(GraphClassifier):
         tighten: int = 3,
         estimator: Any = None,
         multiclass: bool = False,
+        precision: float | None = None,
+        exactly_one: bool = False,
         on_conflict: str = "raise",
         max_iter: int = 20_000,
         time_limit: float | None = None,
@@ -146,6 +154,8 @@ class HexClassifier(GraphClassifier):
         self.tighten = tighten
         self.estimator = estimator
         self.multiclass = multiclass
+        self.precision = precision
+        self.exactly_one = exactly_one
         self.on_conflict = on_conflict
         self.max_iter = max_iter
         self.time_limit = time_limit
@@ -226,7 +236,7 @@ class HexClassifier(GraphClassifier):
         fitted = extended(fitted_of(self), graph, label_features, make_room=bool(make_room))
         larger = copy(self).set_params(**{name: fitted.settings[name] for name in SETTINGS_BY_LABEL})
         set_record(larger, fitted)
-        warn_if_partial(larger._distribution, graph)
+        warn_if_partial(larger._distribution, larger.graph_)
         return larger
 
     @property
@@ -236,9 +246,9 @@ class HexClassifier(GraphClassifier):
 
     def _read_chunks(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         needs_memory = self.estimator is not None or self.on_conflict != "raise" or self.regularization == "auto"
-        if needs_memory or self.graph is None:
+        if needs_memory or self.graph is None or self.precision is not None:
             raise InputError(
-                "A fit on a Dask array needs a graph, a number as regularization, no estimator and "
+                "A fit on a Dask array needs a graph, a number as regularization, no estimator, no precision and "
                 "on_conflict='raise'. Change those settings, or pass X.compute()."
             )
         return in_chunks(X, y, sample_weight, self.graph)

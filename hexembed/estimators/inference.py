@@ -1,25 +1,29 @@
-"""Any classifier's scores, decoded by exact inference."""
+"""The classifier that decodes another's scores."""
 
+from functools import partial
 from typing import Any, Self
 
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.fitted.inference import InferencePredictor
 from hexembed.estimators.fitted.record import FittedAttribute
+from hexembed.estimators.held_out.decision import Trained
+from hexembed.estimators.held_out.folds import Folds
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
-from hexembed.estimators.wrapping.fitting import fit_wrapped
+from hexembed.estimators.wrapping.fitting import Wrapping
 from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexmodel.arrays import as_generator
 from hexmodel.graph import LabelGraph
 
 
 class InferenceClassifier(GraphClassifier):
-    """Predict the legal label set whose scores have the highest sum, by `map_inference` on every row.
+    """Any classifier's scores, calibrated and made to obey a label graph by exact inference.
 
     It takes the same inputs as `HexClassifier`. The scores are the classifier's log-odds, or its decision function
     if it has no probabilities. `decision_function` returns them undecoded, so their signs may break a rule.
-    Under clauses they are calibrated before they are summed, so the prediction is the likeliest set.
+    The decision "map" is the legal set whose scores have the highest sum, by `map_inference`. Under clauses they are
+    calibrated before they are summed, so that is the likeliest set.
 
     Parameters
     ----------
@@ -30,6 +34,8 @@ class InferenceClassifier(GraphClassifier):
         length. A `FrozenEstimator` is used as it is, and may also be a classifier of leaves, paths or levels.
     multiclass : bool, default False
         Whether to fit `estimator` to one class a row, its deepest label, and not to every label.
+    decision, precision, exactly_one
+        As for `CRFClassifier`.
     on_conflict : {"raise", "drop"}
         What to do with training rows that break an exclusion or a clause.
     n_jobs : int, optional
@@ -39,7 +45,9 @@ class InferenceClassifier(GraphClassifier):
 
     Attributes
     ----------
-    graph_, classes_, multilabel_, label_frequencies_, estimator_, link_
+    graph_, threshold_
+        As for `CRFClassifier`.
+    back_off_, classes_, multilabel_, label_frequencies_, estimator_, link_
         As for `HexClassifier`.
 
     Examples
@@ -60,6 +68,9 @@ class InferenceClassifier(GraphClassifier):
         *,
         estimator: Any = None,
         multiclass: bool = False,
+        decision: Any = "auto",
+        precision: float | None = None,
+        exactly_one: bool = True,
         on_conflict: str = "raise",
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -67,6 +78,9 @@ class InferenceClassifier(GraphClassifier):
         self.graph = graph
         self.estimator = estimator
         self.multiclass = multiclass
+        self.decision = decision
+        self.precision = precision
+        self.exactly_one = exactly_one
         self.on_conflict = on_conflict
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -77,8 +91,9 @@ class InferenceClassifier(GraphClassifier):
         warn_if_partial(self._distribution, self.graph_)
         return self
 
-    def _train(self, data: TrainingSet) -> InferencePredictor:
+    def _train(self, data: TrainingSet) -> Trained:
         estimator = default_logistic_regression() if self.estimator is None else self.estimator
-        rng = as_generator(self.random_state)
-        wrapped = fit_wrapped(estimator, data, Deadline(), multiclass=self.multiclass, n_jobs=self.n_jobs, rng=rng)
-        return InferencePredictor(wrapped.scorer, wrapped.link, wrapped.distribution)
+        folds = Folds(data.rows, as_generator(self.random_state), Deadline())
+        wrapping = Wrapping(estimator, data, folds, self.multiclass, self.n_jobs)
+        predictor = InferencePredictor(*wrapping.fit())
+        return Trained(predictor, folds, partial(wrapping.trial, predictor))

@@ -13,3 +13,5 @@ DATA_FORMATS = {
 }
 #: What several label columns can be said to hold.
 COLUMN_FORMS = LEVELS, TAGS, TARGETS = "levels", "tags", "targets"
+#: How blanks among names are read. With "auto", a blank row is unlabelled and a path that stops early stands.
+BLANKS = AUTO_BLANKS, UNKNOWN_BLANKS, NO_LABELS = "auto", "unknown", "none"

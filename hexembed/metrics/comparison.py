@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hexembed.decisions.coverage import Coverage, coverage
 from hexembed.metrics.truth import Truth, leaves_of
 from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.graph import rules_of
@@ -41,6 +42,10 @@ class Comparison:
         has_leaf = _count(self._truth.true, leaves) > 0
         is_right = has_leaf & (_count(self._wrong, leaves) == 0)
         return self._share(is_right, has_leaf | (_count(self._truth.unknown, leaves) == 0))
+
+    def coverage(self) -> tuple[Coverage, ...]:
+        truth = self._truth
+        return coverage(self._predicted, truth.true, truth.unknown, truth.row_weights, truth.graph)
 
     def blank_share(self) -> float:
         return float(np.average(self._predicted.sum(axis=1) == 0, weights=self._truth.row_weights))

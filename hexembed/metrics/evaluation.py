@@ -119,6 +119,7 @@ def _figures(truth: Truth, predicted: Matrix, pooled: ranking.Pooled | None) -> 
         hierarchical_precision=closed.pooled(metrics.precision_score, zero_division=0),
         hierarchical_recall=closed.pooled(metrics.recall_score, zero_division=0),
         hierarchical_f1=closed.pooled(metrics.f1_score, zero_division=0),
+        coverage=given.coverage(),
         blank_share=given.blank_share(),
         inconsistent_rows=int(broken_rows(truth.graph, KnownSigns(predicted)).sum()),
         average_precision=None if pooled is None else pooled.average_precision,

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from hexembed.decisions.coverage import Coverage
 from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
 
@@ -25,6 +26,9 @@ class Figures:
     leaf_accuracy : float or None
         The share of rows whose predicted leaves, the labels with no child, are exactly the true ones. A row with no
         true leaf is wrong, unless some leaf is unknown there: then it is left out. None if all rows are.
+    coverage : tuple
+        For each level, the share of rows that are ``answered`` there, and the share of the answers that are ``right``.
+        The answers are the predicted labels of that level, and the predicted leaves above it.
     blank_share : float
         The share of rows with no predicted label.
     inconsistent_rows : int
@@ -46,6 +50,7 @@ class Figures:
     level_accuracy: tuple[float | None, ...] = ()
     leaf_accuracy: float | None = None
     blank_share: float | None = None
+    coverage: tuple[Coverage, ...] = ()
 
 
 #: The title and format of each figure that is one number, in the order of the table.
@@ -104,6 +109,8 @@ class Report:
         parts: list[Part] = [self._summary()]
         if self.conflicting_rows:
             parts.append(f"The true labels break a rule in {counted(self.conflicting_rows, 'row')}.")
+        if self.model.coverage:
+            parts += ["", _coverage_table(self.model.coverage)]
         return parts if self.by_label is None else [*parts, "", _label_table(self.by_label)]
 
     def _summary(self) -> Table:
@@ -117,6 +124,12 @@ class Report:
             if getattr(self.model, name) is not None:
                 rows.append([title, *(_cell(getattr(figures, name), form) for figures in columns.values())])
         return Table(rows)
+
+
+def _coverage_table(coverage: tuple[Coverage, ...]) -> Table:
+    levels = enumerate(coverage, start=1)
+    rows = [[f"Level {number}", _cell(level.answered, ".1%"), _cell(level.right, ".1%")] for number, level in levels]
+    return Table([["", "answered", "right"], *rows])
 
 
 def _label_table(by_label: list[dict[str, Any]]) -> Table:

@@ -1,11 +1,12 @@
-"""Draw how a solve converged, and the eigenvalues of the θ that it found."""
+"""Draw how a solve converged, the eigenvalues of the θ that it found, and what backing off costs and brings."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.linalg import svdvals
 
-from hexembed.plots.canvas import COLORS, axes_or_new
+from hexembed.decisions.coverage import Coverage
+from hexembed.plots.canvas import COLORS, GREY, axes_or_new
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
@@ -91,6 +92,25 @@ def plot_spectrum(model: ScoreModel, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_coverage(curve: dict[float, tuple[Coverage, ...]], marked: float | None) -> Axes:
+    """Draw a line for each level, through its coverage at each back-off, with a dot at the one that is `marked`."""
+    ax = axes_or_new(None, (5.5, 3.8))
+    for depth, level in enumerate(zip(*curve.values(), strict=True)):
+        points = np.array([(coverage.answered, coverage.right) for coverage in level], dtype=np.float64)
+        color = COLORS[depth % len(COLORS)]
+        ax.plot(*points.T, ".-", color=color, markersize=3, label=f"level {depth + 1}", clip_on=False)
+        if marked is not None:
+            ax.plot(*points[list(curve).index(marked)], "o", color=color, clip_on=False)
+    if marked is not None:
+        ax.plot([], [], "o", color=GREY, label=f"back-off {marked:g}")
+    ax.set(xlabel="rows answered", ylabel="answers that are right", xlim=(0, 1))
+    ax.set_ylim(top=1)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    _tidy(ax)
+    return ax
+
+
 def _nonzero_eigenvalues(B: Floats) -> Floats:
     values = svdvals(B)
     return values[values > values.max(initial=0) * max(B.shape) * np.finfo(np.float64).eps] ** 2
@@ -99,6 +119,10 @@ def _nonzero_eigenvalues(B: Floats) -> Floats:
 def _finish(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.set(xlabel=xlabel, ylabel=ylabel, yscale="log")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    _tidy(ax)
+
+
+def _tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", color="#E5E5E5")
     ax.legend(frameon=False)

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from hexembed.decisions.beliefs import Decision, as_threshold, check_cutoffs
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
 from hexembed.estimators.fitted.balls import BallPredictor
 from hexembed.estimators.fitted.record import Fitted, Predictor, fitted_of, set_record, settings_of
 from hexembed.estimators.wrapping.scorers import is_numeric
-from hexembed.io.records import require
+from hexembed.io.records import as_record, require
 from hexembed.saving.contents import Contents
 from hexembed.saving.crf import crf_state, restore_crf
 from hexembed.saving.layout import layout_state, restore_layout
@@ -16,6 +19,7 @@ from hexembed.saving.neural import neural_state, restore_neural
 from hexembed.saving.predictors import balls_state, inference_state, restore_balls, restore_inference
 from hexembed.saving.settings import restore_settings, settings_state
 from hexmodel.errors import InputError
+from hexmodel.graph import LabelGraph
 
 Classifier: TypeAlias = HexClassifier | InferenceClassifier | CRFClassifier | NeuralClassifier
 
@@ -54,12 +58,17 @@ def classifier_state(classifier: Classifier) -> tuple[Record, Arrays]:
     learnt, learnt_arrays = KINDS[type(classifier)].state(fitted.predictor)
     # What only an object can express is saved as its name, so that fitting the loaded model asks for it again.
     stand_ins = learnt.get("method", {}) | {"estimator": type(fitted.settings.get("estimator")).__name__}
+    stand_ins["decision"] = (decision := _decision_state(fitted.decision))["threshold"]
     # The label features are among the predictor's arrays.
     settings = {name: value for name, value in fitted.settings.items() if name != "label_features"}
+    # A pickle of release 0.1.0 lacks these, and has those of its class.
+    for name in sorted({"decision", "exactly_one"} & classifier.get_params(deep=False).keys()):
+        settings.setdefault(name, getattr(type(classifier), name))
     record = {
         "kind": type(classifier).__name__,
-        "settings": settings_state(settings, stand_ins),
+        "settings": settings_state(dict(sorted(settings.items())), stand_ins),
         "has_graph": fitted.settings["graph"] is not None,
+        "decision": decision,
         **layout,
         **learnt,
     }
@@ -85,7 +94,8 @@ def _restored(contents: Contents) -> Classifier:
     kind = {kind.__name__: kind for kind in KINDS}[contents.value("kind", str)]
     layout = restore_layout(contents)
     settings = restore_settings(contents.value("settings", dict))
-    settings["graph"] = layout.graph if contents.value("has_graph", bool) else None
+    given = LabelGraph(layout.graph.labels, implies=layout.graph.implies) if layout.has_found_rules else layout.graph
+    settings["graph"] = given if contents.value("has_graph", bool) else None
     classifier = kind(**settings)
 
     n_labels = len(layout.graph)
@@ -94,6 +104,27 @@ def _restored(contents: Contents) -> Classifier:
     predictor = KINDS[kind].restore(contents, contents.value("n_features", int), n_labels)
     if isinstance(predictor, BallPredictor) and predictor.label_features is not None:
         classifier.label_features = predictor.label_features.as_setting(layout.label_names)
-    fitted = Fitted(settings=settings_of(classifier), layout=layout, frequencies=frequencies, predictor=predictor)
+    fitted = Fitted(
+        settings=settings_of(classifier),
+        layout=layout,
+        frequencies=frequencies,
+        predictor=predictor,
+        decision=_decision(contents.part("decision"), layout.graph),
+    )
     set_record(classifier, fitted)
     return classifier
+
+
+def _decision_state(decision: Decision) -> Record:
+    return as_record(decision) | {"threshold": np.asarray(decision.threshold).tolist()}
+
+
+def _decision(contents: Contents, graph: LabelGraph) -> Decision:
+    threshold = contents.value("threshold", int | float | list | None)
+    back_off = contents.value("back_off", int | float | None)
+    check_cutoffs(None, back_off)
+    return Decision(
+        threshold=None if threshold is None else as_threshold(threshold, graph, "threshold"),
+        never_blank=contents.value("never_blank", bool),
+        back_off=back_off,
+    )

@@ -3,10 +3,9 @@
 from dataclasses import asdict
 
 from hexembed.estimators.by_family.scorer import FamilyScorer
-from hexembed.estimators.crf.predictor import CRFPredictor
-from hexembed.estimators.crf.rescaling import Rescaling
+from hexembed.estimators.crf.predictor import CRFPredictor, Tempering
 from hexembed.estimators.crf.solver import CRFSolution
-from hexembed.estimators.crf.tempering import Tempering
+from hexembed.estimators.held_out.calibration import Rescaling
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.io.records import require
 from hexembed.saving.by_family import is_by_family, restore_families

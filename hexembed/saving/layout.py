@@ -14,6 +14,7 @@ def layout_state(layout: Layout) -> tuple[Record, Arrays]:
     record, arrays = graph_state(layout.graph)
     record |= {
         "classes": None if layout.multilabel else layout.classes.tolist(),
+        "has_found_rules": layout.has_found_rules,
         "n_features": layout.n_features,
         "feature_names": [] if layout.feature_names is None else list(layout.feature_names),
     }
@@ -36,4 +37,5 @@ def restore_layout(contents: Contents) -> Layout:
         graph=graph,
         classes=classes,
         multilabel=listed is None,
+        has_found_rules=contents.value("has_found_rules", bool),
     )

@@ -49,8 +49,19 @@ def _family_of_version_1(setting: Any) -> tuple[str | None, float]:
     return setting, {"paper": 1.0, "tangent": 0.0, None: 0.0}[setting]
 
 
+def _from_version_2(record: Record, arrays: Arrays) -> None:
+    """A model gave its own labels, under the rules that it was given. A blank row had no labels."""
+    classifier = record["classifier"]
+    classifier["decision"] = {"threshold": None, "never_blank": False, "back_off": None}
+    classifier["has_found_rules"] = False
+    if classifier["kind"] != "HexClassifier":
+        classifier["settings"] |= {"decision": "map", "exactly_one": False}
+    if schema := record.get("schema"):
+        schema["blanks"] = "none"
+
+
 #: The function under n changes a file of version n, in place, into one of version n + 1.
-MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _from_version_1}
+MIGRATIONS: dict[int, Callable[[Record, Arrays], None]] = {1: _from_version_1, 2: _from_version_2}
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 

@@ -6,7 +6,7 @@ from hexembed.estimators.auto_regularization import stretched
 from hexembed.estimators.fitted.balls import BallPredictor, Method
 from hexembed.estimators.fitted.inference import InferencePredictor
 from hexembed.estimators.inputs.label_features import LabelFeatures
-from hexembed.estimators.probabilities.calibration import Link
+from hexembed.estimators.probabilities.link import Link
 from hexembed.io.records import as_record, require
 from hexembed.saving.contents import Contents
 from hexembed.saving.migrations import Arrays, Record

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
-from hexembed.estimators.probabilities.curve import Curve
+from hexembed.estimators.held_out.calibration import Curve
 from hexembed.estimators.probabilities.distributions import Distribution, OverLabels, OverPaths, OverSets
 from hexembed.estimators.wrapping.scorers import LinearScorer, PathScorer
 from hexembed.io.records import require

@@ -20,7 +20,6 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
-from hexmodel.rows.targets import Signs
 
 #: The factors of a term. Labels are numbered from 0, and the nodes after them.
 Term: TypeAlias = Sequence[int]
@@ -28,8 +27,7 @@ Term: TypeAlias = Sequence[int]
 #: Rows are taken so many at a time that their working arrays have about this many entries, and stay in cache.
 _ENTRIES_AT_ONCE = 2**17
 _FEWEST_AT_ONCE = 64
-#: exp(−x) is lost beside 1 at the first of these, and is exactly 0 at the second.
-_NEGLIGIBLE = 40.0
+#: exp(−x) is exactly 0 from here on.
 _CERTAIN = 1024.0
 #: Sums with a score beyond this lose digits of the others. A round of `moderated` takes those within a factor of
 #: `_BAND` of a row's largest, and a label is settled if its marginal is within `_SETTLED` of 0 or 1.
@@ -166,17 +164,6 @@ class Circuit:
     def flows_of_sets(self, true: Bools) -> Floats:
         """Return 1 at the terms that make up each row's legal set, and 0 elsewhere."""
         return self.flows(np.where(true, _CERTAIN, -_CERTAIN))
-
-    def conditioned(self, scores: Floats, signs: Signs) -> tuple[Floats, Floats]:
-        """Sum over the legal sets that agree with the known targets, of which there must be one.
-
-        Return log Σ exp(the unknown labels' y·s), and the marginals. A known label gets a score that outweighs all
-        that the unknown ones could gain by going against it.
-        """
-        unknown = signs == 0
-        decisive = np.einsum("ik,ik->i", np.abs(scores) + 1, unknown)[:, None] + np.log(self.n_labels) + _NEGLIGIBLE
-        log_Z, marginals = self.marginals(np.where(unknown, scores, decisive * signs))
-        return log_Z - decisive[:, 0] * (signs > 0).sum(axis=1), marginals
 
     def moderated(self, scores: Floats) -> Floats:
         """Return scores with the same distribution, in which a certain label has little more than it needs for that.

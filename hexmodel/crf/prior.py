@@ -4,6 +4,7 @@ import numpy as np
 from scipy import optimize
 
 from hexmodel.arrays import Floats
+from hexmodel.crf.likelihood import conditioned
 from hexmodel.crf.sum_product import circuit_of
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.targets import Signs
@@ -25,7 +26,7 @@ def prior_scores(signs: Signs, graph: LabelGraph) -> Floats:
         frequencies = (signs > 0).mean(axis=0)
     else:
         sample = signs[:: 1 + len(signs) // _SAMPLE]
-        frequencies = circuit.conditioned(np.tile(guess, (len(sample), 1)), sample)[1].mean(axis=0)
+        frequencies = conditioned(circuit.marginals, np.tile(guess, (len(sample), 1)), sample)[1].mean(axis=0)
     pull = _PULL / len(signs)
     units = 1 / np.sqrt(np.abs(frequencies * (1 - frequencies)) + 1 / len(signs))
 

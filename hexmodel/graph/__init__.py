@@ -6,8 +6,8 @@ from hexmodel.graph.label_graph import (
     broken_rule,
     columns_of,
     describe,
+    has_only_implications,
     rules_of,
-    suggests_exactly_one,
     with_rules,
     without_clauses,
 )
@@ -18,8 +18,8 @@ __all__ = [
     "broken_rule",
     "columns_of",
     "describe",
+    "has_only_implications",
     "rules_of",
-    "suggests_exactly_one",
     "with_rules",
     "without_clauses",
 ]

@@ -370,9 +370,10 @@ def without_clauses(graph: LabelGraph) -> LabelGraph:
     return graph._with_rules(replace(rules, clauses=())) if rules.clauses else graph
 
 
-def suggests_exactly_one(graph: LabelGraph, signs: Signs | KnownSigns) -> bool:
-    """Whether every row has exactly one path from the top to a leaf, and the rules do not say so."""
-    return families.lacks_exactly_one(rules_of(graph), signs)
+def has_only_implications(graph: LabelGraph) -> bool:
+    """Whether the graph is a hierarchy and no more."""
+    rules = rules_of(graph)
+    return not rules.rivals and not rules.clauses
 
 
 def broken_rows(graph: LabelGraph, signs: Signs | KnownSigns) -> Bools:

@@ -14,8 +14,15 @@ from hexembed.cli.report import Report, listing, reporting
 @options.labelling
 @decision_options.cutoffs
 @click.option("--by-label", is_flag=True, help="Add a table of each label's precision, recall and F1.")
+@click.option(
+    "--plot",
+    "picture",
+    type=options.FILE,
+    metavar="PICTURE",
+    help="Draw the share answered against the share right, as the back-off rises, in this PNG, SVG or PDF file.",
+)
 @reporting
-def command(path: str, data: str, by_label: bool, **reading: Any) -> Report:
+def command(path: str, data: str, by_label: bool, picture: str | None, **reading: Any) -> Report:
     """Score MODEL on DATA, beside the baseline that always predicts each label's commoner value in training.
 
     DATA is read as the training file was, so the options are needed only where it differs. For a model trained
@@ -25,11 +32,14 @@ def command(path: str, data: str, by_label: bool, **reading: Any) -> Report:
     Examples:
       hexembed evaluate shop.model test.csv --json
       hexembed evaluate shop.model test.csv --back-off 0.8 --by-label
+      hexembed evaluate shop.model test.csv --plot answered.png
     """
-    from hexembed.cli import model_summary, records, scoring
+    from hexembed.cli import model_summary, pictures, records, scoring
     from hexembed.cli.reading import Reading
 
     wanted = decision_options.Wanted.take(reading)
+    if picture is not None:
+        pictures.check_path(picture, path, data, reading["graph"], reading["label_names"])
     model = model_summary.load_multilabel(path)
     rows = Reading(**reading).like(data, model)
     records.warn_if_threshold_yields(wanted, rows.graph)
@@ -41,5 +51,7 @@ def command(path: str, data: str, by_label: bool, **reading: Any) -> Report:
     if wanted.threshold is not None:
         heading += f", at a threshold of {wanted.threshold:g}"
     if wanted.back_off is not None:
-        heading += f", backing off at {wanted.back_off:g}, so a row that stops above a leaf may count as inconsistent"
+        heading += f", backing off at {wanted.back_off:g}"
+    if picture is not None:
+        pictures.write(pictures.of_coverage(model, rows, wanted.back_off), picture)
     return Report(f"{listing(facts)}\n\n{heading}:\n{scores}", found | given | {"test": scores.to_dict()})

@@ -12,41 +12,55 @@ from hexmodel.errors import InputError
 @options.output("The PNG, SVG or PDF file to write. By default MODEL's name with .png added.", metavar="PICTURE")
 @click.option(
     "--kind",
-    type=click.Choice(["balls", "graph", "convergence", "spectrum"]),
-    default="balls",
+    type=click.Choice(["balls", "graph", "convergence", "spectrum", "coverage"]),
     metavar="KIND",
-    help="The labels as balls (default), the rules as a graph, the convergence of the gap, or the spectrum of theta.",
+    help="The labels as balls, the rules as a graph, the convergence of the gap, the spectrum of theta, or the "
+    "coverage: the share of --data that is answered against the share that is right. By default the balls; for a "
+    "model with none, the coverage if --data has labels, and otherwise the graph.",
 )
-@click.option("--data", type=options.FILE, metavar="FILE", help="Show the rows of this file among the balls.")
-@click.option("--label", "labels", metavar="NAME", multiple=True, help="Draw this label's ball. Repeat it for more.")
-def command(path: str, output: str | None, kind: str, data: str | None, labels: tuple[str, ...]) -> None:
-    """Draw MODEL. Each label is a ball: a child lies inside its parent, and exclusive labels lie apart.
+@click.option("--data", type=options.FILE, metavar="FILE", help="The rows to show among the balls, or to cover.")
+@click.option("--label", "labels", metavar="NAME", multiple=True, help="Draw this label. Repeat it for more.")
+def command(path: str, output: str | None, kind: str | None, data: str | None, labels: tuple[str, ...]) -> None:
+    """Draw MODEL. If each label is a ball, a child lies inside its parent, and exclusive labels lie apart.
 
     \b
     Examples:
-      hexembed plot shop.model --data test.csv -o balls.svg
+      hexembed plot shop.model --data test.csv -o shop.svg
       hexembed plot shop.model --kind convergence -o gap.png
     """
-    if kind != "balls" and (data is not None or labels):
-        raise click.UsageError("--data and --label go with --kind balls. Leave them out.")
+    if data is not None and kind not in (None, "balls", "coverage"):
+        raise click.UsageError("--data goes with --kind balls or coverage. Leave it out.")
+    if labels and kind not in (None, "balls", "graph"):
+        raise click.UsageError("--label goes with --kind balls or graph. Leave it out.")
+    if kind == "coverage" and data is None:
+        raise click.UsageError("--kind coverage needs labelled rows. Add --data FILE.")
     from hexembed.cli import model_summary, pictures
+    from hexembed.cli.reading import knows_a_label
     from hexembed.data.dataset import read_dataset
-    from hexembed.estimators.fitted.balls import balls_of
     from hexembed.saving import classifier_of
 
     model = model_summary.load_multilabel(path)
     picture = f"{path}.png" if output is None else output
     pictures.check_path(picture, path, data)
     classifier = classifier_of(model)
-    caveat = model_summary.caveat(model)
-    kinds = ["graph", "convergence"] if hasattr(classifier, "solution_") else ["graph"]
-    if kind not in kinds and balls_of(classifier) is None:
-        raise InputError(f"{path}: {caveat} Only --kind {' or '.join(kinds)} applies.")
-    X = None if data is None else read_dataset(data, like=model, labels=False).X
     named = model_summary.named_labels(classifier.graph_, labels)
-    ax = pictures.of_balls(model, X, named) if kind == "balls" else pictures.of_training(classifier, kind)
+    has_balls = model_summary.has_balls(model)
+    if kind in ("balls", "spectrum") and not has_balls:
+        raise InputError(f"{path}: The model has no balls. Leave out --kind, or fit with --method balls.")
+    if kind == "convergence" and not hasattr(classifier, "solution_"):
+        raise InputError(f"{path}: The model was not solved to a gap, so it has no convergence. Leave out --kind.")
+    kind = kind or ("balls" if has_balls else None)
+    rows = None if data is None else read_dataset(data, like=model, labels=False if kind == "balls" else None)
+    kind = kind or ("coverage" if rows is not None and knows_a_label(rows.Y) and not named else "graph")
+    ax = {
+        "balls": lambda: pictures.of_balls(model, rows and rows.X, named),
+        "graph": lambda: pictures.of_relatives(classifier.graph_, named),
+        "convergence": lambda: pictures.of_convergence(classifier),
+        "spectrum": lambda: pictures.of_spectrum(classifier),
+        "coverage": lambda: pictures.of_coverage(model, rows),
+    }[kind]()
     if model_summary.makes_no_promise(model):
-        tell(f"Warning: {caveat}")
-        ax.figure.suptitle(caveat, fontsize="small", wrap=True)
+        tell(f"Warning: {model_summary.caveat(model)}")
+        ax.figure.suptitle(model_summary.caveat(model), fontsize="small", wrap=True)
     pictures.write(ax, picture)
     tell(f"Wrote {picture}")

@@ -31,7 +31,7 @@ def command(
 
     \b
     Examples:
-      hexembed predict shop.model new.csv --keep id,review -o labelled.csv
+      hexembed predict shop.model new.csv --keep id,review --deepest -o labelled.csv
       hexembed predict shop.model new.csv --back-off 0.8 --top-paths 3
       hexembed predict shop.model new.csv --probabilities --format jsonl
     """

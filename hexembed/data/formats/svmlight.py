@@ -124,7 +124,7 @@ def _chunks(source: Source, request: Request) -> tuple[Chunks[_Entries], Counts 
     if request.keep:
         raise source.error("An svmlight file has no named columns. Leave out --keep.")
     naming = request.labels, request.text, request.features, request.group, request.row_id
-    if any(naming) or request.separator or request.label_form:
+    if any(naming) or request.separator or request.label_form or request.blanks:
         raise source.error("An svmlight file has no named columns. Leave out the options that choose columns.")
     if set(request.schema.kinds) - {NUMBER}:
         raise source.error("The training file had text or categories, which svmlight cannot hold. Give a table.")

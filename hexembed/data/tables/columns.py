@@ -42,7 +42,7 @@ def read_table(table: Table, request: Request) -> Contents:
         warn_of_notes(table)
         return Contents(X, RowLabels.absent(table.lines), schema, groups)
     rows, found = read_labels(table, labels, request)
-    warn_of_notes(table, [line for line, true in zip(rows.lines, rows.true, strict=True) if true == []])
+    warn_of_notes(table, [line for line, true in zip(rows.lines, rows.true, strict=True) if not true])
     schema = replace(found, **{name: getattr(schema, name) for name in _OF_FEATURES})
     if row_id:
         return joined_by_id(table, Contents(X, rows, schema, groups), row_id[0])

@@ -4,84 +4,101 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from itertools import takewhile
+from typing import TypeAlias
 
 import numpy as np
 from tqdm import tqdm
 
 from hexembed.estimators.by_family.families import (
+    Draw,
     Family,
-    Trial,
+    draws_of,
     families_of,
     fit_families,
-    fit_stretch,
     in_time,
-    trials_of,
+    stretch_of,
 )
 from hexembed.estimators.by_family.scorer import FamilyScorer
-from hexembed.estimators.crf import selection
+from hexembed.estimators.crf.fitting import UNTESTED, squared_length
 from hexembed.estimators.crf.likelihood import Likelihood
+from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.crf.solver import CRFSolution, Solver
+from hexembed.estimators.held_out.decision import Trained, Trial
+from hexembed.estimators.held_out.folds import Fold, Folds
+from hexembed.estimators.held_out.walk import Path, Step
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.graph import LabelGraph
 from hexmodel.solution import Progress, Status, relative_gap
 
-#: A weaker λ must also gain this many nats a choice, or rows that are easy to tell apart would drive it towards 0.
-_LEAST_GAIN = 1e-3
 #: The share of a time limit that choosing λ may take.
 _SEARCH_SHARE = 0.4
 
+#: The model of each family that was drawn.
+_Scorers: TypeAlias = dict[Family, LinearScorer]
 
-@dataclass(kw_only=True)
+
+@dataclass
 class FamilyFit:
     """The solves of one fit."""
 
+    graph: LabelGraph
     solver: Solver
     fit_intercept: bool
     tol: float
     _solutions: dict[Family, CRFSolution] = field(default_factory=dict, init=False)
 
-    def train(
-        self, rows: Rows, graph: LabelGraph, regularization: float | None, rng: np.random.Generator
-    ) -> tuple[FamilyScorer, CRFSolution, float]:
-        """Return the model, the sum of the solutions, and λ, which is chosen if it is None."""
+    def train(self, folds: Folds, given: float | None) -> Trained:
+        """Learn from all the rows of the folds. λ is chosen unless it is given."""
         started = time.perf_counter()
-        families = families_of(rows, graph)
+        rows = folds.rows
+        families = families_of(rows, self.graph)
         verbose = self.solver.verbose
         self.solver = replace(self.solver, verbose=False)  # one bar serves for all the families
-        stretch = 1.0
-        if regularization is None:
-            regularization, stretch = self._choose(trials_of(families, rows, rng), selection.squared_length(rows))
+        regularization, stretch = self._settle(given, draws_of(families, rows, folds.rng), squared_length(rows))
         counted = tqdm(
             in_time(families, self.solver.deadline), "Training", len(families), unit="family", disable=not verbose
         )
         coef, intercept = fit_families(counted, rows, partial(self._learn, regularization))
         self._solutions |= {family: _untrained(family, rows) for family in families if family not in self._solutions}
-        return FamilyScorer(coef, intercept, graph, stretch), self._sum(time.perf_counter() - started), regularization
+        predictor = CRFPredictor(
+            scorer=FamilyScorer(coef, intercept, self.graph, stretch),
+            rescaling=None,
+            summed=None,
+            solution=self._sum(time.perf_counter() - started),
+            regularization=regularization,
+        )
+        return Trained(predictor, folds, partial(self._trial, predictor))
 
-    def _choose(self, drawn: Iterator[Trial], squared_length: float) -> tuple[float, float]:
-        """Walk from strong regularization to weak while the held-out loss falls. Return λ and its stretch."""
-        best = selection.UNTESTED * squared_length, 1.0
-        least_loss = np.inf
+    def _settle(self, given: float | None, drawn: Iterator[Draw], first: float) -> tuple[float, float]:
+        """Return λ and its stretch."""
         deadline = self.solver.deadline.part(_SEARCH_SHARE)
-        trials = list(deadline.during(drawn))
-        starts: dict[Family, np.ndarray] = {}
+        draws = list(deadline.during(drawn))
 
-        def learn(regularization: float, family: Family, rows: Rows) -> LinearScorer:
-            likelihood = self._likelihood(family, rows)
-            starts[family], _ = self.solver.solve(
-                likelihood, regularization, selection.ROUGH_GAP, starts.get(family), most=selection.ROUGH_ITERATIONS
-            )
-            return likelihood.scorer(starts[family])
+        def attempt(regularization: float, starts: _Scorers | None) -> Step[_Scorers]:
+            if starts is None:
+                self.solver.start_afresh()
+            scorers = {
+                family: self.solver.rough(self._likelihood(family, kept), regularization, (starts or {}).get(family))
+                for family, kept, _ in deadline.during(draws)
+            }
+            _, loss = stretch_of(draws, scorers)
+            return Step(regularization, loss if len(scorers) == len(draws) else np.inf, scorers)
 
-        for step in range(selection.MAX_STEPS if trials else 0):
-            regularization = squared_length / selection.FACTOR**step
-            stretch, loss = fit_stretch(deadline.during(trials), partial(learn, regularization))
-            if loss >= (1 - selection.GAIN) * least_loss - _LEAST_GAIN or self.solver.stopped or deadline.was_felt:
-                break
-            best = regularization, stretch
-            least_loss = loss
-        return best
+        step = Path(first).settle(given, attempt, lambda: self.solver.must_stop() or deadline.was_felt)
+        if not 0 < step.loss < np.inf:
+            return given or UNTESTED * first, 1.0
+        return step.regularization, stretch_of(draws, step.found)[0]
+
+    def _trial(self, predictor: CRFPredictor, fold: Fold) -> Trial | None:
+        def learn(family: Family, rows: Rows) -> LinearScorer:
+            return self.solver.rough(self._likelihood(family, rows), predictor.regularization)
+
+        families = takewhile(lambda _: not self.solver.must_stop(), families_of(fold.kept, self.graph))
+        coef, intercept = fit_families(families, fold.kept, learn)
+        scorer = replace(predictor.scorer, coef=coef, intercept=intercept)
+        return None if self.solver.stopped else Trial(replace(predictor, scorer=scorer), fold.new)
 
     def _learn(self, regularization: float, family: Family, rows: Rows) -> LinearScorer:
         likelihood = self._likelihood(family, rows)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy import optimize, sparse
-from scipy.special import logsumexp
+from scipy import sparse
 
 from hexembed.estimators.deadline import Deadline
-from hexembed.estimators.inputs.held_out import encoded_as_new
+from hexembed.estimators.held_out.calibration import fit_stretch
+from hexembed.estimators.held_out.folds import Folds
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE
 from hexembed.estimators.wrapping.scorers import LinearScorer
@@ -19,9 +19,6 @@ from hexmodel.graph import LabelGraph, rules_of
 #: Settings are chosen on this many draws of a family, by its rows, and on at most this many rows of each.
 _DRAWS = 24
 _MOST_ROWS = 3000
-#: The logarithm of the stretch is held to 0 as firmly as by about this many rows, and within this limit.
-_FIRMNESS = 10.0
-_MAX_LOG_STRETCH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +46,7 @@ class Family:
 Learner: TypeAlias = Callable[[Family, Rows], LinearScorer]
 
 
-class Trial(NamedTuple):
+class Draw(NamedTuple):
     """A family's rows, split. The held-out ones weigh as their family was drawn."""
 
     family: Family
@@ -92,7 +89,7 @@ def fit_families(families: Iterable[Family], rows: Rows, learn: Learner) -> tupl
     return coef, intercept
 
 
-def trials_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> Iterator[Trial]:
+def draws_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> Iterator[Draw]:
     """Draw families in proportion to their rows, so that a few speak for all the choices that rows make."""
     if not families:
         return
@@ -100,30 +97,32 @@ def trials_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> I
     drawn = np.searchsorted(ends, (np.arange(_DRAWS) + rng.random()) * ends[-1] / _DRAWS, side="right")
     for number, n_draws in zip(*np.unique(drawn, return_counts=True), strict=True):
         own, _ = families[number].rows(rows, _MOST_ROWS)
-        for kept, held in own.folds(1, rng):
-            weighted = replace(held, weights=n_draws * held.weights / held.weights.sum())
-            yield Trial(families[number], kept, encoded_as_new(weighted, kept))
+        for fold in Folds(own, rng, Deadline()).holding():
+            weights = n_draws * fold.held.weights / fold.held.weights.sum()
+            yield Draw(families[number], fold.kept, replace(fold.held, weights=weights))
 
 
-def fit_stretch(trials: Iterable[Trial], learn: Learner) -> tuple[float, float]:
+def stretch_of(draws: list[Draw], scorers: dict[Family, LinearScorer]) -> tuple[float, float]:
     """Return the factor on the scores under which the held-out choices are likeliest, and their mean loss."""
     parts = []
-    for family, kept, held in trials:
-        scores = learn(family, kept).scores(held.X)
+    for family, _, held in (draw for draw in draws if draw.family in scorers):
+        scores = scorers[family].scores(held.X)
         if family.may_stop:
             scores = np.column_stack([scores, np.zeros(len(scores))])
         chosen = np.where((held.signs > 0).any(axis=1), held.signs.argmax(axis=1), -1)
         leads = scores - scores[np.arange(len(scores)), chosen, None]
         # A choice that the fit never saw says nothing of the scale of the others.
-        parts.append((leads, held.weights * (leads.max(axis=1) < SURE / 2)))
-    total_weight = sum(weights.sum() for _, weights in parts)
-    if not total_weight:
+        weights = held.weights * (leads.max(axis=1) < SURE / 2)
+        parts.append((leads.ravel(), np.full(len(leads), leads.shape[1]), weights))
+    if not any(weights.any() for _, _, weights in parts):
         return 1.0, 0.0
-    firmness = _FIRMNESS / sum(len(weights) for _, weights in parts)
+    # Families differ in size, so the rows' leads lie end to end.
+    leads, sizes, weights = map(np.concatenate, zip(*parts, strict=True))
+    weights /= weights.mean()
 
-    def cost(log_stretch: float) -> float:
-        loss = sum(weights @ logsumexp(np.exp(log_stretch) * leads, axis=1) for leads, weights in parts)
-        return loss / total_weight + firmness * log_stretch**2 / 2
+    def loss(potentials: Floats) -> tuple[float, Floats]:
+        log_Z = np.logaddexp.reduceat(potentials, sizes.cumsum() - sizes)
+        return float(weights @ log_Z), weights.repeat(sizes) * np.exp(potentials - log_Z.repeat(sizes))
 
-    found = optimize.minimize_scalar(cost, bounds=(-_MAX_LOG_STRETCH, _MAX_LOG_STRETCH))
-    return float(np.exp(found.x)), float(found.fun)
+    stretch, least_loss = fit_stretch(leads, loss, Deadline())
+    return stretch, least_loss / len(weights)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from hexembed.estimators.by_family.families import Family, families_of, fit_families, fit_stretch, in_time, trials_of
+from hexembed.estimators.by_family.families import Family, draws_of, families_of, fit_families, in_time, stretch_of
 from hexembed.estimators.by_family.scorer import FamilyOdds
 from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexembed.estimators.inputs.rows import Rows
@@ -35,8 +35,9 @@ def fit_by_family(
     families = families_of(rows, graph)
     coef, intercept = fit_families(in_time(families, deadline.part(TRAINING_SHARE)), rows, learn)
     coef.data = _in_single_precision(coef.data)
-    calibration = deadline.part(TRAINING_SHARE)
-    stretch, _ = fit_stretch(calibration.during(trials_of(families, rows, rng)), learn)
+    draws = list(draws_of(families, rows, rng))
+    scorers = {family: learn(family, kept) for family, kept, _ in deadline.part(TRAINING_SHARE).during(draws)}
+    stretch, _ = stretch_of(draws, scorers)
     return FamilyOdds(coef, intercept, graph, stretch)
 
 

@@ -12,12 +12,14 @@ import numpy as np
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.by_family.crf import FamilyFit
 from hexembed.estimators.crf.class_weights import class_factors
+from hexembed.estimators.crf.fitting import WholeFit
 from hexembed.estimators.crf.likelihood import Likelihood
 from hexembed.estimators.crf.predictor import CRFPredictor
-from hexembed.estimators.crf.selection import Choice, centred_on, choose
 from hexembed.estimators.crf.solver import CRFSolution, Solver
 from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_record
+from hexembed.estimators.held_out.decision import Trained
+from hexembed.estimators.held_out.folds import Folds
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chunks
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
@@ -33,18 +35,26 @@ from hexmodel.solution import Progress, Status
 class CRFClassifier(GraphClassifier):
     """A linear conditional random field: P(y | x) ∝ exp(y·s(x)) over the legal label sets, equation (2).
 
-    It minimises Σ weight · (log Z − y·s) + λ‖W‖²/2, which is convex, to a certified gap. It predicts the likeliest
-    legal set, and its probabilities are the exact marginals. With no rules it is logistic regression for each label,
-    and with one class a row it is multinomial logistic regression.
+    It minimises Σ weight · (log Z − y·s) + λ‖W‖²/2, which is convex, to a certified gap. Its probabilities are the
+    exact marginals of scores that are calibrated on held-out training rows. With no rules it is logistic regression for
+    each label, and with one class a row it is multinomial logistic regression.
 
     Parameters
     ----------
     graph : LabelGraph, optional
         None means no rules. If the graph is too tangled to sum over, the probabilities and the training use a part of
         it, with a warning. Predictions obey all of it.
-    regularization : float or "auto", default 1
-        λ, which is 1/C in scikit-learn's terms. "auto" chooses it on held-out training rows, and calibrates the
-        scores on them. It is usually much the more accurate.
+    regularization : float or "auto", default "auto"
+        λ, which is 1/C in scikit-learn's terms. "auto" chooses it on held-out training rows.
+    decision : "auto", "map" or threshold, default "auto"
+        "map" predicts the likeliest legal set, equation (1). A threshold, or one for each label, predicts the labels
+        above it. "auto" is "map" where each training row has one path, and otherwise the threshold that is best for
+        micro-F1 on held-out training rows; if no training row is blank, no prediction then is.
+    precision : float, optional
+        Back off just so far that on held-out training rows this share of the answers is right, at every level.
+    exactly_one : bool, default True
+        Whether to add the rules of `LabelGraph.with_exactly_one`, if each labelled row has one path and the graph has
+        only implications.
     class_weight : "balanced" or dict, optional
         A row's weight is multiplied by those that the dict gives its true labels. "balanced" gives every label the
         same total weight over the rows in which it is a deepest true label.
@@ -68,21 +78,23 @@ class CRFClassifier(GraphClassifier):
     Attributes
     ----------
     coef_, intercept_ : ndarray of shape (n_labels, n_features) and (n_labels,)
-        The linear scores. After "auto", `decision_function` gives them calibrated. A large taxonomy is fitted a family
-        at a time (docs/large-label-sets.md), and `coef_` is then sparse.
+        The linear scores, which `decision_function` gives calibrated. A large taxonomy is fitted a family at a time
+        (docs/large-label-sets.md), and `coef_` is then sparse.
     solution_ : CRFSolution
         The last solve's `status`, `objective`, `lower_bound`, `gap` and `history`.
     regularization_ : float
         Its λ.
-    graph_, classes_, multilabel_, label_frequencies_
+    graph_ : LabelGraph
+        The rules that predictions obey, with those that `exactly_one` has added.
+    threshold_ : float, ndarray or None
+        That of the decision. None stands for the likeliest legal set.
+    back_off_, classes_, multilabel_, label_frequencies_
         As for `HexClassifier`.
 
     Examples
     --------
     >>> paths = ["pets > cats", "pets > dogs", "home > garden"]
-    >>> graph = LabelGraph.from_paths(paths)
-    >>> graph = graph.with_exactly_one(graph.close(graph.encode(paths)))
-    >>> CRFClassifier(graph).fit(np.eye(3), paths).predict_labels([[0, 1, 0]])
+    >>> CRFClassifier(LabelGraph.from_paths(paths)).fit(np.eye(3), paths).predict_labels([[0, 1, 0]])
     [['pets', 'pets > dogs']]
     """
 
@@ -97,7 +109,10 @@ class CRFClassifier(GraphClassifier):
         self,
         graph: LabelGraph | None = None,
         *,
-        regularization: float | str = 1.0,
+        regularization: float | str = "auto",
+        decision: Any = "auto",
+        precision: float | None = None,
+        exactly_one: bool = True,
         class_weight: Any = None,
         fit_intercept: bool = True,
         tol: float = 1e-2,
@@ -110,6 +125,9 @@ class CRFClassifier(GraphClassifier):
     ) -> None:
         self.graph = graph
         self.regularization = regularization
+        self.decision = decision
+        self.precision = precision
+        self.exactly_one = exactly_one
         self.class_weight = class_weight
         self.fit_intercept = fit_intercept
         self.tol = tol
@@ -165,59 +183,33 @@ class CRFClassifier(GraphClassifier):
         """The iterations of the last solve."""
         return self.solution_.history[-1].iteration
 
-    def _train(self, deadline: Deadline, data: TrainingSet) -> CRFPredictor:
+    def _train(self, deadline: Deadline, data: TrainingSet) -> Trained:
         regularization = as_regularization(self.regularization)
         tol = as_number(self.tol, "tol")
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept must be True or False; got {self.fit_intercept!r}.")
         rng = as_generator(self.random_state)
         graph = data.layout.graph
-        if data.is_by_family:
-            return self._train_by_family(data, regularization, tol, rng, deadline.part(TRAINING_SHARE))
-        summed = _summed_graph(data.layout)
-        rows = self._weighted(data)
+        summed = graph if data.is_by_family else _summed_graph(data.layout)
+        rows = data.rows if data.is_by_family else self._weighted(data)
         unit = weight_unit(rows.weights)
         rows = rows.in_units_of(unit)
+        given = None if regularization is None else in_units(regularization, unit)
         solver = self._solver(unit, int(rng.integers(2**31)), deadline.part(TRAINING_SHARE))
-        pose = partial(Likelihood.of, graph=graph, summed=summed, fit_intercept=bool(self.fit_intercept))
-
-        likelihood = pose(rows)
-        sample = rows.in_memory() if regularization is None else rows
-        if regularization is None:
-            choice = choose(sample, pose, solver, rng, deadline)
+        folds = Folds(rows.in_memory(), rng, deadline)
+        if data.is_by_family:
+            trained = FamilyFit(graph, solver, bool(self.fit_intercept), tol).train(folds, given)
         else:
-            choice = Choice(in_units(regularization, unit))
-        start = None if choice.start is None else likelihood.coefficients(choice.start)
-        W, solution = solver.solve(likelihood, choice.regularization, tol, start)
-        scorer = likelihood.scorer(W)
-        return CRFPredictor(
-            scorer=scorer,
-            rescaling=centred_on(choice.rescaling, scorer, sample),
-            tempering=choice.tempering,
-            summed=None if summed is graph else summed,
-            solution=deadline.noted_in(in_weights(solution, unit)),
-            regularization=regularization or unit * choice.regularization,
-        )
+            pose = partial(Likelihood.of, graph=graph, summed=summed, fit_intercept=bool(self.fit_intercept))
+            trained = WholeFit(folds, pose, solver, tol).train(rows, given, None if summed is graph else summed)
+        crf = trained.predictor
+        assert isinstance(crf, CRFPredictor)
+        solution = deadline.noted_in(in_weights(crf.solution, unit))
+        regularization = regularization or unit * crf.regularization
+        return trained._replace(predictor=replace(crf, solution=solution, regularization=regularization))
 
     def _can_fit_by_family(self) -> bool:
         return self.class_weight is None
-
-    def _train_by_family(
-        self, data: TrainingSet, regularization: float | None, tol: float, rng: np.random.Generator, deadline: Deadline
-    ) -> CRFPredictor:
-        unit = weight_unit(data.rows.weights)
-        solver = self._solver(unit, int(rng.integers(2**31)), deadline)
-        fit = FamilyFit(solver=solver, fit_intercept=bool(self.fit_intercept), tol=tol)
-        given = None if regularization is None else in_units(regularization, unit)
-        scorer, solution, chosen = fit.train(data.rows.in_units_of(unit), data.layout.graph, given, rng)
-        return CRFPredictor(
-            scorer=scorer,
-            rescaling=None,
-            tempering=None,
-            summed=None,
-            solution=deadline.noted_in(in_weights(solution, unit)),
-            regularization=regularization or unit * chosen,
-        )
 
     def _weighted(self, data: TrainingSet) -> Rows:
         rows = data.rows.merged()

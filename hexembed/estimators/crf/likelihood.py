@@ -18,10 +18,11 @@ from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.crf import circuit_of
 from hexmodel.crf.circuit import Circuit
+from hexmodel.crf.likelihood import negative_log_likelihood
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.rows.samples import prepared
-from hexmodel.rows.targets import CheckedSigns, Signs
+from hexmodel.rows.targets import CheckedSigns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,25 +90,12 @@ class Likelihood:
         return np.vstack([self.basis.T @ scorer.coef, *[scorer.intercept] * self.fit_intercept])
 
 
-def negative_log_likelihood(circuit: Circuit, scores: Floats, signs: Signs) -> tuple[Floats, Floats]:
-    """Return −log P(the known targets) for each row, and its derivatives in the scores."""
-    losses, derivatives = circuit.marginals(scores)
-    true = signs > 0
-    losses -= np.einsum("ik,ik->i", scores, true)
-    derivatives -= true
-    if len(rows := np.flatnonzero(~signs.all(axis=1))):
-        log_completions, conditional = circuit.conditioned(scores[rows], signs[rows])
-        losses[rows] -= log_completions
-        derivatives[rows] -= conditional * (signs[rows] == 0)
-    return losses, derivatives
-
-
 def _block_unknown(block: Block) -> int:
     return int(np.count_nonzero(~block.signs.all(axis=1) & block.signs.any(axis=1) & (block.weights > 0)))
 
 
 def _block_gradient(block: Block, circuit: Circuit, W: Floats) -> tuple[float, Floats]:
-    losses, derivatives = negative_log_likelihood(circuit, block.embed(W), block.signs)
+    losses, derivatives = negative_log_likelihood(circuit.marginals, block.embed(W), block.signs)
     derivatives *= block.weights[:, None]
     return float(block.weights @ losses), block.gather(derivatives)
 

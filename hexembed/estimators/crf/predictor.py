@@ -3,17 +3,37 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hexembed.estimators.crf.rescaling import Rescaling
+import numpy as np
+
 from hexembed.estimators.crf.solver import CRFSolution
-from hexembed.estimators.crf.tempering import Tempering
-from hexembed.estimators.probabilities.calibration import Link
+from hexembed.estimators.held_out.calibration import Rescaling
 from hexembed.estimators.probabilities.coherence import as_log_odds
+from hexembed.estimators.probabilities.link import Link
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats, Ints
 from hexmodel.crf import circuit_of
+from hexmodel.crf.circuit import Circuit
 from hexmodel.crf.sum_product import coherent
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tempering:
+    """A temperature for each row, which only a model of format 2 has: s′ = scale · (H + 0.1)^power · s.
+
+    H = log Z − E[y]·s is the entropy of the row's distribution. The order of its label sets stays as it is.
+    """
+
+    scale: float
+    power: float
+
+    def __call__(self, scores: Floats, circuit: Circuit) -> Floats:
+        log_Z, marginals = circuit.marginals(scores)
+        with np.errstate(over="ignore", invalid="ignore"):
+            entropy = np.nan_to_num(log_Z - np.einsum("ik,ik->i", marginals, scores))
+            doubt = 0.1 + np.clip(entropy, 0, scores.shape[1] * np.log(2))  # huge scores leave only rounding
+            return np.nan_to_num(self.scale * doubt[:, None] ** self.power * scores)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,7 +42,7 @@ class CRFPredictor:
 
     scorer: LinearScorer
     rescaling: Rescaling | None
-    tempering: Tempering | None
+    tempering: Tempering | None = None
     #: The graph whose legal sets are summed over, if it is not the classifier's own.
     summed: LabelGraph | None
     solution: CRFSolution

@@ -13,6 +13,7 @@ from hexembed.estimators.crf import coordinate_ascent
 from hexembed.estimators.crf.coordinate_ascent import Iterate
 from hexembed.estimators.crf.likelihood import Likelihood
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats
 from hexmodel.certificate.dual import ROUNDING
 from hexmodel.display.solutions import solution_html
@@ -29,6 +30,9 @@ _FIRST_ROUND = 4
 _LONGEST_ROUND = 128
 #: Up to this many labels, the preconditioner has their whole covariance, and beyond it their variances.
 _FULL_COVARIANCE = 600
+#: A rough solve ends at this gap, or after this many iterations.
+_ROUGH_GAP = 0.05
+_ROUGH_ITERATIONS = 80
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
 
 
@@ -128,6 +132,16 @@ class Solver:
             history=tuple(history),
         )
         return best.W, solution
+
+    def rough(self, likelihood: Likelihood, regularization: float, start: LinearScorer | None = None) -> LinearScorer:
+        """Solve just far enough to judge the scores on held-out rows."""
+        W = None if start is None else likelihood.coefficients(start)
+        W, _ = self.solve(likelihood, regularization, _ROUGH_GAP, W, most=_ROUGH_ITERATIONS)
+        return likelihood.scorer(W)
+
+    def start_afresh(self) -> None:
+        """Let the next solves run as if they were the first."""
+        self._too_weak_to_ascend = 0.0
 
     def must_stop(self) -> bool:
         """Whether no further solve should start."""

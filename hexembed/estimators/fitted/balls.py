@@ -8,9 +8,9 @@ from scipy import sparse
 
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.label_features import LabelFeatures
-from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import agreeing, below_ancestors, on_side, reconciled
 from hexembed.estimators.probabilities.distributions import Distribution, OverSets
+from hexembed.estimators.probabilities.link import Link
 from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel, ball_scores

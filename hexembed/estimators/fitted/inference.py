@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hexembed.estimators.probabilities.calibration import Link
 from hexembed.estimators.probabilities.coherence import agreeing, below_ancestors, on_side, reconciled
 from hexembed.estimators.probabilities.distributions import Distribution
+from hexembed.estimators.probabilities.link import Link
 from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Floats, Ints
 from hexmodel.graph import LabelGraph

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from hexembed.decisions.beliefs import Decision
 from hexembed.estimators.inputs.training_set import Layout
-from hexembed.estimators.probabilities.calibration import Link
+from hexembed.estimators.probabilities.link import Link
 from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Floats, Ints
 from hexmodel.graph import LabelGraph
@@ -19,6 +20,7 @@ from hexmodel.graph import LabelGraph
 _KEY = "_fitted"
 #: These settings only watch a fit, and a callback often cannot be pickled, so the record leaves them out.
 _WATCHERS = ("callback", "verbose")
+_OWN_LABELS = Decision()
 
 Value = TypeVar("Value")
 
@@ -35,13 +37,13 @@ class Predictor(Protocol):
         """What turns scores into log-odds."""
 
     def decide(self, X: Any, graph: LabelGraph) -> Ints:
-        """Return the predicted indicators."""
+        """Return the model's own indicators: the likeliest legal set, or the signs of the balls."""
 
     def scores(self, X: Any, graph: LabelGraph) -> Floats:
         """Return what `decision_function` gives for a multilabel problem."""
 
     def log_odds(self, X: Any, graph: LabelGraph) -> Floats:
-        """Return each label's log-odds. Without clauses, they are positive exactly where it is predicted."""
+        """Return each label's log-odds. Without clauses, they are positive exactly where `decide` gives 1."""
 
     def potentials(self, X: Any, graph: LabelGraph) -> Floats:
         """Return the s for which equation (2), P(y) ∝ exp(y·s) over the legal sets, is the model's distribution.
@@ -59,6 +61,8 @@ class Fitted:
     layout: Layout
     frequencies: Floats
     predictor: Predictor
+    #: Pickles of release 0.1.0 rely on this default.
+    decision: Decision = _OWN_LABELS
 
 
 def fitted_of(classifier: Any) -> Fitted:

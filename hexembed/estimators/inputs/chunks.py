@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+import dask
 import numpy as np
 
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.targets import closed, read_labels
 from hexmodel.arrays import Floats, as_features, is_dask
 from hexmodel.balls.model import ScoreModel
-from hexmodel.graph import LabelGraph
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.from_rows.families import are_single_paths
 from hexmodel.rows.distributed import by_rows, map_rows, signs_in_chunks
 from hexmodel.rows.samples import as_weights, check_shapes
-from hexmodel.rows.targets import CheckedSigns
+from hexmodel.rows.targets import CheckedSigns, Signs
 
 #: About this many rows, or their embeddings, come to the client to calibrate the probabilities or to choose λ.
 SAMPLE = 10_000
@@ -40,6 +42,11 @@ class ChunkedRows(Rows):
         true, known = (self.weights[:, None] * masks).sum(axis=1).compute()
         return true, known
 
+    def one_path_each(self, graph: LabelGraph) -> Signs | None:
+        """Only the distinct paths of each chunk come to the client."""
+        chunks = dask.compute(*(dask.delayed(_distinct_paths)(chunk, graph) for chunk in self.signs.to_delayed().flat))
+        return None if any(paths is None for paths in chunks) else np.vstack(chunks)
+
     def merged(self) -> Self:
         """Twins may lie in different chunks, so they stay apart."""
         return self
@@ -56,3 +63,7 @@ class ChunkedRows(Rows):
         weights = self.weights[every]
         rows = Rows(mu, self.signs[every].compute(), weights if weights.any() else np.ones(len(mu)))
         return ScoreModel(np.eye(model.rank), model.centers, model.gamma), rows
+
+
+def _distinct_paths(signs: Signs, graph: LabelGraph) -> Signs | None:
+    return np.unique(signs, axis=0) if are_single_paths(rules_of(graph), signs) else None

@@ -1,4 +1,4 @@
-"""Training rows: choose, merge and hold out."""
+"""Training rows: choose among them, and merge their twins."""
 
 import pickle
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from scipy import sparse
 from hexembed.estimators.inputs.weights import in_units, weight_unit
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel
-from hexmodel.rows.targets import KnownSigns
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.from_rows.families import are_single_paths
+from hexmodel.rows.targets import KnownSigns, Signs
 
-#: Rows are held out one part in this many at a time.
-PARTS = 5
 #: Rows are made sparse this many at a time, to be compared.
 _BATCH = 1024
 
@@ -86,16 +86,13 @@ class Rows:
         """Return the rows with their weights divided by `unit`."""
         return replace(self, weights=in_units(self.weights, unit))
 
-    def folds(self, count: int, rng: np.random.Generator) -> list[tuple["Rows", "Rows"]]:
-        """Return up to `count` pairs of kept and held-out rows. No row is held out twice, or without its twins.
+    def has_blank(self) -> bool:
+        """Whether some row is known to have no label."""
+        return bool((self.signs < 0).all(axis=1).any())
 
-        GroupKFold would do as well, but it deals the rows otherwise, and so would change what a seed gives.
-        """
-        n_distinct = self.twins.max() + 1
-        if n_distinct < PARTS:
-            return []
-        part = (rng.permutation(n_distinct) % PARTS)[self.twins]
-        return [(self[part != held], self[part == held]) for held in range(min(count, PARTS))]
+    def one_path_each(self, graph: LabelGraph) -> Signs | KnownSigns | None:
+        """Return targets in memory that include those of every row, if each row has one path."""
+        return self.signs if are_single_paths(rules_of(graph), self.signs) else None
 
     def in_memory(self) -> "Rows":
         """Return these rows, or a sample of them if this process does not hold them."""
@@ -109,8 +106,10 @@ class Rows:
         return np.bincount(self.twins, self.weights).astype(np.float64)
 
     def _digests(self) -> list[bytes]:
-        rows = zip(_row_bytes(self.X), self.signs, strict=True)
-        return [blake2b(features + signs.tobytes(), digest_size=16).digest() for features, signs in rows]
+        is_sparse = isinstance(self.signs, KnownSigns)
+        targets = _nonzero_bytes(self.signs.true) if is_sparse else (signs.tobytes() for signs in self.signs)
+        rows = zip(_row_bytes(self.X), targets, strict=True)
+        return [blake2b(features + signs, digest_size=16).digest() for features, signs in rows]
 
 
 def take_rows(X: Any, rows: Any) -> Any:

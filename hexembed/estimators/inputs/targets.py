@@ -1,5 +1,6 @@
 """Read Y in any of its forms: indicators, lists of names, or one deepest label a row."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,11 +20,13 @@ from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
 from hexmodel.graph.from_rows.discovery import column_names
+from hexmodel.graph.from_rows.families import are_single_paths
 from hexmodel.graph.text.paths import is_missing, names_along
 from hexmodel.rows.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of, unknown_of
 
 #: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.
 _CALLER_OF_FIT = 6
+_UNKNOWN_STEP = re.compile(r"(^|[>/])\s*\?\s*($|[>/])")
 
 
 def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, NDArray[Any] | None]:
@@ -41,16 +44,57 @@ def read_targets(y: Any, graph: LabelGraph | None) -> tuple[Signs, LabelGraph, N
 
 
 def read_labels(y: Any, graph: LabelGraph, *, close: bool = True) -> Signs:
-    """Return +1, −1 and 0 (unknown) for each row and label, by default with the implied labels added."""
+    """Return +1, −1 and 0 (unknown) for each row and label.
+
+    By default they are targets, which get their implied labels. Without `close` they are taken as they are.
+    """
     rules_of(graph)  # refuses anything but a graph
     table = as_table(paths_as_names(y, graph))
-    if _holds_names(table, graph):
-        rows = _name_rows(table)
-        signs = as_signs(_encoded([row or [] for row in rows], graph), graph.labels)
-        signs[[row is None for row in rows]] = 0
-    else:
+    if not _holds_names(table, graph):
         signs = as_signs(table, graph.labels)
+    elif close:
+        return _named_targets(table, graph)
+    else:
+        signs = _named(_name_rows(table), graph)
     return closed(signs, graph) if close else signs
+
+
+def are_indicators(y: Any, graph: LabelGraph) -> bool:
+    """Whether Y is a matrix of numbers with a column for each label."""
+    table = as_table(y)
+    return table.shape[1:] == (len(graph),) and not _holds_names(table, graph)
+
+
+def _named(rows: list[list[Any] | None], graph: LabelGraph) -> Signs:
+    signs = as_signs(_encoded([row or [] for row in rows], graph), graph.labels)
+    signs[[row is None for row in rows]] = 0
+    return signs
+
+
+def _named_targets(table: Any, graph: LabelGraph) -> Signs:
+    """As in a file, ``?`` is a level that is unknown, and in a table of paths a wholly blank row is unlabelled."""
+    rules = rules_of(graph)
+    rows = _name_rows(table)
+    labels = set(graph.labels)
+    known = [row and _down_to_unknown(row, labels) for row in rows]
+    signs = closed(_named(known, graph), graph)
+    if cut := [k for k, row in enumerate(rows) if row != known[k]]:
+        true = signs[cut] > 0
+        are_below = true.astype(np.int32) @ rules.ancestors.T == true.sum(axis=1, keepdims=True)
+        signs[cut] *= true | ~are_below
+    is_blank = (signs < 0).all(axis=1)
+    is_table = table.shape[1] > 0 if table.ndim == 2 else not any(map(_is_list, table))
+    if is_table and 0 < is_blank.sum() < len(signs) and are_single_paths(rules, signs[~is_blank]):
+        signs[is_blank] = 0
+    return signs
+
+
+def _down_to_unknown(names: list[Any], labels: set[Any]) -> list[Any]:
+    """The levels above the first that is ``?``, whether each is a name of its own or a step of one."""
+    for k, name in enumerate(names):
+        if isinstance(name, str) and name not in labels and (step := _UNKNOWN_STEP.search(name)):
+            return [*names[:k], *filter(None, [name[: step.start()].strip()])]
+    return names
 
 
 def read_entries(y: Any, graph: LabelGraph, *, close: bool = True) -> tuple[Matrix, Matrix]:
@@ -61,29 +105,30 @@ def read_entries(y: Any, graph: LabelGraph, *, close: bool = True) -> tuple[Matr
         signs = as_lean_signs(table, graph.labels)
         true, unknown = true_of(signs), unknown_of(signs)
     else:
-        true, unknown = _entries_of_batches(table, graph)
+        true, unknown = _entries_of_batches(table, graph, close)
     if close:
         true = rules.close(true)
     return true, unknown > true
 
 
-def _entries_of_batches(table: Any, graph: LabelGraph) -> tuple[Matrix, Matrix]:
+def _entries_of_batches(table: Any, graph: LabelGraph, close: bool) -> tuple[Matrix, Matrix]:
     parts = []
     try:
         for rows in batches_of(table.shape[0], len(graph)) or [slice(0)]:
-            signs = read_labels(take_rows(table, rows), graph, close=False)
+            signs = read_labels(take_rows(table, rows), graph, close=close)
             parts.append((true_of(signs), unknown_of(signs)))
     except InputError:  # reading them all names the row
-        signs = read_labels(table, graph, close=False)
+        signs = read_labels(table, graph, close=close)
         return true_of(signs), unknown_of(signs)
     true, unknown = (sparse.vstack(entries, format="csr") for entries in zip(*parts, strict=True))
     return true, unknown
 
 
-def read_known(y: Any, graph: LabelGraph) -> KnownSigns | None:
-    """Return the true entries of Y, or None if some entry is unknown."""
+def read_known(y: Any, graph: LabelGraph) -> tuple[KnownSigns, Bools] | None:
+    """Return the true entries of Y, and which rows are labelled; or None if some row is known only in part."""
     true, unknown = read_entries(y, graph)
-    return None if unknown.nnz else KnownSigns(true)
+    n_unknown = unknown.sum(axis=1)
+    return (KnownSigns(true), n_unknown == 0) if np.isin(n_unknown, (0, len(graph))).all() else None
 
 
 def closed(signs: Signs, graph: LabelGraph) -> Signs:

@@ -1,6 +1,6 @@
 """The arguments of `fit`, in memory or in Dask arrays, as one checked record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.targets import conflicts, read_known, read_targets
 from hexmodel.arrays import as_features, count_rows, is_dask
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph import LabelGraph, has_only_implications, rules_of, with_rules
+from hexmodel.graph.from_rows import families
 from hexmodel.rows.samples import as_weights, check_row_counts
 from hexmodel.rows.targets import MANY_ENTRIES, KnownSigns, Signs
 
@@ -32,6 +33,8 @@ class Layout:
     #: The column numbers or, if not `multilabel`, the class that each label of the graph stands for.
     classes: NDArray[Any]
     multilabel: bool
+    #: Whether the graph's exclusions and clauses were found in the rows, and not given.
+    has_found_rules: bool = False
 
     @property
     def label_names(self) -> list[Any]:
@@ -49,6 +52,25 @@ class TrainingSet:
     n_given: int
 
     @property
+    def has_one_path(self) -> bool:
+        """Whether every row has one."""
+        return self.rows.one_path_each(self.layout.graph) is not None
+
+    def with_exactly_one(self) -> "TrainingSet":
+        """Add the rules that say so, if every row has one path and the graph has only implications."""
+        graph = self.layout.graph
+        if not has_only_implications(graph) or (paths := self.rows.one_path_each(graph)) is None:
+            return self
+        graph = with_rules(graph, families.with_exactly_one(rules_of(graph), paths))
+        return replace(self, layout=replace(self.layout, graph=graph, has_found_rules=True))
+
+    def written_out_unless_taxonomy(self) -> "TrainingSet":
+        """Return the rows with a sign for each entry, unless they can be fitted by family."""
+        if not self.is_by_family or is_taxonomy(self.layout.graph):
+            return self
+        return replace(self, rows=replace(self.rows, signs=self.rows.signs.written_out()))
+
+    @property
     def is_by_family(self) -> bool:
         """Whether each family is to be fitted to the rows of its parent."""
         return isinstance(self.rows.signs, KnownSigns)
@@ -63,11 +85,11 @@ def in_memory(
     on_conflict: str,
     numeric: bool,
     name: str,
-    by_family: bool = False,
+    by_family: bool,
 ) -> TrainingSet:
     """Read rows that this process holds. Leave out those with no weight or no known label, and perhaps conflicts.
 
-    With `by_family`, the targets of a large taxonomy are read as `KnownSigns`, if they are all known.
+    With `by_family`, many targets are read as `KnownSigns`, if each row's are all known or all unknown.
     """
     if is_dask(X) or is_dask(y):
         raise InputError("This fit needs its rows in memory. Call compute() on the Dask array.")
@@ -76,19 +98,15 @@ def in_memory(
         X = checked_features(X, columns, name=name, numeric=numeric, reset=True)
         X = as_features(X) if numeric else X
         signs: Signs | KnownSigns
-        if (
-            by_family
-            and graph is not None
-            and _is_large_taxonomy(graph, count_rows(X))
-            and (known := read_known(y, graph))
-        ):
-            signs = known
+        if by_family and graph is not None and _is_large(graph, count_rows(X)) and (known := read_known(y, graph)):
+            signs, is_labelled = known
             classes = None
         else:
             signs, graph, classes = read_targets(y, graph)
+            is_labelled = np.count_nonzero(signs, axis=1) > 0
     check_row_counts(count_rows(X), len(signs))
     weights = as_weights(sample_weight, len(signs))
-    useful = (weights > 0) & (isinstance(signs, KnownSigns) or signs.any(axis=1))
+    useful = (weights > 0) & is_labelled
     if not useful.any():
         raise InputError("Every label is unknown (NaN) in every row that has a weight. Label some rows.")
     useful &= ~conflicts(signs, graph, useful, on_conflict)
@@ -102,9 +120,9 @@ def in_memory(
     return TrainingSet(Rows(X, signs, weights, places=np.arange(len(signs)))[useful], layout, len(signs))
 
 
-def _is_large_taxonomy(graph: LabelGraph, n_rows: int) -> bool:
+def _is_large(graph: LabelGraph, n_rows: int) -> bool:
     n_labels = rules_of(graph).n_labels
-    return n_labels >= MANY_LABELS and n_rows * n_labels > MANY_ENTRIES and is_taxonomy(graph)
+    return n_labels >= MANY_LABELS and n_rows * n_labels > MANY_ENTRIES
 
 
 def in_chunks(X: Any, y: Any, sample_weight: Any, graph: Any) -> TrainingSet:

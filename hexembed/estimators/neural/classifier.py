@@ -8,8 +8,10 @@ import numpy as np
 from sklearn import exceptions
 
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.fitted.record import FittedAttribute, fitted_of
+from hexembed.estimators.held_out.decision import Trained
+from hexembed.estimators.held_out.folds import Folds
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.neural.fitting import Fitting
 from hexembed.estimators.neural.network import Scaling
@@ -60,6 +62,8 @@ class NeuralClassifier(GraphClassifier):
         How many networks are trained, and their scores or embeddings averaged. "auto" is up to four, if they are cheap.
     mixed_precision : bool or "auto"
         Whether to train the layers in bfloat16. "auto" does so on a CPU that has instructions for it.
+    decision, precision, exactly_one
+        As for `CRFClassifier`.
     on_conflict : {"raise", "drop"}
         What to do with training rows that break a rule. Dropping them warns.
     time_limit : float, optional
@@ -81,7 +85,9 @@ class NeuralClassifier(GraphClassifier):
         The `recipe` and the held-out `average_precision` of each trial.
     model_ : ScoreModel
         With ``head="balls"``, the balls. Its features are the `activations`, and `verify` proves it.
-    graph_, classes_, multilabel_, label_frequencies_
+    graph_, threshold_
+        As for `CRFClassifier`.
+    back_off_, classes_, multilabel_, label_frequencies_
         As for `HexClassifier`.
 
     Examples
@@ -111,6 +117,9 @@ class NeuralClassifier(GraphClassifier):
         epochs: int | str = "auto",
         n_networks: int | str = "auto",
         mixed_precision: bool | str = "auto",
+        decision: Any = "auto",
+        precision: float | None = None,
+        exactly_one: bool = True,
         on_conflict: str = "raise",
         time_limit: float | None = None,
         random_state: Any = 0,
@@ -126,6 +135,9 @@ class NeuralClassifier(GraphClassifier):
         self.epochs = epochs
         self.n_networks = n_networks
         self.mixed_precision = mixed_precision
+        self.decision = decision
+        self.precision = precision
+        self.exactly_one = exactly_one
         self.on_conflict = on_conflict
         self.time_limit = time_limit
         self.random_state = random_state
@@ -140,7 +152,7 @@ class NeuralClassifier(GraphClassifier):
         if self.callback is not None and not callable(self.callback):
             raise InputError(f"callback must be a function of one record of an epoch; got {self.callback!r}.")
         deadline = Deadline.after(self.time_limit)
-        self._fit(X, y, sample_weight, lambda data: self._train(data, deadline.part(TRAINING_SHARE)))
+        self._fit(X, y, sample_weight, lambda data: self._train(data, deadline))
         if stopped := self._predictor().training.stopped:
             remedy = (
                 f"Raise {option('time_limit')}." if stopped is Status.TIME_LIMIT else "Fit again, and let it finish."
@@ -162,7 +174,7 @@ class NeuralClassifier(GraphClassifier):
         assert isinstance(predictor, NeuralPredictor)
         return predictor
 
-    def _train(self, data: TrainingSet, deadline: Deadline) -> NeuralPredictor:
+    def _train(self, data: TrainingSet, deadline: Deadline) -> Trained:
         if not isinstance(self.head, str) or self.head not in HEADS:
             raise InputError(f"head must be 'crf' or 'balls'; got {self.head!r}.")
         n_networks = _unless_auto(self.n_networks, "n_networks", as_count)
@@ -188,7 +200,7 @@ class NeuralClassifier(GraphClassifier):
             mixed_precision=mixed_precision,
             watch=watch,
         )
-        return Fitting(trainer, watch, deadline, graph).run(rows, candidates, n_networks, rng)
+        return Fitting(trainer, watch, Folds(rows, rng, deadline), graph).run(candidates, n_networks)
 
     def _can_fit_by_family(self) -> bool:
         return False

@@ -1,15 +1,19 @@
 """One fit: the search on held-out rows, and then the networks on all the rows."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from hexembed.estimators.deadline import Deadline
-from hexembed.estimators.inputs.held_out import novel
+from hexembed.estimators.deadline import TRAINING_SHARE
+from hexembed.estimators.held_out import decision
+from hexembed.estimators.held_out.calibration import fit_stretch, loss_of, sample_for_curve
+from hexembed.estimators.held_out.decision import Trained
+from hexembed.estimators.held_out.folds import FEWEST_ROWS, Fold, Folds
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.neural.predictor import NeuralPredictor
 from hexembed.estimators.neural.recipe import Recipe, Training, Trial, Watch
@@ -24,9 +28,8 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 50
 #: Trials are judged on at most about this many entries of Y.
 _MAX_ENTRIES = 2_000_000
-#: The search's share of a time limit, and the share of that for finding near twins among its rows.
+#: The search's share of a time limit.
 _SEARCH_SHARE = 0.4
-_TWINS_SHARE = 0.1
 #: "auto" trains up to this many networks, as long as together they take fewer multiplications than this going forward.
 MAX_NETWORKS = 4
 _MULTIPLICATIONS = 6e11
@@ -34,37 +37,78 @@ _MULTIPLICATIONS = 6e11
 
 @dataclass
 class Fitting:
-    """The steps of a fit. The networks of the search are kept while it lasts, in case it is interrupted."""
+    """The steps of a fit. The best network of the search stands for the final ones on held-out rows."""
 
     trainer: "Trainer"
     watch: Watch
-    deadline: Deadline
+    folds: Folds
     graph: LabelGraph
     _tried: dict[Recipe, "Member"] = field(default_factory=dict, init=False)
     _seconds_an_epoch: float = field(default=0.0, init=False)
+    #: The network that has learnt from each fold.
+    _of_fold: dict[Fold, "Member"] = field(default_factory=dict, init=False)
+    _stretch: float = field(default=1.0, init=False)
 
-    def run(
-        self, rows: Rows, candidates: Candidates, n_networks: int | None, rng: np.random.Generator
-    ) -> NeuralPredictor:
-        """Return the predictor. None for `n_networks` stands for "auto"."""
-        recipe, trials = self._search(rows, candidates, rng) if len(rows) >= _FEWEST_ROWS else (candidates.usual, ())
-        if self.watch.is_interrupted:
-            recipe = max(trials, key=lambda trial: trial.average_precision).recipe
-            members = [self._tried[recipe]]
-        else:
+    def __post_init__(self) -> None:
+        self.deadline = self.folds.deadline.part(TRAINING_SHARE)
+
+    def run(self, candidates: Candidates, n_networks: int | None) -> Trained:
+        """Learn from all the rows of the folds. None for `n_networks` stands for "auto"."""
+        rows = self.folds.rows
+        recipe, trials = self._search(candidates) if len(rows) >= _FEWEST_ROWS else (candidates.usual, ())
+        if trials:
+            best = max(trials, key=lambda trial: trial.average_precision).recipe
+            self._of_fold[self._first] = self._tried[best]
             self._tried.clear()
+        if self.watch.is_interrupted:
+            recipe = best
+            members = list(self._of_fold.values())
+        else:
             count = n_networks or int(np.clip(_MULTIPLICATIONS // _multiplications(rows, recipe), 1, MAX_NETWORKS))
-            members = self._members(rows, recipe, count, rng)
+            members = self._members(rows, recipe, count, self.folds.rng)
+        training = Training(recipe, trials, None)
+        self._calibrate(training)
         stopped = Status.INTERRUPTED if self.watch.is_interrupted else None
-        stopped = stopped or (Status.TIME_LIMIT if self.deadline.was_felt else None)
-        return NeuralPredictor(*self.trainer.exported(members), Training(recipe, trials, stopped))
+        stopped = stopped or (Status.TIME_LIMIT if self.folds.deadline.was_felt else None)
+        predictor = self._predictor(members, replace(training, stopped=stopped))
+        return Trained(predictor, self.folds, partial(self._trial, training))
 
-    def _search(self, rows: Rows, candidates: Candidates, rng: np.random.Generator) -> tuple[Recipe, tuple[Trial, ...]]:
+    def _predictor(self, members: list["Member"], training: Training) -> NeuralPredictor:
+        network, output = self.trainer.exported(members)
+        return NeuralPredictor(network, output.stretched(self._stretch), training)
+
+    def _calibrate(self, training: Training) -> None:
+        """Find the one factor on the scores under which a fold's rows are likeliest."""
+        if self.folds.n_distinct < FEWEST_ROWS or (member := self._member_of(self._first, training.recipe)) is None:
+            return
+        predictor = self._predictor([member], training)
+        rows = sample_for_curve(self._first.new)
+        loss = loss_of(rows.in_units_of(self.folds.rows.weight_unit()), predictor.output.sum_product(self.graph))
+        self._stretch, _ = fit_stretch(predictor.scores(rows.X, self.graph), loss, self.folds.deadline)
+
+    @property
+    def _first(self) -> Fold:
+        return next(self.folds.holding())
+
+    def _trial(self, training: Training, fold: Fold) -> decision.Trial | None:
+        member = self._member_of(fold, training.recipe)
+        return None if member is None else decision.Trial(self._predictor([member], training), fold.new)
+
+    def _member_of(self, fold: Fold, recipe: Recipe) -> "Member | None":
+        """A network that has learnt from a fold. One that was cut short would not be like the final ones."""
+        deadline = self.folds.deadline
+        if fold not in self._of_fold and not self.watch.is_interrupted and not deadline.was_felt:
+            seed = int(self.folds.rng.integers(2**31))
+            member = self.trainer.train(fold.kept, recipe, seed, stage="Fold", deadline=deadline)
+            if not self.watch.is_interrupted and not deadline.was_felt:
+                self._of_fold[fold] = member
+        return self._of_fold.get(fold)
+
+    def _search(self, candidates: Candidates) -> tuple[Recipe, tuple[Trial, ...]]:
         deadline = self.deadline.part(_SEARCH_SHARE)
-        [(kept, held)] = rows.folds(1, rng)
-        held = held.evenly_spaced(max(_FEWEST_ROWS, _MAX_ENTRIES // len(self.graph)))
-        held = held[novel(held, kept, deadline.part(_TWINS_SHARE))]
-        seed = int(rng.integers(2**31))  # one for all, so that the trials differ by their recipes alone
+        kept = self._first.kept
+        held = self._first.new.evenly_spaced(max(_FEWEST_ROWS, _MAX_ENTRIES // len(self.graph)))
+        seed = int(self.folds.rng.integers(2**31))  # one for all, so that the trials differ by their recipes alone
 
         def judge(recipe: Recipe) -> float | None:
             if self.watch.is_interrupted or not deadline.allows(self._seconds_an_epoch * recipe.epochs):
@@ -80,8 +124,7 @@ class Fitting:
         known = held.signs != 0
         if not (true := held.signs[known] > 0).any():
             return 0.0
-        network, output = self.trainer.exported([self._tried[recipe]])
-        log_odds = NeuralPredictor(network, output, Training(recipe, (), None)).log_odds(held.X, self.graph)
+        log_odds = self._predictor([self._tried[recipe]], Training(recipe, (), None)).log_odds(held.X, self.graph)
         weights = np.broadcast_to(held.weights[:, None], known.shape)[known]
         return float(average_precision_score(true, log_odds[known], sample_weight=weights))
 

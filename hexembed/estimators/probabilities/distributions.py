@@ -13,12 +13,12 @@ from scipy import optimize
 from scipy.special import expit
 
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.held_out.calibration import Curve, calibrating_rows, fit_curve
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.probabilities.coherence import SURE, as_log_odds, below_ancestors, reconciled, within_groups
-from hexembed.estimators.probabilities.curve import Curve, fit_curve, sample_for_curve
-from hexembed.estimators.probabilities.in_time import rows_in_time
 from hexmodel.arrays import Floats, Ints
 from hexmodel.crf import circuit_of, marginals
+from hexmodel.crf.likelihood import each_alone
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.forests import TOP, is_exclusive_forest, parents_in_forest
@@ -111,11 +111,10 @@ def fit_distribution(
     if not rules.clauses and not (len(rules.rivals) and is_exclusive_forest(rules)):
         if no_surer:
             return OverLabels(Curve.identity(len(graph)))
-        scored = rows_in_time(sample_for_curve(scored), lambda rows: _each_alone(rows.X), deadline)
-        return OverLabels(fit_curve(scored, rules.depths, _each_alone, deadline))
+        return OverLabels(fit_curve(calibrating_rows(scored, each_alone, deadline), rules.depths, each_alone, deadline))
     part = tractable_part(graph)
     sum_product = circuit_of(part).marginals
-    scored = rows_in_time(sample_for_curve(scored), lambda rows: sum_product(rows.X), deadline)
+    scored = calibrating_rows(scored, sum_product, deadline)
     curve = fit_curve(scored, rules.depths, sum_product, deadline)
     return OverSets(_no_surer(curve, scored, part) if no_surer else curve, summed=None if part is graph else part)
 
@@ -128,11 +127,6 @@ def warn_if_partial(distribution: Distribution | None, graph: LabelGraph, *, sta
             f"({describe(distribution.summed)}). Predictions obey all of it.",
             stacklevel=stacklevel + 1,
         )
-
-
-def _each_alone(log_odds: Floats) -> tuple[Floats, Floats]:
-    """Sum-product with no rules."""
-    return np.logaddexp(0, log_odds).sum(axis=1), expit(log_odds)
 
 
 def _no_surer(curve: Curve, scored: Rows, graph: LabelGraph) -> Curve:

@@ -7,10 +7,10 @@ import numpy as np
 
 from hexembed.estimators.fitted.balls import BallPredictor
 from hexembed.estimators.fitted.record import Fitted
-from hexembed.estimators.probabilities.calibration import Link
-from hexembed.estimators.probabilities.curve import Curve
+from hexembed.estimators.held_out.calibration import Curve
 from hexembed.estimators.probabilities.distributions import Distribution, OverSets
-from hexembed.estimators.unseen.kinship import Kinship
+from hexembed.estimators.probabilities.link import Link
+from hexembed.estimators.unseen.kinship import Kinship, with_found_rules
 from hexembed.estimators.unseen.placement import Placement, typical_gamma
 from hexembed.estimators.unseen.shortfalls import warn_of_shortfalls
 from hexmodel.arrays import Bools, Floats, squared_norms
@@ -32,6 +32,8 @@ def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_roo
     if not isinstance(balls, BallPredictor) or balls.label_features is None or balls.solution.model.V is None:
         raise InputError("Only a classifier that was fitted with label_features can score new labels. Fit it so.")
     kinship = Kinship.of(fitted, graph)
+    given = graph
+    fitted, graph = with_found_rules(fitted, given)
     _check_rules(graph, old_graph, balls)
     psi = balls.label_features.extended(label_features, old_graph.labels, graph.labels)
     wished = _wished(balls.solution.model, psi.values @ balls.solution.model.V, kinship)
@@ -50,7 +52,7 @@ def extended(fitted: Fitted, graph: LabelGraph, label_features: Any, *, make_roo
         trusted=np.zeros(len(graph), dtype=bool),
         label_features=psi,
     )
-    settings = _settings(fitted.settings, graph, psi.as_setting(graph.labels), kinship)
+    settings = _settings(fitted.settings, given, psi.as_setting(graph.labels), kinship)
     return kinship.record(fitted, graph, predictor, settings)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from hexembed.estimators.fitted.record import Fitted, Predictor
 from hexmodel.arrays import Bools, Floats, Ints, dense
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, columns_of, rules_of
+from hexmodel.graph import LabelGraph, columns_of, has_only_implications, rules_of
 from hexmodel.graph.rules import Rules
 from hexmodel.margins import Margins
 
@@ -62,12 +62,26 @@ class Kinship:
         """Return the record for the larger graph."""
         # A new label was true in training at least as often as any label that implies it.
         implied = dense(rules_of(graph).ancestors.multiply(self.kept(old.frequencies)[:, None]).max(axis=0)).ravel()
+        if isinstance(threshold := old.decision.threshold, np.ndarray):
+            threshold = self.inherited(threshold)
         return Fitted(
             settings=settings,
             layout=replace(old.layout, graph=graph, classes=np.arange(len(graph))),
             frequencies=np.where(self.is_new, implied, self.kept(old.frequencies)),
             predictor=predictor,
+            decision=replace(old.decision, threshold=threshold),
         )
+
+
+def with_found_rules(fitted: Fitted, larger: LabelGraph) -> tuple[Fitted, LabelGraph]:
+    """Extend the exactly-one rules that a fit has added to a larger graph, unless that has such rules of its own."""
+    if not (fitted.layout.has_found_rules and has_only_implications(larger)):
+        return replace(fitted, layout=replace(fitted.layout, has_found_rules=False)), larger
+    trained = fitted.layout.graph
+    rules = rules_of(trained)
+    ends = [trained.labels[end] for end in np.flatnonzero(~rules.sets_break_clause(rules.ancestors))]
+    legal_paths = rules_of(larger).ancestors[columns_of(larger, ends, "The trained graph")]
+    return fitted, larger.with_exactly_one(legal_paths)
 
 
 def relatives_of(label: int, rules: Rules, trained: Bools) -> Ints:

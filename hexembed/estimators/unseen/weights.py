@@ -17,7 +17,7 @@ import numpy as np
 from hexembed.estimators.crf.predictor import CRFPredictor
 from hexembed.estimators.fitted.record import Fitted
 from hexembed.estimators.inputs.label_features import LabelFeatures
-from hexembed.estimators.unseen.kinship import Kinship
+from hexembed.estimators.unseen.kinship import Kinship, with_found_rules
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexembed.features.embedding import embedding_names
 from hexmodel.arrays import Floats, Ints, squared_norms
@@ -37,6 +37,8 @@ def with_new_weights(fitted: Fitted, graph: LabelGraph, label_features: Any) -> 
     if not isinstance(crf, CRFPredictor) or type(crf.scorer) is not LinearScorer:
         raise InputError("A model that was fitted a family at a time takes no new labels. Fit it on the larger graph.")
     kinship = Kinship.of(fitted, graph)
+    given = graph
+    fitted, graph = with_found_rules(fitted, given)
     psi, features = _points(label_features, graph, fitted)
     old_psi = psi[columns_of(graph, fitted.layout.graph.labels, "The trained graph")]
     factor = _factor(crf.scorer.coef, old_psi, fitted)
@@ -53,7 +55,7 @@ def with_new_weights(fitted: Fitted, graph: LabelGraph, label_features: Any) -> 
     rescaling = crf.rescaling and replace(crf.rescaling, mean=kinship.inherited(crf.rescaling.mean) * ~holds_old)
     scorer = LinearScorer(np.ascontiguousarray(coef), intercept)
     predictor = replace(crf, scorer=scorer, rescaling=rescaling, summed=None if summed is graph else summed)
-    return kinship.record(fitted, graph, predictor, fitted.settings | {"graph": graph})
+    return kinship.record(fitted, graph, predictor, fitted.settings | {"graph": given})
 
 
 def _points(label_features: Any, graph: LabelGraph, fitted: Fitted) -> tuple[Floats, Ints]:

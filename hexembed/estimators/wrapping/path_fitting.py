@@ -10,10 +10,9 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.multiclass import OneVsRestClassifier
 
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.held_out.calibration import Curve, fit_curve, fit_slope
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.probabilities.calibration import fit_slope
 from hexembed.estimators.probabilities.coherence import SURE
-from hexembed.estimators.probabilities.curve import Curve, fit_curve
 from hexembed.estimators.wrapping import kinds
 from hexembed.estimators.wrapping.scorers import ClassScorer, LinearScorer, kernel_against
 from hexembed.estimators.wrapping.weighting import fit_weighted

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit, softmax
 
+from hexembed.estimators.held_out.calibration import Curve
 from hexembed.estimators.probabilities.coherence import SURE, as_log_odds, on_side
-from hexembed.estimators.probabilities.curve import Curve
 from hexembed.estimators.wrapping.kinds import gives_log_odds
 from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_features, count_rows, dense
 from hexmodel.errors import InputError

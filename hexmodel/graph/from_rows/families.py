@@ -6,7 +6,7 @@ that are harmless one by one can together rule out a label or a row with unknown
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -43,17 +43,21 @@ def with_exactly_one(rules: Rules, signs: Signs | KnownSigns) -> Rules:
     return _extended(rules, _more_rivals(rules, groups, rules.ancestors), clauses, signs)
 
 
-def lacks_exactly_one(rules: Rules, signs: Signs | KnownSigns) -> bool:
-    """Whether every row is one path from the top to a leaf, and `with_exactly_one` would rule out some legal set."""
-    if not len(signs) or not _are_paths(rules, signs):
+def are_single_paths(rules: Rules, signs: Signs | KnownSigns) -> bool:
+    """Whether each labelled row is one path from the top, which may stop above a leaf.
+
+    An unknown entry refutes nothing. But where most are unknown, as when only one true label of each row was noted,
+    the rows do not bear it out either.
+    """
+    true = rules.close(true_of(signs))
+    unknown = unknown_of(signs) > true
+    n_unknown = unknown.sum(axis=1)
+    is_labelled = n_unknown < rules.n_labels
+    if 2 * n_unknown[is_labelled].sum() > is_labelled.sum() * rules.n_labels:
         return False
-    if not rules.clauses:
-        return True  # the empty set is legal
-    stricter = with_exactly_one(rules, signs)
-    breaches = [Demand(A, set(B)) for A, B in set(stricter.clauses) - set(rules.clauses)]
-    blocks = stricter.rivals.blocks() if len(stricter.rivals) > len(rules.rivals) else ()
-    new_pairs = (pair for block in blocks for pair in block[~rules.rivals.between(*block.T)].tolist())
-    return any(map(Completer(rules).allows, chain(breaches, map(Demand, new_pairs))))
+    n_members, _ = _by_family(true, rules.families())
+    may_start = (true + unknown) @ (rules.depths == 0).astype(np.int64) > 0
+    return bool(may_start.all() and not (n_members > 1).nnz)
 
 
 def _by_family(true: Matrix, families: list[Clause]) -> tuple[Matrix, Matrix]:
@@ -63,12 +67,6 @@ def _by_family(true: Matrix, families: list[Clause]) -> tuple[Matrix, Matrix]:
     # The first family is the top level, whose parent every row has.
     has_parent = sparse.hstack([sparse.csr_array(np.ones((true.shape[0], 1))), true @ parents[:, 1:]], format="csr")
     return true @ members, has_parent.astype(bool)
-
-
-def _are_paths(rules: Rules, signs: Signs | KnownSigns) -> bool:
-    """Whether each family has as many true members as it has true parents: one, or none."""
-    n_members, has_parent = _by_family(rules.close(true_of(signs)), rules.families())
-    return not (n_members != has_parent).nnz
 
 
 def _more_rivals(rules: Rules, families: list[Ints], sets: Matrix) -> Rivals:

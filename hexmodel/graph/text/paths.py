@@ -14,6 +14,8 @@ Steps: TypeAlias = tuple[str, ...]
 
 ARROW = " > "
 SLASH = "/"
+#: In place of a step: the path is known only as far as the step before.
+UNKNOWN = "?"
 
 
 def is_root(name: str) -> bool:
@@ -34,6 +36,11 @@ def split_path(name: str, joiner: str) -> Steps:
     return steps if all(steps) else (name,)
 
 
+def known_steps(steps: Steps) -> Steps:
+    """Return a path down to its first unknown step."""
+    return steps[: steps.index(UNKNOWN)] if UNKNOWN in steps else steps
+
+
 def is_missing(cell: Any) -> bool:
     """Whether a cell is None, NaN or pandas' NA."""
     return cell is None or (isinstance(cell, float) and np.isnan(cell)) or type(cell).__name__ == "NAType"
@@ -47,7 +54,7 @@ def names_along(paths: Any, separator: str | None = None) -> list[list[str]]:
         raise LabelGraphError(f"separator must be a string such as '/' or ' > '; got {separator!r}.")
     paths = np.asarray(paths, dtype=object).tolist() if hasattr(paths, "columns") else list(paths)
     joiner = separator or path_joiner({path for path in paths if isinstance(path, str)})
-    steps = [_steps(path, joiner, row) for row, path in enumerate(paths)]
+    steps = [known_steps(_steps(path, joiner, row)) for row, path in enumerate(paths)]
     tops = {path[0] for path in steps if path}
     has_sole_root = len(tops) == 1 and is_root(*tops)
     start = 1 if has_sole_root else 0
@@ -67,7 +74,7 @@ def _steps(path: Any, joiner: str, row: int) -> Steps:
     cells = list(path) if isinstance(path, Iterable) else [path]
     texts = ["" if is_missing(cell) else _text(cell, row) for cell in cells]
     steps = tuple(takewhile(bool, texts))
-    if any(texts[len(steps) :]):
+    if UNKNOWN not in steps and set(texts[len(steps) :]) - {"", UNKNOWN}:
         raise LabelGraphError(f"Path {row}, {cells!r}, has an empty step above a named one. Name that step.")
     return steps
 

@@ -28,7 +28,7 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows has no such 
 @pytest.fixture
 def trained(run):
     Path(f"{NAME}.csv").write_text(f"x{NAME},labels\n" + f"0,a{NAME}\n9,b\n" * 3, encoding="utf-8")
-    return run("fit --regularization 0.1", f"{NAME}.csv", "--test", f"{NAME}.csv", "-o", f"{NAME}.model")
+    return run("fit --method balls --regularization 0.1", f"{NAME}.csv", "--test", f"{NAME}.csv", "-o", f"{NAME}.model")
 
 
 def assert_escaped(text):

@@ -1,6 +1,5 @@
 import signal
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 
@@ -15,7 +14,7 @@ N_CLAUSES = 3
 @pytest.mark.parametrize(
     ("more", "kind", "wrapped"),
     [
-        ("--regularization 0.1", HexClassifier, None),
+        ("--method balls --regularization 0.1", HexClassifier, None),
         ("--method crf", CRFClassifier, None),
         ("--method inference", InferenceClassifier, "LogisticRegression"),
         ("--method inference --wrap svm", InferenceClassifier, "LinearSVC"),
@@ -30,11 +29,11 @@ def test_every_command_takes_every_method(run, report, more, kind, wrapped):
     assert fitted["test"]["model"]["leaf_accuracy"] > 0.9
     assert report("evaluate m shop.csv") == {key: fitted[key] for key in fitted.keys() - {"data", "output"}}
 
-    proof = report("verify m", code=0 if has_balls else 1)["proof"]
+    proof = report("verify m")["proof"]
     assert len(proof["decoded"]) == N_CLAUSES
     assert proof["proved"] is (True if has_balls else None)
     assert proof["n_decoded"] == (N_CLAUSES if has_balls else N_PAIRS + N_CLAUSES)
-    decoder = run("verify m", code=0 if has_balls else 1).stdout.splitlines()[-1]
+    decoder = run("verify m").stdout
     assert ("keeps 3 clauses" if has_balls else "keeps every rule, 10 in all") in decoder
 
     Path("new.csv").write_text("review\nwords never seen\n")
@@ -42,7 +41,9 @@ def test_every_command_takes_every_method(run, report, more, kind, wrapped):
     assert " > " not in run("predict m new.csv --back-off 0.9").stdout
     assert "--back-off" in run("predict m new.csv --threshold 0.9").stderr
     assert run("explain m --label pets").stdout.startswith("pets ")
-    assert "Warning" not in run("plot m --kind graph").stderr
+    for options in "", "--kind graph", "--data shop.csv", "--data new.csv", "--label pets":
+        assert "Error" not in run(f"plot m {options}").stderr
+    run("plot m --kind coverage --data shop.csv")
     run("plot m --kind convergence", code=2 if kind is InferenceClassifier else 0)
     run("plot m --kind spectrum", code=0 if has_balls else 2)
 
@@ -71,7 +72,7 @@ def test_settings_reach_the_crf(run):
 
 def test_a_crf_that_stops_short_is_kept(run):
     assert "Raise --time-limit." in run(f"{ONE_PATH} --method crf --time-limit 1e-9 -o m", code=3).stderr
-    assert "time_limit" in run("verify m", code=1).stdout
+    assert "time_limit" in run("verify m").stdout
 
 
 def test_unknown_labels_leave_a_crf_finished_with_no_bound(run, report):
@@ -94,18 +95,7 @@ def test_ctrl_c_keeps_a_crf_and_aborts_inference(run, monkeypatch, method, kind)
     assert Path("m").exists() == ("interrupted" in result.stdout) == (method == "crf")
 
 
-def test_fit_points_to_exactly_one_before_training(run, monkeypatch):
-    assert run(f"{ONE_PATH} --method inference").stderr == ""
-    Path("t.csv").write_text("x,labels\n0,a\n1,b\n2,a|b\n")
-    assert run("fit t.csv --method inference").stderr == ""
-    monkeypatch.setattr(InferenceClassifier, "fit", Mock(side_effect=MemoryError))
-    note, error = run(f"{SHOP} --method inference", code=4).stderr.splitlines()
-    assert "--exactly-one" in note
-    assert "--method crf" in note
-    assert "Memory" in error
-
-
-@pytest.mark.parametrize("rules", ["", "--exactly-one"])
+@pytest.mark.parametrize("rules", ["--no-exactly-one", ""])
 def test_a_leaf_that_training_never_saw_is_wrong(run, report, rules):
     run(f"{SHOP} {rules} --method crf --regularization 0.01 -o m")
     rows = ["puppy bone,pets,dogs", "puppy bone,pets,fish", "puppy bone,books,novels", "puppy bone,pets,dogs"]
@@ -113,4 +103,4 @@ def test_a_leaf_that_training_never_saw_is_wrong(run, report, rules):
     found = report("evaluate m t.csv")["test"]
     assert found["model"]["leaf_accuracy"] == 0.5
     assert found["model"]["level_accuracy"] == [0.75, 0.5]
-    assert found["conflicting_rows"] == (2 if rules else 0)
+    assert found["conflicting_rows"] == (0 if rules else 2)

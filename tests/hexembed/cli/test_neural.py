@@ -21,7 +21,7 @@ def test_every_command_takes_the_model_or_says_why_not(run, report, monkeypatch,
     assert fitted["test"]["model"]["leaf_accuracy"] > 0.9
     assert report("evaluate m shop.csv") == {key: fitted[key] for key in fitted.keys() - {"data", "output"}}
 
-    verified = run("verify m", code=0 if has_balls else 1).stdout
+    verified = run("verify m").stdout
     assert "no gap is certified" in verified
     assert ("keeps 3 clauses" if has_balls else "keeps every rule, 10 in all") in verified
     assert ("proved: 7 rules" in verified) is has_balls
@@ -30,7 +30,8 @@ def test_every_command_takes_the_model_or_says_why_not(run, report, monkeypatch,
         run("verify m --margin 1e9", code=1)
     assert " > " in run("predict m shop.csv").stdout
     assert "Only a linear model" in run("explain m", code=2).stderr
-    assert ("plot_balls" if has_balls else "no balls") in run("plot m", code=2).stderr
+    run("plot m --data shop.csv")
+    run("plot m --kind spectrum", code=0 if has_balls else 2)
     run("plot m --kind graph")
 
 
@@ -43,7 +44,7 @@ def test_a_fit_that_runs_out_of_time_is_saved_and_says_so(run):
 
 def test_options_of_other_methods_are_refused(run):
     assert "--tol does not apply to --method neural" in run(f"{NEURAL} --tol 0.1", code=2).stderr
-    assert "or use neural" in run("fit shop.csv --head balls", code=2).stderr
+    assert "or use --method neural" in run("fit shop.csv --head balls", code=2).stderr
 
 
 def test_without_pytorch_the_error_names_the_extra(start):

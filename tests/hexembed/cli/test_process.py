@@ -172,5 +172,5 @@ def test_a_failure_that_is_not_the_inputs_fault(run, monkeypatch, error, message
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(hexembed.HexClassifier, "fit", fail)
+    monkeypatch.setattr(hexembed.CRFClassifier, "fit", fail)
     assert run(FIT, code=4).stderr.splitlines()[-1].startswith(f"Error: {message}")

@@ -97,7 +97,7 @@ def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch):
         return predict_proba(classifier, X)
 
     monkeypatch.setattr(HexClassifier, "predict_proba", counting)
-    run("fit words.csv --text review --regularization 1 --test words.csv")
+    run("fit words.csv --text review --method balls --regularization 1 --test words.csv")
     assert set(sizes) == {4, 2}
 
 

@@ -12,10 +12,10 @@ from hexembed import ConvergenceWarning, CRFClassifier, HexClassifier, LabelGrap
 from hexembed.estimators import base
 from hexembed.estimators.by_family.families import Family
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.held_out.in_time import rows_in_time
 from hexembed.estimators.inputs import training_set
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.probabilities import calibration
-from hexembed.estimators.probabilities.in_time import rows_in_time
+from hexembed.estimators.probabilities import link
 from hexembed.io.clock import timed_as_command
 from hexmodel.graph import toy_graphs
 
@@ -78,8 +78,8 @@ def test_the_solves_leave_time_to_calibrate(clock, kind, regularization):
 
 
 def test_calibration_stops_in_time_and_says_so_after_a_finished_solve(clock, monkeypatch):
-    monkeypatch.setattr(calibration, "_LABELS_AT_ONCE", 4)
-    clock.charge(calibration, "_regressions", 4)
+    monkeypatch.setattr(link, "_LABELS_AT_ONCE", 4)
+    clock.charge(link, "_regressions", 4)
     classifier = fitted_short(HexClassifier(TREE, time_limit=10))
     assert classifier.solution_.gap <= classifier.tol
     assert clock.calls == 2
@@ -114,9 +114,9 @@ def test_a_fit_by_family_gets_to_the_largest_families(clock, monkeypatch, wrappe
     graph = LabelGraph.from_paths(paths)
     Y = graph.close(graph.encode(paths))
     graph = graph.with_exactly_one(Y)
-    clock.charge(Family, "rows", 1)
+    clock.charge(Family, "rows", 1)  # the CRF spends three of these on held-out rows
     classifier = HexClassifier(graph, estimator=LinearSVC()) if wrapped else CRFClassifier(graph)
-    fitted_short(classifier.set_params(time_limit=3), Y.astype(float), Y)
+    fitted_short(classifier.set_params(time_limit=3 if wrapped else 6), Y.astype(float), Y)
     trained = abs(classifier.estimator_.coef).sum(axis=0) > 0
     assert sorted(np.array(graph.labels)[trained]) == ["a", "b", "b > x", "b > y"]
     if not wrapped:

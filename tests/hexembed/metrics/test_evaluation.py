@@ -19,6 +19,7 @@ def test_a_case_worked_by_hand():
     report = metrics.evaluate(TRUE, PREDICTED, GRAPH, baseline=[0.2, 0.6, 0.4])
     figures = report.to_dict()["model"]
     assert figures.pop("level_accuracy") == pytest.approx((1 / 3, 0))
+    assert figures.pop("coverage") == ({"answered": 2 / 3, "right": 1}, {"answered": 1, "right": 2 / 3})
     assert figures == pytest.approx(
         {
             "hamming_loss": 3 / 9,
@@ -40,7 +41,8 @@ def test_a_case_worked_by_hand():
     lines = [line.split() for line in str(report).splitlines()]
     assert lines[0][-2:] == ["model", "constant"]
     assert ["Hamming", "loss", "33.33%", "22.22%"] in lines
-    assert str(report).endswith("break a rule in 1 row.")
+    assert "break a rule in 1 row." in str(report)
+    assert lines[-1] == ["Level", "2", "100.0%", "66.7%"]
 
 
 def random_case(seed):

@@ -41,7 +41,8 @@ def test_the_users_own_random_numbers_are_undisturbed_during_a_fit(head, X):
     torch.manual_seed(1)
     probabilities(head, X, callback=lambda epoch: drawn.append(torch.rand(())))
     torch.manual_seed(1)
-    assert drawn == [torch.rand(()) for _ in range(6)]
+    assert len(drawn) >= 6
+    assert drawn == [torch.rand(()) for _ in drawn]
 
 
 def test_a_fit_under_another_default_device(head, X):

@@ -20,14 +20,14 @@ from tests.fixtures.answers import (
     assert_answers,
     assert_attributes,
     assert_holds,
+    assert_settings,
     expected_of,
     printed_predictions,
-    settings_of,
     stored,
 )
 from tests.fixtures.own_method import Halves, SquaredHinge
 
-HAVE_NO_PROOF = ("unconstrained", "structured", "inference", "crf")
+HAVE_NO_PROOF = ("unconstrained", "structured", "inference", "crf", "precise")
 
 
 def test_every_version_has_files():
@@ -52,8 +52,8 @@ def test_a_releases_file_has_the_same_answers_attributes_and_settings_also_when_
     for model in load(path), load(tmp_path / "again"):
         assert_answers(model, path)
         assert_attributes(model, expected)
-        assert_holds(settings_of(model), expected["saved_settings"])
-        assert_holds(settings_of(clone(model)), expected["saved_settings"])
+        assert_settings(model, expected["saved_settings"])
+        assert_settings(clone(model), expected["saved_settings"])
 
 
 @pytest.mark.parametrize("path", stored("release*/command*.model"))

@@ -1,18 +1,20 @@
 """The ways in which a table's columns hold labels: indicators, levels, tags, separate targets, or a list."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from hexembed.data.labels import LabelIndex, RowLabels
 from hexembed.data.request import Request
 from hexembed.data.schema import INDICATORS, LISTS, MARKS, VECTORS, Schema
 from hexembed.data.tables.labels.lists import joiner_of, listed_labels
+from hexembed.data.tables.labels.literals import listed_names
 from hexembed.data.tables.labels.signs import are_headed_as_tags, share_names, warn_of_odd_levels, warn_of_placeholders
 from hexembed.data.tables.table import Table, folded
-from hexembed.io.formats import LEVELS, TAGS, TARGETS
+from hexembed.io.formats import AUTO_BLANKS, LEVELS, NO_LABELS, TAGS, TARGETS, UNKNOWN_BLANKS
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.label_paths import Steps, draft_of_paths, path_joiner, split_path
+from hexmodel.graph.text.paths import UNKNOWN, known_steps
 
 _TRUE = {"1", "1.0", "1,0", "1.00", "+1", "true", "yes", "y", "t", "x", "✓"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "-1", "false", "no", "n", "f"}
@@ -37,6 +39,11 @@ def read_labels(table: Table, columns: list[int], request: Request) -> tuple[Row
         labels = _targets(table, columns, request)
     else:
         labels = _indicators(table, columns, form, request)
+    if form in (LISTS, LEVELS, TAGS):
+        as_in_training = request.schema.blanks if request.schema.label_columns else None
+        blanks = request.blanks or as_in_training or _usual_blanks(table.cells(columns[0]), labels, schema, request)
+        labels = _with_blanks(labels, blanks)
+        schema = replace(schema, blanks=blanks)
     return labels, replace(schema, label_columns=tuple(table.names[column] for column in columns))
 
 
@@ -78,6 +85,29 @@ def _form_of_names(table: Table, columns: list[int], request: Request) -> str:
     return TAGS if are_labels and not are_paths else LEVELS
 
 
+def _usual_blanks(cells: Sequence[str], labels: RowLabels, schema: Schema, request: Request) -> str:
+    """A list of labels may be empty, but a row of a taxonomy has a path.
+
+    Plain names are taken for paths of one step if there are several, and most rows have one.
+    """
+    if schema.label_form != LISTS:
+        return AUTO_BLANKS if schema.label_form == LEVELS else NO_LABELS
+    if schema.separator or request.row_id or any(listed_names(cell) is not None for cell in set(cells)):
+        return NO_LABELS
+    named = [row[0] for row in labels.true if row]
+    are_classes = len(set(named)) > 1 and len(named) > labels.true.count([])
+    return AUTO_BLANKS if are_classes or any(len(steps) > 1 for steps in named) else NO_LABELS
+
+
+def _with_blanks(labels: RowLabels, blanks: str) -> RowLabels:
+    if blanks == NO_LABELS:
+        return labels
+    true = [row or None for row in labels.true]
+    if blanks == UNKNOWN_BLANKS and all(len(row) == 1 for row in true if row):
+        true = [row and [(*row[0], UNKNOWN)] for row in true]
+    return replace(labels, true=true)
+
+
 def _named(cells: Steps) -> Steps:
     return tuple(filter(None, cells))
 
@@ -114,18 +144,16 @@ def _levels(table: Table, columns: list[int]) -> RowLabels:
     true: list[list[Steps] | None] = []
     for line, *cells in zip(table.lines, *map(table.cells, columns), strict=True):
         steps = tuple(filter(None, cells))
-        if set(steps) == {"?"}:
-            true.append(None)
-            continue
-        if "?" in steps or not all(cells[: len(steps)]):
-            gap = next(table.names[k] for k, cell in zip(columns, cells, strict=True) if cell in ("", "?"))
+        known = known_steps(steps)
+        if not all(cells[: len(known)]):
+            gap = table.names[columns[cells.index("")]]
             raise table.source.error(
-                f"Level {gap!r} is missing from a path. Fill it in, or leave it and all lower levels empty. "
+                f"Level {gap!r} is missing from a path. Fill it in, or write ? there if it is unknown. "
                 f"The columns of {option('labels')} are read as levels, from the top down; if they are "
                 f"not, set {setting('label_form', TAGS)}.",
                 line,
             )
-        true.append([steps] if steps else [])
+        true.append([steps] if known else None if steps else [])
     return RowLabels(table.lines, true)
 
 

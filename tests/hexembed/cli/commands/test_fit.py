@@ -9,31 +9,40 @@ from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_pipeline
 
 import scalable
-from hexembed import Dataset, FeatureEncoder, HexClassifier, LabelGraph, load, read_dataset
+from hexembed import CRFClassifier, Dataset, FeatureEncoder, HexClassifier, LabelGraph, load, read_dataset
 from hexembed.cli.training import hold_out
 from hexembed.data.schema import Schema
 
 SHOP = "fit shop.csv --labels department,aisle"
-QUICK = f"{SHOP} --regularization 0.1"
+BALLS = f"{SHOP} --method balls"
+QUICK = f"{BALLS} --regularization 0.1"
 
 
-def test_the_default_is_the_python_pipeline(run):
-    result = run(f"{SHOP} -o m")
+@pytest.mark.parametrize(
+    ("line", "classifier", "verdict"),
+    [
+        (SHOP, CRFClassifier(), "keeps every rule, 10 in all"),
+        (BALLS, HexClassifier(regularization="auto", exactly_one=True), "proved: 7 rules hold for every input"),
+        (f"{BALLS} --no-exactly-one", HexClassifier(regularization="auto"), "proved: 4 rules hold for every input"),
+    ],
+)
+def test_the_command_is_the_python_pipeline(run, line, classifier, verdict):
+    result = run(f"{line} -o m")
     data = read_dataset("shop.csv", labels=["department", "aisle"])
-    pipeline = make_pipeline(FeatureEncoder(), HexClassifier(data.graph, regularization="auto")).fit(data.X, data.Y)
+    pipeline = make_pipeline(FeatureEncoder(), classifier.set_params(graph=data.graph)).fit(data.X, data.Y)
     assert repr(load("m")) == repr(pipeline)
     assert_array_equal(load("m").decision_function(data.X), pipeline.decision_function(data.X))
-    assert "proved: 4 rules hold for every input" in result.stdout
+    assert verdict in result.stdout
     assert "gap" in result.stdout
-    (note,) = result.stderr.splitlines()
-    assert "--exactly-one" in note
+    assert result.stderr == ""
 
 
 @pytest.mark.parametrize("wrap", ["", "--wrap svm", "--wrap logistic"])
 def test_evaluate_repeats_the_report_of_fit(report, wrap):
     fitted = report(f"{QUICK} {wrap} --text review --exclude-siblings --test shop.csv -o m")
     scores = fitted["test"]
-    assert fitted["data"] == {"n_samples": 24, "n_features": 1, "n_labels": 6, "n_implications": 4, "n_exclusions": 3}
+    sizes = {"n_samples": 24, "n_features": 1, "n_labels": 6, "n_implications": 4, "n_exclusions": 3}
+    assert {name: count for name, count in fitted["data"].items() if count} == sizes
     assert fitted["proof"]["proved"]
     assert (fitted["settings"]["estimator"] is None) == (not wrap)
     assert scores["model"]["hamming_loss"] < scores["baseline"]["hamming_loss"] / 2
@@ -114,7 +123,7 @@ def press_ctrl_c(monkeypatch, times):
 
 
 @pytest.mark.usefixtures("usual_sigint")
-@pytest.mark.parametrize("line", [SHOP, QUICK, "fit tags.csv --labels tags --wrap svm"])
+@pytest.mark.parametrize("line", [BALLS, QUICK, "fit tags.csv --labels tags --wrap svm"])
 def test_ctrl_c_saves_the_best_model_so_far(report, monkeypatch, line):
     Path("tags.csv").write_text("x,tags\n" + "".join(f"{x},{tags}\n" for x, tags in enumerate(["a", "a;b", "b"] * 4)))
     press_ctrl_c(monkeypatch, 1)
@@ -157,12 +166,15 @@ def test_an_unconstrained_model_says_so_everywhere(run, report):
         ("--group brand", "Add --holdout"),
         ("--holdout 20", "above 0 and below 1"),
         ("--regularization nan", "'auto' or a number above 0"),
+        ("--precision 90", "above 0 and below 1"),
+        ("--decision best", "'auto' or 'map' or a number"),
+        ("--wrap svm --decision map", "--decision does not apply to --method balls"),
         ("--tol inf", "a number above 0"),
         ("--root top", "how to read --graph"),
     ],
 )
 def test_bad_input_is_refused_before_training(run, monkeypatch, folder, more, message):
-    monkeypatch.setattr(HexClassifier, "fit", pytest.fail)
+    monkeypatch.setattr(CRFClassifier, "fit", pytest.fail)
     before = {path: path.read_bytes() for path in folder.iterdir()}
     result = run(f"{SHOP} {more} --json", code=2)
     assert message in result.stderr
@@ -173,7 +185,7 @@ def test_bad_input_is_refused_before_training(run, monkeypatch, folder, more, me
 @pytest.mark.slow
 def test_enron_is_certified_and_beats_the_constant_baseline(report, real_data):
     train, test = (real_data / "enron" / f"Enron_corr_{part}.arff" for part in ("trainvalid", "test"))
-    found = report("fit --exclude-siblings", train, "--test", test)
+    found = report("fit --method balls --exclude-siblings", train, "--test", test)
     model, baseline = found["test"]["model"], found["test"]["baseline"]
     assert found["solution"]["gap"] <= 1e-2
     assert found["proof"]["proved"]

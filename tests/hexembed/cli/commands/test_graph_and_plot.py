@@ -79,7 +79,7 @@ def test_too_many_balls_are_cut_from_the_bottom(run, monkeypatch):
     [
         ("plot text.model -o m.doc", "End it in .png"),
         ("plot text.model --label pest", "did you mean 'pets'"),
-        ("plot text.model --kind graph --data shop.csv", "go with --kind balls"),
+        ("plot text.model --kind graph --data shop.csv", "goes with --kind balls"),
         ("graph text.model", "This is a saved model"),
         ("graph g.hex", "g.hex, line 1"),
         ("graph g.hex -o g.hex", "would destroy the input"),

@@ -112,8 +112,8 @@ def test_models_that_only_python_can_train(run):
     Path("new.csv").write_text("x,y,labels\n0,-1,bird\n")
     assert run("predict inference new.csv").stdout.startswith("row,predicted\n1,")
     assert "Hamming loss" in run("evaluate inference new.csv").stdout
-    assert "by inference" in run("verify inference", code=1).stdout
-    assert "--kind graph" in run("plot inference", code=2).stderr
+    assert "by inference" in run("verify inference").stdout
+    assert "--method balls" in run("plot inference --kind balls", code=2).stderr
     assert "one class a row" in run("predict binary new.csv", code=2).stderr
 
 

@@ -114,4 +114,4 @@ def test_every_report_names_the_empty_labels(run, report, constraints):
 def test_a_model_without_balls_has_no_margin(run, report):
     run("fit shop.csv --text review --labels department,aisle --method inference -o m")
     assert "no balls" in run("verify m --margin 1", code=2).stderr
-    assert report("verify m", code=1)["proof"]["witnesses"] is None
+    assert report("verify m")["proof"]["witnesses"] is None

@@ -1,11 +1,13 @@
 """Fits by family. The limits are lowered, so that a small taxonomy counts as large."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -87,6 +89,7 @@ def test_the_balls_behind_a_fit_by_family_are_proved():
 def test_the_objective_is_the_penalised_likelihood_of_the_paths():
     weights = np.random.default_rng(3).integers(1, 4, len(Y))
     classifier = CRFClassifier(GRAPH, regularization=2.0, tol=1e-6).fit(X, Y, sample_weight=weights)
+    classifier.estimator_ = replace(classifier.estimator_, stretch=1.0)  # the objective is that before calibration
     likelihoods = [
         next(probability for names, probability in row if names == true)
         for row, true in zip(classifier.top_sets(X, 20), GRAPH.decode(Y), strict=True)
@@ -121,14 +124,29 @@ def test_sparse_targets_give_the_rules_and_violations_of_dense_ones(rng):
     assert graph.with_sibling_exclusions(lean) == graph.with_sibling_exclusions(rows)
 
 
-def test_faulty_rows_are_named_and_unknown_ones_are_fitted_whole():
+def test_faulty_rows_are_named_and_partly_known_ones_are_fitted_whole():
     with pytest.raises(LabelGraphError, match="Row 200 names the unknown label 'e'"):
         CRFClassifier(GRAPH).fit(X, [*NAMES[:200], *"e" * 10])
     with pytest.raises(LabelGraphError, match="Row 200 of Y has 'a' but no label"):
         CRFClassifier(GRAPH).fit(X, [*NAMES[:200], *"a" * 10])
     with pytest.warns(UserWarning, match="Left out 10 rows"):
         CRFClassifier(GRAPH, on_conflict="drop").fit(X, [*NAMES[:200], *"a" * 10])
-    assert not isinstance(CRFClassifier(GRAPH).fit(X, [*NAMES[:-1], None]).estimator_, FamilyScorer)
+    assert not isinstance(CRFClassifier(GRAPH).fit(X, [*NAMES[:-1], "a > ?"]).estimator_, FamilyScorer)
+
+
+def test_a_bare_tree_with_unlabelled_rows_is_fitted_by_family_as_without_them():
+    classifier = CRFClassifier(TREE).fit(X, [*NAMES[:200], *[None] * 10])
+    assert isinstance(classifier.estimator_, FamilyScorer)
+    expected = CRFClassifier(GRAPH).fit(X[:200], NAMES[:200])
+    np.testing.assert_array_equal(classifier.predict_proba(X), expected.predict_proba(X))
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS, ids=lambda classifier: type(classifier).__name__)
+def test_a_fit_by_family_backs_off_to_a_precision(classifier):
+    noisy = np.where(np.random.default_rng(4).random(len(NAMES)) < 0.3 * (NAMES < "b"), "b > x", NAMES)
+    classifier = clone(classifier).set_params(precision=0.9).fit(X, noisy)
+    assert isinstance(classifier.estimator_, FamilyScorer)
+    assert 0 < classifier.back_off_ < 1
 
 
 def test_many_rows_are_named_in_batches(monkeypatch):

@@ -19,9 +19,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from benchmarks.generated import documents
 from hexembed import CRFClassifier, InputError, LabelGraph, Status, load, map_inference, marginals, save
-from hexembed.estimators.crf.likelihood import negative_log_likelihood
 from hexembed.estimators.fitted.record import fitted_of
 from hexmodel.crf import circuit_of
+from hexmodel.crf.likelihood import negative_log_likelihood
 from hexmodel.graph import toy_graphs
 from tests.hexmodel.crf.test_marginals import tangle
 from tests.problems import PETS, generators
@@ -66,7 +66,9 @@ def test_the_loss_and_its_derivatives_with_unknown_targets(rng, scale):
     _, Y, graph = toy(int(rng.integers(100)), n_samples=6)
     Y = np.where(rng.random(Y.shape) < 0.4, np.nan, Y)
     scores, direction = rng.normal(size=(2, *Y.shape)) * [[[scale]], [[1e-5]]]
-    losses, derivatives = negative_log_likelihood(circuit_of(graph), scores, np.nan_to_num(2 * Y - 1).astype(np.int8))
+    losses, derivatives = negative_log_likelihood(
+        circuit_of(graph).marginals, scores, np.nan_to_num(2 * Y - 1).astype(np.int8)
+    )
     assert_allclose(losses, enumerated_losses(scores, Y, graph), atol=1e-10)
     change = enumerated_losses(scores + direction, Y, graph) - enumerated_losses(scores - direction, Y, graph)
     assert_allclose((derivatives * direction).sum(axis=1), change / 2, atol=1e-11)
@@ -97,14 +99,14 @@ def test_coordinate_ascent_alone_closes_the_gap_on_nearly_orthogonal_rows(monkey
     monkeypatch.setattr("hexembed.estimators.crf.solver._quasi_newton", pytest.fail)
     _, Y, graph = toy(n_samples=200)
     X = sparse.random_array((200, 2000), density=0.01, rng=0) / 3
-    assert CRFClassifier(graph, tol=1e-4, fit_intercept=False).fit(X, Y).n_iter_ < 10
+    assert CRFClassifier(graph, regularization=1, tol=1e-4, fit_intercept=False).fit(X, Y).n_iter_ < 10
 
 
 def test_it_predicts_by_equation_1_with_the_probabilities_of_equation_2():
     X, Y, graph = toy()
-    clf, new = CRFClassifier(graph).fit(X, Y), 3 * np.random.default_rng(0).normal(size=(50, 4))
+    clf, new = CRFClassifier(graph, decision="map").fit(X, Y), 3 * np.random.default_rng(0).normal(size=(50, 4))
     scores = clf.decision_function(new)
-    assert_allclose(scores, new @ clf.coef_.T + clf.intercept_)
+    assert_allclose(scores, fitted_of(clf).predictor.rescaling(new @ clf.coef_.T + clf.intercept_))
     assert_array_equal(clf.predict(new), map_inference(scores, graph))
     assert_allclose(clf.predict_proba(new), marginals(scores, graph), atol=1e-12)
 
@@ -114,8 +116,8 @@ def test_one_class_a_row_is_multinomial_logistic_regression(class_weight):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 3)), rng.choice(["a", "b", "c"], 60, p=[0.6, 0.3, 0.1])
     peer = LogisticRegression(fit_intercept=False, tol=1e-10).fit(X, y, compute_sample_weight(class_weight, y))
-    clf = CRFClassifier(fit_intercept=False, tol=1e-10, class_weight=class_weight).fit(X, y)
-    assert_allclose(clf.predict_proba(X), peer.predict_proba(X), atol=1e-4)
+    clf = CRFClassifier(regularization=1, fit_intercept=False, tol=1e-10, class_weight=class_weight).fit(X, y)
+    assert_allclose(softmax(X @ clf.coef_.T, axis=1), peer.predict_proba(X), atol=1e-4)
 
 
 def test_balanced_weights_go_by_the_deepest_label():
@@ -128,7 +130,7 @@ def test_balanced_weights_go_by_the_deepest_label():
 def test_unknown_targets_are_summed_out_and_no_gap_is_claimed():
     X, Y, graph = toy()
     Y = np.where(np.random.default_rng(0).random(Y.shape) < 0.3, np.nan, Y)
-    clf = CRFClassifier(graph, tol=1e-9).fit(X, Y)
+    clf = CRFClassifier(graph, regularization=1, tol=1e-9).fit(X, Y)
     assert (clf.solution_.status, clf.solution_.lower_bound, clf.solution_.gap) == (Status.STATIONARY, None, None)
     W, arguments = np.vstack([clf.coef_.T, clf.intercept_]).ravel(), (X, graph.close(Y), graph, np.ones(len(Y)), 1)
     assert np.abs(optimize.approx_fprime(W, objective, 1e-7, *arguments)).max() < 1e-3
@@ -148,7 +150,7 @@ def test_a_weight_is_a_repeated_row_and_its_scale_goes_with_the_regularization(r
 @pytest.mark.parametrize("scale", [1e-2, 1, 1e2])
 def test_auto_follows_the_scale_of_the_features(animals, new_animals, scale):
     clf = CRFClassifier(animals.graph, regularization="auto").fit(scale * animals.X, animals.Y)
-    plain = CRFClassifier(animals.graph).fit(animals.X, animals.Y)
+    plain = CRFClassifier(animals.graph, regularization=1).fit(animals.X, animals.Y)
     assert clf.score(scale * new_animals.X, new_animals.Y) >= plain.score(new_animals.X, new_animals.Y) - 0.02
 
 
@@ -160,28 +162,15 @@ def test_auto_sees_past_a_column_of_years(form):
     assert CRFClassifier(regularization="auto").fit(form(X[:80]), y[:80]).score(X[80:], y[80:]) > 0.8
 
 
-def test_auto_calibrates_text_with_a_long_tail():
+def test_it_calibrates_text_with_a_long_tail():
     rng = np.random.default_rng(0)
     y = rng.choice(30, 2500, p=(shares := 1 / np.arange(1, 31)) / shares.sum())
     topical = rng.random((2500, 12)) < rng.random((2500, 1)) / 2
     words = np.where(topical, 60 * y[:, None] + rng.integers(60, size=(2500, 12)), rng.integers(1800, size=(2500, 12)))
     X = sparse.csr_array((np.full(words.size, 12**-0.5), words.ravel(), 12 * np.arange(2501)))
     clf = CRFClassifier(regularization="auto").fit(X[:1000], y[:1000])
-    plain = CRFClassifier(regularization=clf.regularization_).fit(X[:1000], y[:1000])
-    assert log_loss(y[1000:], clf.predict_proba(X[1000:])) < 0.98 * log_loss(y[1000:], plain.predict_proba(X[1000:]))
-
-
-def test_auto_allows_for_rows_that_look_certain_and_are_mislabelled():
-    rng = np.random.default_rng(0)
-    y = rng.integers(8, size=6000)
-    X = 2.5 * np.eye(8)[y] + rng.normal(size=(6000, 8))
-    y = np.where(rng.random(6000) < 0.15, rng.integers(8, size=6000), y)
-    clf = CRFClassifier(regularization="auto").fit(X[:2000], y[:2000])
-    crf = fitted_of(clf).predictor
-    assert crf.tempering.power > 0
-    untempered = softmax(crf.rescaling(crf.scorer.scores(X[2000:])), axis=1)
-    assert log_loss(y[2000:], clf.predict_proba(X[2000:])) < log_loss(y[2000:], untempered)
-    assert_array_equal(clf.predict(X[2000:]), untempered.argmax(axis=1))
+    plain = softmax(X[1000:] @ clf.coef_.T + clf.intercept_, axis=1)
+    assert log_loss(y[1000:], clf.predict_proba(X[1000:])) < 0.98 * log_loss(y[1000:], plain)
 
 
 @pytest.mark.parametrize("scale", [1, 100])
@@ -253,6 +242,11 @@ def test_a_single_legal_set_and_degenerate_features(X, regularization):
     "setting",
     [
         {"regularization": "best"},
+        {"decision": "best"},
+        {"decision": 2},
+        {"decision": [0.5, 0.5]},
+        {"precision": 90},
+        {"exactly_one": "yes"},
         {"class_weight": "even"},
         {"class_weight": {"cta": 2}},
         {"class_weight": {"cat": -1}},

@@ -73,7 +73,7 @@ def test_metrics_by_batches_are_scikit_learns_and_those_of_one_batch(rng):
         small_batches(monkeypatch, int(rng.integers(1, 30)))
         found = report(sparse.csr_array(Y))
     assert (found.by_label, found.conflicting_rows) == (whole.by_label, whole.conflicting_rows)
-    assert_allclose(np.hstack(astuple(found.model)), np.hstack(astuple(whole.model)))
+    assert_allclose(*(np.concatenate(astuple(each.model), axis=None) for each in (found, whole)))
     known = ~np.isnan(Y)
     pooled = {"sample_weight": np.broadcast_to(weights[:, None], Y.shape)[known]}
     for figures, stated in (found.model, probabilities), (found.baseline, np.broadcast_to(frequencies, Y.shape)):

@@ -34,12 +34,28 @@ FRAME = pd.DataFrame(Y, columns=GRAPH.labels)
         NAMES,
         pd.Series(NAMES, index=[3, 1, 2, 0]),
         [{"siamese", "cat"}, "cat", ("dog",), set()],
-        np.array([["cat", "siamese"], ["cat", ""], ["dog", ""], ["", ""]]),
-        pd.DataFrame({"top": ["cat", "cat", "dog", None], "next": ["siamese", None, None, None]}),
     ],
 )
 def test_every_form_reads_the_same(form):
     assert_array_equal(read_labels(form, GRAPH), 2 * Y - 1)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        np.array([["cat", "siamese"], ["cat", ""], ["cat", "?"], ["?", "?"], ["", ""]]),
+        pd.DataFrame({"top": ["cat", "cat", "cat", "?", None], "next": ["siamese", None, "?", None, None]}),
+        ["siamese", "cat", "cat > ?", "?", ""],
+    ],
+)
+def test_a_path_may_stop_or_go_on_unknown_and_a_blank_one_is_unlabelled(levels):
+    assert_array_equal(read_labels(levels, GRAPH), [[1, 1, -1], [-1, 1, -1], [0, 1, -1], [0, 0, 0], [0, 0, 0]])
+
+
+def test_a_blank_row_has_no_labels_among_several_a_row_and_as_a_prediction():
+    tags = [["a", "b"], ["", ""]]
+    assert_array_equal(read_labels(tags, LabelGraph(["a", "b"])), [[1, 1], [-1, -1]])
+    assert_array_equal(read_labels([["dog", ""], ["", ""]], GRAPH, close=False), [[-1, -1, 1], [-1, -1, -1]])
 
 
 @pytest.mark.parametrize("form", [list, np.array, pd.Series, pd.Categorical, pd.DataFrame])

@@ -62,8 +62,8 @@ def test_the_balls_are_a_proved_model_of_the_activations(model, animals):
         return
     activations = model.activations(animals.X)
     assert verify(model.model_, animals.graph)
-    assert_array_equal(model.model_.predict(activations), model.predict(animals.X))
-    assert_array_equal(model.predict_proba(animals.X) > 0.5, model.predict(animals.X))
+    assert_array_equal(model.model_.predict(activations), model.predict(animals.X, threshold=0.5))
+    assert_array_equal(model.predict_proba(animals.X) > model.threshold_, model.predict(animals.X))
     assert plot_balls(model.model_, animals.graph, X=activations).patches
 
 

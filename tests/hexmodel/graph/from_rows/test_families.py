@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hexmodel.graph import LabelGraph, suggests_exactly_one
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.from_rows.families import are_single_paths
 from hexmodel.graph.toy_graphs import random_graph, random_graph_with_clauses
 from hexmodel.inference import legal_sets
 from hexmodel.rows.targets import as_signs
@@ -24,8 +25,8 @@ def rows(*names, graph=TREE):
     return graph.close(graph.encode(names))
 
 
-def suggests(graph, Y):
-    return suggests_exactly_one(graph, as_signs(Y, graph.labels))
+def are_paths(graph, Y):
+    return are_single_paths(rules_of(graph), as_signs(Y, graph.labels))
 
 
 @pytest.mark.parametrize(
@@ -84,19 +85,24 @@ def test_paths_in_a_tree_leave_just_the_paths_legal(rng):
     Y = rng.choice(paths, size=3)
     found = graph.with_exactly_one(Y)
     assert sorted(legal_sets(found).tolist()) == sorted(paths.tolist())
-    assert suggests(graph, Y)
-    assert not suggests(found, Y)
+    assert are_paths(graph, Y)
 
 
-@pytest.mark.parametrize("names", [["cats", "pets"], ["cats", []], [["cats", "dogs"]], [["cats", "garden"]], []])
-def test_rows_that_are_not_all_paths_suggest_nothing(names):
-    assert not suggests(TREE, rows(*names))
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ([1, 0, 0, 0, 0], True),
+        ([1, np.nan, np.nan, 0, 0], True),
+        ([np.nan] * 5, True),
+        ([0, 0, 0, 0, 0], False),
+        ([1, 1, 1, 0, 0], False),
+        ([0, 1, 0, 0, 1], False),
+    ],
+    ids=["stops early", "known in part", "unlabelled", "no label", "two children", "two paths"],
+)
+def test_which_rows_are_single_paths(row, expected):
+    assert are_paths(TREE, [[1, 1, 0, 0, 0], row]) is expected
 
 
-def test_the_suggestion_goes_by_what_the_rules_mean():
-    leaves = ["cats", "dogs", "garden"]
-    Y = rows(*leaves)
-    rules = {"implies": TREE.implies, "excludes": BOTH_PAIRS}
-    assert not suggests(LabelGraph(TREE.labels, **rules, clauses=[([], leaves)]), Y)
-    assert suggests(LabelGraph(TREE.labels, **rules, clauses=[TOP, PETS]), Y)
-    assert suggests(LabelGraph(TREE.labels, implies=TREE.implies, clauses=[TOP, PETS, HOME]), Y)
+def test_rows_of_which_only_one_true_label_was_noted_are_not():
+    assert not are_paths(TREE, np.where(np.eye(5), 1, np.nan))

@@ -1,24 +1,19 @@
-"""Fit the link from scores to log-odds."""
+"""The link from scores to log-odds. The balls hold no rows out, so theirs is fitted to the training rows."""
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy import optimize
-from scipy.special import log_expit
 
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.held_out.in_time import minimize_in_time
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.probabilities.in_time import minimize_in_time, rows_in_time
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.rows.blocks import add_up
 from hexmodel.rows.threads import over_slices, threads_over_blocks
 
-#: Log-odds per unit of score that suit a margin of 1. `fit_slope` is drawn towards it.
-MARGIN_SLOPE = 3.0
-#: `fit_slope` moves the logarithm of that by at most this.
-_MAX_LOG_STEP = 5
 #: The precisions of Gaussian priors, in rows: on a label's slope and intercept, and on its tilt. The rows are those
 #: that trained the balls, so a fit with no prior would be overconfident.
 _SLOPE_PRIOR = 10.0
@@ -65,26 +60,12 @@ class Link:
         return log_odds + np.clip(np.nan_to_num(mu), -_MAX_EMBEDDING, _MAX_EMBEDDING) @ self.tilt
 
 
-def fit_slope(scored: Rows, deadline: Deadline) -> float:
-    """Return the one slope, for all labels, under which rows with scores as their features are likeliest."""
-    scored = rows_in_time(sample_for_link(scored), lambda rows: log_expit(rows.signs * rows.X), deadline)
-    margins = scored.signs * scored.X
-    weights = _entry_weights(scored)
-    guess = MARGIN_SLOPE / (np.median(np.abs(scored.X)) or 1.0)
-
-    def negative_log_posterior(log_step: float) -> float:
-        return log_step**2 - np.vdot(weights, log_expit(guess * np.exp(log_step) * margins))
-
-    found = optimize.minimize_scalar(negative_log_posterior, bounds=(-_MAX_LOG_STEP, _MAX_LOG_STEP))
-    return float(guess * np.exp(found.x))
-
-
 def fit_link(model: ScoreModel, rows: Rows, slope: float, deadline: Deadline, *, hurry: bool = False) -> Link:
     """Fit a penalised logistic regression for each label, on its score and the embedding, starting from `slope`.
 
     The commonest labels come first, and those for which no time is left keep that slope.
     """
-    rows = sample_for_link(rows)
+    rows = _sample(rows)
     mu = model.embed(rows.X)
     mean = np.average(mu, axis=0, weights=rows.weights)
     design = np.column_stack([np.ones(len(mu)), mu - mean])
@@ -103,7 +84,7 @@ def _regressions(scored: Rows, design: Floats, slope: float, deadline: Deadline,
     """A column for each label. Row 0 is the change of slope, row 1 the intercept, and the rest are the tilt."""
     scores = scored.X
     signs = scored.signs.astype(np.float64, order="C")
-    weights = np.ascontiguousarray(_entry_weights(scored))
+    weights = np.ascontiguousarray(scored.weights[:, None] * (scored.signs != 0))
     prior = np.r_[_SLOPE_PRIOR, _SLOPE_PRIOR, np.full(design.shape[1] - 1, _TILT_PRIOR)][:, None]
     # Scaling each coefficient by about its curvature lets all labels converge together.
     rarer = np.minimum((weights * (signs > 0)).sum(axis=0), (weights * (signs < 0)).sum(axis=0))
@@ -134,11 +115,6 @@ def _regressions(scored: Rows, design: Floats, slope: float, deadline: Deadline,
     return found.x.reshape(scale.shape) * scale
 
 
-def sample_for_link(rows: Rows) -> Rows:
+def _sample(rows: Rows) -> Rows:
     """Return few enough rows to keep the cost of a link small beside that of training."""
     return rows.evenly_spaced(max(_MIN_ROWS, _MAX_ENTRIES // rows.signs.shape[1]))
-
-
-def _entry_weights(rows: Rows) -> Floats:
-    """Each entry has its row's weight, or none if it is unknown."""
-    return rows.weights[:, None] * (rows.signs != 0)

@@ -7,8 +7,8 @@ from scipy import optimize
 
 from hexembed import LabelGraph, map_inference, marginals
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.held_out.calibration import Curve, fit_curve
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.probabilities.curve import Curve, fit_curve
 from hexmodel.crf import circuit_of
 
 GRAPH = LabelGraph(range(6), excludes=[range(6)], clauses=[([], range(6))])
