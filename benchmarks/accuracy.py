@@ -2,8 +2,9 @@
 
     python -m benchmarks.accuracy [SET ...] [--methods NAME ...] [--seed N] [--network-seeds N ...] [--data FOLDER]
 
-It prints Markdown tables, a line at a time: one with siblings excluded, and one under exactly-one rules for a set whose
-rows each have one path. Every setting is either fixed here for all the sets or chosen on held-out training rows.
+First come the targets of the command with no options, which is the method `defaults`. Then it prints Markdown tables, a
+line at a time: one with siblings excluded, and one under exactly-one rules for a set whose rows each have one path.
+Every setting is either fixed here for all the sets or chosen on held-out training rows.
 HiClass is included if it is installed: pip install "hexembed[benchmarks]". With the extra `torch`, the sets that
 C-HMCNN was published on get a table of networks.
 """
@@ -28,13 +29,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
+from benchmarks import defaults
 from benchmarks.datasets import (
     FILES,
     ONE_PATH,
     ONTOLOGY,
     Split,
     add_data_option,
-    deepest_labels,
     load,
     load_paths,
     with_small_indices,
@@ -50,7 +51,11 @@ HEADER = ("Method", "Hamming %", "Micro-F1", "Exact match", "AU(PRC)", "Brier", 
 PATH_HEADER = ("Method", "Leaf accuracy", "Micro-F1", "AU(PRC)", "Brier", "Calibration error")
 NETWORK_HEADER = ("Head", "Seed", "AU(PRC)", "Micro-F1", "Exact match", "Inconsistent rows", "CPU seconds", "Recipe")
 #: The settings of each network but the graph. With no graph, the CRF is a plain sigmoid for each label.
-NETWORKS = {"crf_head": {"head": "crf"}, "ball_head": {"head": "balls"}, "sigmoid_head": {"graph": None}}
+NETWORKS = {
+    "crf_head": {"head": "crf"},
+    "ball_head": {"head": "balls"},
+    "sigmoid_head": {"graph": None, "decision": "map"},
+}
 #: The paper's setting converges slowly on hundreds of labels. A line says so if it stopped at this limit.
 PAPER_MAX_ITER = 1500
 
@@ -72,15 +77,12 @@ def on_raw_features(split: Split) -> Iterator[Result]:
 
 
 def crf(split: Split) -> Iterator[Result]:
-    clf = CRFClassifier(split.graph, regularization="auto").fit(split.X, split.Y)
-    yield _result(f"**CRF**, auto: λ = {clf.regularization_:.2g}", clf, split)
+    clf = CRFClassifier(split.graph).fit(split.X, split.Y)
+    yield _result(f"**CRF**, λ = {clf.regularization_:.2g}", clf, split)
 
 
 def flat_svc(split: Split) -> Iterator[Result]:
-    """One multiclass LinearSVC on the leaves, with their ancestors added."""
-    clf = LinearSVC(random_state=0).fit(with_small_indices(split.X), deepest_labels(split.Y, split.graph))
-    leaves = np.eye(len(split.graph), dtype=int)[clf.predict(split.X_test)]
-    yield "Flat LinearSVC on the leaves", split.graph.close(leaves), None
+    yield "Flat LinearSVC on the leaves", defaults.flat_svc_leaves(split), None
 
 
 def svc_under_rules(split: Split) -> Iterator[Result]:
@@ -164,6 +166,8 @@ def _alone(name: str, clf: Any, split: Split) -> Result:
 
 
 def _result(name: str, clf: Any, split: Split) -> Result:
+    if clf.threshold_ is not None:
+        name += f", threshold {clf.threshold_:g}"
     if hasattr(clf, "solution_") and clf.solution_.status is not Status.OPTIMAL:
         name += f" (stopped at a gap of {clf.solution_.gap:.2f})"
     return name, clf.predict(split.X_test), clf.predict_proba(split.X_test)
@@ -241,7 +245,7 @@ def report_networks(name: str, split: Split, heads: list[str], seeds: list[int])
 def main(arguments: list[str] | None = None) -> None:
     """Run the chosen data sets, one after another."""
     sets = list(dict.fromkeys([*ONE_PATH, *FILES, *ONTOLOGY]))
-    methods = sorted({method.__name__ for method in METHODS + PATH_METHODS})
+    methods = ["defaults", *sorted({method.__name__ for method in METHODS + PATH_METHODS})]
     installed = [*methods, *(NETWORKS if find_spec("torch") else ())]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="SET", help=f"any of {', '.join(sets)}; by default all")
@@ -254,6 +258,10 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"unknown set {min(unknown)!r}; choose from {', '.join(sets)}")
     if not options.data.is_dir():
         parser.error(f"there is no folder {options.data}; name the one that holds the data sets with --data")
+    if "defaults" in options.methods:
+        print("\n### The command with no options\n")
+        for figure in defaults.figures(options.names or sets, options.data, options.seed):
+            print(figure, flush=True)
     for name in options.names or sets:
         if name in ONE_PATH and (chosen := [each for each in PATH_METHODS if each.__name__ in options.methods]):
             report_paths(name, load_paths(name, options.data, options.seed), chosen)

@@ -165,10 +165,10 @@ def amazon() -> Iterator[Figure]:
     """exactly one path a row, against a flat LinearSVC on the leaves; the features are made beforehand"""
     data = load_paths("amazon_reviews")
     X, Y = data.X, data.Y
-    automatic = CRFClassifier(data.graph, regularization="auto").fit(X, Y)
+    automatic = CRFClassifier(data.graph).fit(X, Y)
     chosen = automatic.regularization_
     fits = {
-        "CRF, regularization 1": CRFClassifier(data.graph),
+        "CRF, regularization 1": CRFClassifier(data.graph, regularization=1),
         f"CRF, regularization {chosen:.2g} as chosen": CRFClassifier(data.graph, regularization=chosen),
         "CRF, auto": automatic,
         "wrapping LinearSVC": HexClassifier(data.graph, estimator=LinearSVC(random_state=0)),

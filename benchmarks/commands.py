@@ -33,7 +33,7 @@ def amazon_commands() -> Iterator[Figure]:
     flat = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
     (peer,) = best_times(partial(flat.fit, words, leaves), repeats=3)
     with tempfile.TemporaryDirectory() as folder:
-        for name, method, limit in ("--wrap svm", ["--wrap", "svm"], 6), ("the default", [], 20):
+        for name, method, limit in ("--wrap svm", ["--wrap", "svm"], 6), ("--method balls", ["--method", "balls"], 20):
             command = _amazon_command(folder, "--exclude-siblings", *method)
             seconds, run = timed(partial(subprocess.run, command, capture_output=True, check=True))
             yield ratio(f"{name} / TF-IDF and LinearSVC", seconds, peer, at_most=limit)
@@ -79,16 +79,16 @@ def time_limit() -> Iterator[Figure]:
         "a group of 3,000": (HexClassifier(group), *documents(3000, 1000, group)),
         "Amazon, auto": (HexClassifier(amazon.graph, regularization="auto"), amazon.X, amazon.Y),
         "Amazon, wrapping LinearSVC": (HexClassifier(amazon.graph, estimator=LinearSVC()), amazon.X, amazon.Y),
-        "Amazon, CRF, auto": (CRFClassifier(amazon.graph, regularization="auto"), amazon.X, amazon.Y),
+        "Amazon, CRF, auto": (CRFClassifier(amazon.graph), amazon.X, amazon.Y),
     }
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        CRFClassifier(amazon.graph, max_iter=2).fit(amazon.X, amazon.Y)  # loads its compiled loops
+        CRFClassifier(amazon.graph, regularization=1, max_iter=2).fit(amazon.X, amazon.Y)  # loads its compiled loops
     for name, (classifier, X, Y) in fits.items():
         with warnings.catch_warnings(action="ignore"):
             seconds, _ = timed(partial(classifier.set_params(time_limit=5).fit, X, Y))
         yield ratio(f"{name}: {classifier.solution_.status.value}", seconds, 5, at_most=1.2)
     with tempfile.TemporaryDirectory() as folder:
-        command = _amazon_command(folder, "--exactly-one", "--method", "crf", "--time-limit", "10")
+        command = _amazon_command(folder, "--time-limit", "10")
         seconds, run = timed(partial(subprocess.run, command, capture_output=True, check=False))
     yield ratio(f"Amazon, the command: {json.loads(run.stdout)['solution']['status']}", seconds, 10, at_most=1.2)
 

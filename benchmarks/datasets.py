@@ -21,6 +21,7 @@ FILES = {
     "imclef07a": ("ImCLEF07A_Train.arff", "ImCLEF07A_Test.arff"),
     "diatoms": ("Diatoms_train.arff", "Diatoms_test.arff"),
     "eisen_FUN": ("eisen_FUN.train.arff", "eisen_FUN.valid.arff", "eisen_FUN.test.arff"),
+    "pheno_FUN": ("pheno_FUN.train.arff", "pheno_FUN.valid.arff", "pheno_FUN.test.arff"),
 }
 #: The Gene Ontology, which has too many labels for the linear balls. Only the networks are run on it.
 ONTOLOGY = {"eisen_GO": ("eisen_GO.train.arff", "eisen_GO.valid.arff", "eisen_GO.test.arff")}
@@ -60,7 +61,8 @@ def load(name: str, folder: Path | None = None) -> Split:
     else:
         train = read_dataset(first)
     *valid, test = (read_dataset(path, like=train) for path in others)
-    X = np.vstack([part.X for part in (train, *valid)]) if valid else train.X
+    join = pd.concat if isinstance(train.X, pd.DataFrame) else np.vstack
+    X = join([part.X for part in (train, *valid)]) if valid else train.X
     Y = np.vstack([part.Y for part in (train, *valid)])
     encoder = FeatureEncoder().fit(X)
     return Split(encoder.transform(X), Y, encoder.transform(test.X), test.Y, train.graph.with_sibling_exclusions(Y))

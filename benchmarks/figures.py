@@ -1,4 +1,4 @@
-"""What a case of the speed benchmark reports."""
+"""What a case of a benchmark reports."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,8 @@ class Figure:
 
     def __str__(self) -> str:
         target = f"≤ {self.at_most:g}" if self.at_most < np.inf else f"≥ {self.at_least:.3g}"
+        if np.isfinite([self.at_most, self.at_least]).all():
+            target = f"{self.at_least:g} to {self.at_most:g}"
         verdict = "met" if self.at_least <= self.value <= self.at_most else "MISSED"
         judged = f"{target:>8} {verdict:<6}" if np.isfinite([self.at_most, self.at_least]).any() else " " * 15
         return f"  {self.what:<46}{self.value:>9.3g} {judged}  {self.detail}".rstrip()

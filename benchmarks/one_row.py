@@ -47,7 +47,7 @@ def one_row() -> Iterator[Figure]:
         "balls, exactly one": balls(one_path),
         "wrapped SVM": HexClassifier(exclusive, estimator=LinearSVC(random_state=0)),
         "wrapped SVM, exactly one": HexClassifier(one_path, estimator=LinearSVC(random_state=0)),
-        "CRF, exactly one": CRFClassifier(one_path, regularization="auto"),
+        "CRF, exactly one": CRFClassifier(one_path),
     }.items():
         model = _loaded(classifier, X[N_ASKED:], Y)
         asks = (partial(_each, model.predict, rows) for rows in (dicts, frames))

@@ -24,9 +24,9 @@ from hexmodel.arrays import Floats, Ints
 from hexmodel.tables import format_table
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-#: What `hexembed fit` trains with --method crf, with --wrap svm, and by default.
+#: What `hexembed fit` trains by default, with --wrap svm, and with --method balls.
 METHODS = {
-    "crf": lambda graph: CRFClassifier(graph, regularization="auto"),
+    "crf": CRFClassifier,
     "svm": lambda graph: HexClassifier(graph, estimator=LinearSVC(random_state=0), regularization="auto"),
     "balls": lambda graph: HexClassifier(graph, regularization="auto"),
 }
