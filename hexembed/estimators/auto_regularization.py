@@ -79,7 +79,8 @@ def choose_settings(
         return Step(regularization, errors[stretch], Choice(regularization, stretch, solves[0].solution), not is_easy)
 
     path = Path(first, factor=2, gain=GAIN, patience=PATIENCE, is_sure=len(solves) == 1)
-    return path.walk(attempt, lambda: trainer.stopped is not None).found
+    best, _ = path.walk(attempt, lambda: trainer.stopped is not None)
+    return best.found
 
 
 def mean_point(model: ScoreModel, rows: Rows) -> Floats:

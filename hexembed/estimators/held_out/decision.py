@@ -4,8 +4,8 @@ Where each row has one path, the likeliest set is the best answer. Where rows ha
 labels and often none, so a threshold is tuned for micro-F1. A precision that is asked for sets the back-off.
 """
 
+import math
 import warnings
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +17,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from hexembed.decisions.beliefs import Beliefs, Decision, as_threshold
-from hexembed.decisions.coverage import coverage
+from hexembed.decisions.coverage import Coverage, coverage
 from hexembed.estimators.fitted.record import Predictor
 from hexembed.estimators.held_out.folds import FEWEST_ROWS, Fold, Folds
 from hexembed.estimators.inputs.batches import batches_of
@@ -37,7 +37,7 @@ THRESHOLDS = np.arange(1, 100) / 100
 _NEAR_BEST = 0.005
 #: A back-off is chosen on as many folds as hold out about this many rows, since it may leave few of them answered.
 ROWS_FOR_PRECISION = 10_000
-_BACK_OFFS = np.arange(1001) / 1000
+_BACK_OFFS = [step / 500 for step in range(501)]
 
 
 class Trial(NamedTuple):
@@ -120,7 +120,10 @@ def tuned_threshold(trials: Iterable[Trial], graph: LabelGraph, *, never_blank: 
 
 
 def back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, decision: Decision) -> float | None:
-    """Return the lowest back-off at which that share of the answers is right at every level; None if none is needed."""
+    """Return the lowest back-off at which that share of the answers is right at every level; None if none is needed.
+
+    The lowest that will do is apt to be a lucky one, so it must do with a standard error to spare.
+    """
     parts = [(_sureness(beliefs), rows) for beliefs, rows in _batches(trials, graph, decision)]
     if not parts:
         _warn(f"No rows could be held out to measure the precision on, so the back-off is {precision:g} itself.")
@@ -129,16 +132,18 @@ def back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, d
     true, unknown = (sparse.vstack([of(rows.signs) for _, rows in parts], format="csr") for of in (true_of, unknown_of))
     weights = np.concatenate([rows.weights for _, rows in parts])
 
-    def is_enough(back_off: float) -> bool:
-        levels = coverage(sureness > back_off, true, unknown, weights, graph)
-        return all(level.right is None or level.right >= precision for level in levels)
+    def reaches(level: Coverage) -> bool:
+        if level.right is None:
+            return True
+        variance = precision * (1 - precision) / (level.answered * len(weights))
+        return level.right - math.sqrt(variance) >= precision
 
-    if is_enough(0):
-        return None
-    back_off = float(_BACK_OFFS[bisect_left(_BACK_OFFS, True, key=is_enough)])
+    for back_off in _BACK_OFFS:  # the last leaves no answer
+        if all(map(reaches, coverage(sureness > back_off, true, unknown, weights, graph))):
+            break
     if not (sureness > back_off).nnz:
         _warn(f"No back-off reaches a precision of {precision:g} on the held-out rows, so next to no row is answered.")
-    return back_off
+    return back_off or None
 
 
 def _sureness(beliefs: Beliefs) -> Matrix:

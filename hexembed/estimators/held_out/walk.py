@@ -44,8 +44,8 @@ class Path:
     #: It does not end within this many steps.
     blind_steps: int = 0
 
-    def walk(self, attempt: Attempt[Found], must_stop: Callable[[], bool]) -> Step[Found]:
-        """Return the best step."""
+    def walk(self, attempt: Attempt[Found], must_stop: Callable[[], bool]) -> tuple[Step[Found], list[float]]:
+        """Return the best step, and the loss of each."""
         best = step = attempt(self.first, None)
         losses = [best.loss]
         has_gained = False
@@ -58,25 +58,34 @@ class Path:
             can_see = number > self.blind_steps
             # Under a λ that is far too strong, the loss starts out on a plateau.
             is_on_plateau = not has_gained and step.loss <= max(best.loss, losses[-1])
-            if step.loss < (1 - (CLEAR_GAIN if step.is_hard else self.gain)) * best.loss - LEAST_GAIN:
+            if self._gains(step, best.loss):
                 best = step
                 has_gained = can_see
                 idle_steps = 0
             elif can_see and not is_on_plateau:
                 idle_steps += 1
             losses.append(step.loss)
-        return best
+        return best, losses
 
     def settle(self, given: float | None, attempt: Attempt[Found], must_stop: Callable[[], bool]) -> Step[Found]:
-        """Return the step at a given λ, or else at the best one.
+        """Return the step at a given λ, or else at the best one, or half a step before if that loses too little.
 
-        That is learnt afresh, so that a λ which was chosen gives the very same model when it is given.
+        It is learnt afresh, so that a λ which was chosen gives the very same model when it is given.
         """
         if given is not None:
             return attempt(given, None)
-        best = self.walk(attempt, must_stop)
-        afresh = best if must_stop() else attempt(best.regularization, None)
+        best, losses = self.walk(attempt, must_stop)
+        regularization = best.regularization
+        if 0 < (place := losses.index(best.loss)) < len(losses) - 1:
+            before, at, after = losses[place - 1 : place + 2]
+            halfway = (3 * before + 6 * at - after) / 8  # on the parabola through the three
+            if not self._gains(best, halfway):
+                regularization *= self.factor**0.5
+        afresh = best if must_stop() else attempt(regularization, None)
         return best if must_stop() else afresh
+
+    def _gains(self, step: Step[Found], loss: float) -> bool:
+        return step.loss < (1 - (CLEAR_GAIN if step.is_hard else self.gain)) * loss - LEAST_GAIN
 
 
 def _is_clearly_past(step: Step[Found], best: Step[Found], losses: list[float]) -> bool:

@@ -27,6 +27,13 @@ NOISY = Path(1, gain=0.01, patience=3)
 )
 def test_where_the_path_ends(path, losses, is_hard, best, n_steps):
     left = iter(losses)
-    step = path.walk(lambda regularization, _: Step(regularization, next(left), None, is_hard), lambda: False)
+    step, _ = path.walk(lambda regularization, _: Step(regularization, next(left), None, is_hard), lambda: False)
     assert (step.loss, len(losses) - len(list(left))) == (best, n_steps)
     assert step.regularization == 4 ** -losses.index(best)
+
+
+@pytest.mark.parametrize(("first", "chosen"), [(8.2, 0.5), (9, 0.25)])
+def test_half_a_step_back_is_taken_if_it_loses_too_little_and_is_learnt_afresh(first, chosen):
+    losses = {1: first, 0.5: 8, 0.25: 8, 0.0625: 8.5}
+    step = Path(1).settle(None, lambda at, start: Step(at, losses[at], "warm" if start else "afresh"), lambda: False)
+    assert (step.regularization, step.found) == (chosen, "afresh")
