@@ -58,7 +58,7 @@ class Path:
             can_see = number > self.blind_steps
             # Under a λ that is far too strong, the loss starts out on a plateau.
             is_on_plateau = not has_gained and step.loss <= max(best.loss, losses[-1])
-            if self._gains(step, best.loss):
+            if self._gains(step.loss, best.loss, is_hard=step.is_hard):
                 best = step
                 has_gained = can_see
                 idle_steps = 0
@@ -68,24 +68,30 @@ class Path:
         return best, losses
 
     def settle(self, given: float | None, attempt: Attempt[Found], must_stop: Callable[[], bool]) -> Step[Found]:
-        """Return the step at a given λ, or else at the best one, or half a step before if that loses too little.
+        """Return the step at a given λ, or else at the best one, to within half a step.
 
         It is learnt afresh, so that a λ which was chosen gives the very same model when it is given.
         """
         if given is not None:
             return attempt(given, None)
         best, losses = self.walk(attempt, must_stop)
-        regularization = best.regularization
-        if 0 < (place := losses.index(best.loss)) < len(losses) - 1:
-            before, at, after = losses[place - 1 : place + 2]
-            halfway = (3 * before + 6 * at - after) / 8  # on the parabola through the three
-            if not self._gains(best, halfway):
-                regularization *= self.factor**0.5
-        afresh = best if must_stop() else attempt(regularization, None)
+        if must_stop():
+            return best
+        afresh = attempt(best.regularization * self.factor ** self._half_step(best.loss, losses), None)
         return best if must_stop() else afresh
 
-    def _gains(self, step: Step[Found], loss: float) -> bool:
-        return step.loss < (1 - (CLEAR_GAIN if step.is_hard else self.gain)) * loss - LEAST_GAIN
+    def _half_step(self, least: float, losses: list[float]) -> float:
+        """½ for a stronger λ, −½ for a weaker one, or 0: by the parabola through the best loss and those beside it."""
+        place = losses.index(least)
+        if not 0 < place < len(losses) - 1:
+            return 0
+        before, after = losses[place - 1], losses[place + 1]
+        if not self._gains(least, (3 * before + 6 * least - after) / 8):
+            return 1 / 2
+        return -1 / 2 if self._gains((3 * after + 6 * least - before) / 8, least) else 0
+
+    def _gains(self, loss: float, before: float, *, is_hard: bool = False) -> bool:
+        return loss < (1 - (CLEAR_GAIN if is_hard else self.gain)) * before - LEAST_GAIN
 
 
 def _is_clearly_past(step: Step[Found], best: Step[Found], losses: list[float]) -> bool:

@@ -107,7 +107,7 @@ def test_several_paths_a_row_are_decided_by_a_threshold(run, report):
 
 def test_a_precision_is_saved_scored_by_level_and_drawn(run, report):
     write()
-    back_off = report(f"{FIT} --precision 0.97 -o m")["decision"]["back_off"]
+    back_off = report(f"{FIT} --precision 0.9 -o m")["decision"]["back_off"]
     found = report("evaluate m t.csv --plot curve.svg")["test"]["model"]
     assert found["inconsistent_rows"] == 0
     assert f"back-off {back_off:g}" in Path("curve.svg").read_text()

@@ -32,8 +32,8 @@ def test_where_the_path_ends(path, losses, is_hard, best, n_steps):
     assert step.regularization == 4 ** -losses.index(best)
 
 
-@pytest.mark.parametrize(("first", "chosen"), [(8.2, 0.5), (9, 0.25)])
-def test_half_a_step_back_is_taken_if_it_loses_too_little_and_is_learnt_afresh(first, chosen):
-    losses = {1: first, 0.5: 8, 0.25: 8, 0.0625: 8.5}
+@pytest.mark.parametrize(("first", "last", "chosen"), [(8.2, 8.5, 0.5), (9, 8.5, 0.25), (9, 8, 0.125)])
+def test_the_best_half_step_is_learnt_afresh(first, last, chosen):
+    losses = {1: first, 0.25: 8, 0.0625: last, chosen: 8}
     step = Path(1).settle(None, lambda at, start: Step(at, losses[at], "warm" if start else "afresh"), lambda: False)
     assert (step.regularization, step.found) == (chosen, "afresh")
