@@ -8,6 +8,7 @@ import numpy as np
 
 from hexembed.data.pruning import subgraph
 from hexembed.io.output import check_writable, replacing
+from hexmodel.arrays import Bools
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, columns_of, rules_of
 
@@ -38,7 +39,7 @@ def of_graph(graph: LabelGraph) -> Any:
     levels = int(np.sum(np.bincount(depths).cumsum() <= plots.graph.MAX_LABELS))
     if 0 < levels <= depths.max():
         warnings.warn(f"The picture has room for the top {levels} of {depths.max() + 1} levels only.", stacklevel=2)
-        graph = subgraph(graph, np.flatnonzero(depths < levels))
+        graph = _part(graph, depths < levels)
     return plots.plot_graph(graph)
 
 
@@ -48,7 +49,7 @@ def of_relatives(graph: LabelGraph, named: list[Any]) -> Any:
         return of_graph(graph)
     ancestors = rules_of(graph).ancestors
     is_named = np.isin(np.arange(len(graph)), columns_of(graph, named, "--label"))
-    return of_graph(subgraph(graph, np.flatnonzero(is_named @ ancestors | ancestors @ is_named)))
+    return of_graph(_part(graph, is_named @ ancestors | ancestors @ is_named))
 
 
 def of_convergence(classifier: Any) -> Any:
@@ -85,6 +86,11 @@ def of_balls(model: Any, X: Any, named: list[Any]) -> Any:
         X = classifier.activations(X) if balls is None else balls.features(X, graph)
     labels = named or _foremost(graph, classifier.model_.gamma, plots.balls.MAX_BALLS)
     return plots.plot_balls(classifier.model_, graph, X=X, labels=labels)
+
+
+def _part(graph: LabelGraph, is_drawn: Bools) -> LabelGraph:
+    """The model keeps the clauses that a picture has no room for, so their loss needs no warning."""
+    return subgraph(graph, np.flatnonzero(is_drawn), warn=lambda _: None)
 
 
 def _foremost(graph: LabelGraph, gamma: Any, limit: int) -> list[Any] | None:
