@@ -46,15 +46,15 @@ def labelled_rows(data: Dataset) -> tuple[Dataset, Blanks]:
 def as_facts(blanks: Blanks, data: Dataset) -> dict[str, str]:
     """Give a line to each kind that occurs, with the option that reads blanks the other way if there is one."""
     has_option = data.schema.label_form in (LEVELS, LISTS, TAGS)
-    read_as = data.schema.blanks
 
-    def line(count: int, outcome: str, other: str, other_outcome: str) -> str:
-        remedy = f"; --blanks {other} {other_outcome}" if has_option and read_as != other else ""
+    def line(count: int, outcome: str, other: str | None = None, other_outcome: str = "") -> str:
+        is_offered = has_option and other not in (None, data.schema.blanks)
+        remedy = f"; --blanks {other} {other_outcome}" if is_offered else ""
         return f"{counted(count, 'row')}, {outcome}{remedy}" if count else ""
 
     facts = {
         "Unlabelled": line(blanks.n_unlabelled, "left out", NO_LABELS, "reads a blank row as having no label"),
-        "Partly known": line(blanks.n_partly_known, "used as far as known", read_as, ""),
+        "Partly known": line(blanks.n_partly_known, "used as far as known"),
         "No label": line(
             blanks.n_without_label, "so a prediction may be blank", UNKNOWN_BLANKS, "reads them as unlabelled"
         ),

@@ -106,7 +106,9 @@ def _of_decision(fitted: Fitted) -> tuple[str, dict[str, Any]]:
     text += ", and at least one" if decision.never_blank else ""
     precision = fitted.settings.get("precision")
     if decision.back_off is not None:
-        text += f", backing off at {decision.back_off:g}" + (f" for a precision of {precision:g}" if precision else "")
+        text += f", backing off at {decision.back_off:g}" + (
+            f" to aim at a precision of {precision:g}" if precision else ""
+        )
     elif precision:
         text += f"; a precision of {precision:g} needs no backing off"
     threshold = np.asarray(decision.threshold).tolist()
@@ -155,6 +157,8 @@ def _of_crf(crf: CRFPredictor) -> tuple[dict[str, str], dict[str, Any]]:
     if solution.gap is not None:
         bound = f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}"
     scope = " for each family" if isinstance(crf.scorer, FamilyScorer) else ""
+    if crf.heavy_scale != 1:
+        scope += f", the heavy columns among the words scaled by {crf.heavy_scale:g}"
     facts = {
         "Setting": f"conditional random field{scope}, regularization {crf.regularization!r}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, {bound}",

@@ -17,7 +17,7 @@ class Coverage:
     answered : float
         The share of rows that have one.
     right : float or None
-        The share of the answers that are true, among those that are known. None if there is none.
+        The share of the answers that are true, in the rows whose own answer is known. None if there is none.
     """
 
     answered: float
@@ -28,12 +28,13 @@ def coverage(given: Matrix, true: Matrix, unknown: Matrix, weights: Floats, grap
     """Return that of each level, from sparse booleans with a column for each label."""
     rules = rules_of(graph)
     is_leaf = np.bincount(rules.implications[:, 1], minlength=len(graph)) == 0
-    judged = weights @ (given > unknown)
-    hits = weights @ given.multiply(true)
+    judged, hits = given > unknown, given.multiply(true)
     levels = []
     for depth in range(rules.depths.max() + 1):
-        are_answers = (rules.depths == depth) | (is_leaf & (rules.depths < depth))
-        answered = np.average(given @ are_answers.astype(np.int64) > 0, weights=weights)
-        total = judged[are_answers].sum()
-        levels.append(Coverage(float(answered), float(hits[are_answers].sum() / total) if total else None))
+        are_answers = ((rules.depths == depth) | (is_leaf & (rules.depths < depth))).astype(np.int64)
+        answered = np.average(given @ are_answers > 0, weights=weights)
+        # Of a row whose true answer is unknown, only the wrong answers could be judged.
+        counted = weights * ((true @ are_answers > 0) | (unknown @ are_answers == 0))
+        total = counted @ (judged @ are_answers)
+        levels.append(Coverage(float(answered), float(counted @ (hits @ are_answers) / total) if total else None))
     return tuple(levels)

@@ -34,8 +34,6 @@ class Encoding:
         strings = [column for column in range(X.shape[1]) if not holds_numbers(X, column)] if is_frame(X) else []
         numbers = NumericColumns.learn(_without(X, strings))
         learnt = [TermColumn.learn(X, column, ngram_range, min_df) for column in strings]
-        if any(column.is_text for column, _ in learnt):
-            numbers = numbers.beside_text()
         encoding = cls(numbers, [column for column, _ in learnt], sparse=True)
         if not encoding.n_outputs:
             settings = ", and min_df and ngram_range" if min_df > 1 or ngram_range[0] > 1 else ""

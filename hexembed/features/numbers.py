@@ -4,9 +4,7 @@ scikit-learn's SimpleImputer and StandardScaler are not used: their sums and squ
 may well hold, such as 1e200, and their running means round otherwise than those of the models that are saved.
 """
 
-import math
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,9 +14,6 @@ from hexmodel.arrays import Matrix, dense
 
 #: A column is constant if its standard deviation is below this share of its largest value, since that is rounding.
 CONSTANT_BELOW = 1e-14
-#: Beside text, the standard deviation of a column is at most this, which is near that of a common word. With more, a
-#: λ that suits the words lets a model learn its rows by their numbers.
-BESIDE_TEXT = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,11 +40,6 @@ class NumericColumns:
         deviation = np.where(known, X / peak - mean, 0.0).std(axis=0)
         scale = np.where(deviation > CONSTANT_BELOW, deviation * peak, 0.0)
         return cls(count, standardise=True, fill=(mean * peak).tolist(), scale=scale.tolist())
-
-    def beside_text(self) -> Self:
-        """Return the columns scaled down so far that each weighs no more than `BESIDE_TEXT`."""
-        factor = max(1.0, 1 / (BESIDE_TEXT * math.sqrt(self.count))) if self.scale else 1.0
-        return replace(self, scale=[min(factor * scale, sys.float_info.max) for scale in self.scale])
 
     def encode(self, X: Matrix) -> Matrix:
         """Return dense rows of about unit length if `standardise`, and otherwise sparse rows that are only imputed."""

@@ -25,6 +25,7 @@ def crf_state(crf: CRFPredictor) -> tuple[Record, Arrays]:
     record, arrays = part_state(crf.summed)
     record |= {
         "regularization": float(crf.regularization),
+        "heavy_scale": crf.heavy_scale,
         "solution": {
             "status": solution.status.value,
             "objective": solution.objective,
@@ -57,6 +58,7 @@ def restore_crf(contents: Contents, n_features: int, n_labels: int) -> CRFPredic
         summed=restore_part(contents),
         solution=solution,
         regularization=contents.value("regularization", float),
+        heavy_scale=contents.value("heavy_scale", float),
     )
 
 

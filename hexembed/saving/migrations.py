@@ -56,6 +56,8 @@ def _from_version_2(record: Record, arrays: Arrays) -> None:
     classifier["has_found_rules"] = False
     if classifier["kind"] != "HexClassifier":
         classifier["settings"] |= {"decision": "map", "exactly_one": False}
+    if classifier["kind"] == "CRFClassifier":
+        classifier["heavy_scale"] = 1.0
     if schema := record.get("schema"):
         schema["blanks"] = "none"
 

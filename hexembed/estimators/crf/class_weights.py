@@ -14,10 +14,10 @@ from hexmodel.graph import rules_of
 from hexmodel.rows.targets import Signs
 
 
-def class_factors(class_weight: Any, rows: Rows, layout: Layout) -> Floats:
-    """Return the factors. With one class a row, or one path, both kinds are what scikit-learn's are."""
+def class_factors(class_weight: Any, rows: Rows, layout: Layout) -> Callable[[Any], Floats]:
+    """Return the function from targets to factors. With one class a row, or one path, they are scikit-learn's."""
     if isinstance(class_weight, Mapping):
-        return _by_row(partial(_products, _label_weights(class_weight, layout)), rows.signs)
+        return partial(_by_row, partial(_products, _label_weights(class_weight, layout)))
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         raise InputError(
             f"class_weight must be None, 'balanced' or a dict from labels to weights; got {class_weight!r}."
@@ -25,7 +25,7 @@ def class_factors(class_weight: Any, rows: Rows, layout: Layout) -> Floats:
     classes_of = partial(_classes, rules_of(layout.graph).ancestors)
     totals = np.asarray(rows.weights @ _chunkwise(classes_of, rows.signs, len(layout.graph) + 1))
     shares = np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros_like(totals), where=totals > 0)
-    return _by_row(lambda signs: classes_of(signs) @ shares, rows.signs)
+    return partial(_by_row, lambda signs: classes_of(signs) @ shares)
 
 
 def _label_weights(class_weight: Mapping[Any, Any], layout: Layout) -> Floats:

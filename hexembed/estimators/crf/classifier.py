@@ -20,7 +20,6 @@ from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
 from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_record
 from hexembed.estimators.held_out.decision import Trained
 from hexembed.estimators.held_out.folds import Folds
-from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chunks
 from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
 from hexembed.estimators.training import REMEDIES, FitWarning, as_regularization
@@ -170,7 +169,7 @@ class CRFClassifier(GraphClassifier):
             Its ``solution_`` is that of the training, and says nothing of the new labels.
         """
         fitted = with_new_weights(fitted_of(self), graph, label_features)
-        larger = copy(self).set_params(graph=graph)
+        larger = copy(self).set_params(graph=graph, decision=fitted.settings.get("decision", self.decision))
         set_record(larger, fitted)
         return larger
 
@@ -191,7 +190,12 @@ class CRFClassifier(GraphClassifier):
         rng = as_generator(self.random_state)
         graph = data.layout.graph
         summed = graph if data.is_by_family else _summed_graph(data.layout)
-        rows = data.rows if data.is_by_family else self._weighted(data)
+        rows = data.rows if data.is_by_family else data.rows.merged()
+        factors = None if self.class_weight is None else class_factors(self.class_weight, rows, data.layout)
+        if factors is not None:
+            rows = replace(rows, weights=rows.weights * factors(rows.signs))
+        if not rows.weights.any():
+            raise InputError("class_weight leaves every row a weight of zero. Give some label a weight.")
         unit = weight_unit(rows.weights)
         rows = rows.in_units_of(unit)
         given = None if regularization is None else in_units(regularization, unit)
@@ -201,7 +205,9 @@ class CRFClassifier(GraphClassifier):
             trained = FamilyFit(graph, solver, bool(self.fit_intercept), tol).train(folds, given)
         else:
             pose = partial(Likelihood.of, graph=graph, summed=summed, fit_intercept=bool(self.fit_intercept))
-            trained = WholeFit(folds, pose, solver, tol).train(rows, given, None if summed is graph else summed)
+            trained = WholeFit(folds, pose, solver, tol, factors).train(
+                rows, given, None if summed is graph else summed
+            )
         crf = trained.predictor
         assert isinstance(crf, CRFPredictor)
         solution = deadline.noted_in(in_weights(crf.solution, unit))
@@ -210,15 +216,6 @@ class CRFClassifier(GraphClassifier):
 
     def _can_fit_by_family(self) -> bool:
         return self.class_weight is None
-
-    def _weighted(self, data: TrainingSet) -> Rows:
-        rows = data.rows.merged()
-        if self.class_weight is None:
-            return rows
-        weights = rows.weights * class_factors(self.class_weight, rows, data.layout)
-        if not weights.any():
-            raise InputError("class_weight leaves every row a weight of zero. Give some label a weight.")
-        return replace(rows, weights=weights)
 
     def _solver(self, unit: float, seed: int, deadline: Deadline) -> Solver:
         callback = self.callback

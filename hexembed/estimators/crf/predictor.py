@@ -47,6 +47,8 @@ class CRFPredictor:
     summed: LabelGraph | None
     solution: CRFSolution
     regularization: float
+    #: The factor on heavy columns among words, as the penalty saw them.
+    heavy_scale: float = 1.0
 
     @property
     def link(self) -> Link:

@@ -35,6 +35,8 @@ from hexmodel.rows.targets import true_of, unknown_of
 THRESHOLDS = np.arange(1, 100) / 100
 #: The peak of micro-F1 is flat and rough, so the middle is taken of the thresholds that come within this of it.
 _NEAR_BEST = 0.005
+#: With no trial, a threshold is tuned on this many of the rows that the model has learnt from.
+_ROWS_IN_HASTE = 500
 #: A back-off is chosen on as many folds as hold out about this many rows, since it may leave few of them answered.
 ROWS_FOR_PRECISION = 10_000
 _BACK_OFFS = [step / 500 for step in range(501)]
@@ -57,7 +59,7 @@ class Trained(NamedTuple):
 
     def trials(self, n_rows: int | None = None) -> Iterator[Trial]:
         """Yield those of the folds that hold out so many rows, or by default of the folds that were used already."""
-        if self.folds.n_distinct >= FEWEST_ROWS:
+        if self.folds.size >= FEWEST_ROWS:
             folds = self.folds.holding(n_rows) if n_rows else self.folds.made or self.folds.holding()
             yield from filter(None, map(self.trial, folds))
 
@@ -93,7 +95,10 @@ class Wish:
         graph = data.layout.graph
         decision = Decision(threshold=self.threshold)
         if self.is_auto and not (data.is_by_family or data.has_one_path):
-            decision = tuned_threshold(trained.trials(), graph, never_blank=not data.rows.has_blank())
+            trials = list(trained.trials())
+            if not trials and trained.folds.size >= FEWEST_ROWS:  # There was no time for one.
+                trials = [Trial(trained.predictor, trained.folds.rows.evenly_spaced(_ROWS_IN_HASTE))]
+            decision = tuned_threshold(trials, graph, never_blank=not data.rows.has_blank())
         if self.precision is None:
             return decision
         back_off = back_off_for(self.precision, trained.trials(ROWS_FOR_PRECISION), graph, decision)
@@ -126,7 +131,7 @@ def back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, d
     """
     parts = [(_sureness(beliefs), rows) for beliefs, rows in _batches(trials, graph, decision)]
     if not parts:
-        _warn(f"No rows could be held out to measure the precision on, so the back-off is {precision:g} itself.")
+        _warn(f"Rows or time were too short to measure the precision, so the back-off is {precision:g} itself.")
         return precision
     sureness = sparse.vstack([part for part, _ in parts], format="csr")
     true, unknown = (sparse.vstack([of(rows.signs) for _, rows in parts], format="csr") for of in (true_of, unknown_of))
@@ -138,12 +143,14 @@ def back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, d
         variance = precision * (1 - precision) / (level.answered * len(weights))
         return level.right - math.sqrt(variance) >= precision
 
-    for back_off in _BACK_OFFS:  # the last leaves no answer
-        if all(map(reaches, coverage(sureness > back_off, true, unknown, weights, graph))):
+    for back_off in _BACK_OFFS:
+        given = sureness >= back_off if back_off else sureness > 0
+        if not given.nnz:
             break
-    if not (sureness > back_off).nnz:
-        _warn(f"No back-off reaches a precision of {precision:g} on the held-out rows, so next to no row is answered.")
-    return back_off or None
+        if all(map(reaches, coverage(given, true, unknown, weights, graph))):
+            return back_off or None
+    _warn(f"No back-off reaches a precision of {precision:g} on the held-out rows, so next to no row is answered.")
+    return max(back_off, precision)
 
 
 def _sureness(beliefs: Beliefs) -> Matrix:
@@ -171,5 +178,6 @@ def _beliefs(predictor: Predictor, X: Any, graph: LabelGraph, decision: Decision
 
 def _warn(cause: str) -> None:
     warnings.warn(
-        f"{cause} Train on more rows, or ask for another {option('precision')}.", stacklevel=level_of_caller()
+        f"{cause} Train on more rows and to the end, or ask for another {option('precision')}.",
+        stacklevel=level_of_caller(),
     )

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
-from hexmodel.arrays import Bools, Matrix, dense
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, dense
 
 #: Features are like a bag of words if at most this share of them is not zero.
 MAX_DENSITY = 0.05
@@ -20,6 +20,11 @@ MAX_DENSITY = 0.05
 TWIN_COSINE = 0.5
 #: If fewer than this share of the rows have no near twin, it is the rule to have one, and new rows will too.
 LEAST_SHARE = 0.25
+#: A column is heavy if it has more than this share of the rows' squared length.
+HEAVY_SHARE = 0.01
+#: A heavy column that this share of the rows use says little of who is whose twin, and is scaled by this for cosines.
+_COMMON_SHARE = 0.25
+_HEAVY_IN_COSINE = 0.1
 #: A row has been normalised if its squared length is within this of 1.
 _UNIT_TOLERANCE = 1e-5
 #: About this many cosines are held at a time.
@@ -35,10 +40,10 @@ def encoded_as_new(held: Rows, kept: Rows) -> Rows:
     if not _is_like_words(kept.X):
         return held
     X = sparse.csr_array(held.X, dtype=np.float64)
-    is_known = _is_used(kept.X)
+    is_known = _n_using(kept.X) > 0
     squared_lengths = X.multiply(X).sum(axis=1)
     is_normalised = np.abs(squared_lengths[squared_lengths > 0] - 1) <= _UNIT_TOLERANCE
-    if not is_normalised.all() or not (is_known | _is_used(X)).all():
+    if not is_normalised.all() or not (is_known | (_n_using(X) > 0)).all():
         return held
     X.data = X.data * is_known[X.indices]
     X = normalize(X)
@@ -54,8 +59,24 @@ def novel(held: Rows, kept: Rows, deadline: Deadline) -> Bools:
     everything = np.ones(len(held), dtype=bool)
     if not _is_like_words(kept.X):
         return everything
-    marked = ~_have_near_twins(held.X, kept.X, deadline)
-    return marked if marked.mean() >= LEAST_SHARE else everything
+    is_common = _n_using(kept.X) > _COMMON_SHARE * len(kept)
+    scales = np.where(heavy_columns(kept) & is_common, _HEAVY_IN_COSINE, 1)
+    marked = ~_have_near_twins(scaled(held.X, scales), scaled(kept.X, scales), deadline)
+    return marked if held.weights @ marked > LEAST_SHARE * held.weights.sum() else everything
+
+
+def heavy_columns(rows: Rows) -> Bools:
+    """Mark the columns among words that weigh far more than a word does, such as a price, a flag or a category."""
+    if not _is_like_words(rows.X):
+        return np.zeros(rows.X.shape[1], dtype=bool)
+    X = sparse.csr_array(rows.X, dtype=np.float64)
+    squares = rows.weights @ X.multiply(X)
+    return squares > HEAVY_SHARE * squares.sum()
+
+
+def scaled(X: Matrix, scales: Floats) -> Matrix:
+    """Return the features with each column multiplied by its scale."""
+    return X if (scales == 1).all() else X @ sparse.diags_array(scales)
 
 
 def _is_like_words(X: Any) -> bool:
@@ -65,9 +86,9 @@ def _is_like_words(X: Any) -> bool:
     return bool(np.count_nonzero(values) <= MAX_DENSITY * X.shape[0] * X.shape[1] and np.isfinite(values).all())
 
 
-def _is_used(X: Matrix) -> Bools:
-    """Whether each column has an entry that is not zero."""
-    return np.asarray((X != 0).sum(axis=0)).ravel() > 0
+def _n_using(X: Matrix) -> Ints:
+    """How many entries of each column are not zero."""
+    return np.asarray((X != 0).sum(axis=0)).ravel()
 
 
 def _have_near_twins(X: Matrix, others: Matrix, deadline: Deadline) -> Bools:

@@ -20,6 +20,8 @@ from hexmodel.rows.targets import KnownSigns, Signs
 
 #: Rows are made sparse this many at a time, to be compared.
 _BATCH = 1024
+#: Rows repeat by their nature if each distinct one was given this many times on average.
+_MANY_COPIES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class Rows:
     weights: Floats
     #: Each row's place in what `fit` was given, which is also its column in a precomputed kernel.
     places: Ints | None = None
+    #: Whether they were merged from rows that repeat by their nature.
+    were_repeats: bool = False
 
     def __len__(self) -> int:
         return len(self.signs)
@@ -65,7 +69,8 @@ class Rows:
         So repeating a row is exactly weighting it.
         """
         _, first, group = np.unique(np.array(self._digests()), return_index=True, return_inverse=True)
-        return Rows(self.X[first], self.signs[first], np.bincount(group, self.weights).astype(np.float64))
+        weights = np.bincount(group, self.weights).astype(np.float64)
+        return Rows(self.X[first], self.signs[first], weights, were_repeats=_are_repeats(group))
 
     def without_twins(self) -> "Rows":
         """Return the rows of `merged`, in the order in which they first come."""
@@ -77,6 +82,19 @@ class Rows:
         """A number for each row, shared by those with the same features and targets, counted as they first come."""
         numbers: dict[bytes, int] = {}
         return np.array([numbers.setdefault(digest, len(numbers)) for digest in self._digests()])
+
+    def recurring(self) -> Bools:
+        """Whether new rows are likely to have each row's very features.
+
+        They are where most rows have many twins, as categories and short names do, or where the same features come with
+        other targets too. Other twins may be copies, or stand for a weight.
+        """
+        if self.were_repeats or _are_repeats(self.twins):
+            return np.ones(len(self), dtype=bool)
+        numbers: dict[bytes, int] = {}
+        alike = np.array([numbers.setdefault(blake2b(row).digest(), len(numbers)) for row in _row_bytes(self.X)])
+        _, first = np.unique(self.twins, return_index=True)
+        return np.bincount(alike[first])[alike] > 1
 
     def weight_unit(self) -> float:
         """Return the weight that counts as one row, once twins are merged."""
@@ -117,6 +135,12 @@ def take_rows(X: Any, rows: Any) -> Any:
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def _are_repeats(twins: Ints) -> bool:
+    """Rows that were all copied alike are not."""
+    counts = np.bincount(twins)
+    return bool(counts.mean() >= _MANY_COPIES * np.gcd.reduce(counts))
 
 
 def _row_bytes(X: Any) -> Iterator[bytes]:

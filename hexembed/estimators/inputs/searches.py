@@ -5,23 +5,27 @@ error in `fit` stops it, and `fit` is not told how it will be scored, so this lo
 """
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from hexembed.estimators.inputs.targets import are_indicators
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 
-_REMEDY = "Pass graph.close(graph.encode(y)) as y"
+_REMEDY = "Pass y as indicators, such as graph.close(graph.encode(names)) or read_dataset's Y"
 
 
 def refuse_names_in_search(classifier: Any, y: Any, graph: LabelGraph) -> None:
     """Raise if this fit is one of a cross-validation that needs indicators, and y is none."""
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__") != "sklearn.model_selection._validation":
-        frame = frame.f_back
-    call = frame.f_locals if frame else {}
-    if _last_step(call.get("estimator")) is not classifier or are_indicators(y, graph):
-        return
+    while frame := frame and frame.f_back:
+        if frame.f_globals.get("__name__") == "sklearn.model_selection._validation":
+            call = frame.f_locals
+            if type(_innermost(call.get("estimator"))) is type(classifier) and not are_indicators(y, graph):
+                _refuse(call)
+
+
+def _refuse(call: Mapping[str, Any]) -> None:
     if call.get("method", "predict") != "predict":
         raise InputError(f"cross_val_predict numbers the names in y in its own way. {_REMEDY}.")
     scorers = getattr(call.get("scorer"), "_scorers", {"": call.get("scorer")}).values()
@@ -33,5 +37,8 @@ def refuse_names_in_search(classifier: Any, y: Any, graph: LabelGraph) -> None:
         )
 
 
-def _last_step(estimator: Any) -> Any:
-    return _last_step(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator
+def _innermost(estimator: Any) -> Any:
+    """What a pipeline or a search passes its predictions on from."""
+    if hasattr(estimator, "steps"):
+        return _innermost(estimator.steps[-1][1])
+    return _innermost(estimator.estimator) if hasattr(estimator, "refit") else estimator

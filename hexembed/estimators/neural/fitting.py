@@ -79,7 +79,7 @@ class Fitting:
 
     def _calibrate(self, training: Training) -> None:
         """Find the one factor on the scores under which a fold's rows are likeliest."""
-        if self.folds.n_distinct < FEWEST_ROWS or (member := self._member_of(self._first, training.recipe)) is None:
+        if self.folds.size < FEWEST_ROWS or (member := self._member_of(self._first, training.recipe)) is None:
             return
         predictor = self._predictor([member], training)
         rows = sample_for_curve(self._first.new)

@@ -64,6 +64,7 @@ class Kinship:
         implied = dense(rules_of(graph).ancestors.multiply(self.kept(old.frequencies)[:, None]).max(axis=0)).ravel()
         if isinstance(threshold := old.decision.threshold, np.ndarray):
             threshold = self.inherited(threshold)
+            settings = settings | {"decision": threshold}
         return Fitted(
             settings=settings,
             layout=replace(old.layout, graph=graph, classes=np.arange(len(graph))),

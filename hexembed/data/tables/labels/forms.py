@@ -44,6 +44,10 @@ def read_labels(table: Table, columns: list[int], request: Request) -> tuple[Row
         blanks = request.blanks or as_in_training or _usual_blanks(table.cells(columns[0]), labels, schema, request)
         labels = _with_blanks(labels, blanks)
         schema = replace(schema, blanks=blanks)
+    elif request.blanks:
+        raise table.source.error(
+            f"{option('blanks')} is for labels that are named, and these are {form}. Leave it out."
+        )
     return labels, replace(schema, label_columns=tuple(table.names[column] for column in columns))
 
 

@@ -90,6 +90,9 @@ def test_added_rules_are_no_setting_of_a_loaded_model_and_reach_new_labels(tmp_p
     larger = LabelGraph.from_paths([*LEAVES, "c > new"])
     extended = loaded.with_labels(larger, np.random.default_rng(0).normal(size=(len(larger), X.shape[1])))
     assert extended.graph_ == larger.with_exactly_one(larger.encode(LEAVES))
+    by_label = CRFClassifier(TREE, decision=[0.5] * len(TREE)).fit(X, y)
+    by_label = by_label.with_labels(larger, np.random.default_rng(0).normal(size=(len(larger), X.shape[1])))
+    assert len(clone(by_label).fit(X, y).threshold_) == len(larger)
     assert loaded.fit(*several_paths(60)).graph_ == TREE
 
 
@@ -170,27 +173,69 @@ def test_a_frozen_classifier_is_judged_on_the_rows_that_it_is_given():
 
 
 def test_a_precision_that_cannot_be_measured_or_reached_warns():
-    with pytest.warns(UserWarning, match="No rows could be held out"):
+    with pytest.warns(UserWarning, match="too short to measure"):
         assert CRFClassifier(TREE, precision=0.8).fit(*one_path(20)).back_off_ == 0.8
     with pytest.warns(UserWarning, match="No back-off reaches"):
-        CRFClassifier(TREE, precision=0.99).fit(np.arange(300)[:, None] * 1e-9 + 1, one_path(300)[1])
+        noise = CRFClassifier(TREE, precision=0.9).fit(one_path(300, seed=1)[0], one_path(300)[1])
+    assert not noise.predict(one_path(300, seed=2)[0]).any()
     with pytest.raises(InputError, match="one class a row"):
         CRFClassifier(precision=0.8).fit(*one_path(20))
 
 
-def test_a_useless_number_beside_text_costs_nothing_and_a_telling_one_is_used():
+def test_a_precision_holds_for_rows_as_they_come_whatever_the_class_weights():
+    X, y = one_path(3000)
+    kept = (y == LEAVES[0]) | (np.arange(3000) % 6 == 0)
+    fitted = CRFClassifier(TREE, precision=0.85, class_weight="balanced").fit(X[kept], y[kept])
+    X, y = one_path(12_000, seed=1)
+    kept = (y == LEAVES[0]) | (np.arange(12_000) % 6 == 0)
+    levels = metrics.evaluate(y[kept], fitted.predict(X[kept]), TREE).model.coverage
+    assert 0.82 < min(level.right for level in levels) < 0.9
+
+
+def test_an_answer_is_not_judged_where_the_true_one_is_unknown():
+    levels = metrics.evaluate(
+        ["a > ?", "a > ?", "b > x"], TREE.close(TREE.encode(LEAVES[[0, 3, 3]])), TREE
+    ).model.coverage
+    assert [level.right for level in levels] == [2 / 3, 1]
+
+
+@pytest.mark.parametrize("classifier", DECIDING[:2], ids=kind)
+@pytest.mark.parametrize(("noise", "as_weights"), [(0, False), (0.15, False), (0.15, True)])
+def test_categories_that_recur_are_judged_as_rows_that_were_seen(classifier, noise, as_weights):
+    rng = np.random.default_rng(0)
+    category = rng.integers(60, size=3000)
+    leaf = np.where(rng.random(3000) < noise, rng.integers(9, size=3000), category % 9)
+    weights = None
+    if as_weights:
+        (category, leaf), weights = np.unique([category, leaf], axis=1, return_counts=True)
+    fitted = clone(classifier).set_params(precision=0.8).fit(np.eye(60)[category], LEAVES[leaf], weights)
+    assert fitted.back_off_ is None
+    stated = np.mean([probability for ((_, probability),) in fitted.top_paths(np.eye(60), 1)])
+    assert stated == pytest.approx(1 - noise * 8 / 9, abs=0.05)
+
+
+@pytest.mark.torch
+def test_with_no_time_for_a_fold_there_is_still_a_threshold():
+    with pytest.warns(UserWarning, match="time_limit"):
+        assert NeuralClassifier(TREE, time_limit=1e-3).fit(*several_paths(100)).threshold_ is not None
+
+
+@pytest.mark.parametrize("kind_of_column", ["number", "category"])
+def test_a_useless_column_beside_text_costs_nothing_and_useless_text_does_not_drown_numbers(kind_of_column):
     rng = np.random.default_rng(0)
     y = rng.integers(40, size=2400)
     words = np.where(rng.random((2400, 10)) < 0.25, 20 * y[:, None], 20 * rng.integers(40, size=(2400, 10)))
     texts = [" ".join(f"w{word}" for word in row) for row in words + rng.integers(20, size=words.shape)]
 
-    def accuracy(**numbers):
-        X = pd.DataFrame({"text": texts, **numbers})
+    def accuracy(y, **columns):
+        X = pd.DataFrame(columns)
         return make_pipeline(FeatureEncoder(), CRFClassifier()).fit(X[:400], y[:400]).score(X[400:], y[400:])
 
-    plain = accuracy()
-    assert accuracy(price=rng.normal(size=2400)) > plain - 0.01
-    assert accuracy(price=y + 5 * rng.normal(size=2400)) > plain + 0.03
+    useless = rng.normal(size=2400) if kind_of_column == "number" else rng.choice(list("abcdefgh"), 2400)
+    assert accuracy(y, text=texts, other=useless) > accuracy(y, text=texts) - 0.01
+    size = rng.integers(4, size=2400)
+    telling = size + 0.3 * rng.normal(size=2400) if kind_of_column == "number" else size.astype(str)
+    assert accuracy(size, text=texts, other=telling) > accuracy(size, other=telling) - 0.03
 
 
 @pytest.mark.parametrize("as_levels", [False, True])
@@ -204,6 +249,8 @@ def test_model_selection_that_cannot_take_names_is_refused_with_the_remedy(as_le
         GridSearchCV(model, grid, scoring="accuracy", cv=KFold(2)).fit(X, y)
     with pytest.raises(ValueError, match=r"hexembed\.metrics\.scorer"):
         cross_validate(model, X, y, scoring=["accuracy", "f1_micro"], cv=KFold(2))
+    with pytest.raises(ValueError, match=r"hexembed\.metrics\.scorer"):
+        cross_validate(GridSearchCV(model, grid, cv=KFold(2)), X, y, scoring="accuracy", cv=KFold(2))
     with pytest.raises(InputError, match=r"graph\.encode"):
         cross_val_predict(model, X, y, method="predict_proba", cv=KFold(2))
     for targets, scoring in (Y, "accuracy"), (y, metrics.scorer("exact_match")), (y, None):

@@ -60,3 +60,8 @@ def test_unlabelled_rows_leave_a_large_table_sparse(tmp_path, monkeypatch):
     Y = read(tmp_path, "n,top,next\n1,a,x\n2,,\n3,a,y\n4,b,\n", sparse_labels=True).Y
     assert sparse.issparse(Y)
     assert_array_equal(Y.toarray(), [WHOLE[0], [U] * 4, *WHOLE[1:]])
+
+
+def test_the_option_is_refused_for_indicators(tmp_path):
+    with pytest.raises(InputError, match="blanks= is for labels that are named"):
+        read(tmp_path, "n,cat,dog\n1,1,0\n2,0,\n", blanks="none")
