@@ -59,9 +59,15 @@ class Trained(NamedTuple):
 
     def trials(self, n_rows: int | None = None) -> Iterator[Trial]:
         """Yield those of the folds that hold out so many rows, or by default of the folds that were used already."""
-        if self.folds.size >= FEWEST_ROWS:
-            folds = self.folds.holding(n_rows) if n_rows else self.folds.made or self.folds.holding()
-            yield from filter(None, map(self.trial, folds))
+        if self.folds.size < FEWEST_ROWS:
+            return
+        n_tried = 0
+        for fold in self.folds.holding(n_rows) if n_rows else self.folds.made or self.folds.holding():
+            if trial := self.trial(fold):
+                n_tried += 1
+                yield trial
+        if 0 < n_tried < len(self.folds.made):
+            _warn(f"The precision was measured on only {n_tried} of {len(self.folds.made)} folds.")
 
 
 @dataclass(frozen=True)
@@ -98,14 +104,14 @@ class Wish:
             trials = list(trained.trials())
             if not trials and trained.folds.size >= FEWEST_ROWS:  # There was no time for one.
                 trials = [Trial(trained.predictor, trained.folds.rows.evenly_spaced(_ROWS_IN_HASTE))]
-            decision = tuned_threshold(trials, graph, never_blank=not data.rows.has_blank())
+            decision = _tuned_threshold(trials, graph, never_blank=not data.rows.has_blank())
         if self.precision is None:
             return decision
-        back_off = back_off_for(self.precision, trained.trials(ROWS_FOR_PRECISION), graph, decision)
+        back_off = _back_off_for(self.precision, trained.trials(ROWS_FOR_PRECISION), graph, decision)
         return replace(decision, back_off=back_off)
 
 
-def tuned_threshold(trials: Iterable[Trial], graph: LabelGraph, *, never_blank: bool) -> Decision:
+def _tuned_threshold(trials: Iterable[Trial], graph: LabelGraph, *, never_blank: bool) -> Decision:
     """Return the decision by the threshold that is best for micro-F1, or the model's own if no trial can tell."""
     # The weight of the false and of the true entries, by the number of thresholds that they are above.
     counts = np.zeros((2, len(THRESHOLDS) + 1))
@@ -124,7 +130,7 @@ def tuned_threshold(trials: Iterable[Trial], graph: LabelGraph, *, never_blank: 
     return Decision(threshold=float(near_best[len(near_best) // 2]), never_blank=never_blank)
 
 
-def back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, decision: Decision) -> float | None:
+def _back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, decision: Decision) -> float | None:
     """Return the lowest back-off at which that share of the answers is right at every level; None if none is needed.
 
     The lowest that will do is apt to be a lucky one, so it must do with a standard error to spare.

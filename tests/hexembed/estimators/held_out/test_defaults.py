@@ -182,6 +182,16 @@ def test_a_precision_that_cannot_be_measured_or_reached_warns():
         CRFClassifier(precision=0.8).fit(*one_path(20))
 
 
+def test_a_stop_after_the_last_solve_says_that_the_precision_had_fewer_folds():
+    X, y = one_path(3000)
+    solves = []
+    CRFClassifier(TREE, regularization=1, callback=lambda progress: solves.append(progress.iteration)).fit(X, y)
+    left = iter(solves)
+    stopping = CRFClassifier(TREE, regularization=1, precision=0.8, callback=lambda _: next(left, None) is None)
+    with pytest.warns(UserWarning, match="only 2 of 5 folds"):
+        stopping.fit(X, y)
+
+
 def test_a_precision_holds_for_rows_as_they_come_whatever_the_class_weights():
     X, y = one_path(3000)
     kept = (y == LEAVES[0]) | (np.arange(3000) % 6 == 0)
