@@ -50,7 +50,8 @@ def command(path: str, margin: float | None, slack: bool) -> Report:
     balls = balls_of(classifier_of(model))
     score_model = balls_behind_network(classifier_of(model)) if balls is None else balls.model
     if score_model is None and (margin is not None or slack):
-        raise InputError(f"{path}: The model has no balls, and so no margin or slack. Leave out --margin and --slack.")
+        remedy = "Leave out --margin and --slack, or fit with --method balls."
+        raise InputError(f"{path}: The model has no balls, and so no margin or slack. {remedy}")
     own_margin = 0.0 if balls is None else balls.method.margin
     proof = None if score_model is None else verify(score_model, graph, margin=own_margin if margin is None else margin)
     facts, found = model_summary.of_model(model, proof)
