@@ -102,7 +102,8 @@ class Wish:
         decision = Decision(threshold=self.threshold)
         if self.is_auto and not (data.is_by_family or data.has_one_path):
             trials = list(trained.trials())
-            if not trials and trained.folds.size >= FEWEST_ROWS:  # There was no time for one.
+            if not trials and trained.folds.size >= FEWEST_ROWS:
+                _warn("No fold could be learnt, so the threshold is tuned on rows that the model has seen.", "decision")
                 trials = [Trial(trained.predictor, trained.folds.rows.evenly_spaced(_ROWS_IN_HASTE))]
             decision = _tuned_threshold(trials, graph, never_blank=not data.rows.has_blank())
         if self.precision is None:
@@ -182,8 +183,8 @@ def _beliefs(predictor: Predictor, X: Any, graph: LabelGraph, decision: Decision
     )
 
 
-def _warn(cause: str) -> None:
+def _warn(cause: str, setting: str = "precision") -> None:
     warnings.warn(
-        f"{cause} Train on more rows and to the end, or ask for another {option('precision')}.",
+        f"{cause} Train on more rows and to the end, or ask for another {option(setting)}.",
         stacklevel=level_of_caller(),
     )

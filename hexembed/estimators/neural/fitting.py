@@ -1,7 +1,7 @@
 """One fit: the search on held-out rows, and then the networks on all the rows."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -11,9 +11,8 @@ from sklearn.metrics import average_precision_score
 
 from hexembed.estimators.deadline import TRAINING_SHARE
 from hexembed.estimators.held_out import decision
-from hexembed.estimators.held_out.calibration import fit_stretch, loss_of, sample_for_curve
 from hexembed.estimators.held_out.decision import Trained
-from hexembed.estimators.held_out.folds import FEWEST_ROWS, Fold, Folds
+from hexembed.estimators.held_out.folds import Fold, Folds
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.neural.predictor import NeuralPredictor
 from hexembed.estimators.neural.recipe import Recipe, Training, Trial, Watch
@@ -47,7 +46,6 @@ class Fitting:
     _seconds_an_epoch: float = field(default=0.0, init=False)
     #: The network that has learnt from each fold.
     _of_fold: dict[Fold, "Member"] = field(default_factory=dict, init=False)
-    _stretch: float = field(default=1.0, init=False)
 
     def __post_init__(self) -> None:
         self.deadline = self.folds.deadline.part(TRAINING_SHARE)
@@ -66,43 +64,29 @@ class Fitting:
         else:
             count = n_networks or int(np.clip(_MULTIPLICATIONS // _multiplications(rows, recipe), 1, MAX_NETWORKS))
             members = self._members(rows, recipe, count, self.folds.rng)
-        training = Training(recipe, trials, None)
-        self._calibrate(training)
         stopped = Status.INTERRUPTED if self.watch.is_interrupted else None
-        stopped = stopped or (Status.TIME_LIMIT if self.folds.deadline.was_felt else None)
-        predictor = self._predictor(members, replace(training, stopped=stopped))
-        return Trained(predictor, self.folds, partial(self._trial, training))
+        stopped = stopped or (Status.TIME_LIMIT if self.deadline.was_felt else None)
+        training = Training(recipe, trials, stopped)
+        return Trained(self._predictor(members, training), self.folds, partial(self._trial, training))
 
     def _predictor(self, members: list["Member"], training: Training) -> NeuralPredictor:
-        network, output = self.trainer.exported(members)
-        return NeuralPredictor(network, output.stretched(self._stretch), training)
-
-    def _calibrate(self, training: Training) -> None:
-        """Find the one factor on the scores under which a fold's rows are likeliest."""
-        if self.folds.size < FEWEST_ROWS or (member := self._member_of(self._first, training.recipe)) is None:
-            return
-        predictor = self._predictor([member], training)
-        rows = sample_for_curve(self._first.new)
-        loss = loss_of(rows.in_units_of(self.folds.rows.weight_unit()), predictor.output.sum_product(self.graph))
-        self._stretch, _ = fit_stretch(predictor.scores(rows.X, self.graph), loss, self.folds.deadline)
+        return NeuralPredictor(*self.trainer.exported(members), training)
 
     @property
     def _first(self) -> Fold:
         return next(self.folds.holding())
 
     def _trial(self, training: Training, fold: Fold) -> decision.Trial | None:
-        member = self._member_of(fold, training.recipe)
-        return None if member is None else decision.Trial(self._predictor([member], training), fold.new)
-
-    def _member_of(self, fold: Fold, recipe: Recipe) -> "Member | None":
-        """A network that has learnt from a fold. One that was cut short would not be like the final ones."""
+        """A network that was cut short would not be like the final ones."""
         deadline = self.folds.deadline
         if fold not in self._of_fold and not self.watch.is_interrupted and not deadline.was_felt:
             seed = int(self.folds.rng.integers(2**31))
-            member = self.trainer.train(fold.kept, recipe, seed, stage="Fold", deadline=deadline)
+            member = self.trainer.train(fold.kept, training.recipe, seed, stage="Fold", deadline=deadline)
             if not self.watch.is_interrupted and not deadline.was_felt:
                 self._of_fold[fold] = member
-        return self._of_fold.get(fold)
+        if fold not in self._of_fold:
+            return None
+        return decision.Trial(self._predictor([self._of_fold[fold]], training), fold.new)
 
     def _search(self, candidates: Candidates) -> tuple[Recipe, tuple[Trial, ...]]:
         deadline = self.deadline.part(_SEARCH_SHARE)

@@ -1,8 +1,8 @@
 """Predict from a trained network and its head, without PyTorch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -15,8 +15,7 @@ from hexembed.estimators.probabilities.link import Link
 from hexmodel.arrays import Floats, Ints, as_features
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.probabilities import ball_probabilities, signed_distances
-from hexmodel.crf import circuit_of, marginals
-from hexmodel.crf.likelihood import SumProduct, each_alone
+from hexmodel.crf import marginals
 from hexmodel.crf.sum_product import coherent
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.cliques import shared
@@ -41,13 +40,6 @@ class CRFOutput:
             return as_log_odds(marginals(scores, graph))
         return as_log_odds(coherent(shared(marginals(scores, self.summed), rules_of(graph).rivals), graph))
 
-    def sum_product(self, graph: LabelGraph) -> SumProduct:
-        """That of the likelihood which the head was trained on."""
-        return circuit_of(self.summed or graph).marginals
-
-    def stretched(self, factor: float) -> Self:
-        return replace(self, linear=Dense(factor * self.linear.weights, factor * self.linear.bias))
-
 
 @dataclass(frozen=True, eq=False)
 class BallOutput:
@@ -62,12 +54,6 @@ class BallOutput:
     def log_odds(self, scores: Floats, graph: LabelGraph) -> Floats:
         probabilities = ball_probabilities(scores, graph)
         return np.where(probabilities == expit(scores), scores, as_log_odds(probabilities))
-
-    def sum_product(self, graph: LabelGraph) -> SumProduct:
-        return each_alone
-
-    def stretched(self, factor: float) -> Self:
-        return replace(self, temperature=self.temperature / factor)
 
 
 @dataclass(frozen=True, eq=False)

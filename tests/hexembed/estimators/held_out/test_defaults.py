@@ -226,7 +226,7 @@ def test_categories_that_recur_are_judged_as_rows_that_were_seen(classifier, noi
 
 @pytest.mark.torch
 def test_with_no_time_for_a_fold_there_is_still_a_threshold():
-    with pytest.warns(UserWarning, match="time_limit"):
+    with pytest.warns(UserWarning, match="time_limit"), pytest.warns(UserWarning, match="No fold"):
         assert NeuralClassifier(TREE, time_limit=1e-3).fit(*several_paths(100)).threshold_ is not None
 
 
