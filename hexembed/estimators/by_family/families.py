@@ -99,7 +99,7 @@ def draws_of(families: list[Family], rows: Rows, rng: np.random.Generator) -> It
         own, _ = families[number].rows(rows, _MOST_ROWS)
         for fold in Folds(own, rng, Deadline()).holding():
             weights = n_draws * fold.held.weights / fold.held.weights.sum()
-            yield Draw(families[number], fold.kept, replace(fold.held, weights=weights))
+            yield Draw(families[number], fold.kept, replace(fold.encoded, weights=weights))
 
 
 def stretch_of(draws: list[Draw], scorers: dict[Family, LinearScorer]) -> tuple[float, float]:

@@ -138,7 +138,7 @@ class WholeFit:
             fold: self.solver.rough(likelihood, regularization, None if starts is None else starts[fold])
             for fold, likelihood in self._likelihoods.items()
         }
-        _, loss = self._rescaling(scorers, lambda fold: fold.held, self.solver.deadline)
+        _, loss = self._rescaling(scorers, lambda fold: fold.encoded, self.solver.deadline)
         return Step(regularization, loss, scorers)
 
     def _rescaling(

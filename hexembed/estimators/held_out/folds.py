@@ -32,9 +32,14 @@ class Fold:
     deadline: Deadline
 
     @cached_property
+    def encoded(self) -> Rows:
+        """The held-out rows, as a vocabulary of the kept ones would give them."""
+        return encoded_as_new(self.held, self.kept)
+
+    @cached_property
     def new(self) -> Rows:
-        """The held-out rows that are most like new ones, and so can say how sure a model may be."""
-        return self.held[novel(self.held, self.kept, self.deadline.part(_TWINS_SHARE))]
+        """Those of them that are most like new ones, and so can say how sure a model may be."""
+        return self.encoded[novel(self.encoded, self.kept, self.deadline.part(_TWINS_SHARE))]
 
 
 @dataclass(eq=False)
@@ -88,7 +93,7 @@ class Folds:
         first_here = (number - self._first_parts) % PARTS
         held_shares = np.ceil((copies - first_here) / PARTS) / copies
         kept, held = (self._share_of_rows(shares) for shares in (1 - held_shares, held_shares))
-        return Fold(kept, encoded_as_new(held.without_twins(), kept).evenly_spaced(MOST_ROWS), self.deadline)
+        return Fold(kept, held.without_twins().evenly_spaced(MOST_ROWS), self.deadline)
 
     def _share_of_rows(self, shares: Floats) -> Rows:
         return replace(self.rows, weights=shares * self.rows.weights)[shares > 0]
