@@ -83,7 +83,7 @@ def exact_problem(data: Dataset, *, constraints: ConstraintFamily | str | None, 
 
 
 def _digits(reading: Reading) -> Dataset:
-    if replace(reading, prune=False, exclude_siblings=False, exactly_one=False, drop_conflicts=False) != Reading():
+    if replace(reading, prune=False, exclude_siblings=False, exactly_one=None, drop_conflicts=False) != Reading():
         raise click.UsageError("Options that say how to read a file need DATA. Give the file, or leave them out.")
     data = load_digits()
     chosen = data.Y[:, [data.graph.labels.index(name) for name in DIGITS]].any(axis=1)
