@@ -7,9 +7,9 @@ import numpy as np
 from hexembed.cli.reading import rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.data.schema import LISTS
+from hexembed.decisions.coverage import leaves_of
 from hexembed.estimators.inputs.targets import read_entries
 from hexembed.io.formats import LEVELS, NO_LABELS, TAGS, UNKNOWN_BLANKS
-from hexembed.metrics.truth import leaves_of
 from hexmodel.errors import counted
 from hexmodel.graph import rules_of
 from hexmodel.graph.from_rows.families import are_single_paths

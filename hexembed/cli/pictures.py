@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from hexembed.data.pruning import subgraph
-from hexembed.io.output import check_writable, replacing
+from hexembed.io.output import check_writable
 from hexmodel.arrays import Bools
 from hexmodel.errors import InputError
+from hexmodel.files.output import replacing
 from hexmodel.graph import LabelGraph, columns_of, rules_of
 
 SUFFIXES = (".png", ".svg", ".pdf")

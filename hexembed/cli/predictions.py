@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from hexembed.cli.decision_options import Target
 from hexembed.cli.records import Record
 from hexembed.data.scores import probability_header
-from hexembed.io.output import replacing
+from hexmodel.files.output import replacing
 from hexmodel.text import visible_lines
 
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix
+from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.graph import LabelGraph, rules_of
 
 
@@ -24,10 +24,15 @@ class Coverage:
     right: float | None
 
 
+def leaves_of(graph: LabelGraph) -> Bools:
+    """Whether each label has no child."""
+    return np.bincount(rules_of(graph).implications[:, 1], minlength=len(graph)) == 0
+
+
 def coverage(given: Matrix, true: Matrix, unknown: Matrix, weights: Floats, graph: LabelGraph) -> tuple[Coverage, ...]:
     """Return that of each level, from sparse booleans with a column for each label."""
     rules = rules_of(graph)
-    is_leaf = np.bincount(rules.implications[:, 1], minlength=len(graph)) == 0
+    is_leaf = leaves_of(graph)
     judged, hits = given > unknown, given.multiply(true)
     levels = []
     for depth in range(rules.depths.max() + 1):

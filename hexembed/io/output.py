@@ -1,15 +1,13 @@
-"""Write a file whole or not at all, and never over an input."""
+"""Check before the work that a file can be written, and is not one of the inputs."""
 
 import os
 import sys
 
 from hexembed.io.source import STANDARD_INPUT
 from hexmodel.errors import InputError
-from hexmodel.files.output import replacing, try_replacing
+from hexmodel.files.output import try_replacing
 from hexmodel.files.paths import FilePath, as_path
 from hexmodel.text import placed
-
-__all__ = ["check_writable", "replacing"]
 
 
 def check_writable(path: FilePath, *inputs: FilePath | None) -> None:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.metrics.truth import Truth, leaves_of
+from hexembed.decisions.coverage import leaves_of
+from hexembed.metrics.truth import Truth
 from hexmodel.arrays import as_count
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph

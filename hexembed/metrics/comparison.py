@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.decisions.coverage import Coverage, coverage
-from hexembed.metrics.truth import Truth, leaves_of
+from hexembed.decisions.coverage import Coverage, coverage, leaves_of
+from hexembed.metrics.truth import Truth
 from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.graph import rules_of
 

@@ -11,7 +11,7 @@ from hexembed.estimators.inputs.batches import batches_of, on_rows
 from hexembed.estimators.inputs.targets import read_entries
 from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_floats, as_matrix, dense
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, broken_rows, rules_of
+from hexmodel.graph import LabelGraph, broken_rows
 from hexmodel.graph.columns import in_label_order
 from hexmodel.rows.samples import as_weights
 from hexmodel.rows.targets import KnownSigns, Signs
@@ -83,11 +83,6 @@ class Truth:
     def in_every_row(self, labels: Bools) -> Matrix:
         """Return the prediction that gives each row the same labels."""
         return sparse.csr_array(labels[None])[np.zeros(self.shape[0], dtype=np.int64)]
-
-
-def leaves_of(graph: LabelGraph) -> Bools:
-    """Whether each label has no child."""
-    return np.bincount(rules_of(graph).implications[:, 1], minlength=len(graph)) == 0
 
 
 def _check_shape(values: Any, shape: tuple[int, ...], name: str) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexembed.io import limits
-from hexembed.io.output import replacing
 from hexembed.io.source import FilePath, Source, as_path
 from hexembed.saving.migrations import FORMAT_VERSION, Arrays, Record, migrate
+from hexmodel.files.output import replacing
 
 MAGIC = b"hexembed model "
 #: How each kind of number is stored.
