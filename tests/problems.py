@@ -130,3 +130,7 @@ class Midpoint(ConstraintFamily):
         yield Inequality("implies", D=self.nesting, gamma_i=2, gamma_j=-1, constant=3 * delta)
         yield Inequality("excludes", D=-1, gamma_i=c, constant=c * delta)
         yield Inequality("excludes", D=-1, gamma_j=c, constant=c * delta)
+
+
+def family(*inequalities, margin=0):
+    return type("Mine", (ConstraintFamily,), {"inequalities": lambda self, graph: inequalities, "margin": margin})()

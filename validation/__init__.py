@@ -1,4 +1,4 @@
-"""Checks that the theorems hold and that the two solvers agree.
+"""Proofs and checks that the theorems hold, and that the two solvers agree.
 
 Names load on first use, so importing this package costs neither NumPy nor CVXPY.
 """
@@ -11,43 +11,57 @@ from hexmodel.imports.shadowing import require_ours
 require_ours("exact", "scalable")
 
 if TYPE_CHECKING:
+    from hexmodel.graph.toy_graphs import chain, diamond, exclusive_group, tree
     from validation.agreement import Comparison, compare
+    from validation.cases.every_graph import all_graphs
     from validation.checks.lemmas import check_lemmas
     from validation.checks.propositions import check_hinge, check_prediction
     from validation.checks.solvers import check_solvers
     from validation.checks.theorems import check_theorems
+    from validation.proving.family import prove
     from validation.report import Report
     from validation.suite import validate
+    from validation.sweeps import sweep
 
-_HOMES = {
-    "Comparison": "agreement",
-    "Report": "report",
-    "check_hinge": "checks.propositions",
-    "check_lemmas": "checks.lemmas",
-    "check_prediction": "checks.propositions",
-    "check_solvers": "checks.solvers",
-    "check_theorems": "checks.theorems",
-    "compare": "agreement",
-    "validate": "suite",
+_EXPORTS = {
+    "hexmodel.graph.toy_graphs": ["chain", "diamond", "exclusive_group", "tree"],
+    "validation.agreement": ["Comparison", "compare"],
+    "validation.cases.every_graph": ["all_graphs"],
+    "validation.checks.lemmas": ["check_lemmas"],
+    "validation.checks.propositions": ["check_hinge", "check_prediction"],
+    "validation.checks.solvers": ["check_solvers"],
+    "validation.checks.theorems": ["check_theorems"],
+    "validation.proving.family": ["prove"],
+    "validation.report": ["Report"],
+    "validation.suite": ["validate"],
+    "validation.sweeps": ["sweep"],
 }
 
 __all__ = [
     "Comparison",
     "Report",
+    "all_graphs",
+    "chain",
     "check_hinge",
     "check_lemmas",
     "check_prediction",
     "check_solvers",
     "check_theorems",
     "compare",
+    "diamond",
+    "exclusive_group",
+    "prove",
+    "sweep",
+    "tree",
     "validate",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    home = next((module for module, names in _EXPORTS.items() if name in names), None)
+    if home is None:
         raise AttributeError(f"module 'validation' has no attribute {name!r}")
-    return getattr(import_module(f"validation.{_HOMES[name]}"), name)
+    return getattr(import_module(home), name)
 
 
 def __dir__() -> list[str]:

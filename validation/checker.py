@@ -1,9 +1,11 @@
-"""Prove that a hexembed program's optimum lies between the two numbers that a certificate file states.
+"""Check a file that proves where a hexembed program's optimum lies, or that some constraints give their rules.
 
     python checker.py FILE
 
 The exit code is 0 for a proof, and otherwise 1. This file needs only the standard library, and imports nothing of
-hexembed. The program is to minimise Σ weight·loss(m) + λ tr θ over θ = BBᵀ and γ, where B = [U; V], and
+hexembed. `check_rule` says how constraints are proved. The rest is about the optimum.
+
+The program is to minimise Σ weight·loss(m) + λ tr θ over θ = BBᵀ and γ, where B = [U; V], and
 
     m = δ − σ·s,   s = γ_k − ‖Uᵀx − Vᵀψ_k‖²,   each row a·‖Vᵀψ_i − Vᵀψ_j‖² + g_i·γ_i + g_j·γ_j + h ≤ 0.
 
@@ -32,6 +34,7 @@ Matrix = Sequence[Vector]
 Margins = tuple[Vector, Vector]
 
 FORMAT = "hexembed certificate 1"
+CONSTRAINTS_FORMAT = "hexembed proof of constraints 1"
 #: Limits on the side of θ, with whose fifth power the time grows, and on the common denominator of an array.
 MAX_SIDE = 150
 MAX_BITS = 2**14
@@ -220,6 +223,39 @@ class Program:
         )
 
 
+# Constraints that give their rules.
+
+
+def check_rule(is_implication: bool, deltas: Vector, rows: Matrix, multipliers: Matrix) -> bool:
+    """Require that sums of rows (D, γ_i, γ_j, constant) give (5) or (6). Return whether that is only by an empty ball.
+
+    With a = γ_i + δ_i, write (p, q, r) for (a, D, γ_j − δ_j) in an implication, and for (a, γ_j + δ_j, D) in an
+    exclusion, whose rows are strict. A point breaks the rule only if p, q ≥ 0 and r < (√p + √q)², or with equality in
+    an exclusion. Each list of multipliers sums the rows to P·p + Q·q + R·r + h ≤ 0.
+    """
+    require(all(delta >= 0 for delta in deltas), "a margin is negative")
+    require(all(any(row) for row in rows), "a row is all zeros")
+    require(all(any(ys) and min(ys) >= 0 for ys in multipliers), "multipliers must be 0 or more, and not all 0")
+    require(len(multipliers) in (1, 2), "a rule needs one list of multipliers, or two")
+    sums = []
+    for D, g_i, g_j, constant in dots(multipliers, columns(rows)):
+        h = constant - g_i * deltas[0] + g_j * (deltas[1] if is_implication else -deltas[1])
+        require(h >= 0, "a sum of rows has a negative constant")
+        sums.append((g_i, D, g_j, h) if is_implication else (g_i, g_j, D, h))
+    P, Q, R, h = sums[0]
+    if len(sums) == 2:  # pq = 0, so that (√p + √q)² is p + q
+        require(is_implication and R == 0 and min(P, Q) >= 0 and P + Q > 0, "the first sum does not force p or q to 0")
+        P, Q, R, _ = sums[1]
+        require(R < 0 and min(P, Q) >= -R, "the second sum does not give p + q <= r")
+        return False
+    if R < 0:  # (1 + β)p + (1 + 1/β)q ≥ (√p + √q)², with β = P/|R| − 1
+        require(P + R > 0 and (P + R) * (Q + R) >= R * R, "the sum of the rows gives no tangent row")
+        return False
+    is_absurd = min(P, Q) >= 0 and (R == 0 and h > 0 if is_implication else R >= 0)
+    require(is_absurd, "the sum of the rows is neither a tangent row nor a contradiction")
+    return True
+
+
 # Exact arithmetic.
 
 
@@ -340,12 +376,16 @@ def pairs(value: Any, n_labels: int) -> list[list[int]]:
     return [[int(k) for k in rule] for rule in rules]
 
 
-def check(text: str | bytes) -> tuple[str, str]:
-    """Return the lower bound and the objective that a certificate proves, or raise NotProvedError."""
+def parsed(text: str | bytes) -> Any:
     try:
-        file = json.loads(text, object_pairs_hook=without_repeats)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise NotProvedError(f"the file is not JSON ({error})") from None
+
+
+def check(text: str | bytes) -> tuple[str, str]:
+    """Return the lower bound and the objective that a certificate proves, or raise NotProvedError."""
+    file = parsed(text)
     keys = "format lower_bound objective problem B gamma w z"
     version, lower, upper, problem, B, gamma, w, z = fields(file, "the file", keys)
     require(version == FORMAT, f"the format must be {FORMAT!r}")
@@ -360,14 +400,40 @@ def check(text: str | bytes) -> tuple[str, str]:
     return lower, upper
 
 
+def check_constraints(text: str | bytes) -> dict[str, int]:
+    """Count the sets of rows that a file proves to give their rules, or raise NotProvedError."""
+    _, rules = fields(parsed(text), "the file", "format rules")
+    require(listed(rules, "rules"), "the file has no rule")
+    counts = {"implications": 0, "exclusions": 0, "vacuous": 0}
+    for rule in rules:
+        verb, _, deltas, rows, multipliers = fields(rule, "each rule", "rule labels margins rows multipliers")
+        require(verb in ("implies", "excludes"), "a rule must be implies or excludes")
+        rows = matrix(rows, "rows", width=4)
+        multipliers = matrix(multipliers, "multipliers", width=len(rows))
+        counts["implications" if verb == "implies" else "exclusions"] += 1
+        counts["vacuous"] += check_rule(verb == "implies", vector(deltas, "margins", 2), rows, multipliers)
+    return counts
+
+
+def claim(text: str | bytes) -> tuple[str, dict[str, Any]]:
+    """Return what a file of either format proves, in words and in figures, or raise NotProvedError."""
+    file = parsed(text)
+    if isinstance(file, dict) and file.get("format") == CONSTRAINTS_FORMAT:
+        counts = check_constraints(text)
+        listing = ", ".join(f"{name}: {count}" for name, count in counts.items() if count)
+        return f"the rows in the file give their rules for every input ({listing})", counts
+    lower, upper = check(text)
+    return f"{lower} <= optimum <= {upper}", {"lower_bound": lower, "objective": upper}
+
+
 def main(arguments: list[str]) -> int:
     try:
         require(len(arguments) == 1, "give one file, as in: python checker.py FILE")
-        lower, upper = check(Path(arguments[0]).read_bytes())
+        words, _ = claim(Path(arguments[0]).read_bytes())
     except (NotProvedError, OSError) as error:
         print(f"not proved: {error}")
         return 1
-    print(f"proved: {lower} <= optimum <= {upper}")
+    print(f"proved: {words}")
     return 0
 
 

@@ -31,11 +31,13 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
     @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of the draws (default 0).")
     @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
     @click.option("--thorough", is_flag=True, help="Try hundreds of graphs and hard problems, or more draws.")
-    def command(path: Path | None, seed: int, as_json: bool, thorough: bool) -> None:
-        """Test the paper's claims, and that the two solvers agree.
+    @click.option("--details", is_flag=True, help="Print the proofs and the controls' counterexamples too.")
+    def command(path: Path | None, seed: int, as_json: bool, thorough: bool, details: bool) -> None:
+        """Prove or test the paper's claims, and test that the two solvers agree.
 
-        Each claim has a negative control that the same test must catch. The exit code is 0 if all is well,
-        1 if a check fails, 2 for bad input and 3 if a solver's gap leaves a check inconclusive.
+        A line says "proved" if it has a proof, and "passed" if it sampled. Each claim has a negative control that
+        the same test must catch. The exit code is 0 if all is well, 1 if a check fails, 2 for bad input and 3 if a
+        solver's gap leaves a check inconclusive.
 
         \b
         Example:
@@ -51,7 +53,8 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
         from validation.suite import validate
 
         report = validate(graph, seed=seed, thorough=thorough)
-        click.echo(json.dumps(report.to_dict(), indent=2) if as_json else visible_lines(str(report)))
+        text = f"{report.details}\n\n{report}" if details else str(report)
+        click.echo(json.dumps(report.to_dict(), indent=2) if as_json else visible_lines(text))
         if not report:
             raise SystemExit(3 if report.verdict == "inconclusive" else 1)
 

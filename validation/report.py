@@ -14,6 +14,9 @@ from hexmodel.errors import counted
 class Verdict(Enum):
     """What became of a claim or a control. Those written in capitals fail the report."""
 
+    #: The claim holds in every case, by an argument in exact arithmetic.
+    PROVED = "proved"
+    #: The claim held in the cases that were sampled.
     PASSED = "passed"
     #: A control was refuted, as it must be.
     CAUGHT = "caught"
@@ -28,7 +31,7 @@ class Verdict(Enum):
     INCONCLUSIVE = "INCONCLUSIVE"
 
     def __bool__(self) -> bool:
-        return self in (Verdict.PASSED, Verdict.CAUGHT, Verdict.NOT_APPLICABLE)
+        return self in (Verdict.PROVED, Verdict.PASSED, Verdict.CAUGHT, Verdict.NOT_APPLICABLE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ class Evidence:
     example: str
     #: Whether a residual above the tolerance refutes the claim, as it does unless wide gaps could explain it.
     conclusive: bool = True
+    #: Whether the cases were decided in exact arithmetic, and are all that there are.
+    is_exact: bool = False
+
+    @classmethod
+    def decided(cls, cases: int, nontrivial: int, *, holds: bool, example: str) -> "Evidence":
+        """Return the outcome of a proof, which has no residual to show."""
+        return cls(cases, nontrivial, 0 if holds else 1, 0, example, is_exact=True)
 
     @property
     def excess(self) -> float:
@@ -51,7 +61,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Finding:
-    """One line of a report. `detail` holds the counterexample, if there is one."""
+    """One line of a report. `detail` holds the counterexample or the proof, if there is one."""
 
     claim: str
     verdict: Verdict
@@ -68,7 +78,9 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The result of a check: true if every claim held and every control was caught. It prints as a table.
+    """The result of a check: true if every claim held and every control was caught.
+
+    It prints as a table, with the counterexamples of the lines that fail. `details` has the rest.
 
     Attributes
     ----------
@@ -96,13 +108,18 @@ class Report:
         findings = [finding.to_dict() for finding in self.findings]
         return {"passed": bool(self), "verdict": self.verdict, "scope": self.scope, "findings": findings}
 
+    @property
+    def details(self) -> str:
+        """The proofs, and the counterexamples by which the controls were caught."""
+        return _explained(finding for finding in self.findings if finding.verdict)
+
     def __repr__(self) -> str:
-        details = [f"{f.claim}\n{_wrapped(f.detail, '    ')}" for f in self.findings if f.detail]
-        return "\n\n".join(filter(None, [_wrapped(self.scope), str(self._table()), "\n".join(details), self._ending()]))
+        failures = _explained(finding for finding in self.findings if not finding.verdict)
+        return "\n\n".join(filter(None, [_wrapped(self.scope), str(self._table()), failures, self._ending()]))
 
     def _repr_html_(self) -> str:
-        details = [f"{f.claim}\n    {f.detail}" for f in self.findings if f.detail]
-        return as_html([self._ending(), self.scope, self._table(), *details])
+        failures = [f"{f.claim}\n    {f.detail}" for f in self.findings if f.detail and not f.verdict]
+        return as_html([self._ending(), self.scope, self._table(), *failures])
 
     def _table(self) -> Table:
         header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]
@@ -115,7 +132,10 @@ class Report:
 
 
 def judge(claim: str, evidence: Iterable[Evidence], *, may_be_vacuous: bool = False) -> Finding:
-    """Pass a claim if no case refutes it and some case could have. An error on the way is a failure."""
+    """Pass a claim if no case refutes it and some case could have, or prove it if all the evidence is exact.
+
+    An error on the way is a failure.
+    """
     try:
         items = list(evidence)
     except Exception as error:
@@ -127,6 +147,8 @@ def judge(claim: str, evidence: Iterable[Evidence], *, may_be_vacuous: bool = Fa
         verdict = Verdict.FAILED if worst.conclusive else Verdict.INCONCLUSIVE
         return _finding(claim, verdict, items, worst, worst.example)
     if any(item.nontrivial for item in items):
+        if all(item.is_exact for item in items):
+            return _finding(claim, Verdict.PROVED, items, worst, worst.example)
         return _finding(claim, Verdict.PASSED, items, worst, "")
     verdict = Verdict.NOT_APPLICABLE if may_be_vacuous else Verdict.VACUOUS
     return _finding(claim, verdict, items, worst, "No case was one in which the claim could have failed.")
@@ -151,6 +173,8 @@ def control(flaw: str, evidence: Iterable[Evidence]) -> Finding:
 def _finding(claim: str, verdict: Verdict, items: list[Evidence], worst: Evidence, detail: str) -> Finding:
     cases = sum(item.cases for item in items)
     nontrivial = sum(item.nontrivial for item in items)
+    if worst.is_exact:
+        return Finding(claim, verdict, int(cases), int(nontrivial), detail=detail)
     residual = float(worst.residual) if math.isfinite(worst.residual) else None
     return Finding(claim, verdict, int(cases), int(nontrivial), residual, float(worst.tolerance), detail)
 
@@ -165,5 +189,10 @@ def _cells(finding: Finding) -> list[str]:
     return [claim, f"{finding.cases:,}", f"{finding.nontrivial:,}", *figures, finding.verdict.value]
 
 
+def _explained(findings: Iterable[Finding]) -> str:
+    return "\n".join(f"{each.claim}\n{_wrapped(each.detail, '    ')}" for each in findings if each.detail)
+
+
 def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, 110, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(110, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.split("\n")))

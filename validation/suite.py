@@ -12,13 +12,14 @@ from validation.report import Report
 
 
 def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool = False) -> Report:
-    """Test the paper's lemmas, theorems and propositions, the tangent rows, coherence, and that the solvers agree.
+    """Prove the paper's theorems and propositions and the tangent rows, and test them, the lemmas and the solvers.
 
     Parameters
     ----------
     graph : LabelGraph, optional
-        By default a chain, a tree, a diamond, an exclusive group, the animals and random graphs. Past ten labels,
-        the checks that train or enumerate use sampled sub-graphs, and the report says so.
+        By default the propositions are proved for every graph of up to five labels, and models are tried on a chain,
+        a tree, a diamond, an exclusive group, the animals and random graphs. Past ten labels, the checks that train or
+        enumerate use sampled sub-graphs, and the report says so.
     seed : int, default 0
     thorough : bool, default False
         Whether to try hundreds of random graphs and of numerically hard problems, or ten times as many draws on
@@ -39,4 +40,4 @@ def validate(graph: LabelGraph | None = None, *, seed: int = 0, thorough: bool =
         findings += check(catalogue)
     if thorough and graph is None:
         findings += judge_hard_problems(catalogue.rng("hard"))
-    return Report(tuple(findings), catalogue.scope)
+    return Report(tuple(findings), catalogue.scope + catalogue.on_cases)

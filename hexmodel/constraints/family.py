@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -22,8 +23,8 @@ MAX_SPREAD = 1e8
 class ConstraintFamily(ABC):
     """Linear inequalities that are sufficient for conditions (5) and (6). Subclass it to try your own.
 
-    A subclass defines `inequalities`. ``validation.check_theorems(constraints=...)`` tests whether they are
-    sufficient, and a solver refuses to return a model for which they were not.
+    A subclass defines `inequalities`. ``validation.prove`` decides whether they are sufficient, and a
+    solver refuses to return a model for which they were not.
 
     Attributes
     ----------
@@ -51,13 +52,7 @@ class ConstraintFamily(ABC):
 
     def rows(self, graph: LabelGraph) -> ConstraintRows:
         """Write out the inequalities for the sparsest graph equivalent to `graph`."""
-        rules = rules_of(graph).sparsest
-        given = self.inequalities(graph)
-        listed = list(given) if isinstance(given, Iterable) else [given]
-        for item in listed:
-            if not isinstance(item, Inequality):
-                raise InputError(f"{type(self).__name__}.inequalities must yield Inequality objects; got {item!r}.")
-        return ConstraintRows.of(rules, listed)
+        return ConstraintRows.of(rules_of(graph).sparsest, inequalities_of(self, graph))
 
     def separation(self) -> tuple[float, float] | None:
         """Return (v, w) if every exclusion's only row says v (γ_i + δ) + w (γ_j + δ) < D, with v and w at least 1.
@@ -73,6 +68,16 @@ class ConstraintFamily(ABC):
     def tightened(self, graph: LabelGraph, model: ScoreModel) -> "ConstraintFamily":
         """Return constraints that leave `model` more room, and that it meets if it met these."""
         raise InputError(f"{self} cannot be tightened. Only PaperConstraints and TangentConstraints can.")
+
+
+def inequalities_of(constraints: ConstraintFamily, graph: LabelGraph) -> list[Inequality]:
+    """Return what a family yields, each with a name."""
+    given = constraints.inequalities(graph)
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    for item in listed:
+        if not isinstance(item, Inequality):
+            raise InputError(f"{type(constraints).__name__}.inequalities must yield Inequality objects; got {item!r}.")
+    return [each if each.name else replace(each, name=f"inequality {k + 1}") for k, each in enumerate(listed)]
 
 
 def repairable_rows(constraints: ConstraintFamily | None, graph: LabelGraph) -> ConstraintRows:

@@ -1,6 +1,6 @@
 """Linear inequalities in D, γ_i and γ_j: as a family states them, and as rows for a solver."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,7 +30,8 @@ class Inequality:
         In an implication, label i is the child and j the parent. In an exclusion, i is first in ``graph.labels``.
     D, gamma_i, gamma_j, constant : float or sequence of float, default 0
         The coefficients of the squared distance between the centres and of the two squared radii, and the constant
-        term. A sequence has one value for each rule of this kind in ``graph.sparsest()``.
+        term. A sequence has one value for each rule of this kind in ``graph.sparsest()``. The solvers round a
+        `fractions.Fraction`, and `validation.prove` takes it exactly.
     name : str, optional
         What messages call it.
 
@@ -75,7 +76,7 @@ class ConstraintRows:
     @classmethod
     def of(cls, rules: Rules, inequalities: Sequence[Inequality] = ()) -> "ConstraintRows":
         """Write out each inequality for each of its rules."""
-        names = tuple(each.name or f"inequality {kind + 1}" for kind, each in enumerate(inequalities))
+        names = tuple(each.name for each in inequalities)
         parts = [np.empty((len(_COLUMNS), 0))]
         for kind, inequality in enumerate(inequalities):
             pairs = rules.implications if inequality.rule == "implies" else rules.exclusions
@@ -146,6 +147,17 @@ class ConstraintRows:
         labels = np.concatenate([self.i, self.j])
         rows = np.tile(np.arange(len(self)), 2)
         return sparse.csr_array((np.repeat([1.0, -1.0], len(self)), (labels, rows)), shape=(self.n_labels, len(self)))
+
+
+def sum_text(terms: Iterable[tuple[Any, str]], written: Callable[[Any], str] = "{:g}".format) -> str:
+    """Write coefficients and their symbols as ``2 a − c + 1``. A constant's symbol is empty."""
+    text = ""
+    for coefficient, symbol in terms:
+        if coefficient:
+            plus, minus = (" + ", " − ") if text else ("", "−")
+            size = "" if abs(coefficient) == 1 and symbol else written(abs(coefficient))
+            text += (minus if coefficient < 0 else plus) + f"{size} {symbol}".strip()
+    return text or "0"
 
 
 def _per_rule(inequality: Inequality, term: str, name: str, n_rules: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,14 +40,10 @@ class PaperConstraints(ConstraintFamily):
 
     def inequalities(self, graph: LabelGraph) -> Iterator[Inequality]:
         """Yield (11), (12) and (16)."""
-        alpha = self.alpha
         rules = rules_of(graph).sparsest
         margins = per_label(self.margin, rules.n_labels)
-        child, parent = margins.of_pairs("implies", rules.implications)
-        first, second = margins.of_pairs("excludes", rules.exclusions)
-        yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=child + parent, name="row (11)")
-        yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=child, name="row (12)")
-        yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=first + second, name="row (16)")
+        yield from implication(self.alpha, *margins.of_pairs("implies", rules.implications))
+        yield from exclusion(*margins.of_pairs("excludes", rules.exclusions))
 
     def separation(self) -> tuple[float, float] | None:
         """Return the weights of (16), unless a subclass has rows of its own."""
@@ -61,3 +58,14 @@ class PaperConstraints(ConstraintFamily):
             rules = rules.outside_groups()
         beta = (2 / self.alpha,) * len(rules.implications) + (1.0,) * len(rules.exclusions)
         return TangentConstraints(margin=self.margin, beta=beta).tightened(graph, model)
+
+
+def implication(alpha: Any, delta_i: Any, delta_j: Any) -> Iterator[Inequality]:
+    """Theorem 3. The solvers pass floats, and the proofs fractions or symbols."""
+    yield Inequality("implies", D=1 + alpha, gamma_i=1, gamma_j=-1, constant=delta_i + delta_j, name="row (11)")
+    yield Inequality("implies", D=-((alpha / 2) ** 2), gamma_i=1, constant=delta_i, name="row (12)")
+
+
+def exclusion(delta_i: Any, delta_j: Any) -> Iterator[Inequality]:
+    """Theorem 4."""
+    yield Inequality("excludes", D=-1 / 2, gamma_i=1, gamma_j=1, constant=delta_i + delta_j, name="row (16)")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -62,8 +62,8 @@ class TangentConstraints(ConstraintFamily):
         rules = rules_of(graph).sparsest
         for_implications, for_exclusions = np.split(beta_of_each(self, rules), [len(rules.implications)])
         margins = per_label(self.margin, rules.n_labels)
-        yield _implication(for_implications, *margins.of_pairs("implies", rules.implications))
-        yield _exclusion(for_exclusions, *margins.of_pairs("excludes", rules.exclusions))
+        yield from implication(for_implications, *margins.of_pairs("implies", rules.implications))
+        yield from exclusion(for_exclusions, *margins.of_pairs("excludes", rules.exclusions))
 
     def separation(self) -> tuple[float, float] | None:
         """Return the weights of an exclusion's plane, if all have the same one."""
@@ -121,13 +121,13 @@ def beta_of_each(family: TangentConstraints, rules: Rules) -> Floats:
     return np.broadcast_to(family.beta, n_rules)
 
 
-def _implication(beta: Floats, delta_i: Floats, delta_j: Floats) -> Inequality:
-    """(1 + β)(γ_i + δ_i) + (1 + 1/β) D ≤ γ_j − δ_j."""
-    constant = (2 + beta) * delta_i + (delta_j - delta_i)
-    return Inequality("implies", D=1 + 1 / beta, gamma_i=1 + beta, gamma_j=-1, constant=constant, name="nesting")
+def implication(beta: Any, delta_i: Any, delta_j: Any) -> Iterator[Inequality]:
+    """(1 + β)(γ_i + δ_i) + (1 + 1/β) D ≤ γ_j − δ_j. The solvers pass floats, and the proofs fractions or symbols."""
+    constant = (1 + beta) * delta_i + delta_j
+    yield Inequality("implies", D=1 + 1 / beta, gamma_i=1 + beta, gamma_j=-1, constant=constant, name="nesting")
 
 
-def _exclusion(beta: Floats, delta_i: Floats, delta_j: Floats) -> Inequality:
+def exclusion(beta: Any, delta_i: Any, delta_j: Any) -> Iterator[Inequality]:
     """(1 + β)(γ_i + δ_i) + (1 + 1/β)(γ_j + δ_j) < D."""
-    constant = (2 + beta + 1 / beta) * delta_i + (1 + 1 / beta) * (delta_j - delta_i)
-    return Inequality("excludes", D=-1, gamma_i=1 + beta, gamma_j=1 + 1 / beta, constant=constant, name="separation")
+    constant = (1 + beta) * delta_i + (1 + 1 / beta) * delta_j
+    yield Inequality("excludes", D=-1, gamma_i=1 + beta, gamma_j=1 + 1 / beta, constant=constant, name="separation")

@@ -6,7 +6,7 @@ from contextlib import suppress
 import networkx as nx
 import numpy as np
 
-from hexmodel.arrays import Bools, Floats, Ints, dense
+from hexmodel.arrays import Bools, Floats, Ints, as_count, dense
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.satisfiability.completion import Completer, Demand
 from hexmodel.graph.satisfiability.contradictions import ContradictionError
@@ -37,22 +37,26 @@ def animal_graph() -> LabelGraph:
 
 
 def chain(n_labels: int) -> LabelGraph:
-    """Each label implies the one before it."""
+    """Return the labels 0, 1, … of which each implies the one before it."""
+    n_labels = as_count(n_labels, "n_labels")
     return LabelGraph(range(n_labels), implies=[(k, k - 1) for k in range(1, n_labels)])
 
 
 def exclusive_group(n_labels: int) -> LabelGraph:
-    """At most one label is true."""
-    return LabelGraph(range(n_labels), excludes=[range(n_labels)])
+    """Return the labels 0, 1, … of which at most one is true."""
+    n_labels = as_count(n_labels, "n_labels")
+    return LabelGraph(range(n_labels), excludes=[range(n_labels)] if n_labels > 1 else [])
 
 
 def diamond() -> LabelGraph:
-    """One label with two parents, which share theirs."""
+    """Return four labels: 3 implies 1 and 2, which both imply 0."""
     return LabelGraph(range(4), implies=[(1, 0), (2, 0), (3, 1), (3, 2)])
 
 
 def tree(branching: int, depth: int) -> LabelGraph:
-    """A full tree without its root, in which siblings exclude each other."""
+    """Return a full tree without its root, in which siblings exclude each other. The labels count from 1."""
+    branching = as_count(branching, "branching")
+    depth = as_count(depth, "depth")
     digraph = nx.balanced_tree(branching, depth, create_using=nx.DiGraph).reverse()
     digraph.remove_node(0)
     graph = LabelGraph.from_networkx(digraph)

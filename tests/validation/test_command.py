@@ -39,6 +39,13 @@ def test_a_failure_exits_with_1(monkeypatch):
     assert "VACUOUS" in result.stdout
 
 
+def test_the_controls_counterexamples_are_printed_on_request(monkeypatch):
+    report = Report((Finding("control: a flaw", Verdict.CAUGHT, detail="two balls"),), "")
+    monkeypatch.setattr("validation.suite.validate", lambda graph, **options: report)
+    assert "two balls" not in invoke().stdout
+    assert "two balls" in invoke("--details").stdout
+
+
 @pytest.mark.parametrize(("other", "code", "ending"), [("passed", 3, "INCONCLUSIVE: 1"), ("FAILED", 1, "FAILED: 2")])
 def test_wide_gaps_alone_exit_with_3(monkeypatch, other, code, ending):
     report = Report((Finding("A claim", Verdict.INCONCLUSIVE), Finding("Another", Verdict(other))), "")

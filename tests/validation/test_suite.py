@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hexmodel.constraints import PaperConstraints, TangentConstraints
+from hexmodel.constraints import PaperConstraints, TangentConstraints, paper
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.toy_graphs import chain, exclusive_group
@@ -41,8 +41,14 @@ def test_every_claim_passes_and_every_control_is_caught():
     assert report, report
     for finding in report.findings:
         is_control = finding.claim.startswith("control")
-        assert finding.verdict is (Verdict.CAUGHT if is_control else Verdict.PASSED)
+        assert finding.verdict in ([Verdict.CAUGHT] if is_control else [Verdict.PASSED, Verdict.PROVED])
         assert finding.nontrivial > 0 if not is_control else finding.detail
+    proved = {finding.claim.partition(",")[0] for finding in report.findings if finding.verdict is Verdict.PROVED}
+    assert {"Theorem 3", "Theorem 4", "Proposition 5", "Proposition 6"} < proved
+    assert "all 596 graphs" in report.scope
+    assert [finding.nontrivial for finding in report.findings if "in every graph" in finding.claim] == [591] * 3
+    assert "the point" in report.details
+    assert "the point" not in str(report)
     assert all(finding.claim in str(report) for finding in report.findings)
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["passed"] is True
 
@@ -67,9 +73,21 @@ def test_rows_that_no_model_meets_fail(monkeypatch):
     assert verdicts(validate())["The rows can be met"] is Verdict.FAILED
 
 
-def test_a_row_that_is_a_tenth_too_weak_fails(monkeypatch):
-    mutate(monkeypatch, scaled("nesting", "a", 0.9))
+@pytest.mark.parametrize("factor", [0.9, 1 - 1e-12])
+def test_a_row_that_is_a_little_too_weak_fails(monkeypatch, factor):
+    mutate(monkeypatch, scaled("nesting", "a", factor))
     assert not validate()
+
+
+def test_the_symbolic_proof_reads_the_formula_that_the_solvers_use(monkeypatch):
+    def only_right_at_2(alpha, *deltas, right=paper.implication):
+        row_11, row_12 = right(alpha, *deltas)
+        return replace(row_11, D=1 + alpha**2 / 2), row_12
+
+    monkeypatch.setattr(paper, "implication", only_right_at_2)
+    found = verdicts(validate())
+    assert found["Theorem 3, for every α and δ"] is Verdict.FAILED
+    assert found["The rows as the solvers take them"] is found["Theorem 4, for every δ"] is Verdict.PROVED
 
 
 def test_rows_that_repair_could_not_end_on_are_reported(monkeypatch):

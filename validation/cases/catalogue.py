@@ -14,8 +14,10 @@ from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstrai
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of, without_clauses
 from hexmodel.graph.toy_graphs import animal_graph
+from hexmodel.inference import legal_sets
 from hexmodel.margins import Margin, Margins
 from hexmodel.problem import tighten
+from validation.cases.every_graph import all_graphs
 from validation.cases.graphs import (
     BOTH,
     SMALL,
@@ -33,6 +35,10 @@ from validation.cases.toy_problems import solve_exactly, solve_low_rank, toy_pro
 
 #: Up to this many rules, random models of a user's whole graph are drawn too.
 MAX_RULES_DRAWN = 5_000
+#: The propositions are decided for every graph of this many labels or fewer.
+EVERY_GRAPH = 5
+#: They are decided for a user's graph whose connected parts are small, and have this many legal sets in all.
+MAX_SETS = 200
 #: A control has this many draws in which to be caught, and stops at the first that is.
 CONTROL_DRAWS = 1000
 #: For the two labels of a rule: the margins that are meant, and those that the rows are written with.
@@ -96,6 +102,30 @@ class Catalogue:
         if self.graph is None or not self.graph.clauses:
             return ""
         return " The paper's claims are about its implications and exclusions; its clauses are kept by decoding."
+
+    @cached_property
+    def by_cases(self) -> list[LabelGraph]:
+        """The sparsest graphs for which Propositions 5 and 6 are decided: all small ones, a user's parts, or none."""
+        if self.graph is None:
+            return [graph for n_labels in range(1, EVERY_GRAPH + 1) for graph in all_graphs(n_labels)]
+        pairs = without_clauses(self.graph)
+        parts = rules_of(pairs).components()
+        if len(parts) > MAX_SETS or any(len(labels) > SMALL for labels in parts):
+            return []
+        graphs = [subgraph(pairs, labels).sparsest() for labels in parts]
+        return graphs if sum(len(legal_sets(graph)) for graph in graphs) <= MAX_SETS else []
+
+    @property
+    def on_cases(self) -> str:
+        """What a report adds to its scope if it has the propositions."""
+        if self.graph is None:
+            return f" The proofs by cases cover all {len(self.by_cases)} graphs of up to {EVERY_GRAPH} labels."
+        if self.by_cases or not self.verbs:
+            return ""
+        return (
+            f" The graph is too large for a proof by cases, which takes connected parts of up to {SMALL} labels, with "
+            f"{MAX_SETS} legal sets in all."
+        )
 
     def to_solve(self, count: int) -> list[LabelGraph]:
         """The first few graphs, or eight times as many in a thorough run."""

@@ -3,8 +3,17 @@
 import numpy as np
 
 from hexmodel.arrays import Ints, dense
-from hexmodel.graph import LabelGraph, rules_of, toy_graphs
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
+from hexmodel.graph.toy_graphs import (
+    animal_graph,
+    chain,
+    diamond,
+    exclusive_group,
+    random_graph,
+    random_graph_with_clauses,
+    tree,
+)
 
 #: Up to this many labels, every pair of legal sets can be tried and the full program is quick to solve.
 SMALL = 10
@@ -12,18 +21,21 @@ SMALL = 10
 BOTH = ["implies", "excludes"]
 
 
+def named_graphs() -> list[LabelGraph]:
+    """Return a chain, a tree, a diamond, an exclusive group and the animals."""
+    return [chain(4), tree(2, 2), diamond(), exclusive_group(4), animal_graph()]
+
+
 def built_in_graphs(n_random: int, rng: np.random.Generator) -> list[LabelGraph]:
-    """Return a chain, a tree, a diamond, an exclusive group, the animals and some random graphs."""
-    named = [toy_graphs.chain(4), toy_graphs.tree(2, 2), toy_graphs.diamond(), toy_graphs.exclusive_group(4)]
-    drawn = [toy_graphs.random_graph(int(size), rng) for size in rng.integers(3, 9, size=n_random)]
-    return [*named, toy_graphs.animal_graph(), *drawn]
+    """Return the named graphs, and some random ones."""
+    return [*named_graphs(), *(random_graph(int(size), rng) for size in rng.integers(3, 9, size=n_random))]
 
 
 def built_in_graphs_with_clauses(n_random: int, rng: np.random.Generator) -> list[LabelGraph]:
     """Return a tree with exactly one of each family, and some random graphs with clauses."""
-    tree = toy_graphs.tree(2, 2)
-    drawn = [toy_graphs.random_graph_with_clauses(int(size), rng) for size in rng.integers(3, 9, size=n_random)]
-    return [tree.with_exactly_one(np.zeros((0, len(tree)))), *drawn]
+    small = tree(2, 2)
+    drawn = [random_graph_with_clauses(int(size), rng) for size in rng.integers(3, 9, size=n_random)]
+    return [small.with_exactly_one(np.zeros((0, len(small)))), *drawn]
 
 
 def rules_by_verb(rules: Rules) -> dict[str, Ints]:

@@ -11,6 +11,7 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.margins import Margin, Margins, largest, of_labels, per_label
 from validation.cases.catalogue import Case
 from validation.cases.graphs import rules_by_verb
+from validation.proving.rules import float_text
 from validation.report import Evidence
 
 #: Far points lie this many times the model's extent from the origin.
@@ -138,19 +139,14 @@ def rule_name(graph: LabelGraph, verb: str, pair: Ints) -> str:
 
 def numbers(values: Floats) -> str:
     """Write a vector with every entry and every digit, since a violation may lie in the last of either."""
-    text = ", ".join(map(number, values))
+    text = ", ".join(map(float_text, values))
     return text if len(values) == 1 else f"({text})"
-
-
-def number(value: float) -> str:
-    """Write the shortest text that reads back as this float."""
-    return repr(float(value)).removesuffix(".0")
 
 
 def exact_margin(margin: Margin) -> str:
     """Write the margins with every digit."""
     if not isinstance(margin, Margins):
-        return f"margin {number(margin)}"
+        return f"margin {float_text(margin)}"
     true, false = (numbers(np.atleast_1d(side)) for side in (margin.true, margin.false))
     return f"Margins(true={true}, false={false})"
 

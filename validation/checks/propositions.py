@@ -1,4 +1,4 @@
-"""Propositions 5 and 6: neither prediction nor training needs inference.
+"""Propositions 5 and 6: neither prediction nor training needs inference. These are the checks on models' scores.
 
 The maxima are taken over a list of all legal sets. `map_inference` would prove nothing here, since it returns
 a legal thresholded row without searching.
@@ -20,11 +20,11 @@ from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_emp
 from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
 from validation.cases.random_models import draw_margins
 from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
+from validation.checks.by_cases import judge_hinge_by_cases, judge_prediction_by_cases
 from validation.checks.conditions import (
     ball_sizes,
     exact_margin,
     find_breaches,
-    number,
     numbers,
     random_points,
     restricted,
@@ -32,6 +32,7 @@ from validation.checks.conditions import (
 )
 from validation.checks.decoding import judge_decoding, judge_own_decoding
 from validation.intervals import difference, overlap
+from validation.proving.rules import float_text
 from validation.report import Evidence, Finding, Report, control, judge
 
 PREDICTION = "Proposition 5: thresholding is the maximum"
@@ -44,7 +45,8 @@ def check_prediction(
 ) -> Report:
     """Check Proposition 5: the positive scores sum to the maximum over all legal label sets.
 
-    That is a claim about implications and exclusions. Under clauses, thresholding finished by decoding must obey
+    Without a model it is proved by cases, for every graph of up to five labels or for yours if it is small enough.
+    It is a claim about implications and exclusions. Under clauses, thresholding finished by decoding must obey
     them and reach the maximum.
 
     Parameters
@@ -59,7 +61,7 @@ def check_prediction(
     """
     catalogue = Catalogue(graph, seed, thorough)
     if model is None:
-        return Report(tuple(judge_prediction(catalogue)), catalogue.scope)
+        return Report(tuple(judge_prediction(catalogue)), catalogue.scope + catalogue.on_cases)
     report = _check_own(catalogue, model, 0.0, PREDICTION, _prediction)
     if graph is None or not graph.clauses:
         return report
@@ -76,7 +78,8 @@ def check_hinge(
 ) -> Report:
     """Check Proposition 6: the structured hinge (26) equals the label-wise hinge, for every legal target.
 
-    Without a model, also check that training under the paper's constraints has one optimal value for both.
+    Without a model it is proved by cases as well, and training under the paper's constraints must have one optimal
+    value for both.
 
     Parameters
     ----------
@@ -88,7 +91,7 @@ def check_hinge(
     catalogue = Catalogue(graph, seed, thorough)
     margin = as_margin(margin, allow_zero=False)
     if model is None:
-        return Report(tuple(judge_hinge(catalogue)), catalogue.scope)
+        return Report(tuple(judge_hinge(catalogue)), catalogue.scope + catalogue.on_cases)
     return _check_own(catalogue, model, margin, HINGE, _hinge)
 
 
@@ -96,6 +99,7 @@ def judge_prediction(catalogue: Catalogue) -> list[Finding]:
     """Proposition 5, what decoding adds under clauses, and their controls."""
     rng = catalogue.rng("prediction")
     return [
+        *judge_prediction_by_cases(catalogue),
         judge(PREDICTION, _prediction(_feasible(catalogue), rng)),
         control("thresholding with no constraints", _prediction(catalogue.flawed(BOTH, no_rows, 0.0), rng)),
         *judge_decoding(catalogue),
@@ -108,6 +112,7 @@ def judge_hinge(catalogue: Catalogue) -> list[Finding]:
     narrow = catalogue.flawed(BOTH, TangentConstraints(margin=0.25).rows, 0.25)
     graphs = catalogue.to_solve(4) if catalogue.verbs else []
     return [
+        *judge_hinge_by_cases(catalogue),
         judge(HINGE, _hinge((case for case in _feasible(catalogue) if largest(case.margin) > 0), rng)),
         control("margin 1/4 in the rows, 1 in the loss", _hinge((replace(s, margin=1.0) for s in narrow), rng)),
         judge("Both hinges train to the same optimum", _optima(graphs, PaperConstraints(), rng)),
@@ -197,7 +202,7 @@ def _prediction(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evi
         k = errors.argmax()
         example = (
             f"{list(graph.labels)} score {numbers(scores[k])} at the point {numbers(points[k])}. "
-            f"Thresholding sums to {number(local[k])}, and the best legal set to {number(best[k])}."
+            f"Thresholding sums to {float_text(local[k])}, and the best legal set to {float_text(best[k])}."
         )
         yield Evidence(len(points), _engaged(graph, scores > 0), errors[k], rounding_unit(len(graph)), example)
 
@@ -223,7 +228,7 @@ def _hinge(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence
         example = (
             f"{list(graph.labels)} score {numbers(scores[k])} at the point {numbers(points[k])}. For the target "
             f"{graph.decode(sets[[t]])[0]} and {exact_margin(case.margin)}, the label-wise hinge is "
-            f"{number(local[t, k])} and the structured hinge {number(best[t, k])}."
+            f"{float_text(local[t, k])} and the structured hinge {float_text(best[t, k])}."
         )
         yield Evidence(errors.size, engaged, errors[t, k], rounding_unit(len(graph) + case.model.rank), example)
 

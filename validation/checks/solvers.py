@@ -189,7 +189,7 @@ def _rank_finding(catalogue: Catalogue) -> Finding:
 
 def _at_rank(problem: Problem, truth: Solution, rank: int) -> Evidence:
     # Below the exact solution's rank the solver is expected to stall, and need not do so for long.
-    fast = solve_low_rank(problem, rank=rank, max_iter=300 if rank < truth.rank else 20_000)
+    fast = solve_low_rank(problem, rank=rank, max_iter=300 if rank < truth.rank else 20_000, escapes=False)
     example = (
         f"{_Pair(problem, truth, fast)}, rank {rank} reaches {fast.objective:.7g}, "
         f"and the optimum is {truth.objective:.7g} at rank {truth.rank}."

@@ -15,8 +15,9 @@ from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_emp
 from validation.cases.graphs import BOTH, rules_by_verb
 from validation.cases.random_models import draw_margins, draw_model, tight_rows
 from validation.checks.conditions import ball_sizes, breach, exact_margin, find_breaches, numbers, obeyed, rule_name
-from validation.checks.families import check_family
+from validation.checks.families import check_family, judge_built_in
 from validation.checks.lemmas import quadratic_scores
+from validation.checks.symbolic import judge_symbolically
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
 #: For each built-in inequality by name, the claim about it and the kind of rule that it serves.
@@ -40,9 +41,10 @@ def check_theorems(
     seed: int = 0,
     thorough: bool = False,
 ) -> Report:
-    """Check conditions (5) and (6) on scores, at random points, far points and each rule's worst points.
+    """Prove that the constraints give (5) and (6), and check that on scores as well.
 
-    The points are embeddings μ. If U has full column rank, each is that of some input.
+    Scores are taken at random points, far points and each rule's worst points. These are embeddings μ. If U has full
+    column rank, each is that of some input.
 
     Parameters
     ----------
@@ -51,7 +53,7 @@ def check_theorems(
     model : ScoreModel, optional
         Check this model of `graph`. By default, models are trained, and drawn with the constraint rows tight.
     constraints : ConstraintFamily, optional
-        Check that these are sufficient for (5) and (6) at their own margin, in place of the built-in ones.
+        Decide by `prove` whether these give (5) and (6) at their own margin, in place of the built-in ones.
     margin : float or Margins, default 0
         The δ at which `model` is checked. Other models have their own.
     seed : int, default 0
@@ -80,8 +82,9 @@ def check_theorems(
 
 
 def judge_rows(catalogue: Catalogue) -> list[Finding]:
-    """Test each kind of row on random feasible models. No solver runs, and neither does `repair`."""
-    findings = [judge(claim, _sound(catalogue, name, verb)) for name, (claim, verb) in CLAIMS.items()]
+    """Prove the rows, and test each kind on random feasible models. No solver runs, and neither does `repair`."""
+    findings = [*judge_symbolically(), *judge_built_in(catalogue)]
+    findings += [judge(claim, _sound(catalogue, name, verb)) for name, (claim, verb) in CLAIMS.items()]
     if failed := catalogue.failed_draws:
         findings.append(Finding("The rows can be met", Verdict.FAILED, len(failed), len(failed), detail=failed[0]))
     return findings

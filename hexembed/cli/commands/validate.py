@@ -8,4 +8,4 @@ require_ours("validation")
 from validation.command import make_command  # noqa: E402
 
 command = make_command(lambda path: hexembed.read_graph(path))
-command.short_help = "Test the paper's claims, and that the solvers agree."
+command.short_help = "Prove the paper's claims, and test the solvers."

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexembed import (
-    ConstraintFamily,
     HexClassifier,
     Inequality,
     InputError,
@@ -23,11 +22,7 @@ from hexembed import (
     tighten,
     verify,
 )
-from tests.problems import PETS, Midpoint, generators, graphs, random_model, small_problem, with_constant_labels
-
-
-def family(*inequalities, margin=0):
-    return type("Mine", (ConstraintFamily,), {"inequalities": lambda self, graph: inequalities, "margin": margin})()
+from tests.problems import PETS, Midpoint, family, generators, graphs, random_model, small_problem, with_constant_labels
 
 
 class Weakened(PaperConstraints):

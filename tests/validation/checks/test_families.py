@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hexembed import ConstraintFamily, Inequality, InputError, Margins, PaperConstraints, TangentConstraints
 from hexmodel.graph.toy_graphs import chain
-from tests.problems import PETS, Midpoint, random_model
+from tests.problems import PETS, Midpoint, family, random_model
 from validation import check_theorems
 from validation.report import Verdict
 
@@ -18,18 +18,18 @@ def verdicts(constraints, graph=PETS):
 
 
 @pytest.mark.parametrize("constraints", [Midpoint(margin=1), PaperConstraints(alpha=7), TangentConstraints()], ids=str)
-def test_a_sufficient_family_passes_and_the_controls_are_caught(constraints):
+def test_a_sufficient_family_is_proved_and_the_controls_are_caught(constraints):
     report = check_theorems(constraints=constraints)
-    assert [finding.verdict for finding in report.findings] == [Verdict.PASSED, Verdict.CAUGHT] * 2 + [Verdict.PASSED]
+    assert [finding.verdict for finding in report.findings] == [Verdict.PROVED, Verdict.CAUGHT] * 2 + [Verdict.PASSED]
 
 
 @pytest.mark.slow
 @settings(max_examples=10)
-@given(st.sampled_from([0, 0.01, 1]), st.floats(-6, -0.1))
-def test_a_family_that_is_a_millionth_too_weak_fails_for_the_rule_to_blame(margin, exponent):
+@given(st.sampled_from([0, 0.25, 1]), st.floats(-13, -0.1))
+def test_a_family_that_is_a_little_too_weak_fails_for_the_rule_to_blame(margin, exponent):
     less = 1 - 10**exponent
-    assert verdicts(Midpoint(nesting=2 * less, margin=margin)) == [Verdict.FAILED, Verdict.PASSED]
-    assert verdicts(Midpoint(separation=4 * less, margin=margin)) == [Verdict.PASSED, Verdict.FAILED]
+    assert verdicts(Midpoint(nesting=2 * less, margin=margin)) == [Verdict.FAILED, Verdict.PROVED]
+    assert verdicts(Midpoint(separation=4 * less, margin=margin)) == [Verdict.PROVED, Verdict.FAILED]
 
 
 def test_one_weak_rule_among_many_is_named():
@@ -80,3 +80,30 @@ def test_a_family_is_searched_at_the_margins_of_each_rule():
     assert check_theorems(PETS, constraints=TangentConstraints(margin=margins))
     assert check_theorems(PETS, constraints=PaperConstraints(margin=margins))
     assert verdicts(Swapped(margin=margins)) == [Verdict.FAILED] * 2
+
+
+SEPARATION = Inequality("excludes", D=-1, gamma_i=2, gamma_j=2)
+
+
+@pytest.mark.parametrize(("constant", "verdict"), [(8.991, Verdict.FAILED), (9, Verdict.PROVED)])
+def test_a_family_that_is_unsound_only_near_one_distance_fails(constant, verdict):
+    small = Inequality("implies", gamma_i=1, constant=-9)
+    nested = Inequality("implies", D=2, gamma_i=1, gamma_j=-1, constant=constant)
+    assert verdicts(family(small, nested, SEPARATION)) == [verdict, Verdict.PROVED]
+
+
+def test_a_miss_by_rounding_is_a_pass_and_no_proof():
+    report = check_theorems(constraints=family(Inequality("implies", D=6, gamma_i=1.2, gamma_j=-1), SEPARATION))
+    assert report
+    assert report.findings[0].verdict is Verdict.PASSED
+    assert "Fractions" in report.scope
+
+
+def test_a_family_for_one_kind_of_rule_is_judged_on_that_unless_the_graph_has_the_other():
+    enough, too_little = (family(Inequality("implies", D=c, gamma_i=3, gamma_j=-1)) for c in (1.5, 1.499))
+    report = check_theorems(constraints=enough)
+    assert report
+    assert "no row for exclusions" in report.scope
+    assert not check_theorems(constraints=too_little)
+    assert verdicts(enough, PETS) == [Verdict.PROVED, Verdict.FAILED]
+    assert not check_theorems(constraints=family())
