@@ -30,8 +30,8 @@ left.spines[["top", "right"]].set_visible(False)
 left.legend(frameon=False)
 right.axhline(tol, color="#222222", linestyle=":", label="tolerance")
 hx.plot_convergence(solution, ax=right).set_title("The gap closes")
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

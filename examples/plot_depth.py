@@ -41,8 +41,8 @@ left.legend(frameon=False)
 right.set(xlabel="depth of the chain", ylabel="objective", ylim=(0.1, 1000), title="The price of a level")
 for ax in (left, right):
     ax.spines[["top", "right"]].set_visible(False)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

@@ -39,8 +39,8 @@ right.set(xlabel="eigenvector of Z", ylabel="size along it", title="θ lives whe
 right.legend(frameon=False)
 for ax in figure.axes:
     ax.spines[["top", "right"]].set_visible(False)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

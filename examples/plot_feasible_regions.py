@@ -40,8 +40,8 @@ for label, color in {"exact": "#E4E4E4", "tangent, β = 1": "#9CCFEE", "the pape
     axes[0].fill([], [], color=color, label=label)
 axes[0].plot([], [], "--", color="#D55E00", label="tangent, β = 4")
 figure.legend(loc="outside lower center", ncols=4, frameon=False)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

@@ -40,8 +40,8 @@ for ax, (name, (graph, Y, phi)) in zip(axes, tasks.items(), strict=True):
 figure.supxlabel("Dots are training rows, shades are predictions. Grey dots and white space have no label.", size=10)
 print(f"A label in two pieces gets {errors[0]:.0%} of its training rows wrong, and {errors[1]:.0%} with u·v.")
 print(f"Three balls leave {blank[2]:.0%} of the square with no label, and the clause leaves {blank[3]:.0%}.")
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

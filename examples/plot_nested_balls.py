@@ -32,8 +32,8 @@ figure.subplots_adjust(left=0.01, right=0.99, bottom=0.01, top=0.93, wspace=0.03
 hx.plot_graph(graph, ax=left)
 hx.plot_balls(model, graph, X=data.X, ax=right)
 figure.suptitle("Implied labels nest, and exclusive labels stay apart", size=14)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

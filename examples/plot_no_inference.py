@@ -36,8 +36,8 @@ axes[0].plot([], [], ".", color="#444444", label="training row")
 axes[0].plot([], [], color="#0072B2", label="a label's score is 0")
 axes[0].fill([], [], color="#D55E00", label="changed by inference")
 figure.legend(loc="outside lower center", ncols=3, frameon=False)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

@@ -39,8 +39,8 @@ cats = data.Y[:, data.graph.labels.index("cat")] == 1
 shown = {"X": data.X[cats], "Y": data.Y[cats], "labels": ["cat", "siamese", "lynx"]}
 hx.plot_balls(solutions[2].model, data.graph, margin=1, ax=right, **shown)
 right.set_title("The cats at α = 2: small children, off centre")
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

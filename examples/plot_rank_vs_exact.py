@@ -1,7 +1,7 @@
 """At what rank does the factorised solver match the semidefinite program?
 
 The exact solver searches all θ ⪰ 0, and the scalable one only θ = BBᵀ with so many columns in B. Its lower bound
-holds for every rank, so it can tell by itself when it has enough.
+holds for every rank, so it can tell by itself when it has enough, and otherwise by how much it falls short.
 """
 
 import sys
@@ -21,7 +21,7 @@ ranks = np.arange(1, 11)
 with warnings.catch_warnings():
     # Too low a rank is the point here. The solver warns of it, and the status says the same.
     warnings.simplefilter("ignore", hx.ConvergenceWarning)
-    solutions = [hx.scalable.solve(problem, rank=rank, tol=1e-3, random_state=0) for rank in ranks]
+    solutions = [hx.scalable.solve(problem, rank=rank, tol=1e-5, random_state=0) for rank in ranks]
 objectives = np.array([solution.objective for solution in solutions])
 certified = np.array([solution.status is hx.Status.OPTIMAL for solution in solutions])
 
@@ -36,9 +36,9 @@ ax.axhline(truth.objective, color="#222222", linewidth=1, zorder=0, label="exact
 ax.plot(ranks, [solution.lower_bound for solution in solutions], "--", color="#D55E00", label="factorised: lower bound")
 ax.set(xlabel="rank allowed", ylabel="objective", xticks=ranks, title=f"Low rank against the full {side} × {side} θ")
 ax.spines[["top", "right"]].set_visible(False)
-ax.legend(frameon=False, loc="lower right")
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+ax.legend(frameon=False, loc="upper right")
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

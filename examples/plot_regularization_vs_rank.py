@@ -35,8 +35,8 @@ for model in models[1::2]:
     hx.plot_spectrum(model, ax=right)
 right.legend([f"λ = {strength}" for strength in strengths[1::2]], frameon=False)
 right.set_title("Its nonzero eigenvalues")
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

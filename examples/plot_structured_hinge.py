@@ -39,8 +39,8 @@ ax.text(1.275, worst.max() / 2, "Proposition 6:\nthe losses\nare equal", ha="cen
 ax.set(xlabel="margin δ of the constraints", ylabel="largest difference", xlim=(-0.05, 1.55))
 ax.set_title("Label-wise hinge against structured hinge")
 ax.spines[["top", "right"]].set_visible(False)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

@@ -42,8 +42,8 @@ for k, (label, color) in enumerate(outcomes.items()):
     ax.bar_label(bars, [f"{width:.0f}" if width > 2.5 else "" for width in widths], label_type="center")
 ax.set(xlabel="% of the test rows", xlim=(0, 100), ylim=(3.6, -0.6), title="Digits under even and odd")
 figure.legend(loc="outside lower center", ncols=4, frameon=False)
-if len(sys.argv) > 1:
-    figure.savefig(sys.argv[1])
+if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
+    figure.savefig(sys.argv[-1])
 else:
     plt.show()
 

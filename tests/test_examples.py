@@ -15,6 +15,7 @@ import hexembed as hx
 
 ROOT = Path(__file__).parents[1]
 SCRIPTS = sorted((ROOT / "examples").glob("plot_*.py"))
+GALLERY = " ".join((ROOT / "docs" / "examples.md").read_text(encoding="utf-8").split())
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +53,7 @@ def test_nested_balls(run):
 def test_no_inference(run):
     result = run("no_inference")
     assert result.problem.constraints == hx.PaperConstraints()
-    assert result.changed["Without constraints"].mean() > 0.03
+    assert f"they differ on {result.changed['Without constraints'].mean():.0%} of the grid" in GALLERY
     assert "With constraints, inference changes the prediction at 0 of 90,000" in result.printed
     assert (result.scores > 0).any(axis=0).all()
 
@@ -92,6 +93,8 @@ def test_thresholding_vs_crf(run):
     assert inferred[0] > decoded[0] > thresholded[0] > 0.5
     assert inferred[3] == thresholded[3] == decoded[3] == 0
     assert signs[3] > 0.9
+    assert f"gets {inferred[0]:.0%} of the other half right" in GALLERY
+    assert f"get {thresholded[0]:.0%} right" in GALLERY
     assert thresholded[1] > 2 * thresholded[2]
 
 
@@ -143,12 +146,15 @@ def test_duality(run):
     assert 0 <= float(result.upper) - float(result.lower) < 1e-5 * result.solution.objective
 
 
-def test_without_a_path_the_figure_is_shown(monkeypatch):
+@pytest.mark.parametrize("arguments", [[], ["-f", "kernel.json"], ["--f=kernel.json"]], ids=str)
+def test_without_a_path_the_figure_is_shown_as_in_a_notebook(monkeypatch, tmp_path, arguments):
+    monkeypatch.chdir(tmp_path)
     shown, script = [], str(ROOT / "examples" / "plot_closing_gap.py")
-    monkeypatch.setattr(sys, "argv", [script])
+    monkeypatch.setattr(sys, "argv", [script, *arguments])
     monkeypatch.setattr(plt, "show", lambda: shown.append(plt.gcf()))
     figure = runpy.run_path(script, run_name="__main__")["figure"]
     assert shown == [figure]
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
@@ -161,6 +167,9 @@ def test_each_example_is_one_tested_question_in_public_names(script):
     assert ast.get_docstring(tree).splitlines()[0].endswith("?")
     code, exercises = source.split("\n# Exercises\n")
     assert len(code.splitlines()) <= 50
+    assert (
+        code.splitlines()[-4:] == SCRIPTS[0].read_text(encoding="utf-8").split("\n# Exercises\n")[0].splitlines()[-4:]
+    )
     assert re.fullmatch(r"# 1\. .+\n(#    .+\n)*# 2\. .+\n(#    .+\n)*", exercises)
     assert f"test_{name}" in globals()
     assert f"figures/{name}.png" in (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
