@@ -17,6 +17,7 @@ from hexmodel.inference import legal_sets
 from hexmodel.losses import Loss
 from hexmodel.losses.probing import entrywise
 from hexmodel.losses.structured_hinge import Mixture
+from hexmodel.losses.user_loss import in_cvxpy
 from hexmodel.margins import LabelMargins, per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import Block
@@ -133,15 +134,7 @@ def _separation_ranking(entries: _Entries) -> Epigraph:
 
 def _users_own(loss: Loss, entries: _Entries) -> Epigraph:
     name = f"{type(loss).__name__}.cvxpy_form"
-    try:
-        losses: Any = loss.cvxpy_form(entries.m)
-    except (AttributeError, RuntimeError, TypeError) as error:
-        raise InputError(
-            f"{name} failed on a CVXPY vector ({type(error).__name__}). Write it with CVXPY's functions, such as "
-            "cp.pos and cp.square, and not with NumPy's."
-        ) from error
-    if not isinstance(losses, cp.Expression) or losses.shape != entries.m.shape or not losses.is_convex():
-        raise InputError(f"{name} must return a CVXPY expression with the shape of m that is convex by CVXPY's rules.")
+    losses = in_cvxpy(loss, entries.m)
     found = loss.cvxpy_form(cp.Constant(_TRIAL_SHORTFALLS.copy())).value  # None if the form has variables of its own
     expected = entrywise(loss, "value", _TRIAL_SHORTFALLS)
     at_zero_score = entrywise(loss, "value", np.ones(1))

@@ -2,6 +2,7 @@
 
 import time
 
+import cvxpy as cp
 import numpy as np
 
 from exact import conic
@@ -18,13 +19,23 @@ from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
 from hexmodel.problem import Problem, program_of, require_sound
 from hexmodel.rows.blocks import Blocks
-from hexmodel.solution import Multipliers, Progress, Solution, Status, relative_gap, warn_if_short, with_multipliers
+from hexmodel.solution import (
+    NO_CONJUGATE,
+    Multipliers,
+    Progress,
+    Solution,
+    Status,
+    relative_gap,
+    warn_if_short,
+    with_multipliers,
+)
 
 #: The shares of `tol` that a lower rank may cost, and that the eigenvalue test may take off the bound.
 _FOR_RANK = 1 / 20
 _FOR_EIGENVALUE = 1 / 4
 
 _REMEDIES = {
+    Status.STATIONARY: NO_CONJUGATE,
     Status.MAX_ITER: "Raise max_iter.",
     Status.TIME_LIMIT: "Raise time_limit.",
     Status.INACCURATE: "Scale the features to about unit length, raise regularization or tol, or try scalable.solve.",
@@ -103,6 +114,8 @@ def solve_quietly(
             given_up.add(attempt.solver)
         if answers.gap <= tol:
             status = Status.OPTIMAL
+        elif answers.is_taken_on_trust:
+            status = Status.STATIONARY
         elif answers.iterations >= most_iterations:
             status = Status.MAX_ITER
         elif time.perf_counter() >= deadline:
@@ -126,6 +139,9 @@ class _Answers:
         self._reduced = presolve(program_of(problem))
         self._objective = np.inf
         self._lower_bound = 0.0
+        self._evidence: Evidence | None = None
+        #: For a loss with no duals: whether the conic solver claims an optimum that the repaired model attains.
+        self.is_taken_on_trust = False
         self._scaling = first_scaling(problem, *features_of(problem))
         self._last: tuple[Scaling, Rough] | None = None
         self.sdp = self._built()
@@ -149,17 +165,17 @@ class _Answers:
     def measure(self, iterations: int, solver: str) -> None:
         """Read the point that a conic solver has just left in the variables."""
         self.iterations += iterations
-        dual = _dual_point(self.sdp, form_of(self._problem), self._reduced, self._scaling.cost)
-        floor = dual.floor(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
-        bound = dual.bound(floor)
-        if bound > self._lower_bound or not self.history:
-            self._evidence = Evidence(dual, floor)
-            self._lower_bound = bound
+        has_duals = self._reduced.program.loss.has_duals
+        if has_duals:
+            self._bound()
         model, objective = _lowest_rank_model(self.sdp, self._reduced, self._scaling.T, _FOR_RANK * self._tol)
         if objective < self._objective or not self.history:
             self._model = model
             self._objective = objective
             self._solver = solver
+        if not has_duals and self.sdp.problem.status == cp.OPTIMAL:
+            claimed = self._scaling.cost * self.sdp.problem.value
+            self.is_taken_on_trust = abs(solver_gap(self._reduced.program, self._objective, claimed)) <= self._tol
         slopes = self._scaling.cost * self.sdp.score_equations.dual_value
         self._last = self._scaling, Rough(self.sdp.theta.value, slopes, self._model, self._objective)
         progress = Progress(
@@ -173,6 +189,15 @@ class _Answers:
         )
         self.history.append(progress)
 
+    def _bound(self) -> None:
+        """Keep the bound of the conic solver's duals, if it is the best."""
+        dual = _dual_point(self.sdp, form_of(self._problem), self._reduced, self._scaling.cost)
+        floor = dual.floor(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
+        bound = dual.bound(floor)
+        if bound > self._lower_bound or self._evidence is None:
+            self._evidence = Evidence(dual, floor)
+            self._lower_bound = bound
+
     def best(self, status: Status) -> Solution:
         solution = Solution(
             model=self._model,
@@ -183,9 +208,12 @@ class _Answers:
             constrained=self._problem.constraints is not None,
             solver=self._solver,
         )
+        solution = certified(solution, self._problem, self._evidence)
+        if self._evidence is None:
+            return solution
         dual = self._evidence.dual
         kept = self._reduced.program.loss.duals_to_keep(dual.blocks)
-        return with_multipliers(certified(solution, self._problem, self._evidence), Multipliers(dual.z, kept))
+        return with_multipliers(solution, Multipliers(dual.z, kept))
 
     def _built(self) -> SDP:
         return build_part(self._problem, self._reduced.drift == 0, self._reduced.live, self._scaling)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hexembed.datasets import load_animals, load_digits, make_dataset
     from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
     from hexembed.features import FeatureEncoder
-    from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum
+    from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum, plot_sweep
     from hexembed.saving import load, save
     from hexembed.taxonomies.graph_file import read_graph, write_graph
     from hexmodel.balls.model import ScoreModel
@@ -72,7 +72,7 @@ _EXPORTS = {
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.data.dataset": ["Dataset", "read_dataset"],
     "hexembed.taxonomies.graph_file": ["read_graph", "write_graph"],
-    "hexembed.plots": ["plot_balls", "plot_convergence", "plot_graph", "plot_spectrum"],
+    "hexembed.plots": ["plot_balls", "plot_convergence", "plot_graph", "plot_spectrum", "plot_sweep"],
     "hexembed.saving": ["load", "save"],
     "hexmodel.constraints": ["ConstraintFamily", "Inequality", "PaperConstraints", "TangentConstraints"],
     "hexmodel.losses": ["Loss"],
@@ -130,6 +130,7 @@ __all__ = [
     "plot_convergence",
     "plot_graph",
     "plot_spectrum",
+    "plot_sweep",
     "read_dataset",
     "read_graph",
     "repair",

@@ -1,6 +1,8 @@
 """The training problem, stated once for both solvers."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from hexmodel.balls.groups import GroupRows
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof, check_labels, verify
 from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, repairable_rows
+from hexmodel.constraints.inequalities import sum_text
+from hexmodel.display.parts import Part, as_html, as_text
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
@@ -17,16 +21,20 @@ from hexmodel.margins import Margin, margin_text
 from hexmodel.program import Program
 from hexmodel.rows.samples import prepared
 from hexmodel.solution import Solution
+from hexmodel.text import visible
 
 #: A bound above the objective by this share is more than rounding.
 _CROSSING = 1e-9
+#: A problem prints this many of its inequalities.
+MAX_SHOWN = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Problem:
     """Minimise Σ_rows weight · loss + λ · tr θ over θ ⪰ 0 and γ, under the constraints.
 
-    The defaults are the paper's. Use `dataclasses.replace` to vary a problem.
+    The defaults are the paper's program, with δ = 1 and α = 2, for which it gives no values. Use `dataclasses.replace`
+    to vary a problem. `print` shows its first inequalities.
 
     Parameters
     ----------
@@ -109,6 +117,28 @@ class Problem:
             f"<Problem: {counted(n_samples, 'row')}, {counted(n_features, 'feature')}, {describe(self.graph)}; "
             f"{loss}, {self.constraints or 'no constraints'}, regularization {self.regularization:g}>"
         )
+
+    def __str__(self) -> str:
+        return as_text(self._parts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts())
+
+    def _parts(self) -> list[Part]:
+        rows = self._program.rows
+        if not len(rows) and self._program.groups is None:
+            return [repr(self)]
+        is_whole = len(rows) <= MAX_SHOWN and self._program.groups is None
+        return [
+            repr(self),
+            "Subject to these, where D is the squared distance between the centres of a rule's two labels:",
+            *(f"  {line}" for line in islice(_written(rows, self.graph), MAX_SHOWN)),
+            *([] if is_whole else ["  and more: see inequalities()."]),
+        ]
+
+    def inequalities(self) -> list[str]:
+        """Return each constraint row with the labels' names, in the order of ``solution.certificate.z``."""
+        return list(_written(program_of(self).rows, self.graph))
 
     def objective(self, model: ScoreModel) -> float:
         """Return the weighted loss of a model plus λ · tr θ, whether or not it meets the constraints."""
@@ -203,6 +233,19 @@ def tighten(problem: Problem, solution: Solution) -> Problem:
         raise InputError("There is nothing to tighten: the problem has constraints=None.")
     check_labels(solution.model, problem.graph)
     return restated(problem, constraints=problem.constraints.tightened(problem.graph, solution.model))
+
+
+def _written(rows: ConstraintRows, graph: LabelGraph) -> Iterator[str]:
+    """Yield lines such as ``row (12), 'siamese' implies 'cat':  γ[siamese] − D + 1 ≤ 0``."""
+    implications = set(map(tuple, rules_of(graph).sparsest.implications.tolist()))
+    columns = rows.kind, rows.i, rows.j, rows.a, rows.g_i, rows.g_j, rows.h
+    for kind, i, j, a, g_i, g_j, h in zip(*columns, strict=True):
+        if (j, i) in implications:  # a row in the parent's γ alone names the parent first
+            i, j, g_i, g_j = j, i, g_j, g_i
+        verb, relation = ("implies", "≤") if (i, j) in implications else ("excludes", "<")
+        first, second = graph.labels[i], graph.labels[j]
+        left = sum_text([(g_i, f"γ[{first}]"), (g_j, f"γ[{second}]"), (a, "D"), (h, "")])
+        yield visible(f"{rows.names[kind]}, {first!r} {verb} {second!r}:  {left} {relation} 0")
 
 
 def _rows_and_groups(

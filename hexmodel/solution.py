@@ -20,16 +20,19 @@ class Status(Enum):
 
     #: The certified gap is at most the tolerance.
     OPTIMAL = "optimal"
-    #: Unknown targets left a `CRFClassifier` with no bound, and its gradient is as small as the tolerance asks.
+    #: There is no bound, for want of a loss's conjugate or of a CRF's targets, and the solver's own test is met.
     STATIONARY = "stationary"
     MAX_ITER = "max_iter"
     TIME_LIMIT = "time_limit"
-    #: The rank was held below what the optimum needs.
+    #: No model of the rank that was asked for does better nearby, and a higher rank would.
     RANK_LIMIT = "rank_limit"
     #: The callback ended the solve.
     INTERRUPTED = "interrupted"
     #: The solver could do no better, and the gap is above the tolerance.
     INACCURATE = "inaccurate"
+
+
+NO_CONJUGATE = "The conic solver converged, but only a loss with a slope and a conjugate has a bound to certify that."
 
 
 def relative_gap(objective: float, lower_bound: float) -> float:
@@ -107,6 +110,9 @@ class Solution:
         False after ``constraints=None``: the model then makes no promise about the graph.
     solver : str or None
         From `exact.solve`, the conic solver whose answer this is.
+    free_rank : int or None
+        If `scalable.solve` got stuck at the rank that it was given, the rank of the optimum that it then found with
+        the rank left free. With the status OPTIMAL, that led it out of a local minimum.
     """
 
     model: ScoreModel
@@ -116,6 +122,7 @@ class Solution:
     history: tuple[Progress, ...]
     constrained: bool
     solver: str | None = None
+    free_rank: int | None = None
     _multipliers: Multipliers | None = None
     #: The default also serves solutions that were pickled without one.
     _certificate: Certificate | None = None
@@ -160,6 +167,16 @@ class Solution:
 
     def _repr_html_(self) -> str:
         return solution_html(self.to_dict(), n_empty=int(np.count_nonzero(self.model.gamma <= 0)))
+
+
+def rank_diagnosis(held: Solution, optimal_rank: int | None) -> str:
+    """Say why a solve was stuck at its rank, given the rank of an optimal model if one is known."""
+    rank = held.model.rank
+    if optimal_rank is None:
+        return f"Rank {rank} may be too low, or this may be a local minimum at that rank."
+    if optimal_rank <= rank:
+        return f"This is a local minimum at rank {rank}, since an optimal model has rank {optimal_rank}."
+    return f"Rank {rank} seems too low: the optimum that was found has rank {optimal_rank}."
 
 
 def multipliers_of(solution: Solution) -> Multipliers | None:

@@ -243,6 +243,12 @@ class Search:
         at_limit = spectrum.B.shape[1] >= self.max_rank and spectrum.missing(self.tol) > 0
         return at_limit and (stalled or assessment.primal_gap + assessment.dual_gap <= self.tol / 2)
 
+    def cut_to(self, rank: int) -> None:
+        """Go on from the best model's longest axes, with no more columns than these."""
+        self.max_rank = rank
+        self.point = first_point(self.program, self.model, rank, self.rng)
+        self.model, self.objective = self._repaired()
+
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
         w = self.program.loss.duals_to_keep(self.lagrangian.blocks)

@@ -19,6 +19,7 @@ from hexmodel.solution import (
     Solution,
     Status,
     multipliers_of,
+    rank_diagnosis,
     relative_gap,
     warn_if_short,
     with_multipliers,
@@ -39,10 +40,12 @@ _SMALLEST_GAP = 10 * ROUNDING
 #: A provisional solve may end at this multiple of `tol`, up to this gap. The model is then far nearer than the bound.
 _ROUGH_MULTIPLE = 20
 _ROUGHEST_GAP = 0.2
+#: Up to this side of θ, a solve that is stuck at its rank can afford to go on at a higher one.
+_SIDE_TO_ESCAPE = 400
 
 _METHODS: dict[str, Callable[[], InnerSolver]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
-_REMEDIES = {
+REMEDIES = {
     Status.MAX_ITER: "Raise max_iter, or carry on with warm_start=solution.",
     Status.TIME_LIMIT: "Raise time_limit, or carry on with warm_start=solution.",
     Status.RANK_LIMIT: "Raise rank, or leave it None so that it adapts.",
@@ -74,7 +77,9 @@ def solve(
         The gap to certify, (objective − bound) / max(1, objective). The bound holds for every rank. If θ's
         side is above 400 it rests on randomised eigenvalue tests, each wrong less than once in a million.
     rank : int, optional
-        The dimension of the embedding. By default it grows and shrinks to what the optimum needs.
+        The dimension of the embedding. By default it grows and shrinks to what the optimum needs. If a small problem
+        gets stuck at a given rank, it is solved on with the rank left free and then cut back, which leads out of a
+        local minimum and shows how far above the optimum this rank ends.
     random_state : int, Generator or None, default 0
         The same seed gives the same solution, on the same machine.
     method : {"lbfgs", "bundle"}
@@ -114,7 +119,8 @@ def solve(
         callback=callback,
         progress=progress,
     )
-    warn_if_short(solution, tol, _REMEDIES)
+    remedy = f"{rank_diagnosis(solution, solution.free_rank)} {REMEDIES[Status.RANK_LIMIT]}"
+    warn_if_short(solution, tol, REMEDIES | {Status.RANK_LIMIT: remedy})
     return solution
 
 
@@ -132,12 +138,14 @@ def solve_quietly(
     progress: bool = False,
     is_provisional: Callable[[float], bool] = lambda objective: False,
     wants_bound: bool = True,
+    escapes: bool = True,
 ) -> Solution:
     """`solve` without its warning, for callers that report the status themselves.
 
     `is_provisional` is asked, with the objective, after each round that leaves a large problem roughly solved. A caller
     that would only go on to another solve from there answers true, and this one ends as INTERRUPTED. Unless the
-    caller `wants_bound`, a solve that stops short spends nothing on a last one.
+    caller `wants_bound`, a solve that stops short spends nothing on a last one. Unless it `escapes`, B never has more
+    than `rank` columns.
     """
     clock = Clock(None if time_limit is None else as_number(time_limit, "time_limit"))
     program = lean_program_of(problem)
@@ -148,6 +156,10 @@ def solve_quietly(
     if not program.blocks.local and (method == "bundle" or not program.loss.allows_remote_rows):
         culprit = "bundle method" if method == "bundle" else f"loss {program.loss.name}"
         raise InputError(f"The {culprit} needs the rows in memory. Pass X.compute().")
+    if not program.loss.has_duals:
+        raise InputError(
+            f"The low-rank solver needs {program.loss.name}.slope and .conjugate. Define both, or use exact."
+        )
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
     loop = _Loop(clock, as_count(max_iter, "max_iter"), callback, is_provisional, wants_bound)
@@ -156,7 +168,11 @@ def solve_quietly(
 
     with threads_over_blocks(), tqdm(desc="Training", bar_format=_BAR, disable=not progress) as bar:
         search = Search(program, _METHODS[method](), tol, max_rank, rng, model, multipliers)
+        clock.after_setting_up(is_strict=program.blocks.large)
         status, history = loop.run(search, bar)
+        free_rank = None
+        if status is Status.RANK_LIMIT and escapes and not program.blocks.large and program.side <= _SIDE_TO_ESCAPE:
+            free_rank = loop.escape(search, bar, history)
 
     solution = Solution(
         model=search.model if rank is None else at_rank(search.model, max_rank),
@@ -165,6 +181,7 @@ def solve_quietly(
         lower_bound=search.lower_bound,
         history=tuple(history),
         constrained=problem.constraints is not None,
+        free_rank=free_rank,
     )
     require_sound(problem, solution)
     return with_multipliers(certified(solution, problem, search.evidence), search.multipliers())
@@ -182,7 +199,6 @@ class _Loop:
 
     def run(self, search: Search, bar: tqdm) -> tuple[Status, list[Progress]]:
         history: list[Progress] = []
-        self.clock.after_setting_up(is_strict=search.program.blocks.large)
         while True:
             if (assessment := self._round(search, bar)) is None:
                 history.append(self._progress(search, search.gap, search.model.rank))
@@ -199,6 +215,28 @@ class _Loop:
             if status := self._stop_reason(search, assessment, history, interrupted):
                 return self._ended(search, status, history)
             search.adapt(assessment)
+
+    def escape(self, search: Search, bar: tqdm, history: list[Progress]) -> int | None:
+        """Follow Z's negative eigenvalues up to the optimum, and descend again from its longest axes.
+
+        Return the optimum's rank, or None if it was not reached. All this counts as one round, whose model is the
+        better of the two at the rank that was asked for.
+        """
+        rank, stuck_model, stuck_objective = search.max_rank, search.model, search.objective
+        unheard = replace(self, callback=None)
+        search.max_rank = search.program.side
+        status, _ = unheard.run(search, bar)
+        free_rank = search.model.rank if status is Status.OPTIMAL else None
+        if search.model.rank > rank:
+            search.cut_to(rank)
+            if not self._limit_reached(search):
+                unheard.run(search, bar)
+        if stuck_objective < search.objective:
+            search.model, search.objective = stuck_model, stuck_objective
+        history.append(self._progress(search, search.gap, search.model.rank))
+        if self.callback is not None:
+            self.callback(replace(history[-1], model=search.model))
+        return free_rank
 
     def _round(self, search: Search, bar: tqdm) -> Assessment | None:
         """Minimise and assess, as far as the clock allows."""

@@ -1,7 +1,10 @@
 """Solve one problem both ways, and measure how far the answers differ."""
 
+import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ from scipy import sparse
 
 import exact
 import scalable
-from hexmodel.arrays import Bools
+from hexmodel.arrays import Bools, Floats
 from hexmodel.balls.proof import Proof, empty_labels, empty_text
 from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
@@ -17,8 +20,8 @@ from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import Label, as_signs
-from hexmodel.solution import Solution, Status, multipliers_of
-from validation.intervals import difference, distance_from_optimum, overlap
+from hexmodel.solution import Solution, Status, multipliers_of, rank_diagnosis
+from validation.intervals import difference, distance_from_optimum, excess, overlap
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
 WELL_INSIDE = 0.01
@@ -45,9 +48,16 @@ class Comparison:
     n_determined : int
         How many those are: the entries whose dual is well inside its range, where the loss bends. Elsewhere two
         optimal models may differ freely. The duals are those of `exact`, so both figures need it to be optimal.
+    largest_score_difference : float
+        The same over all the training scores.
+    equal_predictions : float
+        The share of the training rows to which thresholding gives the same labels in both models.
+    theta_distance, spectra, excess, diagnosis
+        See each. The optimum determines the objective, and need not determine θ, its spectrum or rank, the other
+        scores, or the predictions.
     tol : float
     exact_empty, scalable_empty : tuple or None
-        The labels whose balls are empty in each model. None in a pickle of release 0.1.0.
+        The labels whose balls are empty in each model.
     """
 
     exact: Solution
@@ -59,13 +69,43 @@ class Comparison:
     score_difference: float
     n_determined: int
     tol: float
+    # Stored comparisons may lack these.
     exact_empty: tuple[Label, ...] | None = None
     scalable_empty: tuple[Label, ...] | None = None
+    largest_score_difference: float | None = None
+    equal_predictions: float | None = None
 
     @property
     def objective_difference(self) -> float:
         """The difference of the objectives, relative to max(1, the larger)."""
         return difference(self.exact, self.scalable)
+
+    @property
+    def theta_distance(self) -> float:
+        """The Frobenius norm of the difference between the two θ, relative to that of the larger."""
+        first, second = self.exact.model, self.scalable.model
+        # In a basis of the two factors' columns, the θ are as small as their ranks and keep their norms.
+        R = np.linalg.qr(np.hstack([first.factor(), second.factor()]), mode="r")
+        thetas = [B @ B.T for B in np.hsplit(R, [first.rank])]
+        return float(np.linalg.norm(thetas[0] - thetas[1]) / (max(map(np.linalg.norm, thetas)) or 1))
+
+    @property
+    def spectra(self) -> tuple[Floats, Floats]:
+        """The nonzero eigenvalues of the exact θ and of the low-rank one, largest first."""
+        return self.exact.model.spectrum(), self.scalable.model.spectrum()
+
+    @property
+    def excess(self) -> float:
+        """How far the low-rank objective is above the exact one, as a share of that."""
+        return excess(self.scalable, self.exact)
+
+    @property
+    def diagnosis(self) -> str | None:
+        """Why the low-rank solver ended above the optimum at the rank that it was given, or None if it did not."""
+        is_stuck = self.scalable.status is Status.RANK_LIMIT and self.objective_difference > self.tol
+        if not (is_stuck and self.exact.status is Status.OPTIMAL and self.verdict == "inconclusive"):
+            return None
+        return rank_diagnosis(self.scalable, min(self.exact.rank, self.scalable.free_rank or self.exact.rank))
 
     @property
     def bounds_hold(self) -> bool:
@@ -90,12 +130,16 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """Return the report as plain values, fit for JSON."""
         return {
-            "exact": summary(self.exact, self.exact_proof, self.exact_seconds) | {"empty": self.exact_empty},
-            "scalable": summary(self.scalable, self.scalable_proof, self.scalable_seconds)
-            | {"empty": self.scalable_empty},
+            "exact": summary(self.exact, self.exact_proof, self.exact_seconds, self.exact_empty),
+            "scalable": summary(self.scalable, self.scalable_proof, self.scalable_seconds, self.scalable_empty),
             "objective_difference": self.objective_difference,
             "score_difference": self.score_difference,
             "n_determined": self.n_determined,
+            "largest_score_difference": self.largest_score_difference,
+            "equal_predictions": self.equal_predictions,
+            "theta_distance": self.theta_distance,
+            "excess": self.excess,
+            "diagnosis": self.diagnosis,
             "bounds_hold": self.bounds_hold,
             "tol": self.tol,
             "agree": bool(self),
@@ -123,6 +167,7 @@ class Comparison:
         rows = [
             ["", "exact", "scalable"],
             *([key.replace("_", " "), *(format(side[key], spec) for side in sides)] for key, spec in formats.items()),
+            *([f"eigenvalue {k + 1} of θ", *cells] for k, cells in enumerate(_eigenvalue_cells(self.spectra))),
             ["proved consistent", *(promise[side["proved"]] for side in sides)],
             ["conic solver", self.exact.solver or "", ""],
         ]
@@ -136,9 +181,31 @@ class Comparison:
             ),
             f"The objectives differ by {self.objective_difference:.1e} (relative; tolerance {self.tol:g}).",
             self._of_scores(),
+            *self._undetermined(),
             "Neither bound exceeds an objective." if self.bounds_hold else "A LOWER BOUND EXCEEDS AN OBJECTIVE.",
-            _ENDINGS[self.verdict],
+            self._ending(),
         ]
+
+    def _undetermined(self) -> list[str]:
+        lines = [
+            "The optimum need not determine θ, its eigenvalues, its rank, the other scores or the predictions:",
+            f"  the two θ differ by {self.theta_distance:.1e} (relative, in the Frobenius norm)",
+        ]
+        if self.largest_score_difference is not None and self.equal_predictions is not None:
+            share = math.floor(1000 * self.equal_predictions) / 1000  # 100% is kept for all
+            lines.append(f"  no training score differs by more than {self.largest_score_difference:.1e}")
+            lines.append(f"  {share:.1%} of the training rows get the same labels")
+        return lines
+
+    def _ending(self) -> str:
+        rank = self.scalable.model.rank
+        if self.diagnosis is not None:
+            return f"Rank {rank} ends {_percent(self.excess)} above the optimum. {self.diagnosis}"
+        if self and self.scalable.free_rank is not None:
+            return (
+                f"The low-rank solver was stuck at rank {rank}, and got out by way of a higher one. The solvers agree."
+            )
+        return _ENDINGS[self.verdict]
 
     def _of_scores(self) -> str:
         if self.exact.status is not Status.OPTIMAL:
@@ -149,9 +216,21 @@ class Comparison:
         return f"The {scores} that the optimum determines differ by at most {self.score_difference:.1e}."
 
 
-def summary(solution: Solution, proof: Proof | None, seconds: float) -> dict[str, Any]:
+def summary(solution: Solution, proof: Proof | None, seconds: float, empty: tuple[Label, ...] | None) -> dict[str, Any]:
     """Return one solver's figures as plain values."""
-    return solution.to_dict() | {"seconds": seconds, "proved": None if proof is None else bool(proof)}
+    proved = None if proof is None else bool(proof)
+    spectrum = solution.model.spectrum().tolist()
+    return solution.to_dict() | {"seconds": seconds, "proved": proved, "empty": empty, "spectrum": spectrum}
+
+
+def _eigenvalue_cells(spectra: tuple[Floats, Floats]) -> Iterator[tuple[str, ...]]:
+    columns = ([f"{value:.6g}" for value in spectrum] for spectrum in spectra)
+    return zip_longest(*columns, fillvalue="0")
+
+
+def _percent(share: float) -> str:
+    """Write two digits, or all those before the point."""
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
 def compare(
@@ -180,7 +259,8 @@ def compare(
     fast = scalable.solve(problem, tol=tol, rank=rank, random_state=random_state, time_limit=time_limit)
     ended = time.perf_counter()
     determined = determined_scores(problem, truth)
-    differences = np.abs(truth.model.scores(problem.X) - fast.model.scores(problem.X))[determined]
+    first, second = truth.model.scores(problem.X), fast.model.scores(problem.X)
+    differences = np.abs(first - second)
     return Comparison(
         exact=truth,
         scalable=fast,
@@ -188,8 +268,10 @@ def compare(
         scalable_seconds=ended - between,
         exact_proof=proof_of(problem, truth.model),
         scalable_proof=proof_of(problem, fast.model),
-        score_difference=float(differences.max(initial=0)),
-        n_determined=len(differences),
+        score_difference=float(differences[determined].max(initial=0)),
+        n_determined=int(determined.sum()),
+        largest_score_difference=float(differences.max()),
+        equal_predictions=float(((first > 0) == (second > 0)).all(axis=1).mean()),
         tol=tol,
         exact_empty=empty_labels(truth.model, problem.graph.labels),
         scalable_empty=empty_labels(fast.model, problem.graph.labels),

@@ -8,6 +8,11 @@ def difference(first: Solution, second: Solution) -> float:
     return abs(first.objective - second.objective) / max(1, first.objective, second.objective)
 
 
+def excess(solution: Solution, optimum: Solution) -> float:
+    """Return how far an objective is above the optimal one: as a share of that, unless that may be 0."""
+    return (solution.objective - optimum.objective) / (optimum.objective if optimum.lower_bound > 0 else 1)
+
+
 def overlap(first: Solution, second: Solution) -> float:
     """Return the relative width that the intervals share. It is negative if a bound exceeds an objective."""
     return relative_gap(min(first.objective, second.objective), max(first.lower_bound, second.lower_bound))

@@ -7,14 +7,11 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from hexembed.certificates.rounding import balanced, feasible_gamma, rationals
 from hexembed.certificates.statement import check_certifiable, statement_of
 from hexembed.io.output import check_writable
 from hexembed.io.source import FilePath
 from hexmodel.arrays import Floats, Ints
-from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.record import Certificate, duals_of
 from hexmodel.errors import InputError, SolverError
 from hexmodel.files.output import replacing
@@ -61,7 +58,7 @@ def write_certificate(problem: Problem, solution: Solution, path: FilePath) -> N
     statement = statement_of(problem)
     program = checker.Program(statement)
     depths = lean_program_of(problem).depths
-    B = rationals(_factor(solution.model))
+    B = rationals(solution.model.factor())
     gamma = feasible_gamma(program, depths, B, solution.model.gamma)
     objective = program.objective(B, gamma)
     w, z, bound = _exact_duals(program, depths, replace(solution.certificate, z=every_z))
@@ -96,17 +93,11 @@ def _checked_z(problem: Problem, solution: Solution) -> Floats:
     check_model(problem, solution.model)
     program = lean_program_of(problem)
     z = duals_of(certificate, program_of(problem).rows)
-    sizes = len(certificate.w), len(_factor(solution.model)) - len(solution.model.U)
+    sizes = len(certificate.w), len(solution.model.factor()) - len(solution.model.U)
     fits = sizes == (program.n_rows, program.side - program.basis.shape[1]) and len(certificate.z) >= len(program.rows)
     if z is None or not fits or abs(relative_gap(solution.objective, problem.objective(solution.model))) > _CLOSE:
         raise InputError("The solution is of another problem. Pass the problem that was solved, or solve this one.")
     return z
-
-
-def _factor(model: ScoreModel) -> Floats:
-    """B, with a row for every feature."""
-    offset = [] if model.offset is None else [model.offset]
-    return np.vstack([model.U, *offset, model.centers if model.V is None else model.V])
 
 
 def _exact_duals(

@@ -12,7 +12,7 @@ from hexmodel.arrays import as_count, as_number
 from hexmodel.errors import InputError
 from hexmodel.imports.shadowing import require_ours
 from hexmodel.problem import Problem, lean_program_of, tighten
-from hexmodel.solution import Progress, Solution, Status, StoppedShortWarning, relative_gap, warn_if_short
+from hexmodel.solution import NO_CONJUGATE, Progress, Solution, Status, StoppedShortWarning, relative_gap, warn_if_short
 from scalable import solver as low_rank
 
 #: A rough solve is a provisional one to this gap, of at most this many iterations. The bound lags far behind the model.
@@ -26,6 +26,7 @@ REMEDIES = dict.fromkeys(
 ) | {
     Status.MAX_ITER: "Raise max_iter, or scale the features to about unit length (FeatureEncoder does).",
     Status.TIME_LIMIT: "Raise time_limit.",
+    Status.STATIONARY: NO_CONJUGATE,
     Status.INTERRUPTED: "Fit again, and let it finish.",
 }
 

@@ -1,4 +1,4 @@
-"""The paper's method as the last layer of a network."""
+"""The paper's balls as the last layer of a network."""
 
 from copy import deepcopy
 

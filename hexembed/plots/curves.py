@@ -1,18 +1,19 @@
-"""Draw how a solve converged, the eigenvalues of the θ that it found, and what backing off costs and brings."""
+"""Draw how a solve converged, the eigenvalues of its θ, what a low rank costs, and what backing off brings."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from scipy.linalg import svdvals
 
 from hexembed.decisions.coverage import Coverage
 from hexembed.plots.canvas import COLORS, GREY, axes_or_new
-from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 from hexmodel.solution import Solution
 
 MARKERS = "osD^v"
+_SMALLEST_GAP = 1e-12
 
 
 def plot_convergence(solution: Solution, *, ax: Axes | None = None) -> Axes:
@@ -74,9 +75,7 @@ def plot_spectrum(model: ScoreModel, *, ax: Axes | None = None) -> Axes:
             f"Expected a ScoreModel, got {type(model).__name__}. Pass solution.model, or a fitted "
             "classifier's solution_.model."
         )
-    offset = [] if model.offset is None else [model.offset]
-    B = np.vstack([model.U, *offset, model.centers if model.V is None else model.V])
-    eigenvalues = _nonzero_eigenvalues(B)
+    eigenvalues = model.spectrum()
     ax = axes_or_new(ax, (5.5, 3.8))
     ax.plot(
         np.arange(1, len(eigenvalues) + 1),
@@ -84,11 +83,41 @@ def plot_spectrum(model: ScoreModel, *, ax: Axes | None = None) -> Axes:
         color=COLORS[len(ax.lines) % len(COLORS)],
         marker=MARKERS[len(ax.lines) % len(MARKERS)],
         markersize=5,
-        label=f"rank {len(eigenvalues):,} of {len(B):,}",
+        label=f"rank {len(eigenvalues):,} of {len(model.factor()):,}",
     )
     if not any(np.size(line.get_ydata()) for line in ax.lines):
         ax.set_ylim(0.1, 10, auto=None)  # a logarithmic axis cannot scale itself to no data
     _finish(ax, "index", "eigenvalue of θ")
+    return ax
+
+
+def plot_sweep(table: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the certified gap against the rank, on a logarithmic scale.
+
+    Each λ has a line through the median of its seeds, and a dot for each seed. A rank that was left free is drawn at
+    the rank that was found. A gap below 1e-12 is drawn there.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `validation.sweep`.
+    ax : matplotlib Axes, optional
+        By default a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not {"regularization", "rank", "found rank", "gap"} <= set(getattr(table, "columns", ())):
+        raise InputError("Expected the table of validation.sweep, with its columns of regularization, rank and gap.")
+    ax = axes_or_new(ax, (5.5, 3.8))
+    for k, (regularization, rows) in enumerate(table.groupby("regularization")):
+        ranks = rows["rank"].fillna(rows["found rank"]).astype(int)
+        gaps = rows["gap"].clip(lower=_SMALLEST_GAP)
+        color = COLORS[k % len(COLORS)]
+        ax.plot(gaps.groupby(ranks.to_numpy()).median(), color=color, label=f"λ = {regularization:g}")
+        ax.plot(ranks, gaps, MARKERS[k % len(MARKERS)], color=color, markersize=4, alpha=0.6)
+    _finish(ax, "rank", "relative gap to the optimum")
     return ax
 
 
@@ -109,11 +138,6 @@ def plot_coverage(curve: dict[float, tuple[Coverage, ...]], marked: float | None
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     _tidy(ax)
     return ax
-
-
-def _nonzero_eigenvalues(B: Floats) -> Floats:
-    values = svdvals(B)
-    return values[values > values.max(initial=0) * max(B.shape) * np.finfo(np.float64).eps] ** 2
 
 
 def _finish(ax: Axes, xlabel: str, ylabel: str) -> None:

@@ -84,10 +84,20 @@ class ScoreModel:
         """The dimension of the embedding."""
         return self.U.shape[1]
 
+    def factor(self) -> Floats:
+        """Return B. Its rows are the features, the offset if any, then the labels."""
+        return np.vstack(self._factors())
+
     def theta(self) -> Floats:
         """Return θ = BBᵀ of equation (8). Its rows are the features, the offset if any, then the labels."""
-        B = np.vstack(self._factors())
+        B = self.factor()
         return B @ B.T
+
+    def spectrum(self) -> Floats:
+        """Return the eigenvalues of θ that are above rounding error, largest first, without forming θ."""
+        B = self.factor()
+        values = np.linalg.svdvals(B)
+        return values[values > values.max(initial=0) * max(B.shape) * np.finfo(np.float64).eps] ** 2
 
     @classmethod
     def from_theta(

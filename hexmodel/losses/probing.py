@@ -28,6 +28,8 @@ def entrywise(loss: "Loss", method: str, points: Floats) -> Floats:
     try:
         with np.errstate(all="ignore"):
             values = np.asarray(getattr(loss, method)(points.copy()), dtype=np.float64)
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{type(loss).__name__}.{method} failed on a NumPy array: {error}. Write it with NumPy's functions, such "
@@ -48,6 +50,17 @@ def largest_slope(loss: "Loss") -> float:
     if not (slopes > 0).any():
         raise InputError(f"{type(loss).__name__}.slope is never above 0. The loss must rise with m = 1 − σ·s.")
     return float(slopes.max())
+
+
+def check_rising(loss: "Loss") -> None:
+    """Refuse a loss that is negative, or that falls as m grows."""
+    m = GRID[_NEAR[-1] >= GRID]
+    values = entrywise(loss, "value", m)
+    if not (usable := np.diff(values, prepend=0) >= -_TOLERANCE * np.abs(values)).all():
+        k = np.argmin(usable)
+        raise InputError(
+            f"{type(loss).__name__} is {values[k]:g} at m = {m[k]:g}. It must be 0 or more, and never fall as m grows."
+        )
 
 
 def check_convex_pair(loss: "Loss", max_slope: float) -> None:

@@ -73,6 +73,8 @@ class RowLoss(ABC):
     name: str
     #: Whether the slopes are continuous. If not, the loss overrides `smoothed`.
     smooth = True
+    #: Whether it has slopes and a conjugate, which the low-rank solver and the lower bound need.
+    has_duals = True
     #: No valid dual is above this.
     max_slope = 1.0
     #: No second derivative is above this.

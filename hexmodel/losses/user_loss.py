@@ -1,6 +1,6 @@
 """A user's own label-wise loss: the three functions that define it, and what the solvers derive from them."""
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,15 @@ import numpy as np
 from hexmodel.arrays import Bools, Floats
 from hexmodel.errors import InputError
 from hexmodel.losses.labelwise import KinkedLoss, LabelwiseLoss
-from hexmodel.losses.probing import check_convex_pair, entrywise, has_kink, largest_slope, straight_slopes, sure_score
+from hexmodel.losses.probing import (
+    check_convex_pair,
+    check_rising,
+    entrywise,
+    has_kink,
+    largest_slope,
+    straight_slopes,
+    sure_score,
+)
 from hexmodel.rows.blocks import Block
 from hexmodel.rows.targets import Signs
 
@@ -20,13 +28,14 @@ _DIFFERENCE = 1e-4
 _BISECTIONS = 60
 
 
-class Loss(ABC):
+class Loss(ABC):  # noqa: B024 (which methods are needed depends on the solver)
     """A loss ℓ(m) of each label's shortfall m = 1 − σ·s, where σ is +1 for a true label and −1 for a false one.
 
     Subclass it, and pass an instance as `loss`. ℓ must be convex, never fall as m grows, and tend to 0 as m → −∞.
     It may have kinks. Each method takes an array of any shape, and works entry by entry. `loss_margin` replaces the 1.
 
-    The lower bound rests on `conjugate`, so the three methods are tested against each other before any solve.
+    The lower bound rests on `conjugate`, so the three methods are tested against each other before any solve. With
+    `cvxpy_form` alone, `exact` gives an answer with no bound.
 
     Examples
     --------
@@ -44,17 +53,22 @@ class Loss(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
-    @abstractmethod
     def value(self, m: Floats) -> Floats:
-        """Return ℓ(m)."""
+        """Return ℓ(m). By default, `cvxpy_form` is evaluated."""
+        import cvxpy as cp
 
-    @abstractmethod
+        found = in_cvxpy(self, cp.Constant(m.ravel())).value if _defines(self, "cvxpy_form") else None
+        if found is None:  # a form may have variables of its own
+            raise InputError(f"Define {type(self).__name__}.value(m), since there is no cvxpy_form to evaluate.")
+        return np.reshape(found, m.shape)
+
     def slope(self, m: Floats) -> Floats:
         """Return ℓ′(m), or any subgradient at a kink."""
+        raise NotImplementedError
 
-    @abstractmethod
     def conjugate(self, w: Floats) -> Floats:
         """Return ℓ*(w) = sup_m (w·m − ℓ(m)). It is asked only between 0 and a slope that ℓ has."""
+        raise NotImplementedError
 
     def cvxpy_form(self, m: Any) -> Any:
         """Return ℓ of a CVXPY vector, as a convex expression of the same shape. Only `exact` needs it."""
@@ -64,11 +78,37 @@ class Loss(ABC):
         )
 
 
+def in_cvxpy(loss: Loss, m: Any) -> Any:
+    """Return a loss of a CVXPY vector, or say what is wrong with its `cvxpy_form`."""
+    import cvxpy as cp
+
+    name = f"{type(loss).__name__}.cvxpy_form"
+    try:
+        losses = loss.cvxpy_form(m)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"{name} failed on a CVXPY vector ({type(error).__name__}). Write it with CVXPY's functions, such as "
+            "cp.pos and cp.square, and not with NumPy's."
+        ) from error
+    if not isinstance(losses, cp.Expression) or losses.shape != m.shape or not losses.is_convex():
+        raise InputError(f"{name} must return a CVXPY expression with the shape of m that is convex by CVXPY's rules.")
+    return losses
+
+
 def adapted(loss: Loss, name: str) -> LabelwiseLoss:
     """Test a user's loss, and return it in the form that solvers take."""
+    if not (_defines(loss, "slope") and _defines(loss, "conjugate")):
+        if not _defines(loss, "cvxpy_form"):
+            raise InputError(f"{name} needs the methods value, slope and conjugate, or else cvxpy_form. Define them.")
+        check_rising(loss)
+        return _ValueOnlyLoss(loss, name, np.inf)
     max_slope = largest_slope(loss)
     check_convex_pair(loss, max_slope)
     return _KinkedUserLoss(loss, name, max_slope) if has_kink(loss) else _UserLoss(loss, name, max_slope)
+
+
+def _defines(loss: Loss, method: str) -> bool:
+    return getattr(getattr(loss, method), "__func__", None) is not getattr(Loss, method)
 
 
 class _UserLoss(LabelwiseLoss):
@@ -100,6 +140,15 @@ class _UserLoss(LabelwiseLoss):
 
     def _slope(self, m: Floats) -> Floats:
         return entrywise(self.loss, "slope", m)
+
+
+class _ValueOnlyLoss(_UserLoss):
+    """Only `exact` takes it, which reads no slope."""
+
+    has_duals = False
+
+    def _slope(self, m: Floats) -> Floats:
+        return np.full(m.shape, np.nan)
 
 
 class _KinkedUserLoss(_UserLoss, KinkedLoss):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from hexembed import InputError, LabelGraphError, Problem, ScoreModel, TangentConstraints, scalable, tighten
+from hexmodel.graph.toy_graphs import exclusive_group
 from hexmodel.losses import shortfalls
 from hexmodel.problem import program_of, restated
 from tests.problems import LOSSES, PETS, generators, random_model, small_problem
@@ -152,3 +153,22 @@ def test_a_table_of_label_features_is_matched_by_name_if_it_names_the_labels():
     named = pd.DataFrame([*psi, [9, 9]], index=[*PETS.labels, "lynx"])
     for table in (named[::-1], named[2::-1], pd.DataFrame(psi), pd.DataFrame(psi, index=list("xyz"))):
         assert_allclose(Problem(X, Y, PETS, label_features=table).label_features, psi)
+
+
+def test_a_problem_shows_its_inequalities_by_name():
+    problem = Problem(X, Y, PETS)
+    assert problem.inequalities() == [
+        "row (11), 'siamese' implies 'cat':  γ[siamese] − γ[cat] + 3 D + 2 ≤ 0",
+        "row (12), 'siamese' implies 'cat':  γ[siamese] − D + 1 ≤ 0",
+        "row (16), 'cat' excludes 'dog':  γ[cat] + γ[dog] − 0.5 D + 2 < 0",
+    ]
+    assert all(line in str(problem) for line in problem.inequalities())
+    assert "γ[siamese]" in problem._repr_html_()
+    assert str(unconstrained := replace(problem, constraints=None)) == repr(unconstrained)
+
+
+@pytest.mark.parametrize("n_labels", [30, 1000])
+def test_a_large_problem_prints_only_its_first_inequalities(n_labels):
+    text = str(Problem([[0.0]], np.eye(1, n_labels), exclusive_group(n_labels)))
+    assert len(text.splitlines()) < 70
+    assert text.endswith("see inequalities().")

@@ -18,6 +18,7 @@ from hexembed import (
     ScoreModel,
     Status,
     TangentConstraints,
+    make_dataset,
     scalable,
     verify,
 )
@@ -120,6 +121,25 @@ def test_a_given_rank_is_the_dimension_of_the_model(problem):
     with pytest.warns(ConvergenceWarning, match="Raise rank"):
         low = scalable.solve(problem, rank=1)
     assert (low.status, low.rank) == (Status.RANK_LIMIT, 1)
+
+
+def test_a_rank_that_is_too_low_is_kept_and_gets_the_optimum_as_its_bound(problem):
+    best = scalable.solve(problem)
+    rounds = []
+    with pytest.warns(ConvergenceWarning, match="Rank 1 seems too low"):
+        low = scalable.solve(problem, rank=1, callback=rounds.append)
+    assert low.lower_bound == pytest.approx(best.objective, rel=2e-3)
+    assert low.free_rank > 1 == max(each.model.rank for each in rounds)
+    assert low.objective == pytest.approx(problem.objective(low.model)) == low.history[-1].objective
+    assert low.objective <= low.history[-2].objective
+
+
+def test_a_local_minimum_at_a_rank_that_suffices_is_escaped():
+    data = make_dataset(toy_graphs.chain(4), n_samples=30, n_features=4)
+    problem = Problem(data.X, data.Y, data.graph, loss="smooth_hinge", regularization=0.2, fit_intercept=True)
+    solutions = [scalable.solve(problem, rank=2, random_state=seed) for seed in range(6)]
+    assert {(solution.status, solution.model.rank) for solution in solutions} == {(Status.OPTIMAL, 2)}
+    assert any(each.free_rank and each.history[-2].objective > 1.01 * each.objective for each in solutions)
 
 
 @pytest.mark.parametrize("loss", ["hinge", "smooth_hinge"])

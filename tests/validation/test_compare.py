@@ -1,9 +1,11 @@
 """`compare`, and the check of the solvers against one that is wrong."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from numpy.linalg import norm
 
 import scalable.solver
 from hexmodel.constraints import TangentConstraints
@@ -29,12 +31,41 @@ def test_the_solvers_agree(problem):
     assert "The solvers agree." in str(report)
 
 
-def test_too_low_a_rank_is_inconclusive(problem):
+def test_the_figures_are_those_of_the_two_models(problem):
     with pytest.warns(ConvergenceWarning):
+        report = compare(problem, rank=2)
+    models = report.exact.model, report.scalable.model
+    first, second = (model.theta() for model in models)
+    assert report.theta_distance == pytest.approx(norm(first - second) / max(norm(first), norm(second)))
+    assert report.spectra[0] == pytest.approx(np.linalg.eigvalsh(first)[::-1][:3])
+    assert report.spectra[1] == pytest.approx(np.linalg.eigvalsh(second)[::-1][:2])
+    scores = [model.scores(problem.X) for model in models]
+    assert report.largest_score_difference == np.abs(scores[0] - scores[1]).max() > 0.1
+    same = [list(a) == list(b) for a, b in zip(*(model.predict(problem.X) for model in models), strict=True)]
+    assert report.equal_predictions == np.mean(same)
+    assert "need not determine θ" in str(report)
+    assert json.loads(json.dumps(report.to_dict()))["exact"]["spectrum"] == list(report.spectra[0])
+
+
+def test_too_low_a_rank_says_how_far_above_the_optimum_it_ends(problem):
+    with pytest.warns(ConvergenceWarning, match="Rank 1 seems too low"):
         report = compare(problem, rank=1)
-    assert not report
-    assert report.bounds_hold
-    assert "INCONCLUSIVE" in str(report)
+    assert report.verdict == "inconclusive"
+    assert report.excess == pytest.approx(report.scalable.objective / report.exact.objective - 1)
+    assert f"Rank 1 ends {report.excess:.0%} above the optimum. Rank 1 seems too low" in str(report)
+    assert "INCONCLUSIVE" not in str(report)
+
+
+def test_being_stuck_at_a_rank_that_suffices_is_called_a_local_minimum(problem):
+    report = compare(problem, rank=3)
+    stuck = replace(report.scalable, status=Status.RANK_LIMIT, objective=1.02 * report.exact.objective)
+    assert "Rank 3 ends 2% above the optimum. This is a local minimum" in str(replace(report, scalable=stuck))
+
+
+def test_a_limit_of_iterations_is_not_blamed_on_the_rank(problem):
+    report = compare(problem, rank=3)
+    stopped = replace(report.scalable, status=Status.MAX_ITER, objective=1.02 * report.exact.objective)
+    assert "INCONCLUSIVE" in str(replace(report, scalable=stopped))
 
 
 def test_nothing_is_said_of_the_optimums_scores_after_a_time_limit(problem):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hexembed.cli import options
 from hexembed.cli.messages import Exit, on_terminal, tell
@@ -18,11 +19,12 @@ _CODES = {"agree": Exit.DONE, "disagree": Exit.CHECK_FAILED, "inconclusive": Exi
 @click.option("--components", type=click.IntRange(min=1), metavar="N", help="Use this many principal components.")
 @options.training_data
 @options.objective
+@click.option("--paper", is_flag=True, help="Use the paper's constraints and its hinge, and list the inequalities.")
 @click.option("--regularization", type=options.Positive(), default=0.1, help="The weight of the trace (default 0.1).")
 @click.option(
     "--margin", type=float, metavar="DELTA", help="δ of the constraints (default 1 for paper, 0 for tangent)."
 )
-@click.option("--alpha", type=options.Positive(), help="α of Theorem 3, with --constraints paper (default 2).")
+@click.option("--alpha", type=options.Positive(), help="α of Theorem 3, with the paper's constraints (default 2).")
 @click.option("--rank", type=click.IntRange(min=1), metavar="N", help="Hold the low-rank solver to this rank.")
 @click.option("--tol", type=options.Positive(), default=1e-5, help="The gap that each is to certify (default 1e-05).")
 @click.option("--time-limit", type=options.Positive(), metavar="SECONDS", help="Stop each after about this long.")
@@ -30,19 +32,26 @@ _CODES = {"agree": Exit.DONE, "disagree": Exit.CHECK_FAILED, "inconclusive": Exi
 @options.seed
 @reporting
 def command(
-    data: str | None, rows: int | None, components: int | None, certificate: str | None, seed: int, **settings: Any
+    data: str | None,
+    rows: int | None,
+    components: int | None,
+    paper: bool,
+    certificate: str | None,
+    seed: int,
+    **settings: Any,
 ) -> Report:
     """Solve one problem with the exact and with the low-rank solver, and compare the answers.
 
-    Without DATA it takes a sample of handwritten digits. The exact solver suits small problems only: --rows,
-    --components and --prune cut a large one down. The exit code is 1 if the solvers do not agree, and 3 if their
-    gaps are too wide to tell.
+    Without DATA it takes a sample of handwritten digits. The default loss and constraints are ours; --paper takes the
+    paper's. The exact solver suits small problems only: --rows, --components and --prune cut a large one down. The
+    exit code is 1 if the solvers do not agree, and 3 if their gaps are too wide to tell or --rank ends above the
+    optimum.
 
     \b
     Examples:
       hexembed compare
       hexembed compare train.arff --rows 150 --components 10 --prune --loss hinge
-      hexembed compare --constraints paper --alpha 1 --rank 3
+      hexembed compare --paper --alpha 1 --rank 3
     """
     require_ours("exact", "validation")
     from hexembed.certificates.statement import check_certifiable
@@ -55,6 +64,8 @@ def command(
 
     if certificate is not None:
         check_writable(certificate, data, settings["graph"], settings["label_names"], xml_beside(data or ""))
+    if paper:
+        settings |= _papers(settings)
     solving = {name: settings.pop(name) for name in ("rank", "tol", "time_limit")}
     given = {name: value for name in ("margin", "alpha") if (value := settings.pop(name)) is not None}
     constraints = reduction.constraints_with(settings["constraints"], given)
@@ -79,5 +90,22 @@ def command(
     }
     source = {"source": small.source, "reductions": small.reductions, **counts}
     limits = {name: solving[name] for name in ("rank", "time_limit") if solving[name]}
-    found = {"data": source, "settings": settings | given | limits}
-    return Report(f"{listing(facts)}\n\n{comparison}", found | comparison.to_dict(), _CODES[comparison.verdict])
+    found: dict[str, Any] = {"data": source, "settings": settings | given | limits}
+    statement = ""
+    if paper:
+        statement = f"\n\n{problem}"
+        found["inequalities"] = problem.inequalities()
+    return Report(
+        f"{listing(facts)}{statement}\n\n{comparison}", found | comparison.to_dict(), _CODES[comparison.verdict]
+    )
+
+
+def _papers(settings: dict[str, Any]) -> dict[str, str]:
+    """Return the rows (11), (12) and (16), and the hinge of Proposition 6 unless another loss was asked for."""
+    source_of = click.get_current_context().get_parameter_source
+    if source_of("constraints") is not ParameterSource.DEFAULT and settings["constraints"] != "paper":
+        raise click.UsageError("--paper takes the paper's constraints. Leave out it or --constraints.")
+    return {
+        "constraints": "paper",
+        "loss": "hinge" if source_of("loss") is ParameterSource.DEFAULT else settings["loss"],
+    }

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import entr, expit
 
-from hexembed import InputError, Loss, Problem, SolverError, Status, compare, exact, scalable
+from hexembed import ConvergenceWarning, InputError, Loss, Problem, SolverError, Status, compare, exact, scalable
 from hexmodel.losses import as_loss
 from tests.problems import (
     CONSTRAINTS,
@@ -179,3 +179,28 @@ def test_a_bound_above_the_objective_is_never_called_optimal(solver, monkeypatch
 
 def test_a_class_is_not_taken_for_the_built_in_loss_of_its_name():
     assert as_loss(type("hinge", (SquaredHinge,), {})(), PETS).name.endswith(".hinge")
+
+
+@pytest.mark.parametrize(("form", "built_in"), [(cp.pos, "hinge"), (lambda m: cp.logistic(m - 1), "logistic")])
+def test_a_cvxpy_form_alone_gets_an_answer_with_no_bound(form, built_in):
+    problem = Problem(*with_constant_labels(small_problem(0)), loss=variant(Loss, cvxpy_form=form))
+    with pytest.warns(ConvergenceWarning, match="only a loss with a slope and a conjugate"):
+        solution = exact.solve(problem)
+    assert (solution.status, solution.lower_bound) == (Status.STATIONARY, 0)
+    assert solution.objective == pytest.approx(exact.solve(replace(problem, loss=built_in)).objective, rel=1e-5)
+    with pytest.raises(InputError, match=r"needs Mine\.slope and \.conjugate"):
+        scalable.solve(problem)
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        ({}, "needs the methods value, slope and conjugate"),
+        ({"slope": expit, "conjugate": entr}, r"Define Mine\.value"),
+        ({"cvxpy_form": cp.square}, "never fall"),
+        ({"cvxpy_form": lambda m: np.maximum(m, 0)}, "CVXPY's functions"),
+    ],
+)
+def test_a_loss_with_too_few_methods_or_a_bad_form_is_refused(methods, message):
+    with pytest.raises(InputError, match=message):
+        replace(small_problem(0), loss=variant(Loss, **methods))

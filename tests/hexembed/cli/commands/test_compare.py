@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,9 +65,9 @@ def test_the_solvers_take_their_settings(report, comparisons):
     assert other_alpha["exact"]["objective"] != pytest.approx(found["exact"]["objective"], rel=1e-2)
 
 
-def test_too_low_a_rank_is_inconclusive(run):
+def test_too_low_a_rank_says_how_far_above_the_optimum_it_ends(run):
     result = run(f"{SHOP} --components 3 --rank 1", code=3)
-    assert "INCONCLUSIVE" in result.stdout
+    assert re.search(r"Rank 1 ends [\d.]+% above the optimum", result.stdout)
     assert "Raise --rank" in result.stderr
 
 
@@ -85,3 +86,14 @@ def test_a_large_problem_is_refused_before_any_solve(run, monkeypatch):
 
 def test_reading_options_need_a_file(run):
     assert "need DATA" in run("compare --text review", code=2).stderr
+
+
+def test_one_flag_shows_the_papers_own_constraints(run, report):
+    small = f"{SHOP} --rows 12 --components 3 --paper"
+    found = report(small)
+    assert found["settings"] == {"loss": "hinge", "constraints": "paper", "regularization": 0.1}
+    assert {line.partition(",")[0] for line in found["inequalities"]} == {"row (11)", "row (12)", "row (16)"}
+    text = run(f"{small} --loss logistic").stdout
+    assert "logistic loss, paper constraints" in text
+    assert found["inequalities"][0] in text
+    assert "--paper" in run(f"{small} --constraints tangent", code=2).stderr
