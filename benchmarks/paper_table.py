@@ -1,35 +1,104 @@
-"""Table 2 of the paper, measured: error and prediction time without constraints, with them, and with inference.
+"""Table 2 of the paper under two protocols, and a figure that shows why they differ.
 
-python -m benchmarks.paper_table [enron] [rcv1] [--wipo TRAIN TEST] [--data FOLDER]
+python -m benchmarks.paper_table [enron] [rcv1] [--wipo TRAIN TEST] [--data FOLDER] [--figure FILE]
 """
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import sparse
 from sklearn.metrics import f1_score, hamming_loss
+from sklearn.model_selection import train_test_split
 
 from benchmarks.datasets import Split, add_data_option, load
 from benchmarks.timing import best_times, machine
-from hexembed import FeatureEncoder, PaperConstraints, Problem, ScoreModel, map_inference, read_dataset, scalable
-from hexmodel.arrays import Ints
+from hexembed import (
+    FeatureEncoder,
+    LabelGraph,
+    PaperConstraints,
+    Problem,
+    Solution,
+    Status,
+    map_inference,
+    read_dataset,
+)
+from hexembed.plots.canvas import COLORS, GREY
+from hexmodel.arrays import Ints, Matrix
 from hexmodel.tables import format_table
+from scalable.solver import solve_quietly
 
-ROWS: dict[str, dict[str, Any]] = {
+MODELS: dict[str, dict[str, Any]] = {
     "unconstrained": {"loss": "separation_ranking", "constraints": None},
     "constrained": {"loss": "separation_ranking", "constraints": PaperConstraints()},
     "inference": {"loss": "structured_hinge", "constraints": None},
 }
-#: The paper's error in % and test time in seconds, for the three rows in that order.
+#: The two models that differ only in the constraints.
+COMPARED = ("unconstrained", "constrained")
+#: The paper's error in % and test time in seconds, for the three models in that order.
 PAPER = {
     "enron": [(12.4, 0.054), (9.8, 0.054), (6.8, 0.481)],
     "wipo": [(21.0, 0.070), (2.6, 0.070), (2.7, 0.389)],
     "rcv1": [(27.1, 0.60), (4.0, 0.60), (29.3, 5.20)],
 }
+#: The λ that are tried under each protocol, and the lengths to which unit rows are stretched at λ = 1.
+REGULARIZATIONS = {"unscaled": (0.3, 1, 3, 10, 30, 100, 300), "unit rows": (0.03, 0.1, 0.3, 1, 3, 10, 30)}
+LENGTHS = (0.5, 1, 2, 3, 4, 6, 8)
 HEADER = ["", "error %", "paper", "micro-F1", "inconsistent", "ms", "ratio", "paper", "gap", "rank"]
+CAUSES = ["", "error %", "false positives %", "training error %", "shortest fifth %", "longest fifth %", "at x = 0"]
+UNCERTIFIED = "*"
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """One data set under one protocol. Each model is trained once."""
+
+    data: Split
+    tol: float
+    time_limit: float
+    _solved: dict[tuple[str, float], Solution] = field(default_factory=dict, init=False)
+
+    def solution(self, model: str, regularization: float = 1) -> Solution:
+        """Train one of `MODELS`. Whatever reports it marks a solve that is not certified."""
+        if (model, regularization) not in self._solved:
+            problem = Problem(self.data.X, self.data.Y, self.data.graph, regularization=regularization, **MODELS[model])
+            self._solved[model, regularization] = solve_quietly(problem, tol=self.tol, time_limit=self.time_limit)
+        return self._solved[model, regularization]
+
+    def predict(self, model: str, regularization: float = 1) -> Ints:
+        """Label the test rows as that model does."""
+        balls = self.solution(model, regularization).model
+        if model == "inference":
+            return map_inference(balls.scores(self.data.X_test), self.data.graph)
+        return balls.predict(self.data.X_test)
+
+    def error(self, model: str, regularization: float = 1) -> float:
+        """Return the test error in %."""
+        return percent_wrong(self.data.Y_test, self.predict(model, regularization))
+
+    def is_certified(self, model: str, regularization: float = 1) -> bool:
+        """Whether the solve reached `tol`."""
+        return self.solution(model, regularization).status is Status.OPTIMAL
+
+    def constant(self) -> Ints:
+        """Give every test row each label's majority value in training."""
+        return np.tile(self.data.Y.mean(axis=0) > 0.5, (len(self.data.Y_test), 1)).astype(np.int64)
+
+    def varied(self, **changes: Any) -> "Experiment":
+        """Return the same experiment on other features, rows or rules."""
+        return replace(self, data=replace(self.data, **changes))
+
+    def tuned(self, regularizations: tuple[float, ...]) -> dict[str, float]:
+        """Return the λ at which each of `COMPARED` errs least on a quarter of the training rows, held out."""
+        X, X_held, Y, Y_held = train_test_split(self.data.X, self.data.Y, test_size=0.25, random_state=0)
+        trial = self.varied(X=X, Y=Y, X_test=X_held, Y_test=Y_held)
+        return {model: min(regularizations, key=partial(trial.error, model)) for model in COMPARED}
 
 
 def load_wipo(train_path: Path, test_path: Path) -> Split:
@@ -40,56 +109,138 @@ def load_wipo(train_path: Path, test_path: Path) -> Split:
     return Split(encoder.transform(train.X), train.Y, encoder.transform(test.X), test.Y, graph)
 
 
-def predict(row: str, model: ScoreModel, data: Split) -> Ints:
-    """Label the test rows as that row of the table does."""
-    return map_inference(model.scores(data.X_test), data.graph) if row == "inference" else model.predict(data.X_test)
+def presence(X: Matrix) -> Matrix:
+    """Return 1 for each word that a row has, and otherwise 0."""
+    return (sparse.csr_array(X) != 0).astype(np.float64)
 
 
-def table(name: str, data: Split, tol: float, time_limit: float | None) -> Iterator[list[str]]:
-    """Yield the cells of one data set's rows. `ratio` is prediction time over that of the constrained model."""
+def percent_wrong(Y: Ints, predicted: Ints) -> float:
+    """Return the Hamming loss in %."""
+    return 100 * hamming_loss(Y, predicted)
 
-    def accuracy(predicted: Ints, paper: str) -> list[str]:
+
+def table(name: str, experiment: Experiment, tuned: dict[str, float]) -> Iterator[list[str]]:
+    """Yield the cells under `HEADER`. `ratio` is prediction time over that of the constrained model."""
+    data = experiment.data
+
+    def accuracy(predicted: Ints, paper: str = "") -> list[str]:
         f1 = f1_score(data.Y_test, predicted, average="micro", zero_division=0)
         inconsistent = data.graph.violations(predicted).sum()
-        return [f"{100 * hamming_loss(data.Y_test, predicted):.2f}", paper, f"{f1:.3f}", f"{inconsistent}"]
+        return [f"{percent_wrong(data.Y_test, predicted):.2f}", paper, f"{f1:.3f}", f"{inconsistent}"]
 
-    solutions = [
-        scalable.solve(Problem(data.X, data.Y, data.graph, regularization=1, **options), tol=tol, time_limit=time_limit)
-        for options in ROWS.values()
-    ]
-    predictors = [partial(predict, row, solution.model, data) for row, solution in zip(ROWS, solutions, strict=True)]
-    seconds = best_times(*predictors)
-    for k, (row, solution) in enumerate(zip(ROWS, solutions, strict=True)):
+    def solve(model: str, regularization: float = 1) -> list[str]:
+        solution = experiment.solution(model, regularization)
+        mark = "" if experiment.is_certified(model, regularization) else UNCERTIFIED
+        return [f"{solution.gap:.1e}{mark}", f"{solution.rank}"]
+
+    solves = [solve(model) for model in MODELS]  # before the clock starts
+    seconds = best_times(*(partial(experiment.predict, model) for model in MODELS))
+    for k, model in enumerate(MODELS):
         error, paper_seconds = PAPER[name][k]
-        speed = [
-            f"{1000 * seconds[k]:.2f}",
-            f"{seconds[k] / seconds[1]:.1f}",
-            f"{paper_seconds / PAPER[name][1][1]:.1f}",
+        ratios = [f"{seconds[k] / seconds[1]:.1f}", f"{paper_seconds / PAPER[name][1][1]:.1f}"]
+        yield [model, *accuracy(experiment.predict(model), f"{error}"), f"{1000 * seconds[k]:.2f}", *ratios, *solves[k]]
+    yield ["constant", *accuracy(experiment.constant()), *[""] * 5]
+    for model, best in tuned.items():
+        yield [
+            f"{model}, tuned to {best:g}",
+            *accuracy(experiment.predict(model, best)),
+            *[""] * 3,
+            *solve(model, best),
         ]
-        yield [row, *accuracy(predictors[k](), f"{error}"), *speed, f"{solution.gap:.1e}", f"{solution.rank}"]
-    constant = np.tile(data.Y.mean(axis=0) > 0.5, (len(data.Y_test), 1)).astype(np.int64)
-    yield ["constant", *accuracy(constant, ""), *[""] * 5]
+
+
+def causes(unscaled: Experiment, unit: Experiment) -> Iterator[list[str]]:
+    """Yield the cells under `CAUSES`: where the errors fall, and how many labels a row with no word gets."""
+    data = unscaled.data
+    only_implications = unscaled.varied(graph=LabelGraph(data.graph.labels, implies=data.graph.implies))
+    only_exclusions = unscaled.varied(graph=LabelGraph(data.graph.labels, excludes=data.graph.excludes))
+    shortest, *_, longest = np.array_split(np.argsort(data.X_test.sum(axis=1), kind="stable"), 5)
+    for title, experiment, model, regularization in [
+        ("unscaled, unconstrained", unscaled, "unconstrained", 1),
+        ("unscaled, implications alone", only_implications, "constrained", 1),
+        ("unscaled, exclusions alone", only_exclusions, "constrained", 1),
+        ("unscaled, constrained", unscaled, "constrained", 1),
+        ("unit rows, unconstrained", unit, "unconstrained", 1),
+        ("the same at the weakest λ", unit, "unconstrained", min(REGULARIZATIONS["unit rows"])),
+    ]:
+        balls = experiment.solution(model, regularization).model
+        predicted = experiment.predict(model, regularization)
+        percentages = [
+            percent_wrong(data.Y_test, predicted),
+            100 * np.mean(predicted > data.Y_test),
+            percent_wrong(data.Y, balls.predict(experiment.data.X)),
+            *(percent_wrong(data.Y_test[rows], predicted[rows]) for rows in (shortest, longest)),
+        ]
+        n_at_zero = balls.predict(np.zeros((1, data.X.shape[1]))).sum()
+        mark = "" if experiment.is_certified(model, regularization) else UNCERTIFIED
+        yield [title + mark, *(f"{each:.2f}" for each in percentages), f"{n_at_zero} of {len(data.graph)}"]
+
+
+def draw(ax: Axes, steps: dict[float, tuple[Experiment, float]], tuned_error: float) -> None:
+    """Draw both models' errors against whatever the steps vary. Each step is an experiment and a λ."""
+    for model, color in zip(COMPARED, COLORS[1::-1], strict=True):
+        errors = [experiment.error(model, regularization) for experiment, regularization in steps.values()]
+        ax.plot(list(steps), errors, "o-", color=color, markersize=4, label=model)
+        for (x, (experiment, regularization)), error in zip(steps.items(), errors, strict=True):
+            if not experiment.is_certified(model, regularization):
+                ax.annotate(UNCERTIFIED, (x, error), xytext=(3, 1), textcoords="offset points", color=color)
+    first, _ = next(iter(steps.values()))
+    ax.axhline(percent_wrong(first.data.Y_test, first.constant()), color=GREY, linewidth=1, label="constant")
+    ax.axhline(tuned_error, color=COLORS[1], linewidth=1, linestyle="--", label="unconstrained, λ tuned")
+    ax.set_xscale("log")
+    ax.set_xticks(list(steps), [f"{x:g}" for x in steps])
+    ax.minorticks_off()
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def report(name: str, unit: Experiment, axes: list[Axes]) -> None:
+    """Print one data set's tables, and draw its row of the figure."""
+    data = unit.data
+    unscaled = unit.varied(X=presence(data.X), X_test=presence(data.X_test))
+    print(f"\n{name}: {data.X.shape[0]:,} training and {len(data.Y_test):,} test rows, {data.graph}")
+    print(f"The median length of an unscaled row is {np.median(np.sqrt(unscaled.data.X.sum(axis=1))):.1f}.")
+    tuned_errors = {}
+    for ax, (protocol, experiment) in zip(axes[:2], {"unscaled": unscaled, "unit rows": unit}.items(), strict=True):
+        tuned = experiment.tuned(REGULARIZATIONS[protocol])
+        print(f"\n{name}, {protocol}\n{format_table([HEADER, *table(name, experiment, tuned)])}", flush=True)
+        tuned_errors[protocol] = experiment.error("unconstrained", tuned["unconstrained"])
+        draw(ax, {each: (experiment, each) for each in REGULARIZATIONS[protocol]}, tuned_errors[protocol])
+        ax.set(title=f"{name}, {protocol}", xlabel="λ")
+    print(f"\n{name}, where the errors fall\n{format_table([CAUSES, *causes(unscaled, unit)])}", flush=True)
+    stretched = {length: (unit.varied(X=length * data.X, X_test=length * data.X_test), 1.0) for length in LENGTHS}
+    draw(axes[2], stretched, tuned_errors["unit rows"])
+    axes[2].set(title=f"{name}, unit rows stretched, λ = 1", xlabel="length of every row")
+    axes[0].set_ylabel("test error, %")
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Train and print each data set's table."""
+    """Train, print each data set's tables, and save the figure."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="enron, rcv1 or wipo; by default all that are at hand")
     parser.add_argument("--wipo", nargs=2, type=Path, metavar=("TRAIN", "TEST"), help="WIPO's two ARFF files")
     parser.add_argument("--tol", type=float, default=1e-2, help="the gap to certify")
-    parser.add_argument("--time-limit", type=float, help="seconds for each solve")
+    parser.add_argument("--time-limit", type=float, default=300, help="seconds for each solve (default 300)")
+    parser.add_argument("--figure", type=Path, default=Path("paper_table.png"), help="(default paper_table.png)")
     add_data_option(parser)
     options = parser.parse_args(arguments)
     if unknown := set(options.names) - set(PAPER):
         parser.error(f"unknown data set {min(unknown)!r}; choose from {', '.join(PAPER)}")
+    if not options.figure.parent.is_dir():
+        parser.error(f"the folder {options.figure.parent} does not exist")
     print(machine())
-    for name in options.names or PAPER:
-        if name == "wipo" and not options.wipo:
-            print("\nwipo: not measured. Pass its files with --wipo TRAIN TEST.")
-            continue
+    names = list(options.names or PAPER)
+    if "wipo" in names and not options.wipo:
+        print("\nwipo: not measured. Pass its files with --wipo TRAIN TEST.")
+        names.remove("wipo")
+    if not names:
+        return
+    figure = Figure(figsize=(10, 0.4 + 2.9 * len(names)), layout="constrained")
+    for name, axes in zip(names, figure.subplots(len(names), 3, sharey="row", squeeze=False), strict=True):
         data = load_wipo(*options.wipo) if name == "wipo" else load(name, options.data)
-        print(f"\n{name}: {data.X.shape[0]:,} training and {len(data.Y_test):,} test rows, {data.graph}")
-        print(format_table([HEADER, *table(name, data, options.tol, options.time_limit)]), flush=True)
+        report(name, Experiment(data, options.tol, options.time_limit), list(axes))
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.savefig(options.figure)
+    print(f"\n{UNCERTIFIED} marks a solve that is not certified to {options.tol:g}. The figure is in {options.figure}.")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """The benchmarks' own logic. Nothing here judges a time."""
 
+import matplotlib.pyplot as plt
 import numpy as np
+import pytest
 
 from benchmarks import paper_table
+from benchmarks.datasets import Split
 from benchmarks.generated import documents, hierarchy
 from hexmodel.graph import rules_of
 
@@ -28,15 +31,28 @@ def test_generated_documents_obey_their_hierarchy():
     np.testing.assert_allclose((X * X).sum(axis=1), 1)
 
 
+@pytest.mark.slow
 def test_table_2_runs_on_files_of_wipos_form(tmp_path, capsys):
     graph = hierarchy(6, branching=2)
     X, Y = documents(200, 600, graph)
     files = [write_sparse_arff(tmp_path / f"{k}.sparse.arff", X[k::2], Y[k::2], graph) for k in (0, 1)]
-    paper_table.main(["wipo", "--wipo", *files])
-    rows = {name: cells for name, *cells in map(str.split, capsys.readouterr().out.splitlines()[-4:])}
-    assert [rows[name][1] for name in paper_table.ROWS] == ["21.0", "2.6", "2.7"]
-    assert rows["constrained"][3] == rows["inference"][3] == "0"
-    assert all(float(rows[name][0]) < float(rows["constant"][0]) for name in paper_table.ROWS)
+    paper_table.main(["wipo", "--wipo", *files, "--figure", str(tmp_path / "figure.png")])
+    *_, unscaled, unit, causes, _ = capsys.readouterr().out.split("\n\n")
+    assert unscaled != unit
+    for table in unscaled, unit:
+        rows = {name: cells for name, *cells in map(str.split, table.splitlines()[2:6])}
+        assert [rows[name][1] for name in paper_table.MODELS] == ["21.0", "2.6", "2.7"]
+        assert rows["constrained"][3] == rows["inference"][3] == "0"
+        assert all(float(rows[name][0]) < float(rows["constant"][0]) for name in paper_table.MODELS)
+    assert "exclusions alone" in causes
+    assert plt.imread(tmp_path / "figure.png").std() > 0.05
+
+
+def test_table_2_marks_a_solve_that_is_not_certified():
+    graph = hierarchy(6, branching=2)
+    X, Y = documents(100, 600, graph)
+    experiment = paper_table.Experiment(Split(X, Y, X, Y, graph), tol=1e-9, time_limit=1e-3)
+    assert all(row[-2].endswith("*") for row in list(paper_table.table("wipo", experiment, {}))[:3])
 
 
 def test_table_2_says_when_wipo_is_not_measured(capsys):
