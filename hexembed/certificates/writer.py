@@ -10,11 +10,11 @@ from typing import Any
 from hexembed.certificates.rounding import balanced, feasible_gamma, rationals
 from hexembed.certificates.statement import check_certifiable, statement_of
 from hexembed.io.output import check_writable
-from hexembed.io.source import FilePath
 from hexmodel.arrays import Floats, Ints
 from hexmodel.certificate.record import Certificate, duals_of
 from hexmodel.errors import InputError, SolverError
 from hexmodel.files.output import replacing
+from hexmodel.files.paths import FilePath
 from hexmodel.problem import Problem, check_model, lean_program_of, program_of
 from hexmodel.solution import Solution, relative_gap
 from validation import checker

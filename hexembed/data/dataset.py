@@ -24,11 +24,12 @@ from hexembed.data.tables.labels.choice import LABEL_HEADERS
 from hexembed.data.tables.table import Table
 from hexembed.io.chunks import Chunks
 from hexembed.io.formats import BLANKS, COLUMN_FORMS, DATA_FORMATS
-from hexembed.io.source import FilePath, Source
+from hexembed.io.source import Source
 from hexembed.io.wording import option
 from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.arrays import Ints
 from hexmodel.errors import InputError, counted
+from hexmodel.files.paths import FilePath
 from hexmodel.graph import LabelGraph
 
 

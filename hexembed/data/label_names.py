@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable
 
 from hexembed.data.labels import RowLabels
-from hexembed.io.source import FilePath, Source
+from hexembed.io.source import Source
 from hexembed.io.text import read_source
 from hexembed.io.wording import option, shown
-from hexembed.taxonomies.label_paths import draft_of_paths, path_joiner, split_path
+from hexembed.taxonomies.label_paths import draft_of_paths
+from hexmodel.files.paths import FilePath
+from hexmodel.graph.text.paths import path_joiner, split_path
 
 _WORD = r"(label|class|category)?[ _]?(id|index|number|name|label|class|category)s?"
 _HEADER = re.compile(rf"{_WORD}(\s*[\t,;]\s*{_WORD})?", re.IGNORECASE)

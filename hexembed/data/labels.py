@@ -13,7 +13,7 @@ from hexembed.io.formats import TAGS
 from hexembed.io.source import Source
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.graph_file import checked_graph
-from hexembed.taxonomies.label_paths import ARROW, PATH_MARKS, SLASH, Steps, draft_of_paths, is_root, split_path
+from hexembed.taxonomies.label_paths import PATH_MARKS, draft_of_paths
 from hexembed.taxonomies.signs import warn_of_lookalikes
 from hexembed.taxonomies.tables.grid import are_ids
 from hexmodel.arrays import Bools, Matrix
@@ -22,7 +22,7 @@ from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.label_graph import former_names
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import tidy
-from hexmodel.graph.text.paths import known_steps
+from hexmodel.graph.text.paths import ARROW, SLASH, Steps, is_root, known_steps, split_path
 from hexmodel.rows.targets import MANY_ENTRIES
 
 #: What people put between labels.

@@ -12,10 +12,11 @@ from hexembed.data.tables.notes import warn_of_notes
 from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks
 from hexembed.data.tables.table import Table, empty_rows, linked, unnamed
 from hexembed.io.chunks import Chunks
-from hexembed.io.source import FilePath, Source
+from hexembed.io.source import Source
 from hexembed.io.wording import shown
 from hexmodel.arrays import Floats, dense
 from hexmodel.errors import counted, did_you_mean
+from hexmodel.files.paths import FilePath
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.text.hex_format import tidy
 

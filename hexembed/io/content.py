@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from hexembed.io import limits
-from hexembed.io.source import STANDARD_INPUT, FilePath, Source, source_name
+from hexembed.io.source import STANDARD_INPUT, Source, source_name
+from hexmodel.files.paths import FilePath
 
 #: Bytes that are read at a time.
 BLOCK = 2**16

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from hexembed.io.content import Content, read_content
-from hexembed.io.source import FilePath, Source, StreamedSource, last_seam
+from hexembed.io.source import Source, StreamedSource, last_seam
+from hexmodel.files.paths import FilePath
 
 #: The encoding and the kind of a file are told from this many bytes.
 _HEAD = 400

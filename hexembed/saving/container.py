@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexembed.io import limits
-from hexembed.io.source import FilePath, Source, as_path
+from hexembed.io.source import Source
 from hexembed.saving.migrations import FORMAT_VERSION, Arrays, Record, migrate
 from hexmodel.files.output import replacing
+from hexmodel.files.paths import FilePath, as_path
 
 MAGIC = b"hexembed model "
 #: How each kind of number is stored.

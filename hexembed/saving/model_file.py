@@ -2,11 +2,11 @@
 
 from hexembed.estimators.fitted.balls import balls_of
 from hexembed.estimators.neural.predictor import balls_behind_network
-from hexembed.io.source import FilePath
 from hexembed.saving.container import read_container, write_container
 from hexembed.saving.pipeline import Model, classifier_of, model_state, restore_model
 from hexmodel.balls.proof import Proof, verify
 from hexmodel.errors import InputError
+from hexmodel.files.paths import FilePath
 from hexmodel.text import placed
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import networkx as nx
 
 from hexembed.io import limits
-from hexembed.io.source import FilePath, as_path
 from hexembed.io.text import read_source
 from hexembed.io.wording import option
 from hexembed.io.workbook import is_workbook, sheet_rows
@@ -15,6 +14,7 @@ from hexembed.taxonomies.options import GraphOptions
 from hexembed.taxonomies.recognition import recognise
 from hexembed.taxonomies.signs import warn_of_lookalikes, warn_of_misreading
 from hexmodel.files.output import replacing
+from hexmodel.files.paths import FilePath, as_path
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.text.draft import GraphDraft
 from hexmodel.graph.text.hex_format import format_graph

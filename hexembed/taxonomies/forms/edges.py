@@ -6,11 +6,11 @@ from collections.abc import Collection
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.forms.objections import objection
-from hexembed.taxonomies.label_paths import is_root
 from hexembed.taxonomies.options import CHILD_FIRST, ORDERS, PARENT_FIRST
 from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids, most
 from hexembed.taxonomies.tables.roles import Role
 from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.text.paths import is_root
 
 
 def read_rows(file: GraphFile, cells: Rows, order: str | None) -> Parsed:

@@ -4,7 +4,7 @@ import re
 import sys
 from typing import Any
 
-from hexembed.taxonomies.label_paths import ARROW
+from hexmodel.graph.text.paths import ARROW
 
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
