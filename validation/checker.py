@@ -38,6 +38,10 @@ CONSTRAINTS_FORMAT = "hexembed proof of constraints 1"
 #: Limits on the side of θ, with whose fifth power the time grows, and on the common denominator of an array.
 MAX_SIDE = 150
 MAX_BITS = 2**14
+#: A product of matrices is refused if the bits of its two factors' entries multiply to more than the first of these,
+#: and that times the number of multiplications is more than the second, which is about a second's work.
+LONG_NUMBERS = 2**21
+MAX_WORK = 2**40
 #: The test of Z + λI keeps this many bits of each entry.
 PRECISION = 80
 RATIONAL = re.compile(r"-?\d{1,2000}(/[1-9]\d{0,1999}|(\.\d{1,2000})?([eE][-+]?\d{1,3})?)", re.ASCII)
@@ -284,10 +288,17 @@ def whole(M: Matrix) -> tuple[list[list[int]], int]:
     return [[entry.numerator * (denominator // entry.denominator) for entry in row] for row in M], denominator
 
 
+def longest(M: list[list[int]]) -> int:
+    return max((entry.bit_length() for row in M for entry in row), default=0)
+
+
 def dots(A: Matrix, B: Matrix) -> list[list[Fraction]]:
     """ABᵀ."""
     first, p = whole(A)
     second, q = whole(B)
+    length = longest(first) * longest(second)
+    work = length * len(first) * sum(map(len, second))
+    require(length <= LONG_NUMBERS or work <= MAX_WORK, "the numbers are too long for a problem of this size")
     return [[Fraction(sum(map(mul, a, b)), p * q) for b in second] for a in first]
 
 

@@ -180,6 +180,17 @@ def test_a_malformed_file_is_refused_with_its_reason(file, place, value, reason)
         checker.check(json.dumps(altered(file, place, value)))
 
 
+@pytest.mark.parametrize("entries", [["1e999"], ["1e-500", "1e500"]])
+def test_long_numbers_in_a_large_problem_are_refused(entries):
+    def filled(height, width):
+        return [(entries * width)[:width]] * height
+
+    problem = {"X": filled(100, 149), "Y": [[1]] * 100, "sample_weight": [1] * 100}
+    file = BY_HAND | {"problem": BY_HAND["problem"] | problem, "B": filled(150, 150), "w": [[0]] * 100}
+    with pytest.raises(checker.NotProvedError, match="too long for a problem of this size"):
+        checker.check(json.dumps(file))
+
+
 def test_a_file_saved_again_by_another_program(file):
     all_floats = json.loads(json.dumps(file), parse_int=float)
     text = json.dumps(all_floats, indent=2, sort_keys=True).replace("\n", "\r\n")
