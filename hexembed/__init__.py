@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import exact
     import scalable
     from hexembed import metrics
-    from hexembed.certificates.writer import write_certificate
+    from hexembed.certificates import write_certificate
     from hexembed.data.dataset import Dataset, read_dataset
     from hexembed.datasets import load_animals, load_digits, make_dataset
     from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
@@ -67,7 +67,7 @@ _EXPORTS = {
     "validation": ["compare"],
     "hexembed.estimators": ["CRFClassifier", "HexClassifier", "InferenceClassifier", "NeuralClassifier"],
     "hexembed.metrics": ["metrics"],
-    "hexembed.certificates.writer": ["write_certificate"],
+    "hexembed.certificates": ["write_certificate"],
     "hexembed.datasets": ["load_animals", "load_digits", "make_dataset"],
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.data.dataset": ["Dataset", "read_dataset"],

@@ -13,7 +13,7 @@ require_ours("exact", "scalable")
 if TYPE_CHECKING:
     from hexmodel.graph.toy_graphs import chain, diamond, exclusive_group, tree
     from validation.agreement import Comparison, compare
-    from validation.cases.every_graph import all_graphs
+    from validation.cases.graphs import all_graphs
     from validation.checks.lemmas import check_lemmas
     from validation.checks.propositions import check_hinge, check_prediction
     from validation.checks.solvers import check_solvers
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "hexmodel.graph.toy_graphs": ["chain", "diamond", "exclusive_group", "tree"],
     "validation.agreement": ["Comparison", "compare"],
-    "validation.cases.every_graph": ["all_graphs"],
+    "validation.cases.graphs": ["all_graphs"],
     "validation.checks.lemmas": ["check_lemmas"],
     "validation.checks.propositions": ["check_hinge", "check_prediction"],
     "validation.checks.solvers": ["check_solvers"],

@@ -20,8 +20,7 @@ from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
 from hexmodel.rows.targets import Label, as_signs
-from hexmodel.solution import Solution, Status, multipliers_of, rank_diagnosis
-from validation.intervals import difference, distance_from_optimum, excess, overlap
+from hexmodel.solution import Solution, Status, multipliers_of, rank_diagnosis, relative_gap
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
 WELL_INSIDE = 0.01
@@ -291,3 +290,26 @@ def determined_scores(problem: Problem, solution: Solution) -> Bools:
     w = sparse.vstack(kept.w).toarray() if kept is not None and kept.w else program.loss.evaluate(m, signs)[1]
     weighted = True if problem.sample_weight is None else (problem.sample_weight > 0)[:, None]
     return program.loss.bends_at(w, WELL_INSIDE) & weighted & (presolve(program).drift == 0)
+
+
+# What two solutions say of each other. Each holds its optimum in an interval, from its bound to its objective.
+
+
+def difference(first: Solution, second: Solution) -> float:
+    """Return the difference of the objectives, relative to max(1, the larger)."""
+    return abs(first.objective - second.objective) / max(1, first.objective, second.objective)
+
+
+def excess(solution: Solution, optimum: Solution) -> float:
+    """Return how far an objective is above the optimal one: as a share of that, unless that may be 0."""
+    return (solution.objective - optimum.objective) / (optimum.objective if optimum.lower_bound > 0 else 1)
+
+
+def overlap(first: Solution, second: Solution) -> float:
+    """Return the relative width that the intervals share. It is negative if a bound exceeds an objective."""
+    return relative_gap(min(first.objective, second.objective), max(first.lower_bound, second.lower_bound))
+
+
+def distance_from_optimum(first: Solution, second: Solution) -> float:
+    """Return how far the worse objective can be above an optimum that the two have in common."""
+    return relative_gap(max(first.objective, second.objective), max(first.lower_bound, second.lower_bound))

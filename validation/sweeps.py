@@ -15,7 +15,7 @@ from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.problem import Problem, lean_program_of
 from hexmodel.solution import Solution, Status, warn_if_short
 from scalable.solver import REMEDIES, solve_quietly
-from validation.intervals import excess
+from validation.agreement import excess
 
 
 def sweep(

@@ -14,23 +14,17 @@ from hexembed.cli.messages import plain_messages
 from hexembed.io.clock import timed_as_command
 from hexmodel.imports.shadowing import require_ours
 
-_COMMANDS = (
-    "fit",
-    "predict",
-    "evaluate",
-    "explain",
-    "decode",
-    "verify",
-    "graph",
-    "plot",
-    "compare",
-    "check",
-    "validate",
-)
+#: Each command, in the order of ``--help``, and its module in `commands`.
+_COMMANDS = {
+    "fit": "fit",
+    **dict.fromkeys(["predict", "evaluate", "explain", "decode"], "predicting"),
+    **dict.fromkeys(["verify", "graph", "plot"], "inspecting"),
+    **dict.fromkeys(["compare", "check", "validate"], "validating"),
+}
 
 
 class _Commands(click.Group):
-    """Finds each command in the module of its name, and runs it under `plain_messages`."""
+    """Finds each command in its module, and runs it under `plain_messages`."""
 
     def main(self, *args: Any, **options: Any) -> Any:
         # On Windows, click would replace the column pattern in --labels "topic*" by the files that it matches.
@@ -40,7 +34,9 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.commands.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        return getattr(import_module(f"{__name__}.commands.{_COMMANDS[cmd_name]}"), cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with plain_messages():

@@ -1,14 +1,17 @@
-"""Exit codes, and errors and warnings as lines on standard error."""
+"""What a command says: its report as text or JSON, errors and warnings on standard error, and the exit code."""
 
 import io
+import json
+import math
 import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout, suppress
+from dataclasses import dataclass
 from enum import IntEnum
-from functools import partial
+from functools import partial, wraps
 from typing import Any, NoReturn
 
 import click
@@ -120,3 +123,45 @@ def _discard_output() -> None:
     """Keep Python from failing again as it flushes standard output on its way out."""
     with suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@dataclass(frozen=True)
+class Report:
+    """The same result for people and for programs, and the exit code."""
+
+    text: str
+    data: dict[str, Any]
+    code: Exit = Exit.DONE
+
+
+def reporting(function: Callable[..., Report]) -> Callable[..., None]:
+    """Give a command ``--json``, and print the report that it returns, and nothing else, on standard output."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
+    @wraps(function)
+    def command(*, as_json: bool, **options: Any) -> None:
+        with redirect_stdout(sys.stderr):
+            report = function(**options)
+        if as_json:
+            click.echo(json.dumps(_finite(report.data), indent=2, allow_nan=False))
+        else:
+            click.echo(visible_lines(report.text))
+        if report.code:
+            sys.exit(report.code)
+
+    return command
+
+
+def listing(facts: dict[str, str]) -> str:
+    """Lay out facts one a line, with their names in a column."""
+    width = max(map(len, facts)) + 2
+    return "\n".join(f"{name:{width}}{fact}" for name, fact in facts.items())
+
+
+def _finite(value: Any) -> Any:
+    """Replace NaN and infinities, which JSON does not have, by None."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

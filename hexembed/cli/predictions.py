@@ -1,17 +1,21 @@
-"""Predictions as lines of CSV or JSON."""
+"""Write the predictions for a file as lines of CSV or JSON, a chunk at a time, once all of it has been checked."""
 
 import csv
 import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from gzip import GzipFile
 from typing import Any, BinaryIO
 
-from hexembed.cli.decision_options import Target
+from tqdm import tqdm
+
+from hexembed.cli.messages import on_terminal
+from hexembed.cli.options import Target
 from hexembed.cli.records import Record
+from hexembed.data.request import Unlabelled
 from hexembed.data.scores import probability_header
 from hexmodel.files.output import replacing
 from hexmodel.text import visible_lines
@@ -19,6 +23,21 @@ from hexmodel.text import visible_lines
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 #: How a cell starts that a spreadsheet would run.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def answer(
+    chunks: Iterable[Unlabelled], records_of: Callable[[Iterable[Unlabelled]], Iterator[Record]], target: Target
+) -> None:
+    """Write a record for each row. A fault anywhere in the file is found before any work is done or line written."""
+    n_rows = 0
+    with tqdm(desc="Checking", unit=" rows", leave=False, disable=not on_terminal()) as bar:
+        for chunk in chunks:
+            n_rows += chunk.X.shape[0]
+            bar.update(chunk.X.shape[0])
+    # Where the answers scroll by on the terminal, they are the progress.
+    is_shown = on_terminal() and not target.is_terminal
+    with tqdm(records_of(chunks), "Answering", n_rows, unit=" rows", leave=False, disable=not is_shown) as records:
+        write(records, target)
 
 
 def write(records: Iterable[Record], target: Target) -> None:

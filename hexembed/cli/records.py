@@ -6,16 +6,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from hexembed.cli.decision_options import Wanted
-from hexembed.cli.encoding import BatchEncoder
+from hexembed.cli.options import Wanted
 from hexembed.data.request import Kept, Unlabelled
 from hexembed.decisions.beliefs import Beliefs, Ranked
 from hexembed.decisions.features import Weighted
-from hexembed.decisions.pipeline import feature_names_of
+from hexembed.decisions.pipeline import encoded_by, feature_names_of
 from hexembed.estimators.base import beliefs_of, check_rows
 from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.rows import take_rows
+from hexembed.features.doubts import UnknownRows
+from hexembed.features.encoder import FeatureEncoder, encoding_of
 from hexembed.io.chunks import Chunks
 from hexembed.saving import classifier_of
 from hexmodel.arrays import Floats, Ints, as_features
@@ -123,3 +124,30 @@ def _deepest(predicted: Ints, graph: LabelGraph) -> Ints:
 
 def _ranked(ranked: Ranked) -> list[list[Record]]:
     return [[{"labels": labels, "probability": probability} for labels, probability in row] for row in ranked]
+
+
+class BatchEncoder:
+    """A model's first steps. It counts the rows with no known word, of which the encoder would warn for each batch."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._unknown: UnknownRows | None = None
+        first = model.steps[0][1] if hasattr(model, "steps") else None
+        if isinstance(first, FeatureEncoder):
+            first.set_params(verbose=False)  # a text model would draw a bar for each batch
+            encoding = encoding_of(first)
+            if encoding.terms and encoding.embedding is None:
+                self._unknown = UnknownRows(encoding)
+
+    def __call__(self, X: Any) -> Any:
+        if self._unknown is None:
+            return encoded_by(self._model, X)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            encoded = encoded_by(self._model, X)
+        self._unknown.add(X, encoded)
+        return encoded
+
+    def warn(self) -> None:
+        """Speak of all the rows so far."""
+        if self._unknown is not None:
+            self._unknown.warn()

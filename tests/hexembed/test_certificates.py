@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import hexembed as hx
-from hexembed.certificates.rounding import balanced, feasible_gamma, rationals
-from hexembed.certificates.statement import check_certifiable, statement_of
+from hexembed.certificates import balanced, check_certifiable, feasible_gamma, rationals, statement_of
 from hexmodel.graph import rules_of, toy_graphs
 from scalable.solver import solve_quietly
 from tests.problems import (

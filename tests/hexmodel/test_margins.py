@@ -29,7 +29,7 @@ from hexmodel.losses.with_margins import WithMargins
 from hexmodel.problem import program_of
 from tests.problems import PETS, TwoKinks, generators, graphs, random_model, small_problem, with_constant_labels
 from validation import check_hinge, check_theorems
-from validation.cases.random_models import draw_margins
+from validation.cases.models import draw_margins
 
 UNEVEN = Margins(true=[1, 2, 3], false=[4, 5, 6])
 FAMILIES = st.sampled_from([PaperConstraints, TangentConstraints])

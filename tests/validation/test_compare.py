@@ -14,8 +14,8 @@ from hexmodel.graph.toy_graphs import chain, exclusive_group
 from hexmodel.solution import Status
 from validation import check_solvers, compare
 from validation.cases.catalogue import Catalogue
-from validation.cases.hard_problems import stacked_diamonds
-from validation.cases.toy_problems import toy_problem
+from validation.cases.models import toy_problem
+from validation.checks.hard_problems import stacked_diamonds
 from validation.report import Verdict
 
 

@@ -10,7 +10,7 @@ from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.graph.toy_graphs import random_graph
 from hexmodel.inference import legal_sets
 from validation.cases.graphs import SMALL, sample_parts, subgraph
-from validation.cases.random_models import draw_model
+from validation.cases.models import draw_model
 from validation.checks.conditions import breach, worst_points
 from validation.report import Evidence, Verdict, control, judge
 

@@ -17,10 +17,10 @@ from hexmodel.graph.toy_graphs import animal_graph
 from hexmodel.inference import legal_sets
 from hexmodel.margins import Margin, Margins
 from hexmodel.problem import tighten
-from validation.cases.every_graph import all_graphs
 from validation.cases.graphs import (
     BOTH,
     SMALL,
+    all_graphs,
     built_in_graphs,
     built_in_graphs_with_clauses,
     count_rules,
@@ -30,8 +30,7 @@ from validation.cases.graphs import (
     separate_rules,
     subgraph,
 )
-from validation.cases.random_models import draw_margins, draw_model
-from validation.cases.toy_problems import solve_exactly, solve_low_rank, toy_problem
+from validation.cases.models import draw_margins, draw_model, solve_exactly, solve_low_rank, toy_problem
 
 #: Up to this many rules, random models of a user's whole graph are drawn too.
 MAX_RULES_DRAWN = 5_000

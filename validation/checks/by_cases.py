@@ -13,8 +13,7 @@ import numpy as np
 from hexmodel.arrays import Bools, Ints
 from hexmodel.graph import LabelGraph, describe, rules_of
 from validation.cases.catalogue import Catalogue
-from validation.cases.every_graph import label_sets
-from validation.cases.graphs import rules_by_verb
+from validation.cases.graphs import label_sets, rules_by_verb
 from validation.report import Evidence, Finding, control, judge
 
 DELTA = 2

@@ -16,10 +16,10 @@ from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.toy_graphs import tree
 from hexmodel.inference import legal_sets
 from hexmodel.margins import Margin, as_margin, largest, of_labels, per_label
+from validation.agreement import difference, overlap
 from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_empty_balls, own_graph
 from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
-from validation.cases.random_models import draw_margins
-from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
+from validation.cases.models import TOL, draw_margins, solve_exactly, solve_low_rank, toy_problem
 from validation.checks.by_cases import judge_hinge_by_cases, judge_prediction_by_cases
 from validation.checks.conditions import (
     ball_sizes,
@@ -31,7 +31,6 @@ from validation.checks.conditions import (
     worst_points,
 )
 from validation.checks.decoding import judge_decoding, judge_own_decoding
-from validation.intervals import difference, overlap
 from validation.proving.rules import float_text
 from validation.report import Evidence, Finding, Report, control, judge
 

@@ -15,10 +15,9 @@ from hexmodel.losses import shortfalls
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution
-from validation.agreement import WELL_INSIDE, determined_scores
+from validation.agreement import WELL_INSIDE, determined_scores, difference, overlap
 from validation.cases.catalogue import Catalogue
-from validation.cases.toy_problems import TOL, solve_exactly, solve_low_rank, toy_problem
-from validation.intervals import difference, overlap
+from validation.cases.models import TOL, solve_exactly, solve_low_rank, toy_problem
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
 #: The losses that range over legal sets have lines of their own.

@@ -13,11 +13,10 @@ from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.margins import Margin, as_margin, largest, margin_text, per_label
 from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_empty_balls, own_graph
 from validation.cases.graphs import BOTH, rules_by_verb
-from validation.cases.random_models import draw_margins, draw_model, tight_rows
+from validation.cases.models import draw_margins, draw_model, tight_rows
 from validation.checks.conditions import ball_sizes, breach, exact_margin, find_breaches, numbers, obeyed, rule_name
-from validation.checks.families import check_family, judge_built_in
+from validation.checks.families import check_family, judge_built_in, judge_symbolically
 from validation.checks.lemmas import quadratic_scores
-from validation.checks.symbolic import judge_symbolically
 from validation.report import Evidence, Finding, Report, Verdict, control, judge
 
 #: For each built-in inequality by name, the claim about it and the kind of rule that it serves.

@@ -5,11 +5,9 @@ from importlib import import_module
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from hexembed.cli import options
-from hexembed.cli.messages import Exit
-from hexembed.cli.report import Report, listing, reporting
+from hexembed.cli.messages import Exit, Report, listing, reporting
 
 #: The options of training that each method takes, beside --precision and --seed.
 _OPTIONS_OF = {
@@ -20,7 +18,7 @@ _OPTIONS_OF = {
 }
 
 
-@click.command("fit", short_help="Train a model that obeys the rules, and perhaps test and save it.")
+@click.command(short_help="Train a model that obeys the rules, and perhaps test and save it.")
 @click.argument("train", type=options.FILE)
 @options.output("Save the model in this file.", metavar="MODEL")
 @click.option("--test", type=options.FILE, metavar="FILE", help="Evaluate the model on this file.")
@@ -80,7 +78,7 @@ _OPTIONS_OF = {
 @click.option("--time-limit", type=options.Positive(), metavar="SECONDS", help="Stop training after about this long.")
 @options.seed
 @reporting
-def command(train: str, output: str | None, test: str | None, holdout: float | None, **settings: Any) -> Report:
+def fit(train: str, output: str | None, test: str | None, holdout: float | None, **settings: Any) -> Report:
     """Train a model on TRAIN that obeys the rules for every input.
 
     TRAIN is CSV, TSV, JSON Lines, Excel, Parquet, ARFF, svmlight or fastText, or - for standard input.
@@ -102,7 +100,7 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     _drop_other_methods_options(settings)
     if settings["method"] == "neural":
         import_module("hexembed.nn")  # without PyTorch, say so before any data is read
-    from hexembed.cli import blanks, model_summary, scoring, training
+    from hexembed.cli import model_summary, scoring, training
     from hexembed.cli.reading import Reading, as_read, sizes
     from hexembed.data.dataset import xml_beside
     from hexembed.io.output import check_writable
@@ -113,8 +111,8 @@ def command(train: str, output: str | None, test: str | None, holdout: float | N
     data = reading.first(train, sparse_labels=True)
     held = None if test is None else reading.like(test, data)
     read = as_read(data, held)
-    data, blank_rows = blanks.labelled_rows(data)
-    read |= blanks.as_facts(blank_rows, data)
+    data, blank_rows = training.labelled_rows(data)
+    read |= training.facts_of_blanks(blank_rows, data)
     if holdout:
         data, held = training.hold_out(data, holdout, settings["seed"])
     data = reading.for_training(data, train)
@@ -138,15 +136,11 @@ def _choose_method(settings: dict[str, Any]) -> str:
     """Put a method in the place of auto, and say why it is the one."""
     if settings["method"] != "auto":
         return "as asked for"
-    of_balls = [name for name in _OPTIONS_OF["balls"] if name not in _OPTIONS_OF["crf"] and _is_given(name)]
+    of_balls = [name for name in _OPTIONS_OF["balls"] if name not in _OPTIONS_OF["crf"] and options.is_given(name)]
     settings["method"] = "balls" if of_balls else "crf"
     if of_balls:
         return f"chosen since --{of_balls[0]} belongs to the balls"
     return "chosen since it is usually the most accurate linear model; --method balls trains the paper's"
-
-
-def _is_given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
 def _drop_other_methods_options(settings: dict[str, Any]) -> None:
@@ -155,7 +149,7 @@ def _drop_other_methods_options(settings: dict[str, Any]) -> None:
     for name in dict.fromkeys(name for names in _OPTIONS_OF.values() for name in names):
         if name in _OPTIONS_OF[method]:
             continue
-        if _is_given(name):
+        if options.is_given(name):
             takers = " or ".join(other for other, names in _OPTIONS_OF.items() if name in names)
             flag = "--" + name.replace("_", "-")
             raise click.UsageError(

@@ -14,8 +14,7 @@ import pytest
 
 import hexembed
 from hexembed.cli import main, options
-from hexembed.cli.messages import plain_messages
-from hexembed.cli.report import Report, reporting
+from hexembed.cli.messages import Report, plain_messages, reporting
 from hexmodel.losses import LOSS_NAMES
 from hexmodel.solution import StoppedShortWarning
 

@@ -156,7 +156,7 @@ def test_memory_does_not_grow_with_the_rows(run, monkeypatch, name):
 
 @pytest.mark.parametrize("on_terminal", [True, False])
 def test_progress_is_shown_only_on_a_terminal(run, monkeypatch, on_terminal):
-    monkeypatch.setattr("hexembed.cli.streams.on_terminal", lambda: on_terminal)
+    monkeypatch.setattr("hexembed.cli.predictions.on_terminal", lambda: on_terminal)
     write_scores(11)
     stderr = run("decode scores.csv --graph rules.hex -o out.csv").stderr
     assert ("Checking" in stderr and "/11" in stderr) if on_terminal else not stderr

@@ -11,7 +11,7 @@ from hexmodel.graph.toy_graphs import chain, random_graph_with_clauses
 from hexmodel.inference import legal_sets
 from validation import check_prediction, compare, validate
 from validation.cases.catalogue import Catalogue
-from validation.cases.toy_problems import toy_problem
+from validation.cases.models import toy_problem
 from validation.checks import decoding
 from validation.report import Verdict
 

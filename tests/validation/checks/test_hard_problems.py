@@ -11,9 +11,8 @@ from hexembed import PaperConstraints, Problem, Status, load_animals
 from hexmodel.graph import rules_of
 from hexmodel.graph.toy_graphs import chain
 from validation import compare
-from validation.cases.hard_problems import KINDS, LOSSES, hard_problems
-from validation.cases.toy_problems import toy_problem
-from validation.checks.hard_problems import COUNT, judge_hard_problems
+from validation.cases.models import toy_problem
+from validation.checks.hard_problems import COUNT, KINDS, LOSSES, hard_problems, judge_hard_problems
 from validation.report import Verdict
 
 ANIMALS = load_animals(n_samples=64)

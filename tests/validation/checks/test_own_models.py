@@ -14,7 +14,7 @@ from hexmodel.graph import LabelGraph
 from hexmodel.graph.toy_graphs import tree
 from hexmodel.margins import Margins
 from validation import check_hinge, check_lemmas, check_prediction, check_theorems
-from validation.cases.random_models import draw_model
+from validation.cases.models import draw_model
 from validation.report import Verdict
 
 IMPLIES = LabelGraph(["siamese", "cat"], implies=[("siamese", "cat")])

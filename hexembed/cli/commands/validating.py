@@ -1,19 +1,22 @@
-"""``hexembed compare``."""
+"""The commands about the paper's claims and the solvers: ``compare``, ``check`` and ``validate``."""
 
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
+import hexembed
 from hexembed.cli import options
-from hexembed.cli.messages import Exit, on_terminal, tell
-from hexembed.cli.report import Report, listing, reporting
+from hexembed.cli.messages import Exit, Report, listing, on_terminal, reporting, tell
 from hexmodel.imports.shadowing import require_ours
+
+require_ours("validation")
+
+from validation.command import make_command  # noqa: E402
 
 _CODES = {"agree": Exit.DONE, "disagree": Exit.CHECK_FAILED, "inconclusive": Exit.STOPPED_SHORT}
 
 
-@click.command("compare", short_help="Solve one problem with both solvers, and compare.")
+@click.command(short_help="Solve one problem with both solvers, and compare.")
 @click.argument("data", type=options.FILE, required=False, metavar="[DATA]")
 @click.option("--rows", type=click.IntRange(min=2), metavar="N", help="Use a random sample of this many rows.")
 @click.option("--components", type=click.IntRange(min=1), metavar="N", help="Use this many principal components.")
@@ -31,7 +34,7 @@ _CODES = {"agree": Exit.DONE, "disagree": Exit.CHECK_FAILED, "inconclusive": Exi
 @click.option("--certificate", type=options.FILE, metavar="FILE", help="Write a proof of the optimum, for check.")
 @options.seed
 @reporting
-def command(
+def compare(
     data: str | None,
     rows: int | None,
     components: int | None,
@@ -53,14 +56,13 @@ def command(
       hexembed compare train.arff --rows 150 --components 10 --prune --loss hinge
       hexembed compare --paper --alpha 1 --rank 3
     """
-    require_ours("exact", "validation")
-    from hexembed.certificates.statement import check_certifiable
-    from hexembed.certificates.writer import write_certificate
+    require_ours("exact")
+    from hexembed.certificates import check_certifiable, write_certificate
     from hexembed.cli import reduction
     from hexembed.cli.reading import Reading, sizes
     from hexembed.data.dataset import xml_beside
     from hexembed.io.output import check_writable
-    from validation import compare
+    from validation import compare as compare_solvers
 
     if certificate is not None:
         check_writable(certificate, data, settings["graph"], settings["label_names"], xml_beside(data or ""))
@@ -75,7 +77,7 @@ def command(
         check_certifiable(problem)
     if on_terminal():
         tell("Solving with both solvers...")
-    comparison = compare(problem, random_state=seed, **solving)
+    comparison = compare_solvers(problem, random_state=seed, **solving)
     if certificate is not None:
         write_certificate(problem, min(comparison.exact, comparison.scalable, key=lambda s: s.gap), certificate)
 
@@ -102,10 +104,35 @@ def command(
 
 def _papers(settings: dict[str, Any]) -> dict[str, str]:
     """Return the rows (11), (12) and (16), and the hinge of Proposition 6 unless another loss was asked for."""
-    source_of = click.get_current_context().get_parameter_source
-    if source_of("constraints") is not ParameterSource.DEFAULT and settings["constraints"] != "paper":
+    if options.is_given("constraints") and settings["constraints"] != "paper":
         raise click.UsageError("--paper takes the paper's constraints. Leave out it or --constraints.")
-    return {
-        "constraints": "paper",
-        "loss": "hinge" if source_of("loss") is ParameterSource.DEFAULT else settings["loss"],
-    }
+    return {"constraints": "paper", "loss": settings["loss"] if options.is_given("loss") else "hinge"}
+
+
+@click.command(short_help="Check a proof of an optimum, or of constraints.")
+@click.argument("path", type=options.FILE, metavar="FILE")
+@reporting
+def check(path: str) -> Report:
+    """Check in exact arithmetic what FILE claims: where a problem's optimum lies, or that constraints give their rules.
+
+    FILE is from compare --certificate, write_certificate, or the result of validation.prove. The exit code is 0 only
+    for a proof. It is 1 if the file is malformed or does not prove its claim, and 2 if it cannot be read as text.
+
+    \b
+    Example:
+      hexembed compare --certificate digits.json
+      hexembed check digits.json
+    """
+    from hexembed.io.text import read_source
+    from validation import checker
+
+    try:
+        words, figures = checker.claim(read_source(path).text)
+    except checker.NotProvedError as error:
+        return Report(f"not proved: {error}", {"proved": False, "reason": str(error)}, Exit.CHECK_FAILED)
+    return Report(f"proved: {words}", {"proved": True, **figures})
+
+
+# The validation suite's own command, with every form of graph file.
+validate = make_command(lambda path: hexembed.read_graph(path))
+validate.short_help = "Prove the paper's claims, and test the solvers."

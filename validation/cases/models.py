@@ -1,23 +1,33 @@
-"""Random models on the edge of what a set of constraint rows allows.
+"""The models to test on: random ones on the edge of what a set of constraint rows allows, and those of toy problems.
 
-Nothing here knows what the rows ought to say, and `repair` is not used. If a row is too weak, some model
-drawn from it breaks its rule; if it is contradictory, the balls come out empty.
+The draws do not know what the rows ought to say, and `repair` is not used. If a row is too weak, some model drawn from
+it breaks its rule; if it is contradictory, the balls come out empty. The solves give no warning, since the checks read
+the gap.
 """
+
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from exact import solver as full
 from hexmodel.arrays import Bools, Floats
 from hexmodel.balls.model import ScoreModel
-from hexmodel.constraints import ConstraintRows
+from hexmodel.constraints import ConstraintFamily, ConstraintRows
 from hexmodel.errors import SolverError
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.toy_graphs import sample_rows
 from hexmodel.margins import Margin, Margins, largest, per_label
+from hexmodel.problem import Problem
+from hexmodel.solution import Solution
+from scalable import solver as low_rank
 
 #: Rows are met with this much room, relative to their constant terms: ten times the linear program's tolerance.
 SLACK = 1e-6
 _SHARE_OF_ZEROS = 0.1
+#: The gap that both solvers must certify when they are compared.
+TOL = 1e-5
 
 
 def draw_model(
@@ -73,3 +83,22 @@ def _nearest(rows: ConstraintRows, centers: Floats, wanted: Floats, rng: np.rand
     if gamma is None or (rows.residuals(centers, gamma) >= 0).any():
         raise SolverError("No γ was found that meets the constraint rows, though lowering γ should always do so.")
     return gamma
+
+
+def toy_problem(
+    graph: LabelGraph, loss: str, constraints: ConstraintFamily | None, rng: np.random.Generator, *, noise: float = 0.5
+) -> Problem:
+    """Draw 30 rows of 4 features. The regularization is light, so that nested balls are worth their cost."""
+    X, Y = sample_rows(graph, 30, 4, rng, noise=noise)
+    intercept = bool(rng.integers(2))
+    return Problem(X, Y, graph, loss=loss, constraints=constraints, regularization=0.2, fit_intercept=intercept)
+
+
+def solve_exactly(problem: Problem) -> Solution:
+    """Solve with `exact`, to `TOL`."""
+    return full.solve_quietly(problem, tol=TOL)
+
+
+def solve_low_rank(problem: Problem, *, tol: float = TOL, **options: Any) -> Solution:
+    """Solve with `scalable`."""
+    return low_rank.solve_quietly(problem, tol=tol, **options)
