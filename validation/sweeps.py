@@ -1,5 +1,6 @@
 """Solve one problem over a grid of λ, ranks and seeds."""
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -49,7 +50,8 @@ def sweep(
         One row a solve, with the columns "regularization", "rank" and "seed"; the solution's "status", "objective",
         "bound", "gap" and "found rank"; "escaped", whether it reached the optimum only by way of a higher rank;
         "optimum" and "optimal rank", from `exact`, or past its limits from `scalable` with the rank left free;
-        "excess", the share by which the objective is above that; and "seconds".
+        "excess", the share by which the objective is above that; and "seconds". The optimum's three columns are NaN
+        where it was not reached.
     """
     own = lean_program_of(problem).regularization
     lambdas = _listed(own if regularization is None else regularization, "regularization")
@@ -90,6 +92,7 @@ def _optimum(problem: Problem, tol: float, time_limit: float | None) -> Solution
 
 def _figures(solution: Solution, optimum: Solution) -> dict[str, Any]:
     """No name or value has an underscore, which LaTeX would take for a subscript."""
+    against = {"optimum": optimum.objective, "optimal rank": optimum.rank, "excess": excess(solution, optimum)}
     return {
         "status": solution.status.value.replace("_", " "),
         "objective": solution.objective,
@@ -97,7 +100,5 @@ def _figures(solution: Solution, optimum: Solution) -> dict[str, Any]:
         "gap": solution.gap,
         "found rank": solution.rank,
         "escaped": solution.status is Status.OPTIMAL and solution.free_rank is not None,
-        "optimum": optimum.objective,
-        "optimal rank": optimum.rank,
-        "excess": excess(solution, optimum),
+        **(against if optimum.status is Status.OPTIMAL else dict.fromkeys(against, math.nan)),
     }

@@ -131,7 +131,7 @@ def test_random_families_get_the_right_verdict_with_its_evidence(count, tmp_path
     for seed in range(count):
         rng = np.random.default_rng(seed)
         verb = list(GRAPHS)[rng.integers(2)]
-        delta = Fraction(int(rng.integers(4)), 2)
+        delta = Fraction(int(rng.integers(4)), 3)
         rows, is_sound = [near_the_boundary, at_random, near_the_boundary, degenerate][seed % 4](rng, verb)
         result = prove(written(verb, rows, delta), GRAPHS[verb])
         assert is_sound in (None, bool(result)), (seed, result)
@@ -180,6 +180,11 @@ def test_a_thin_miss_has_a_model_and_a_point_in_floats(rows):
     assert child >= 0 > parent
     assert not example.by_rounding
     assert repr(example.point) in str(example)
+
+
+def test_a_gross_miss_is_shown_by_scores_that_plainly_break_the_rule():
+    (example,) = prove(family(implies(D=1, gamma_i=3, gamma_j=-1))).counterexamples
+    assert example.model.scores([[example.point]])[0, 1] < -1e-6
 
 
 @pytest.mark.parametrize(

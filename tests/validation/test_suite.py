@@ -87,7 +87,7 @@ def test_the_symbolic_proof_reads_the_formula_that_the_solvers_use(monkeypatch):
     monkeypatch.setattr(paper, "implication", only_right_at_2)
     found = verdicts(validate())
     assert found["Theorem 3, for every α and δ"] is Verdict.FAILED
-    assert found["The rows as the solvers take them"] is found["Theorem 4, for every δ"] is Verdict.PROVED
+    assert found["The solvers' rows, before rounding"] is found["Theorem 4, for every δ"] is Verdict.PROVED
 
 
 def test_rows_that_repair_could_not_end_on_are_reported(monkeypatch):

@@ -43,6 +43,7 @@ def test_a_solve_that_runs_out_of_time_warns():
     with pytest.warns(hx.ConvergenceWarning, match="time_limit"):
         table = sweep(hx.Problem(data.X, data.Y, data.graph), time_limit=1e-4)
     assert list(table["status"]) == ["time limit"]
+    assert table[["optimum", "optimal rank", "excess"]].isna().all(axis=None)
 
 
 @pytest.mark.parametrize("options", [{"rank": [0]}, {"rank": []}, {"regularization": "auto"}, {"seeds": 5}])

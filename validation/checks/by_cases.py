@@ -3,7 +3,8 @@
 Both say that a maximum over the legal sets equals the label-wise one, which is so exactly if some label-wise maximiser
 is legal. That, like (5) and (6), depends only on where each score lies among −δ, 0 and δ. A score on one of those three
 meets (5) and (6) as the scores just above it do, and has their maximisers and perhaps more. So one score from each of
-the four open intervals decides the claim, for every δ > 0. The two sides add up over a graph's connected parts.
+the four open intervals decides the claim, for every δ > 0. A score of 0 may as well be moved down, so (22) gives a
+legal set. The two sides add up over a graph's connected parts.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -22,7 +22,7 @@ from hexmodel.constraints import (
 )
 from hexmodel.errors import counted
 from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.margins import margin_text
+from hexmodel.margins import as_margin, margin_text
 from validation.cases.catalogue import MAX_RULES_DRAWN, Case, Catalogue
 from validation.cases.graphs import BOTH, count_rules
 from validation.cases.models import draw_margins, draw_model
@@ -67,7 +67,8 @@ def check_family(catalogue: Catalogue, constraints: ConstraintFamily) -> Report:
     findings.append(judge("Random feasible models obey (5) and (6)", obeyed(cases, stated, rng), may_be_vacuous=True))
 
     where = counted(len(graphs), "built-in graph") if is_built_in else f"a graph of {describe(graphs[0])}"
-    scope = f"Seed {catalogue.seed}: {constraints} at {margin_text(constraints.margin)}, on {where}.{proof.caveat}"
+    margin = margin_text(as_margin(constraints.margin))
+    scope = f"Seed {catalogue.seed}: {constraints} at {margin}, on {where}.{proof.caveat}"
     rounding = _BY_ROUNDING if any(example.by_rounding for example in proof.counterexamples) else ""
     return Report(tuple(findings), scope + rounding + catalogue.on_clauses)
 
@@ -89,7 +90,7 @@ def judge_built_in(catalogue: Catalogue) -> list[Finding]:
             yield replace(result.given, inequalities=rows).decide()
 
     return [
-        judge("The rows as the solvers take them", _evidence(results())),
+        judge("The solvers' rows, before rounding", _evidence(results())),
         control("a coefficient too small by 1e-9", _evidence(weakened())),
     ]
 
@@ -109,7 +110,8 @@ def _evidence(results: Iterable[RuleProof | Counterexample]) -> Iterator[Evidenc
 
 def _random_case(graph: LabelGraph, constraints: ConstraintFamily, rng: np.random.Generator) -> Case:
     rank = int(rng.integers(1, 6))
-    return Case(graph, draw_model(graph, constraints.rows(graph), constraints.margin, rank, rng), constraints.margin)
+    margin = as_margin(constraints.margin)
+    return Case(graph, draw_model(graph, constraints.rows(graph), margin, rank, rng), margin)
 
 
 def judge_symbolically() -> list[Finding]:

@@ -21,9 +21,9 @@ class Outside(NamedTuple):
     point: Vector
 
 
-def vector(*entries: int | Fraction) -> Vector:
+def vector(*entries: float | Fraction) -> Vector:
     """Return the entries as fractions."""
-    return tuple(map(Fraction, entries))
+    return tuple(Fraction(entry) for entry in entries)
 
 
 def dot(first: Sequence[Fraction], second: Sequence[Fraction]) -> Fraction:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain, tee
 from numbers import Rational
 from typing import Any
 
@@ -25,6 +26,8 @@ ROUNDING = Fraction(8, 2**52)
 #: A counterexample is sought in floats if its numbers are below this, so that their squares are finite.
 _LARGEST = 1e150
 _MAX_DIGITS = 17
+#: A breach of this share of the balls' size can be seen in the scores.
+_PLAIN = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,8 @@ class RuleRows:
         delta_i, delta_j = self.deltas
         D, gamma_j = (r, q - delta_j) if self.is_exclusion else (q, r + delta_j)
         exact = Counterexample(self, (a - delta_i, gamma_j), D, by_rounding=self._holds_but_for_rounding())
-        return next(filter(_is_genuine, _in_floats(exact)), exact)
+        genuine, again = tee(filter(_is_genuine, _in_floats(exact)))
+        return next(chain(filter(_is_plain, genuine), again), exact)
 
     def _holds_but_for_rounding(self) -> bool:
         """Whether the rows give the rule once each float is moved by its rounding error, to the safe side."""
@@ -174,7 +178,7 @@ class Counterexample:
     model : ScoreModel
     graph : LabelGraph
     margin : float or Margins
-        ``verify(model, graph, margin=margin)`` fails.
+        If there is a `point`, ``verify(model, graph, margin=margin)`` fails.
     """
 
     given: RuleRows
@@ -209,12 +213,9 @@ class Counterexample:
             gamma = ", ".join(map(number_text, self.gamma))
             balls = f"gamma ({gamma}) and D {number_text(self.D)}. It takes their exact values, which are not floats."
         else:
-            model = self.model
-            gamma, scores = (
-                ", ".join(map(float_text, pair)) for pair in (model.gamma, model.scores([[self.point]])[0])
-            )
+            gamma, scores = (", ".join(map(float_text, pair)) for pair in (self.model.gamma, _scores(self)))
             balls = (
-                f"centres 0 and {float_text(model.centers[1, 0])} and gamma ({gamma}): "
+                f"centres 0 and {float_text(_root(self.D))} and gamma ({gamma}): "
                 f"the point {float_text(self.point)} scores ({scores})."
             )
         remedy = " The rows miss only by the rounding of their floats. Write those as Fractions."
@@ -282,13 +283,28 @@ def _in_floats(exact: Counterexample) -> Iterator[Counterexample]:
 
 
 def _is_genuine(example: Counterexample) -> bool:
-    """Whether balls in floats meet the rows, and their point breaks (5) or (6), in exact arithmetic."""
+    """Whether balls in floats meet the rows, and their point breaks the rule: exactly, and in floats as well."""
     given = example.given
     highest = max((dot(row, vector(example.D, *example.gamma, 1)) for row in given.coefficients), default=-1)
+    if highest > 0 or (highest == 0 and given.is_exclusion):
+        return False
     mu = exactly(example.point)
     s_i = example.gamma[0] - mu**2
     s_j = example.gamma[1] - (mu - Fraction(_root(example.D))) ** 2
-    delta_i, delta_j = given.deltas
-    if given.is_exclusion:
-        return highest < 0 and s_i >= -delta_i and s_j >= -delta_j
-    return highest <= 0 and s_i >= -delta_i and s_j < delta_j
+    rounded = vector(*map(float, given.deltas))
+    return all(
+        first >= -delta_i and (second >= -delta_j if given.is_exclusion else second < delta_j)
+        for first, second in [(s_i, s_j), vector(*_scores(example))]
+        for delta_i, delta_j in [given.deltas, rounded]
+    )
+
+
+def _is_plain(example: Counterexample) -> bool:
+    """Whether a reader can see that the second score is on the wrong side of its margin."""
+    delta_j = float(example.given.deltas[1])
+    room = _scores(example)[1] + (delta_j if example.given.is_exclusion else -delta_j)
+    return abs(room) > _PLAIN * (delta_j + example.D + abs(example.gamma[1]))
+
+
+def _scores(example: Counterexample) -> list[float]:
+    return example.model.scores([[example.point]])[0].tolist()

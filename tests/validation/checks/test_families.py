@@ -1,5 +1,7 @@
 """`check_theorems` on a user's inequalities."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -107,3 +109,9 @@ def test_a_family_for_one_kind_of_rule_is_judged_on_that_unless_the_graph_has_th
     assert not check_theorems(constraints=too_little)
     assert verdicts(enough, PETS) == [Verdict.PROVED, Verdict.FAILED]
     assert not check_theorems(constraints=family())
+
+
+def test_a_margin_may_be_a_fraction():
+    delta = Fraction(1, 10)
+    assert verdicts(Midpoint(margin=delta)) == [Verdict.PROVED] * 2
+    assert check_theorems(constraints=Midpoint(margin=delta))
