@@ -31,7 +31,7 @@ from hexembed import (
 )
 from hexembed.plots.canvas import COLORS, GREY
 from hexmodel.arrays import Ints, Matrix
-from hexmodel.tables import format_table
+from hexmodel.text import format_table
 from scalable.solver import solve_quietly
 
 MODELS: dict[str, dict[str, Any]] = {

@@ -21,7 +21,7 @@ from hexembed import CRFClassifier, FeatureEncoder, HexClassifier, LabelGraph
 from hexembed.features.text_model import open_model
 from hexembed.metrics import evaluate
 from hexmodel.arrays import Floats, Ints
-from hexmodel.tables import format_table
+from hexmodel.text import format_table
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 #: What `hexembed fit` trains by default, with --wrap svm, and with --method balls.

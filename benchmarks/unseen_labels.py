@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from hexembed import HexClassifier, LabelGraph
 from hexmodel.arrays import Floats, Ints
-from hexmodel.tables import format_table
+from hexmodel.text import format_table
 
 N_GROUPS = 3
 N_ATTRIBUTES = 4

@@ -9,12 +9,11 @@ from exact.limits import MAX_COEFFICIENTS, check_size, side_of
 from exact.sdp import features_of
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError
-from hexmodel.files.output import replacing
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath, replacing
 from hexmodel.inference import legal_sets
 from hexmodel.margins import per_label
 from hexmodel.problem import Problem, program_of
-from hexmodel.rows.targets import as_signs
+from hexmodel.targets import as_signs
 
 _LOSSES = ("hinge", "structured_hinge")
 

@@ -21,7 +21,7 @@ from hexmodel.losses.user_loss import in_cvxpy
 from hexmodel.margins import LabelMargins, per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import Block
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 #: A user's CVXPY form must give the loss's values at these shortfalls, to this relative error.
 _TRIAL_SHORTFALLS = np.linspace(-5, 5, 41)

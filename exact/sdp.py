@@ -16,7 +16,7 @@ from exact.scaling import Scaling
 from hexmodel.arrays import Bools, Floats, Matrix, dense
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import with_intercept
-from hexmodel.rows.targets import as_signs
+from hexmodel.targets import as_signs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

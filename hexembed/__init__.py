@@ -6,9 +6,9 @@ Names load on first use, so importing this package costs neither scikit-learn no
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hexmodel.display.pictures import draw_graphs_with
 from hexmodel.imports.moved import keep_importable
 from hexmodel.imports.shadowing import require_ours
+from hexmodel.text import display_with
 
 if TYPE_CHECKING:
     import exact
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from hexembed.taxonomies.graph_file import read_graph, write_graph
     from hexmodel.balls.model import ScoreModel
     from hexmodel.balls.proof import verify
-    from hexmodel.balls.repair import repair
     from hexmodel.constraints import ConstraintFamily, Inequality, PaperConstraints, TangentConstraints
+    from hexmodel.constraints.repair import repair
     from hexmodel.crf import marginals
     from hexmodel.errors import (
         ConvergenceWarning,
@@ -59,7 +59,8 @@ keep_importable(
     }
 )
 
-draw_graphs_with("hexembed.plots.notebook")
+# The module loads when a notebook first shows a result.
+display_with(lambda result, parts: import_module("hexembed.plots.notebook").html_of(result, parts))
 
 _EXPORTS = {
     "exact": ["exact"],
@@ -90,7 +91,7 @@ _EXPORTS = {
     "hexmodel.balls.model": ["ScoreModel"],
     "hexmodel.problem": ["Problem", "tighten"],
     "hexmodel.balls.proof": ["verify"],
-    "hexmodel.balls.repair": ["repair"],
+    "hexmodel.constraints.repair": ["repair"],
     "hexmodel.solution": ["Solution", "Status"],
 }
 

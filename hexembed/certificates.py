@@ -17,14 +17,13 @@ from hexmodel.certificate.record import Certificate, duals_of
 from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.constraints.tangent import beta_of_each
 from hexmodel.errors import InputError, ProblemTooLargeError, SolverError
-from hexmodel.files.output import replacing
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath, replacing
 from hexmodel.graph import rules_of
 from hexmodel.imports.shadowing import require_ours
 from hexmodel.margins import Margin, Margins, per_label
 from hexmodel.problem import Problem, check_model, lean_program_of, program_of
-from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution, relative_gap
+from hexmodel.targets import as_signs
 
 require_ours("validation")
 

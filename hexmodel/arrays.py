@@ -1,6 +1,7 @@
 """Array types, and the checks that turn what a user passes into them."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hexmodel.errors import InputError
+from hexmodel.errors import InputError, counting_from
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -34,6 +35,27 @@ def dense(matrix: Matrix) -> NDArray[Any]:
 def is_dask(values: Any) -> bool:
     """Whether `values` is a Dask collection, without importing Dask."""
     return hasattr(values, "__dask_graph__")
+
+
+def by_rows(array: Any, name: str) -> Any:
+    """Return a Dask matrix in chunks of whole rows."""
+    if not (is_dask(array) and hasattr(array, "rechunk")) or array.ndim != 2:
+        raise InputError(f"{name} must be a Dask array with two dimensions. For a DataFrame, use to_dask_array.")
+    if np.isnan(array.shape).any():
+        raise InputError(f"The chunks of {name} have unknown sizes. Call {name}.compute_chunk_sizes() first.")
+    return array.rechunk({1: -1})
+
+
+def map_rows(function: Callable[[Any], Any], X: Any, width: int, dtype: Any = np.float64) -> Any:
+    """Apply a function lazily to each chunk of rows, giving a dense Dask array with `width` columns."""
+    X = by_rows(X, "X")
+    return X.map_blocks(_mapped, function, chunks=(X.chunks[0], (width,)), meta=np.empty((0, 0), dtype=dtype))
+
+
+def _mapped(chunk: Any, function: Callable[[Any], Any], block_info: Any = None) -> Any:
+    (first_row, _), _ = block_info[0]["array-location"]
+    with counting_from(first_row):
+        return function(chunk)
 
 
 def squared_norms(rows: Floats) -> Floats:

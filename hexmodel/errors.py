@@ -1,8 +1,12 @@
 """What hexembed raises and warns, and the wording that its messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
+
+#: A message lists this many labels or rules, and counts the rest.
+MAX_LISTED = 8
 
 
 class InputError(ValueError):
@@ -41,6 +45,15 @@ class ConvergenceWarning(UserWarning):
     """A solver stopped before it had certified the gap that was asked for."""
 
 
+@contextmanager
+def counting_from(first_row: int) -> Iterator[None]:
+    """Make an error about a row of a chunk name that row by its place in the whole array."""
+    try:
+        yield
+    except InputError as error:
+        raise error.counted_from(first_row) from None
+
+
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """Return `` (did you mean 'x'?)`` for the known name nearest to `name`, or nothing if none is near."""
     by_text = {str(candidate).casefold(): candidate for candidate in known}
@@ -53,3 +66,14 @@ def did_you_mean(name: object, known: Iterable[object]) -> str:
 def counted(count: int, noun: str) -> str:
     """Return ``1 row`` or ``2,000 rows``."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(names: Iterable[object]) -> str:
+    """Return ``'a', 'b', 'c'``, cut short if there are many."""
+    return abridged([repr(name) for name in names])
+
+
+def abridged(items: Sequence[str], limit: int = MAX_LISTED) -> str:
+    """Join the first few items with commas, and count the rest."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more

@@ -12,8 +12,8 @@ import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel
-from hexmodel.balls.repair import excess, repaired_gamma
 from hexmodel.constraints import ConstraintRows
+from hexmodel.constraints.repair import excess, repaired_gamma
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block
 

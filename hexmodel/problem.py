@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen
-from hexmodel.balls.groups import GroupRows
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof, check_labels, verify
 from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, repairable_rows
-from hexmodel.constraints.inequalities import sum_text
-from hexmodel.display.parts import Part, as_html, as_text
+from hexmodel.constraints.family import sum_text
+from hexmodel.constraints.repair import GroupRows
 from hexmodel.errors import InputError, SolverError, counted
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
@@ -21,7 +20,7 @@ from hexmodel.margins import Margin, margin_text
 from hexmodel.program import Program
 from hexmodel.rows.samples import prepared
 from hexmodel.solution import Solution
-from hexmodel.text import visible
+from hexmodel.text import Displayed, Part, as_text, visible
 
 #: A bound above the objective by this share is more than rounding.
 _CROSSING = 1e-9
@@ -30,7 +29,7 @@ MAX_SHOWN = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Problem:
+class Problem(Displayed):
     """Minimise Σ_rows weight · loss + λ · tr θ over θ ⪰ 0 and γ, under the constraints.
 
     The defaults are the paper's program, with δ = 1 and α = 2, for which it gives no values. Use `dataclasses.replace`
@@ -120,9 +119,6 @@ class Problem:
 
     def __str__(self) -> str:
         return as_text(self._parts())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._parts())
 
     def _parts(self) -> list[Part]:
         rows = self._program.rows

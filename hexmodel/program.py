@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
-from hexmodel.balls.groups import GroupRows
 from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows, repairable_rows
+from hexmodel.constraints.repair import GroupRows
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.rows.blocks import Block, Blocks
 

@@ -11,8 +11,8 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.record import Certificate
-from hexmodel.display.solutions import solution_html
 from hexmodel.errors import ConvergenceWarning, InputError
+from hexmodel.text import Displayed
 
 
 class Status(Enum):
@@ -93,7 +93,7 @@ class Multipliers:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Solution:
+class Solution(Displayed):
     """A repaired model, with bounds on either side of the semidefinite program's optimum.
 
     Attributes
@@ -164,9 +164,6 @@ class Solution:
             f"<Solution{source}: {self.status.value}, objective {self.objective:.7g}, "
             f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}, rank {self.rank}{promise}>"
         )
-
-    def _repr_html_(self) -> str:
-        return solution_html(self.to_dict(), n_empty=int(np.count_nonzero(self.model.gamma <= 0)))
 
 
 def rank_diagnosis(held: Solution, optimal_rank: int | None) -> str:

@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hexembed as hx
-from hexmodel.display.parts import Picture, Table, as_html
+from hexembed.plots.notebook import html_of
 from hexmodel.graph.toy_graphs import chain
-from hexmodel.text import visible
+from hexmodel.text import Table, visible
 from validation.report import Finding, Report, Verdict
 
 ROOT = Path(__file__).parents[1]
@@ -53,13 +53,12 @@ def shown(thing):
 
 @given(st.text("<>&\"'/;#ab$ \x1b", min_size=1))
 def test_any_text_is_read_back_as_it_was_written(text):
-    page = Page(as_html([text, Table([[text], [text]]), Picture(b"", 1, text)]))
+    page = Page(html_of(None, [text, Table([[text], [text]])]))
     assert page.texts == [visible(text)] * 3
-    assert page.images[0]["alt"] == visible(text)
 
 
 def test_dollar_signs_are_kept_from_being_typeset():
-    assert as_html(["$5 to $10"]).startswith('<div class="tex2jax_ignore mathjax_ignore">')
+    assert html_of(None, ["$5 to $10"]).startswith('<div class="tex2jax_ignore mathjax_ignore">')
 
 
 def test_a_small_graph_is_a_picture_and_opens_no_figure():
@@ -88,10 +87,10 @@ def test_names_that_the_font_lacks_are_written_in_a_table():
     assert shown(graph).texts[4:] == [*rows, "clause", f"any of: '動物', {MARKUP!r}"]
 
 
-def test_without_hexembed_a_graph_is_a_table():
-    code = "from hexmodel.graph import LabelGraph; print(LabelGraph(['a'])._repr_html_())"
-    html = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert "td" in Page(html).tags
+def test_without_hexembed_a_notebook_falls_back_on_the_printed_tables():
+    code = "from validation.report import Report; print(Report((), 'a scope')._repr_html_())"
+    run = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
+    assert run.stdout == "None\n"
 
 
 def test_a_solution_shows_its_figures_and_what_it_does_not_promise():

@@ -14,13 +14,13 @@ import exact
 import scalable
 from hexmodel.arrays import Bools, Floats
 from hexmodel.balls.proof import Proof, empty_labels, empty_text
-from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
 from hexmodel.losses import shortfalls
 from hexmodel.presolve import presolve
 from hexmodel.problem import Problem, program_of, proof_of
-from hexmodel.rows.targets import Label, as_signs
 from hexmodel.solution import Solution, Status, multipliers_of, rank_diagnosis, relative_gap
+from hexmodel.targets import Label, as_signs
+from hexmodel.text import Displayed, Part, Table, as_text
 
 #: A dual determines its score if it is this far inside its range. Nearer the ends, the loss is all but straight.
 WELL_INSIDE = 0.01
@@ -33,7 +33,7 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """The report of `compare`: true if the solvers agree. It prints as a table.
 
     Attributes
@@ -147,9 +147,6 @@ class Comparison:
 
     def __repr__(self) -> str:
         return as_text(self._parts())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._parts())
 
     def _parts(self) -> list[Part]:
         report = self.to_dict()

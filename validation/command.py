@@ -63,7 +63,7 @@ def make_command(read_graph: Callable[[Path], "LabelGraph"]) -> click.Command:
 
 def read_own_format(path: Path) -> "LabelGraph":
     """Read a graph written as ``child => parent`` lines."""
-    from hexmodel.graph.text.hex_format import is_graph_text, parse_graph
+    from hexmodel.graph.hex_format import is_graph_text, parse_graph
 
     remedy = "For edge lists, JSON, XML, OBO and compressed files, run `hexembed validate` instead."
     try:

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from enum import Enum
 from typing import Any
 
-from hexmodel.display.parts import Table, as_html
 from hexmodel.errors import counted
+from hexmodel.text import Displayed, Part, Table
 
 
 class Verdict(Enum):
@@ -77,7 +77,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Displayed):
     """The result of a check: true if every claim held and every control was caught.
 
     It prints as a table, with the counterexamples of the lines that fail. `details` has the rest.
@@ -117,9 +117,9 @@ class Report:
         failures = _explained(finding for finding in self.findings if not finding.verdict)
         return "\n\n".join(filter(None, [_wrapped(self.scope), str(self._table()), failures, self._ending()]))
 
-    def _repr_html_(self) -> str:
+    def _parts(self) -> list[Part]:
         failures = [f"{f.claim}\n    {f.detail}" for f in self.findings if f.detail and not f.verdict]
-        return as_html([self._ending(), self.scope, self._table(), *failures])
+        return [self._ending(), self.scope, self._table(), *failures]
 
     def _table(self) -> Table:
         header = ["claim", "cases", "non-trivial", "worst residual", "tolerance", "verdict"]

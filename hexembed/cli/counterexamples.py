@@ -13,8 +13,7 @@ from hexembed.saving import classifier_of
 from hexmodel.arrays import Floats
 from hexmodel.balls.proof import Proof, rules_text
 from hexmodel.balls.witnesses import Witness, rule_text
-from hexmodel.errors import counted
-from hexmodel.graph.text.wording import abridged
+from hexmodel.errors import abridged, counted
 
 #: The text shows this many witnesses. The JSON has them all.
 _MAX_SHOWN = 5

@@ -13,9 +13,9 @@ from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexembed.io.records import as_record
 from hexembed.saving import classifier_of, load, prove
 from hexmodel.balls.proof import Proof, empty_labels, empty_text, verdict_text
-from hexmodel.errors import InputError, counted, did_you_mean
+from hexmodel.errors import InputError, abridged, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.text.wording import abridged, clause_text
+from hexmodel.graph.violations import clause_text
 from hexmodel.margins import Margin, as_margin, margin_text
 
 NO_PROMISE = "The model was trained without constraints and makes no promise about the rules."

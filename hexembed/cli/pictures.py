@@ -10,7 +10,7 @@ from hexembed.data.pruning import subgraph
 from hexembed.io.output import check_writable
 from hexmodel.arrays import Bools
 from hexmodel.errors import InputError
-from hexmodel.files.output import replacing
+from hexmodel.files import replacing
 from hexmodel.graph import LabelGraph, columns_of, rules_of
 
 SUFFIXES = (".png", ".svg", ".pdf")

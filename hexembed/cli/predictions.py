@@ -17,7 +17,7 @@ from hexembed.cli.options import Target
 from hexembed.cli.records import Record
 from hexembed.data.request import Unlabelled
 from hexembed.data.scores import probability_header
-from hexmodel.files.output import replacing
+from hexmodel.files import replacing
 from hexmodel.text import visible_lines
 
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")

@@ -16,8 +16,8 @@ from hexembed.taxonomies.options import GraphOptions
 from hexmodel.arrays import Bools, Ints, dense
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of
-from hexmodel.graph.text.paths import is_missing
-from hexmodel.rows.targets import as_signs
+from hexmodel.graph.paths import is_missing
+from hexmodel.targets import as_signs
 
 MAX_LISTED_COLUMNS = 5
 #: A sample row shows this much of a text.

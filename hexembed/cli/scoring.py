@@ -12,9 +12,8 @@ from hexembed.decisions.pipeline import encoded_by
 from hexembed.estimators.base import beliefs_of
 from hexembed.estimators.inputs.batches import on_rows
 from hexembed.metrics import Report, inconsistent_rows
-from hexembed.metrics.comparison import Comparison
 from hexembed.metrics.evaluation import report_of
-from hexembed.metrics.truth import Truth
+from hexembed.metrics.measures import Confusion, Truth
 from hexembed.saving import classifier_of
 from hexmodel.arrays import Matrix
 from hexmodel.graph import without_clauses
@@ -46,7 +45,7 @@ def coverage_curve(model: Any, data: Dataset, also: float | None) -> dict[float,
     truth = Truth(data.Y, classifier.graph_, None)
     back_offs = sorted({*BACK_OFFS, also or 0.0})
     decided = _decided(classifier, encoded_by(model, data.X), truth, [{"back_off": value} for value in back_offs])
-    return {value: Comparison(truth, given).coverage() for value, given in zip(back_offs, decided, strict=True)}
+    return {value: Confusion(truth, given).coverage() for value, given in zip(back_offs, decided, strict=True)}
 
 
 def _decided(classifier: Any, X: Any, truth: Truth, cutoffs: list[dict[str, Any]]) -> list[Matrix]:

@@ -23,9 +23,9 @@ from hexembed.io.formats import LEVELS, NO_LABELS, TAGS, UNKNOWN_BLANKS
 from hexembed.saving import save
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import rules_of
-from hexmodel.graph.from_rows.families import are_single_paths
-from hexmodel.rows.targets import KnownSigns
+from hexmodel.graph.from_rows import are_single_paths
 from hexmodel.solution import Status
+from hexmodel.targets import KnownSigns
 
 _CLASSIFIERS = {
     "balls": HexClassifier,

@@ -29,7 +29,7 @@ from hexembed.io.wording import option
 from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.arrays import Ints
 from hexmodel.errors import InputError, counted
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath
 from hexmodel.graph import LabelGraph
 
 

@@ -9,8 +9,8 @@ from hexembed.io.source import Source
 from hexembed.io.text import read_source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.label_paths import draft_of_paths
-from hexmodel.files.paths import FilePath
-from hexmodel.graph.text.paths import path_joiner, split_path
+from hexmodel.files import FilePath
+from hexmodel.graph.paths import path_joiner, split_path
 
 _WORD = r"(label|class|category)?[ _]?(id|index|number|name|label|class|category)s?"
 _HEADER = re.compile(rf"{_WORD}(\s*[\t,;]\s*{_WORD})?", re.IGNORECASE)

@@ -19,11 +19,10 @@ from hexembed.taxonomies.tables.grid import are_ids
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.hex_format import GraphDraft, tidy
 from hexmodel.graph.label_graph import former_names
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.hex_format import tidy
-from hexmodel.graph.text.paths import ARROW, SLASH, Steps, is_root, known_steps, split_path
-from hexmodel.rows.targets import MANY_ENTRIES
+from hexmodel.graph.paths import ARROW, SLASH, Steps, is_root, known_steps, split_path
+from hexmodel.targets import MANY_ENTRIES
 
 #: What people put between labels.
 JOINING_MARKS = ("|", ";", ",", "、", "，", "；", "#", "+", "&", "/", " and ", " ")

@@ -10,7 +10,7 @@ from hexmodel.errors import counted
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.label_graph import former_names, with_former_names
 from hexmodel.graph.rules import Clause, Rules
-from hexmodel.graph.text.wording import clause_text
+from hexmodel.graph.violations import clause_text
 
 
 def subgraph(graph: LabelGraph, columns: Ints, warn: Callable[[str], None] = warnings.warn) -> LabelGraph:

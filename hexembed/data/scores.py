@@ -16,9 +16,9 @@ from hexembed.io.source import Source
 from hexembed.io.wording import shown
 from hexmodel.arrays import Floats, dense
 from hexmodel.errors import counted, did_you_mean
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.text.hex_format import tidy
+from hexmodel.graph.hex_format import tidy
 
 
 def probability_header(label: object) -> str:

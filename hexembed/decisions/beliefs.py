@@ -12,11 +12,10 @@ from hexembed.decisions.cutoffs import above_threshold, backed_off
 from hexembed.io.wording import option
 from hexmodel import crf
 from hexmodel.arrays import Floats, Ints, as_count
-from hexmodel.crf.sum_product import coherent
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph, columns_of, rules_of
-from hexmodel.graph.columns import in_label_order
-from hexmodel.rows.targets import Label
+from hexmodel.probabilities import coherent
+from hexmodel.targets import Label, in_label_order
 
 #: For each row, some lists of names with their probabilities, the likeliest first.
 Ranked: TypeAlias = list[list[tuple[list[Label], float]]]

@@ -13,11 +13,12 @@ from scipy.special import expit, logit
 
 from hexembed.estimators.probabilities.coherence import reconciled
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
-from hexmodel.crf.sum_product import circuit_of, coherent, marginals
+from hexmodel.crf.sum_product import circuit_of, marginals
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.polytope import inequalities
+from hexmodel.graph.satisfiability import inequalities
+from hexmodel.probabilities import coherent
 
 #: An inequality that is off by less than this is met.
 _ROUNDING = 1e-12

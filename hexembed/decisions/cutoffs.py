@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints
-from hexmodel.crf.sum_product import coherent
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
+from hexmodel.probabilities import coherent
 
 
 def above_threshold(

@@ -15,7 +15,7 @@ from hexembed.features.encoder import FeatureEncoder, plain_feature_names
 from hexembed.features.frames import by_name, is_frame, numbers_in
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.rows.targets import Label
+from hexmodel.targets import Label
 
 
 def _classifier_has(method: str) -> Callable[["Pipeline"], bool]:

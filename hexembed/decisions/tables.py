@@ -9,11 +9,11 @@ from hexembed.decisions.beliefs import Beliefs
 from hexembed.decisions.consistency import made_consistent, potentials_of
 from hexmodel.arrays import Floats, Ints
 from hexmodel.crf import marginals
-from hexmodel.crf.sum_product import coherent
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
+from hexmodel.probabilities import coherent
 
 
 def of_scores(scores: Floats, graph: LabelGraph) -> Beliefs:

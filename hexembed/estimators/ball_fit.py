@@ -31,8 +31,8 @@ from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.margins import Margin, as_margin
 from hexmodel.problem import Problem
-from hexmodel.rows.targets import CheckedSigns, KnownSigns
 from hexmodel.solution import Progress, Solution, Status, without_multipliers
+from hexmodel.targets import CheckedSigns, KnownSigns
 
 #: With this many rows for each feature, the training rows are hardly easier than new ones, and can calibrate.
 _ROWS_PER_FEATURE = 30

@@ -42,7 +42,7 @@ from hexmodel.arrays import Floats, as_count, as_features, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.rows.samples import as_weights, check_row_counts
-from hexmodel.rows.targets import Label
+from hexmodel.targets import Label
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):
@@ -279,7 +279,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
 
     def _lazily(self, method: Callable[..., Any], X: Any, dtype: type, **options: Any) -> Any:
         """Apply a method of prediction to each chunk of a Dask array, where it lies."""
-        from hexmodel.rows.distributed import map_rows
+        from hexmodel.arrays import map_rows
 
         if not fitted_of(self).layout.multilabel:
             raise InputError("Only a multilabel model predicts for a Dask array. Pass X.compute().")

@@ -19,7 +19,7 @@ from hexembed.features.frames import dicts_as_frame, has_columns, is_frame
 from hexembed.io.wording import option
 from hexmodel.arrays import Matrix, as_count
 from hexmodel.errors import InputError
-from hexmodel.graph.text.paths import ARROW
+from hexmodel.graph.paths import ARROW
 
 
 class FeatureEncoder(TransformerMixin, BaseEstimator):

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from hexembed.io import limits
 from hexembed.io.source import STANDARD_INPUT, Source, source_name
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath
 
 #: Bytes that are read at a time.
 BLOCK = 2**16

@@ -5,8 +5,7 @@ import sys
 
 from hexembed.io.source import STANDARD_INPUT
 from hexmodel.errors import InputError
-from hexmodel.files.output import try_replacing
-from hexmodel.files.paths import FilePath, as_path
+from hexmodel.files import FilePath, as_path, try_replacing
 from hexmodel.text import placed
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from hexembed.io import limits
 from hexmodel.errors import InputError
-from hexmodel.files.paths import FilePath, as_path
-from hexmodel.graph.text.hex_format import tidy
+from hexmodel.files import FilePath, as_path
+from hexmodel.graph.hex_format import tidy
 from hexmodel.text import placed
 
 #: The path that stands for standard input.

@@ -8,7 +8,7 @@ from functools import partial
 
 from hexembed.io.content import Content, read_content
 from hexembed.io.source import Source, StreamedSource, last_seam
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath
 
 #: The encoding and the kind of a file are told from this many bytes.
 _HEAD = 400

@@ -7,7 +7,7 @@ from typing import Any
 from hexembed.io import limits
 from hexembed.io.source import Source
 from hexmodel.errors import did_you_mean
-from hexmodel.files.paths import FilePath, as_path
+from hexmodel.files import FilePath, as_path
 
 #: Every .xlsx and .xlsm file is a zip archive with this member.
 _WORKBOOK_PART = "xl/workbook.xml"

@@ -6,13 +6,13 @@ frequencies are matched to the labels by name.
 """
 
 from hexembed.metrics import scoring
-from hexembed.metrics.calibration import leaf_calibration_error
 from hexembed.metrics.evaluation import (
     evaluate,
     hierarchical_f1,
     hierarchical_precision,
     hierarchical_recall,
     inconsistent_rows,
+    leaf_calibration_error,
     pooled_average_precision,
 )
 from hexembed.metrics.report import Figures, Report

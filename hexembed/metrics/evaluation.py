@@ -1,18 +1,19 @@
-"""`evaluate`, and some of its figures alone."""
+"""`evaluate`, some of its figures alone, and the calibration error."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn import metrics
 
+from hexembed.decisions.coverage import leaves_of
 from hexembed.estimators.inputs.targets import read_entries, read_labels
-from hexembed.metrics import ranking
-from hexembed.metrics.comparison import Comparison
+from hexembed.metrics.measures import ByRows, Confusion, Pooled, Truth, in_unit_interval, of_constants, of_scores
 from hexembed.metrics.report import Figures, Report
-from hexembed.metrics.truth import ByRows, Truth, in_unit_interval
-from hexmodel.arrays import Floats, Matrix
+from hexmodel.arrays import Floats, Matrix, as_count
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, broken_rows
-from hexmodel.rows.targets import KnownSigns
+from hexmodel.targets import KnownSigns
 
 
 def evaluate(
@@ -60,14 +61,14 @@ def report_of(
     """Return what `evaluate` does, for arguments that are checked."""
     constant = None
     if frequencies is not None:
-        constant = _figures(truth, truth.in_every_row(frequencies > 0.5), ranking.of_constants(truth, frequencies))
+        constant = _figures(truth, truth.in_every_row(frequencies > 0.5), of_constants(truth, frequencies))
     return Report(
-        model=_figures(truth, predicted, None if probabilities is None else ranking.of_scores(truth, probabilities)),
+        model=_figures(truth, predicted, None if probabilities is None else of_scores(truth, probabilities)),
         baseline=constant,
         n_rows=truth.shape[0],
         n_labels=truth.shape[1],
         conflicting_rows=truth.n_conflicting(),
-        by_label=Comparison(truth, predicted).by_label() if by_label else None,
+        by_label=Confusion(truth, predicted).by_label() if by_label else None,
     )
 
 
@@ -101,11 +102,11 @@ def hierarchical_f1(
 def pooled_average_precision(Y_true: Any, scores: Any, graph: LabelGraph, *, sample_weight: Any = None) -> float:
     """Return AU(PRC): the average precision of one ranking of every entry of every row. It is 0 if none is true."""
     truth = Truth(Y_true, graph, sample_weight)
-    return ranking.of_scores(truth, truth.matrix(scores, "scores")).average_precision
+    return of_scores(truth, truth.matrix(scores, "scores")).average_precision
 
 
-def _figures(truth: Truth, predicted: Matrix, pooled: ranking.Pooled | None) -> Figures:
-    given = Comparison(truth, predicted)
+def _figures(truth: Truth, predicted: Matrix, pooled: Pooled | None) -> Figures:
+    given = Confusion(truth, predicted)
     closed = given.closed()
     level_accuracy = given.level_accuracy()
     assert level_accuracy[-1] is not None  # some label is known
@@ -128,4 +129,34 @@ def _figures(truth: Truth, predicted: Matrix, pooled: ranking.Pooled | None) -> 
 
 
 def _hierarchical(metric: Callable[..., float], truth: Truth, Y_pred: Any, zero_division: Any) -> float:
-    return Comparison(truth, truth.predictions(Y_pred)).closed().pooled(metric, zero_division=zero_division)
+    return Confusion(truth, truth.predictions(Y_pred)).closed().pooled(metric, zero_division=zero_division)
+
+
+def leaf_calibration_error(
+    Y_true: Any, probabilities: Any, graph: LabelGraph, *, n_bins: int = 10, sample_weight: Any = None
+) -> float:
+    """Return the expected calibration error of each row's likeliest leaf, a leaf being a label with no child.
+
+    The rows are put in `n_bins` bins of equal width by that leaf's probability. The error is the mean over the bins,
+    by their weight, of the distance between the mean probability and the share of rows in which the leaf is true.
+    A row in which that leaf is unknown is left out.
+
+    Examples
+    --------
+    >>> leaf_calibration_error(["cat", "dog"], [[0.75, 0.25], [0.75, 0.25]], LabelGraph(["cat", "dog"]))
+    0.25
+    """
+    truth = Truth(Y_true, graph, sample_weight)
+    n_bins = as_count(n_bins, "n_bins")
+    leaves = np.flatnonzero(leaves_of(graph))
+    parts = []
+    for values, all_signs, _ in truth.in_batches(truth.probabilities(probabilities)):
+        likeliest = np.arange(len(values)), leaves[values[:, leaves].argmax(axis=1)]
+        parts.append((values[likeliest], all_signs[likeliest]))
+    stated, signs = map(np.concatenate, zip(*parts, strict=True))
+    weights = truth.row_weights * (signs != 0)
+    if not weights.any():
+        raise InputError("Y_true says of no row whether its likeliest leaf is true. Give it rows with known leaves.")
+    bins = np.minimum((stated * n_bins).astype(np.int64), n_bins - 1)
+    excess = np.bincount(bins, weights * (stated - (signs > 0)))
+    return float(np.abs(excess).sum() / weights.sum())

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from hexembed.decisions.coverage import Coverage
-from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import counted
+from hexmodel.text import Displayed, Part, Table, as_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,7 @@ _LABEL_COLUMNS = {"support": ",.10g", "predicted": ",.10g", "precision": ".3f", 
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Report:
+class Report(Displayed):
     """What `evaluate` found. It prints as a table.
 
     Attributes
@@ -101,9 +101,6 @@ class Report:
 
     def __repr__(self) -> str:
         return as_text(self._parts())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._parts())
 
     def _parts(self) -> list[Part]:
         parts: list[Part] = [self._summary()]

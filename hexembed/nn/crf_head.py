@@ -15,7 +15,7 @@ from hexmodel.crf.prior import prior_scores
 from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
-from hexmodel.rows.targets import as_signs
+from hexmodel.targets import as_signs
 
 
 class CRFHead(Head):

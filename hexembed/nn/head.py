@@ -14,7 +14,7 @@ from hexembed.nn.segments import Structure
 from hexmodel.errors import InputError, LabelGraphError
 from hexmodel.graph import LabelGraph, broken_rule, rules_of
 from hexmodel.inference import map_inference
-from hexmodel.rows.targets import as_indicators, as_signs
+from hexmodel.targets import as_indicators, as_signs
 
 _REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "none": lambda losses: losses}
 _FOR_NAMES = "For lists of label names, pass graph.close(graph.encode(names))."

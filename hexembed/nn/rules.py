@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from hexembed.nn.segments import Segments, Structure, capped, sum_by
 from hexmodel.arrays import Ints
-from hexmodel.graph.cliques import exclusive_groups
 from hexmodel.graph.rules import Rules
+from hexmodel.probabilities import exclusive_groups
 
 
 class Legality(Structure):

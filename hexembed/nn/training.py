@@ -17,7 +17,7 @@ from hexembed.nn.crf_head import CRFHead
 from hexembed.nn.perceptron import Perceptron, WideLinear, as_dense
 from hexmodel.errors import SolverError
 from hexmodel.graph import LabelGraph
-from hexmodel.rows.targets import as_indicators
+from hexmodel.targets import as_indicators
 
 _LEARNING_RATE = 3e-3
 _BETAS = (0.9, 0.99)

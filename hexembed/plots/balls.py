@@ -1,27 +1,37 @@
-"""Draw each label's ball in the plane of the embedding."""
+"""Draw each label's ball in the plane of the embedding, with its name, the rings of its margin, and some rows."""
 
 import textwrap
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
+from scipy.spatial.distance import cdist
 
-from hexembed.plots.ball_marks import draw_key, draw_rings, mark_errors, wrong_rows
 from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
-from hexembed.plots.name_placement import place_names
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import check_labels
-from hexmodel.errors import InputError, ProblemTooLargeError
+from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.margins import Margin, as_margin, largest, of_labels, per_label
-from hexmodel.rows.targets import Label
+from hexmodel.rows.samples import check_row_counts
+from hexmodel.targets import Label
 
 MAX_BALLS = 60
 #: A ball is left out of the view if it holds everything else and is this many times as wide.
 HUGE = 1.75
+#: The height of the key, which comes between the picture and its notes.
+_KEY_POINTS = 22
+_DASHES = (0, (4, 2))
+_DOTS = (0, (1, 1.5))
+#: Candidates are tried from the top of a circle round to its bottom, on both sides.
+_TURNS = np.array(sorted(np.linspace(-np.pi, np.pi, 48, endpoint=False), key=abs))
+_DIRECTIONS = np.column_stack([np.sin(_TURNS), np.cos(_TURNS)])
+MAX_POINTS = 500
 
 
 def plot_balls(
@@ -194,3 +204,81 @@ def _rank_note(rank: int) -> str:
 def _listed(heading: str, names: Any) -> str:
     more = f" and {len(names) - 4:,} more" if len(names) > 4 else ""
     return f"{heading}: {', '.join(names[:4])}{more}" if len(names) else ""
+
+
+def wrong_rows(model: ScoreModel, graph: LabelGraph, X: Any, Y: Any, chosen: Ints) -> Bools:
+    """Whether thresholding gets one of the chosen labels wrong, in each row."""
+    if X is None:
+        raise InputError("Y marks the rows of X that are predicted wrongly, so pass X too.")
+    predicted = model.predict(X)
+    truth = graph.close(Y)
+    check_row_counts(len(predicted), len(truth))
+    return (truth == 1 - predicted)[:, chosen].any(axis=1)
+
+
+def draw_rings(ax: Axes, centers: Floats, gamma: Floats, colors: list[str], margin: Margin) -> list[Artist]:
+    """Draw where each score is −δ and +δ, if it gets that high, and return the entries of the key."""
+    key: list[Artist] = []
+    margins = per_label(margin, len(gamma))
+    for levels, sign, dashes in (-margins.false, "−", _DASHES), (margins.true, "+", _DOTS):
+        name = f"score {sign}δ" if np.ptp(levels) else f"score {sign}{abs(levels[0]):g}"
+        for k in np.flatnonzero(gamma > levels):
+            style: dict[str, Any] = {"edgecolor": colors[k], "linestyle": dashes, "gid": name}
+            ax.add_patch(Circle(tuple(centers[k]), np.sqrt(gamma[k] - levels[k]), fill=False, **style))
+        key.append(Line2D([], [], color=INK, linestyle=dashes, linewidth=1, label=name))
+    return key
+
+
+def mark_errors(ax: Axes, points: Floats, wrong: Bools) -> Artist:
+    """Cross the wrong rows, and return the entry of the key."""
+    label = f"wrong: {wrong.sum():,} of {counted(len(wrong), 'row')}"
+    x, y = points[wrong].T
+    return ax.scatter(x, y, s=18, marker="x", color=INK, linewidths=0.8, zorder=3.5, label=label)
+
+
+def draw_key(ax: Axes, entries: list[Artist]) -> None:
+    """Put the entries in one line under the picture."""
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
+    ax.legend(handles=entries, ncols=len(entries), frameon=False, fontsize=9, columnspacing=1.2, **place)
+    ax.xaxis.labelpad = _KEY_POINTS
+
+
+def place_names(
+    centers: Floats, radii: Floats, sizes: Floats, points: Floats, low: Floats, high: Floats
+) -> tuple[Floats, Floats]:
+    """Return the middle of each name and the point of the rim that it belongs to, each of shape (n_circles, 2).
+
+    `sizes` holds the names' widths and heights. They stay between the corners `low` and `high` and off each other.
+    As far as they can, they also keep off `points` and off other circles, where they could be misread.
+    """
+    places, anchors = np.full((2, len(radii), 2), np.inf)
+    points = points[:: len(points) // MAX_POINTS + 1]
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, 50).T), axis=-1).reshape(-1, 2)
+    for k in np.argsort(radii, kind="stable"):
+        half = sizes[k] / 2
+        height = sizes[k, 1]
+        rim = centers[k] + radii[k] * _DIRECTIONS
+        spots = np.clip(np.vstack([rim, rim + half * _DIRECTIONS, grid]), low + half, high - half)
+        away = cdist(spots, rim)
+        cost = away.min(axis=1) / height + 0.3 * np.abs(_TURNS[away.argmin(axis=1)]) / np.pi
+        cost += 1e4 * _within(spots, places, half + sizes / 2)
+        cost += 0.25 * np.minimum(_within(spots, points, half), 8)
+        cost += 1.5 * np.minimum(_rims_met(spots, half, np.delete(centers, k, axis=0), np.delete(radii, k)), 3)
+        cost += 20 * _within(spots, centers[radii < height], half + height / 2)  # a name could hide these circles
+        cost += 0.3 * np.minimum(np.delete(cdist(spots, centers) < radii, k, axis=1).sum(axis=1), 3)
+        best = np.argmin(cost)
+        places[k] = spots[best]
+        anchors[k] = rim[np.argmin(away[best])]
+    return places, anchors
+
+
+def _within(spots: Floats, others: Floats, reach: Floats) -> Floats:
+    """Count the others that are within reach of each spot on both axes."""
+    return (np.abs(spots[:, None] - others) < reach).all(axis=2).sum(axis=1)
+
+
+def _rims_met(spots: Floats, half: Floats, centers: Floats, radii: Floats) -> Floats:
+    """Count the circles that pass through a box at each spot."""
+    offsets = np.abs(spots[:, None] - centers)
+    nearest, farthest = (np.linalg.norm(gap, axis=2) for gap in (np.maximum(offsets - half, 0), offsets + half))
+    return ((nearest < radii) & (radii < farthest)).sum(axis=1)

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from hexembed.io import limits
 from hexembed.io.source import Source
 from hexembed.saving.migrations import FORMAT_VERSION, Arrays, Record, migrate
-from hexmodel.files.output import replacing
-from hexmodel.files.paths import FilePath, as_path
+from hexmodel.files import FilePath, as_path, replacing
 
 MAGIC = b"hexembed model "
 #: How each kind of number is stored.

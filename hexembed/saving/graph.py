@@ -8,7 +8,7 @@ from hexembed.saving.migrations import Arrays, Record
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.label_graph import FormerNames, former_names, with_former_names
 from hexmodel.graph.rivals import NO_GROUP
-from hexmodel.rows.targets import Label
+from hexmodel.targets import Label
 
 #: What the names of a part's rules start with.
 _PART = "summed_"

@@ -6,7 +6,7 @@ from hexembed.saving.container import read_container, write_container
 from hexembed.saving.pipeline import Model, classifier_of, model_state, restore_model
 from hexmodel.balls.proof import Proof, verify
 from hexmodel.errors import InputError
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath
 from hexmodel.text import placed
 
 

@@ -11,8 +11,7 @@ from hexembed.io.source import Source
 from hexembed.taxonomies.options import GraphOptions
 from hexembed.taxonomies.tables.grid import Grid, likely_delimiter, split_text
 from hexembed.taxonomies.tables.header import Table, find_table
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.hex_format import tidy
+from hexmodel.graph.hex_format import GraphDraft, tidy
 
 #: A comment, a Markdown fence, Excel's ``sep=`` line, a rule such as ``|---|---|``, or the count that a database
 #: or `tree` prints at the foot. A table may need ``#1 Hits``.

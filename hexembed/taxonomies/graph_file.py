@@ -13,12 +13,10 @@ from hexembed.taxonomies.label_paths import artificial_root
 from hexembed.taxonomies.options import GraphOptions
 from hexembed.taxonomies.recognition import recognise
 from hexembed.taxonomies.signs import warn_of_lookalikes, warn_of_misreading
-from hexmodel.files.output import replacing
-from hexmodel.files.paths import FilePath, as_path
+from hexmodel.files import FilePath, as_path, replacing
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.hex_format import format_graph
-from hexmodel.graph.text.wording import clause_text
+from hexmodel.graph.hex_format import GraphDraft, format_graph
+from hexmodel.graph.violations import clause_text
 
 
 class GraphReading(NamedTuple):

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from hexembed.io import limits
 from hexembed.io.wording import option, shown
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
+from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
 
 __all__ = ["ARROW", "SLASH", "Steps", "artificial_root", "draft_of_paths", "is_root", "path_joiner", "split_path"]
 

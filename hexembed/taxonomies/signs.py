@@ -11,8 +11,8 @@ from hexembed.taxonomies.form import GraphFile
 from hexembed.taxonomies.tables.grid import are_ids, most
 from hexembed.taxonomies.tables.parents import NO_PARENT
 from hexembed.taxonomies.tables.roles import Role, role_of
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.paths import ARROW
+from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.paths import ARROW
 
 #: A warning and its line.
 Sign = tuple[str, int]

@@ -6,8 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Ints, as_features, as_floats, frozen, is_dask, squared_norms
-from hexmodel.balls.factoring import factors_of
+from hexmodel.arrays import (
+    Floats,
+    Ints,
+    as_features,
+    as_floats,
+    as_matrix,
+    dense,
+    frozen,
+    is_dask,
+    map_rows,
+    squared_norms,
+)
 from hexmodel.errors import InputError, counted
 
 #: Differences of centres are formed this many entries at a time.
@@ -16,6 +26,8 @@ _CHUNK_ENTRIES = 2**18
 UNDERFLOW = 1e-290
 _SMALLEST = Fraction(np.finfo(np.float64).smallest_subnormal)
 _LARGEST = float(np.finfo(np.float64).max)
+#: A solver's θ may miss being symmetric and semidefinite by this share of max(1, its largest entry).
+_INACCURACY = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,8 +147,6 @@ class ScoreModel:
         A Dask array gives a lazy one.
         """
         if is_dask(X):
-            from hexmodel.rows.distributed import map_rows
-
             return map_rows(self.scores, X, len(self.gamma))
         return ball_scores(self.embed(X), self.centers, self.gamma)
 
@@ -215,3 +225,47 @@ def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
         return squared_norms(centers[first] - centers[second])
     chunks = (slice(start, start + step) for start in range(0, len(first), step))
     return np.concatenate([squared_norms(centers[first[part]] - centers[second[part]]) for part in chunks])
+
+
+def factors_of(theta: Any, gamma: Any, fit_intercept: bool, label_features: Any) -> dict[str, Any]:
+    """Return the arguments of the `ScoreModel` whose θ is the semidefinite matrix nearest to `theta`."""
+    gamma = as_floats(gamma, "gamma")
+    if gamma.ndim != 1 or not gamma.size:
+        raise InputError(f"gamma must have shape (n_labels,), one value for each label; got {gamma.shape}.")
+    if not isinstance(fit_intercept, bool | np.bool_):
+        raise InputError(f"fit_intercept must be True or False; got {fit_intercept!r}.")
+    psi = None if label_features is None else dense(as_matrix(label_features, "label_features"))
+    if psi is not None and len(psi) != len(gamma):
+        raise InputError(f"label_features has {len(psi)} rows and gamma has {len(gamma)}. Give both one a label.")
+    theta = dense(as_matrix(theta, "theta"))
+    n_inputs = len(theta) - (len(gamma) if psi is None else psi.shape[1])
+    n_features = n_inputs - int(fit_intercept)
+    if theta.shape != (len(theta),) * 2 or n_features < 1:
+        raise InputError(
+            "theta must be square, with a row for each feature, for the offset if there is one, and for each label "
+            f"or label feature: {len(theta) - n_features + 1} or more. Its shape is {theta.shape}."
+        )
+    B = _factor(theta)
+    V = B[n_inputs:]
+    return {
+        "U": B[:n_features],
+        "centers": V if psi is None else psi @ V,
+        "gamma": gamma,
+        "offset": B[n_features] if fit_intercept else None,
+        "V": None if psi is None else V,
+    }
+
+
+def _factor(theta: Floats) -> Floats:
+    """B with θ = BBᵀ, its longest column first, and none for an eigenvalue that is only rounding."""
+    allowed = _INACCURACY * max(1.0, np.abs(theta).max())
+    if np.abs(theta - theta.T).max() > allowed:
+        raise InputError("theta is not symmetric. If a solver gave one triangle of it, fill in the other.")
+    eigenvalues, vectors = np.linalg.eigh((theta + theta.T) / 2)
+    if eigenvalues[0] < -allowed:
+        raise InputError(
+            f"theta has the eigenvalue {eigenvalues[0]:.3g}, so it is not positive semidefinite. "
+            "Check the order of its entries, and that the solver converged."
+        )
+    kept = np.flatnonzero(eigenvalues > len(theta) * np.finfo(np.float64).eps * max(eigenvalues[-1], 0))[::-1]
+    return vectors[:, kept] * np.sqrt(eigenvalues[kept])

@@ -1,26 +1,34 @@
-"""Prove conditions (5) and (6) for every input, from the balls alone."""
+"""Prove conditions (5) and (6) for every input, from the balls alone.
 
-from collections.abc import Iterator, Sequence
+With δ_i and δ_j the margins of a rule's two labels, a = γ_i + δ_i, b = γ_j + δ_j and c = γ_j − δ_j. The conditions on
+these are decided in rationals and, where that is enough, in floats.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import InitVar, dataclass
+from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Ints
-from hexmodel.balls import conditions
-from hexmodel.balls.model import ScoreModel
+from hexmodel.arrays import Bools, Floats, Ints, squared_norms
+from hexmodel.balls.model import UNDERFLOW, ScoreModel, exact_squared_distance, rounding_unit, squared_distances
 from hexmodel.balls.witnesses import Counterexamples, Rule, Witness, find_counterexamples, rule_text
-from hexmodel.display.proofs import proof_html
-from hexmodel.errors import InputError, counted
+from hexmodel.errors import InputError, abridged, counted, listed
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rivals import Rivals, as_pairs
 from hexmodel.graph.rules import Rules
-from hexmodel.graph.text.wording import NamedClause, abridged, clause_text, listed
+from hexmodel.graph.violations import NamedClause, clause_text
 from hexmodel.margins import LabelMargins, Margin, as_margin, margin_text, per_label
-from hexmodel.rows.targets import Label
+from hexmodel.targets import Label
+from hexmodel.text import Displayed
 
 #: The text of a proof names this many rules of a kind, and counts the rest.
 _MAX_NAMED = 3
+#: The distances within an exclusive group are formed this many at a time.
+PAIRS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +47,7 @@ class _Grounds:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Proof:
+class Proof(Displayed):
     """The report of `verify`: true if every implication and exclusion is proved.
 
     Attributes
@@ -80,7 +88,7 @@ class Proof:
         slacks = []
         for verb, pairs in by_verb.items():
             verdicts = ~np.isin(pairs @ code, grounds.unproved[verb] @ code)
-            slacks += conditions.slack(grounds.model, verb, pairs, grounds.margins, verdicts).tolist()
+            slacks += _slack(grounds.model, verb, pairs, grounds.margins, verdicts).tolist()
         return dict(zip(grounds.named(by_verb), slacks, strict=True))
 
     @property
@@ -136,9 +144,6 @@ class Proof:
             )
         return "; ".join(parts)
 
-    def _repr_html_(self) -> str:
-        return proof_html(repr(self), {} if vars(self).get("_grounds") is None else self.slack, self.unproved)
-
 
 def verify(model: ScoreModel, graph: LabelGraph, *, margin: Margin = 0.0) -> Proof:
     """Prove that a model obeys a graph for every input, or name the rules for which that fails.
@@ -172,8 +177,8 @@ def verify(model: ScoreModel, graph: LabelGraph, *, margin: Margin = 0.0) -> Pro
     margins = per_label(margin, len(graph))
     rules = rules_of(graph).sparsest
     unproved = {
-        "implies": rules.implications[~conditions.holds(model, "implies", rules.implications, margins)],
-        "excludes": conditions.not_apart(model, rules.rivals, margins),
+        "implies": rules.implications[~holds(model, "implies", rules.implications, margins)],
+        "excludes": not_apart(model, rules.rivals, margins),
     }
     grounds = _Grounds(model, graph.labels, margins, rules, unproved)
     return Proof(
@@ -221,3 +226,100 @@ def check_labels(model: Any, graph: LabelGraph) -> None:
             f"The model has {counted(len(model.gamma), 'label')} and the graph has {len(graph):,}. "
             "Pass the graph that the model was trained with."
         )
+
+
+def nested(a: Fraction, c: Fraction, D: Fraction) -> bool:
+    """Whether √a + √D ≤ √c, or the first ball is empty; squared twice to stay rational."""
+    e = c - a - D
+    return a < 0 or (e >= 0 and 4 * a * D <= e * e)
+
+
+def apart(a: Fraction, b: Fraction, D: Fraction) -> bool:
+    """Whether √a + √b < √D, or a ball is empty; squared twice to stay rational."""
+    e = D - a - b
+    return a < 0 or b < 0 or (e > 0 and 4 * a * b < e * e)
+
+
+def holds(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins) -> Bools:
+    """Decide each rule of one kind as rational arithmetic does, and in floats where they cannot be wrong.
+
+    A rounded sum of two floats has the sign of the exact one, and nothing cancels after that, so both `_sides` have a
+    small relative error.
+    """
+    needed, available = _sides(model, verb, pairs, margins)
+    verdicts = (needed == -np.inf) | _clearly_below(needed, available, model.rank)
+    refuted = _clearly_below(available, needed, model.rank)
+    for rule in np.flatnonzero(~verdicts & ~refuted):
+        i, j = pairs[rule]
+        a = Fraction(model.gamma[i]) + Fraction(margins.false[i])
+        D = exact_squared_distance(model.centers[i], model.centers[j])
+        if verb == "implies":
+            verdicts[rule] = nested(a, Fraction(model.gamma[j]) - Fraction(margins.true[j]), D)
+        else:
+            verdicts[rule] = apart(a, Fraction(model.gamma[j]) + Fraction(margins.false[j]), D)
+    return verdicts
+
+
+def not_apart(model: ScoreModel, rivals: Rivals, margins: LabelMargins) -> Ints:
+    """Return, in order, the exclusions that do not hold. A group's pairs are decided only where the balls are near."""
+    with np.errstate(over="ignore"):
+        radii = _radii(model.gamma + margins.false) * (1 + rounding_unit(model.rank))
+
+    def needed(i: Ints, j: Ints) -> Floats:
+        reach = radii[i] + radii[j]
+        return reach * np.abs(reach)  # it stays −∞ beside an empty ball
+
+    suspects = chain([rivals.pairs], near_pairs(model.centers, rivals.groups, needed))
+    return as_pairs(np.vstack([pairs[~holds(model, "excludes", pairs, margins)] for pairs in suspects]))
+
+
+def _slack(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins, verdicts: Bools) -> Floats:
+    """Return √c − √a − √D or √D − √a − √b for each rule, and 0 where floats contradict its exact verdict."""
+    needed, available = _sides(model, verb, pairs, margins)
+    with np.errstate(invalid="ignore"):
+        room = np.where(needed == -np.inf, np.inf, available - needed)
+    return np.where(verdicts, np.fmax(room, 0), np.fmin(room, 0))
+
+
+def _sides(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins) -> tuple[Floats, Floats]:
+    """The length that each rule needs, and the length that it has. The radius of an empty ball is −∞."""
+    i, j = pairs.T
+    with np.errstate(over="ignore", invalid="ignore"):
+        outer = _radii(model.gamma + margins.false)
+        distance = np.sqrt(squared_distances(model.centers, i, j))
+        if verb == "implies":
+            return outer[i] + distance, _radii(model.gamma - margins.true)[j]
+        return outer[i] + outer[j], distance
+
+
+def _radii(squared: Floats) -> Floats:
+    return np.where(squared < 0, -np.inf, np.sqrt(np.abs(squared)))
+
+
+def _clearly_below(first: Floats, second: Floats, rank: int) -> Bools:
+    """Whether one length is below another by more than rounding, underflow or overflow can account for."""
+    return (first * (1 + rounding_unit(rank)) + np.sqrt(UNDERFLOW) < second) & np.isfinite(second)
+
+
+def near_pairs(centers: Floats, groups: Sequence[Ints], needed: Callable[[Ints, Ints], Floats]) -> Iterator[Ints]:
+    """Yield, a block at a time, pairs i < j within a group. Any other has D > needed(i, j), whatever the rounding.
+
+    `needed` is given a column of labels i and a row of labels j.
+    """
+    for group in groups:
+        step = max(1, PAIRS_AT_ONCE // len(group))
+        with np.errstate(all="ignore"):
+            points = centers[group] - centers[group[0]]  # so that less cancels, if the group is far from the origin
+            sizes = (1 - rounding_unit(centers.shape[1])) * squared_norms(points) - UNDERFLOW
+        sizes[~(sizes < np.finfo(np.float64).max / 4)] = np.nan  # what could overflow clears no pair
+        for start in range(0, len(group), step):
+            rows = slice(start, start + step)
+            first = group[rows]
+            second = group[start:]
+            with np.errstate(all="ignore"):
+                least_D = (-2 * points[rows]) @ points[start:].T
+                least_D += sizes[rows, None]
+                least_D += sizes[start:]
+                i, j = np.nonzero(~(least_D > needed(first[:, None], second)))
+            if (i < j).any():
+                yield np.column_stack([first[i[i < j]], second[j[i < j]]])

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from hexmodel.arrays import Floats, Ints, Matrix, dense, frozen
 from hexmodel.constraints import ConstraintRows
-from hexmodel.display.parts import Part, Table, as_html, as_text
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.rows.targets import Label
+from hexmodel.targets import Label
+from hexmodel.text import Displayed, Part, Table, as_text
 
 #: (label, "implies" or "excludes", label).
 Rule: TypeAlias = tuple[Label, str, Label]
@@ -53,7 +53,7 @@ class Residuals(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Certificate:
+class Certificate(Displayed):
     """The duals that give a solution's lower bound. It prints as a table.
 
     Attributes
@@ -113,9 +113,6 @@ class Certificate:
 
     def __repr__(self) -> str:
         return as_text(self._parts())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._parts())
 
     def _parts(self) -> list[Part]:
         residuals = self.residuals

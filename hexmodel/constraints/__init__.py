@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from hexmodel.constraints.family import ConstraintFamily, repairable_rows
-from hexmodel.constraints.inequalities import ConstraintRows, Inequality
+from hexmodel.constraints.family import ConstraintFamily, ConstraintRows, Inequality, repairable_rows
 from hexmodel.constraints.paper import PaperConstraints
 from hexmodel.constraints.tangent import TangentConstraints
 from hexmodel.errors import InputError

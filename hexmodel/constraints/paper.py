@@ -8,8 +8,7 @@ import numpy as np
 
 from hexmodel.arrays import as_number
 from hexmodel.balls.model import ScoreModel
-from hexmodel.constraints.family import ConstraintFamily, check_slope, has_rows_of
-from hexmodel.constraints.inequalities import Inequality
+from hexmodel.constraints.family import ConstraintFamily, Inequality, check_slope, has_rows_of
 from hexmodel.constraints.tangent import TangentConstraints
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.margins import Margin, as_margin, per_label

@@ -9,8 +9,7 @@ import numpy as np
 
 from hexmodel.arrays import Floats, as_floats
 from hexmodel.balls.model import ScoreModel, squared_distances
-from hexmodel.constraints.family import ConstraintFamily, check_slope, has_rows_of
-from hexmodel.constraints.inequalities import Inequality
+from hexmodel.constraints.family import ConstraintFamily, Inequality, check_slope, has_rows_of
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rivals import NO_GROUP

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from hexmodel.arrays import Floats
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 #: From scores to each row's log Z and marginals, as `Circuit.marginals` gives them.
 SumProduct: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]

@@ -7,7 +7,7 @@ from hexmodel.arrays import Floats
 from hexmodel.crf.likelihood import conditioned
 from hexmodel.crf.sum_product import circuit_of
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 #: The pull towards the first guess, in rows. It keeps the score of a label that is never true finite.
 _PULL = 0.05

@@ -18,7 +18,7 @@ import numpy as np
 from hexmodel.arrays import Matrix
 from hexmodel.crf.circuit import Builder, Term
 from hexmodel.crf.families import Folded
-from hexmodel.graph.pairs import adjacency
+from hexmodel.graph.rivals import adjacency
 from hexmodel.graph.rules import Rules
 
 #: The search may look at this many labels and clauses for each term or factor that the circuit may have.

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from hexmodel.arrays import Floats
 from hexmodel.crf.circuit import Builder, Circuit
 from hexmodel.crf.families import TOP, Families
@@ -12,6 +10,7 @@ from hexmodel.crf.search import TooTangledError, search
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference.scores import as_scores
+from hexmodel.probabilities import coherent
 
 #: The most terms and factors that the labels which are not tree-like may add to a circuit.
 MAX_TANGLE = 500_000
@@ -49,17 +48,6 @@ def marginals(scores: Any, graph: LabelGraph) -> Floats:
     matrix = as_scores(scores, graph)
     circuit = circuit_of(graph)
     return coherent(circuit.marginals(circuit.moderated(matrix))[1], graph)
-
-
-def coherent(probabilities: Floats, graph: LabelGraph) -> Floats:
-    """Lower in place any probability that is above 1 or above a parent's, as rounding can leave it."""
-    rules = rules_of(graph).sparsest
-    np.minimum(probabilities, 1, out=probabilities)
-    child, parent = rules.implications.T
-    while (above := (probabilities[:, child] > probabilities[:, parent]).any(axis=0)).any():
-        for k in sorted(np.flatnonzero(above), key=lambda k: rules.depths[child[k]]):
-            np.minimum(probabilities[:, child[k]], probabilities[:, parent[k]], out=probabilities[:, child[k]])
-    return probabilities
 
 
 def circuit_of(graph: LabelGraph) -> Circuit:

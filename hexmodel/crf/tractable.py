@@ -8,9 +8,8 @@ import numpy as np
 from hexmodel.crf.families import TOP, Families
 from hexmodel.crf.sum_product import circuit_within
 from hexmodel.graph import LabelGraph, describe, rules_of, with_rules
-from hexmodel.graph.forests import among_siblings
-from hexmodel.graph.pairs import as_pairs
-from hexmodel.graph.rivals import Rivals
+from hexmodel.graph.rivals import Rivals, as_pairs
+from hexmodel.graph.rules import among_siblings
 
 #: Training passes over the circuit hundreds of times, so it takes only this much tangle: in all, and for each label.
 _TANGLE = 5_000

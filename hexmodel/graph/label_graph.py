@@ -1,6 +1,6 @@
 """The label graph: named labels, and the implications, exclusions and clauses between them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -11,23 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexmodel.arrays import Bools, Ints, as_count
-from hexmodel.display.graphs import graph_html
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
-from hexmodel.graph.from_rows import families
-from hexmodel.graph.from_rows.discovery import column_names, rules_of_data
-from hexmodel.graph.pairs import MAX_EXCLUSIONS, as_pairs
-from hexmodel.graph.rivals import Rivals
+from hexmodel.graph import from_rows
+from hexmodel.graph.paths import rules_of_paths
+from hexmodel.graph.rivals import MAX_EXCLUSIONS, Rivals, as_pairs
 from hexmodel.graph.rules import Rules, as_clauses
-from hexmodel.graph.satisfiability.contradictions import (
+from hexmodel.graph.violations import (
     ContradictionError,
+    NamedClause,
+    NamedRules,
+    breaks_rule,
+    clause_text,
+    fault_of_row,
+    named_clauses,
     refuse_contradictions,
     refuse_self_exclusion,
 )
-from hexmodel.graph.text.named_pairs import NamedPairs
-from hexmodel.graph.text.paths import rules_of_paths
-from hexmodel.graph.text.wording import NamedClause, NamedRules, clause_text, named_clauses
-from hexmodel.graph.violations import breaks_rule, fault_of_row
-from hexmodel.rows.targets import KnownSigns, Label, Signs, as_indicators, as_lean_signs, as_signs
+from hexmodel.targets import KnownSigns, Label, Signs, as_indicators, as_lean_signs, as_signs
+from hexmodel.text import Displayed
 
 
 class FormerNames(NamedTuple):
@@ -39,7 +40,7 @@ class FormerNames(NamedTuple):
     obsolete: Mapping[str, tuple[str, ...]] = {}
 
 
-class LabelGraph:
+class LabelGraph(Displayed):
     """Labels with rules between them: a hierarchy-and-exclusion (HEX) graph. It never changes.
 
     Parameters
@@ -116,9 +117,6 @@ class LabelGraph:
     def __repr__(self) -> str:
         return f"<LabelGraph: {describe(self)}>"
 
-    def _repr_html_(self) -> str:
-        return graph_html(self, describe(self), self._rules)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LabelGraph) and self._key() == other._key()
 
@@ -157,7 +155,7 @@ class LabelGraph:
         """
         signs = as_lean_signs(Y, self._labels)
         support = as_count(min_support, "min_support", least=0)
-        return self._with_rules(families.with_sibling_exclusions(self._rules, signs, support))
+        return self._with_rules(from_rows.with_sibling_exclusions(self._rules, signs, support))
 
     def with_exactly_one(self, Y: Any) -> "LabelGraph":
         """Return this graph with "at most one" or "exactly one" for each family, as far as Y bears them out.
@@ -173,7 +171,7 @@ class LabelGraph:
         >>> graph.with_exactly_one([[1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]]).clauses
         (((), ('pets', 'home')), (('pets',), ('cats', 'dogs')))
         """
-        return self._with_rules(families.with_exactly_one(self._rules, as_lean_signs(Y, self._labels)))
+        return self._with_rules(from_rows.with_exactly_one(self._rules, as_lean_signs(Y, self._labels)))
 
     def sparsest(self) -> "LabelGraph":
         """Return the equivalent graph with no pair that follows from the other pairs. Clauses stay as they are."""
@@ -250,9 +248,9 @@ class LabelGraph:
         >>> graph.implies, graph.excludes
         ((('siamese', 'cat'),), (('cat', 'dog'),))
         """
-        graph = cls(column_names(Y) if labels is None else labels)
+        graph = cls(from_rows.column_names(Y) if labels is None else labels)
         support = as_count(min_support, "min_support")
-        return graph._with_rules(rules_of_data(as_signs(Y, graph.labels), support))
+        return graph._with_rules(from_rows.rules_of_data(as_signs(Y, graph.labels), support))
 
     def _key(self) -> tuple[object, ...]:
         rules = self._rules
@@ -410,3 +408,50 @@ def _number_labels(labels: Iterable[Label]) -> dict[Label, int]:
     if not column:
         raise LabelGraphError("A label graph needs at least one label.")
     return column
+
+
+class NamedPairs(Sequence[tuple[Label, Label]]):
+    """The pairs in column order. Each is made when it is read."""
+
+    def __init__(self, rivals: Rivals, column: Mapping[Label, int]) -> None:
+        self._rivals = rivals
+        self._column = column
+        self._labels = tuple(column)
+
+    def __len__(self) -> int:
+        return len(self._rivals)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} exclusive pairs>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NamedPairs) and (self._labels, self._rivals) == (other._labels, other._rivals)
+
+    def __hash__(self) -> int:
+        return hash(self._rivals)
+
+    def __iter__(self) -> Iterator[tuple[Label, Label]]:
+        for block in self._rivals.blocks():
+            yield from ((self._labels[i], self._labels[j]) for i, j in block.tolist())
+
+    def __contains__(self, pair: object) -> bool:
+        if not isinstance(pair, tuple) or len(pair) != 2 or not all(label in self._column for label in pair):
+            return False
+        first, second = np.array([[self._column[label]] for label in pair])
+        return bool(first < second and self._rivals.between(first, second))
+
+    def __getitem__(self, index: Any) -> Any:
+        place = range(len(self))[index]
+        if isinstance(place, range):
+            return tuple(map(self.__getitem__, place))
+        first = int(np.searchsorted(self._ends, place, side="right"))
+        second = self._rivals.rows([first]).indices[place - self._ends[first]]  # counted from the end
+        return self._labels[first], self._labels[second]
+
+    @cached_property
+    def _ends(self) -> Ints:
+        """Where the pairs that start with each label end."""
+        n_later = np.bincount(self._rivals.pairs[:, 0], minlength=len(self._labels))
+        for group in self._rivals.groups:
+            n_later[group] += np.arange(len(group))[::-1]
+        return np.cumsum(n_later)

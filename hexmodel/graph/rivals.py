@@ -1,4 +1,7 @@
-"""Which labels exclude each other, with a large exclusive group kept as a group and never as its g²/2 pairs."""
+"""Which labels exclude each other, with a large exclusive group kept as a group and never as its g²/2 pairs.
+
+A pair of labels is a row of two column numbers.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +13,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from hexmodel.arrays import Bools, Floats, Ints, Matrix, frozen
-from hexmodel.graph.pairs import adjacency, as_pairs, entries, n_pairs_in, pairs_across, pairs_within
+from hexmodel.errors import LabelGraphError
 
+#: The most pairs that are ever written out at once.
+MAX_EXCLUSIONS = 5_000_000
 #: A group of up to this many labels is held as its pairs, which are few.
 SMALL_GROUP = 32
 #: So is one of up to this many that other exclusions touch, since its pairs show more of such a tangle.
@@ -21,6 +26,73 @@ MAX_LISTED_PAIRS = 100_000
 #: In place of the group of a label that is in none.
 NO_GROUP = -1
 _PAIRS_AT_ONCE = 2**20
+
+
+class TooManyPairsError(LabelGraphError):
+    """Something needs every pair of exclusive labels, and they are too many."""
+
+
+def as_pairs(pairs: object) -> Ints:
+    """Return index pairs as a sorted, read-only array of shape (n_pairs, 2) with no repeats."""
+    array = np.asarray(pairs, dtype=np.int64).reshape(-1, 2)
+    # Each pair as one number, since those sort far faster than rows.
+    width = array.max(initial=0) + 1
+    codes = np.unique(array[:, 0] * width + array[:, 1])
+    return frozen(np.column_stack(np.divmod(codes, width)))
+
+
+def n_pairs_in(size: Any) -> Any:
+    """Return the number of pairs in a group of this size, or in each of several."""
+    return size * (size - 1) // 2
+
+
+def pairs_within(groups: Sequence[Sequence[int] | Ints]) -> Ints:
+    """Return every pair (i, j), i < j, that lies in one group."""
+    count = sum(n_pairs_in(len(group)) for group in groups)
+    if count > MAX_EXCLUSIONS:
+        raise TooManyPairsError(
+            f"The exclusive groups make {count:,} pairs of labels. This step needs each of them, and the limit is "
+            f"{MAX_EXCLUSIONS:,}. Split the largest group ({max(map(len, groups)):,} labels) under new parents, or "
+            "leave out rare labels. CRFClassifier (--method crf) and map_inference need no pairs."
+        )
+    # Groups of two may number millions, so they are converted all at once.
+    pairs = [np.array([group for group in groups if len(group) == 2], dtype=np.int64).reshape(-1, 2)]
+    for group in groups:
+        if len(group) > 2:
+            positions = np.column_stack(np.triu_indices(len(group), 1))
+            pairs.append(np.asarray(group)[positions])
+    return as_pairs(np.sort(np.vstack(pairs), axis=1))
+
+
+def pairs_across(split_groups: Sequence[Sequence[Ints]]) -> Ints:
+    """Return every pair (i, j), i < j, whose labels lie in different parts of one group."""
+    count = sum(
+        n_pairs_in(sum(map(len, parts))) - sum(n_pairs_in(len(part)) for part in parts) for parts in split_groups
+    )
+    if count > MAX_EXCLUSIONS:
+        raise TooManyPairsError(
+            f"The exclusions overlap so much that {count:,} pairs of labels lie in no one group, and the limit is "
+            f"{MAX_EXCLUSIONS:,}. Let large groups share fewer labels, or leave out rare labels."
+        )
+    pairs = [np.zeros((0, 2), dtype=np.int64)]
+    for parts in split_groups:
+        later = np.concatenate(parts)
+        for part in parts[:-1]:
+            later = later[len(part) :]
+            pairs.append(np.column_stack([np.repeat(part, len(later)), np.tile(later, len(part))]))
+    return as_pairs(np.sort(np.vstack(pairs), axis=1))
+
+
+def adjacency(pairs: Ints, n_labels: int) -> Matrix:
+    """Return sparse booleans with an entry at each pair."""
+    ones = np.ones(len(pairs), dtype=bool)
+    return sparse.csr_array((ones, (pairs[:, 0], pairs[:, 1])), shape=(n_labels, n_labels))
+
+
+def entries(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
+    """Return the entries (rows[k], columns[k]) of a sparse boolean matrix."""
+    matrix.sort_indices()
+    return matrix[rows, columns].astype(bool) if len(rows) else np.zeros(0, dtype=bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,3 +297,70 @@ def _by_value(values: Ints) -> list[Ints]:
     """The places of each distinct value."""
     order = np.argsort(values, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []
+
+
+def without_inherited(rivals: Rivals, ancestors: Matrix, proper_ancestors: Matrix) -> Rivals:
+    """Leave out each exclusion in which a proper ancestor of one label excludes the other or an ancestor of it."""
+    if not rivals or not proper_ancestors.nnz:
+        return rivals
+    pairs = [rivals.pairs[~_are_inherited(rivals, ancestors, proper_ancestors)]]
+    groups = []
+    above = rivals.members.T.astype(bool) @ ancestors
+    for group, n_clashes in zip(rivals.groups, rivals.clashes(above), strict=True):
+        if n_clashes == n_pairs_in(len(group)):  # its own exclusions are the only ones at or above it
+            groups.append(group)
+        else:
+            own_groups, own_pairs = _what_remains(group, rivals, ancestors)
+            groups += own_groups
+            pairs.append(own_pairs)
+    return Rivals.of(rivals.n_labels, groups, np.vstack(pairs))
+
+
+def _are_inherited(rivals: Rivals, ancestors: Matrix, proper_ancestors: Matrix) -> Bools:
+    """Whether each loose pair is inherited."""
+    inherited = np.zeros(len(rivals.pairs), dtype=bool)
+    excluded_from_above = proper_ancestors @ rivals.loose
+    groups_above = proper_ancestors @ rivals.members
+    first, second = rivals.pairs.T
+    for own, other in ((first, second), (second, first)):
+        pair, above_other = ancestors[other].nonzero()
+        inherited[pair[entries(excluded_from_above, own[pair], above_other)]] = True
+        is_grouped = rivals.group_of[above_other] != NO_GROUP
+        pair, above_other = pair[is_grouped], above_other[is_grouped]
+        found = entries(groups_above, own[pair], rivals.group_of[above_other])
+        inherited[pair[found & ~entries(proper_ancestors, own[pair], above_other)]] = True
+    return inherited
+
+
+def _what_remains(group: Ints, rivals: Rivals, ancestors: Matrix) -> tuple[list[Ints], Ints]:
+    """The groups and pairs of one group that are not inherited.
+
+    Members are of one *kind* if they imply the same labels of the other exclusions. Only the kinds are compared.
+    """
+    above = np.unique(ancestors[group].indices)
+    among = rivals.among(above)
+    others = Rivals(len(above), among.pairs, tuple(own for own in among.groups if above[own[0]] not in group))
+    telling = ancestors[group][:, above].multiply(others.counts > 0).tocsr()
+    telling.eliminate_zeros()
+    places: dict[bytes, list[int]] = {}
+    for place, implied in enumerate(np.split(telling.sorted_indices().indices, telling.indptr[1:-1])):
+        places.setdefault(implied.tobytes(), []).append(place)
+    kinds = [group[own] for own in places.values()]
+
+    sets = sparse.csr_array(telling[[own[0] for own in places.values()]], dtype=np.int64)
+    in_groups = sets @ others.members
+    grouped = sets.multiply(others.group_of != NO_GROUP)
+    stays = (sets @ others.loose @ sets.T + in_groups @ in_groups.T - grouped @ grouped.T).toarray() == 0
+    n_components, component = csgraph.connected_components(stays, directed=False)
+    groups = []
+    crossing = []
+    for number in range(n_components):
+        joined = np.flatnonzero(component == number)
+        if (within := stays[np.ix_(joined, joined)]).all():
+            groups.append(np.concatenate([kinds[kind] for kind in joined]))
+            continue
+        for k, kind in enumerate(joined):
+            groups.append(kinds[kind])
+            if len(later := joined[k + 1 :][within[k, k + 1 :]]):
+                crossing.append([kinds[kind], np.concatenate([kinds[other] for other in later])])
+    return groups, pairs_across(crossing)

@@ -7,9 +7,9 @@ import networkx as nx
 import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints, as_count, dense
-from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.satisfiability.completion import Completer, Demand
-from hexmodel.graph.satisfiability.contradictions import ContradictionError
+from hexmodel.graph.label_graph import LabelGraph, rules_of
+from hexmodel.graph.satisfiability import Completer, Demand
+from hexmodel.graph.violations import ContradictionError
 
 #: The chance of each possible parent in a random graph.
 FOREST_PARENT_RATE = 0.75

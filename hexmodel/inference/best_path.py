@@ -12,8 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints
-from hexmodel.graph.forests import TOP, is_exclusive_forest
-from hexmodel.graph.rules import Clause, Rules
+from hexmodel.graph.rules import TOP, Clause, Rules, is_exclusive_forest
 from hexmodel.inference.row_blocks import row_blocks
 
 #: Families share a table while padding takes at most this share of it, plus this many entries.

@@ -5,9 +5,8 @@ from scipy import optimize
 
 from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.errors import SolverError
-from hexmodel.graph.polytope import inequalities
 from hexmodel.graph.rules import Rules
-from hexmodel.graph.satisfiability.completion import Completer, Demand
+from hexmodel.graph.satisfiability import Completer, Demand, inequalities
 
 #: HiGHS has absolute tolerances, up to 1e-6. The largest score is brought near 2**SCORE_EXPONENT, far above them.
 SCORE_EXPONENT = 24

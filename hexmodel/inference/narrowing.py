@@ -20,8 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csgraph
 
-from hexmodel.graph.pairs import as_pairs
-from hexmodel.graph.rivals import Rivals
+from hexmodel.graph.rivals import Rivals, as_pairs
 from hexmodel.graph.rules import Clause, Rules, as_clauses
 from hexmodel.inference.tree_decomposition import has_few_states
 

@@ -7,7 +7,7 @@ import numpy as np
 from hexmodel.arrays import Floats, as_matrix, dense
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.columns import in_label_order
+from hexmodel.targets import in_label_order
 
 
 def as_scores(scores: Any, graph: LabelGraph) -> Floats:

@@ -9,8 +9,7 @@ import numpy as np
 from networkx.algorithms.approximation import treewidth_min_degree
 
 from hexmodel.errors import ProblemTooLargeError
-from hexmodel.graph.pairs import n_pairs_in
-from hexmodel.graph.rivals import NO_GROUP
+from hexmodel.graph.rivals import NO_GROUP, n_pairs_in
 from hexmodel.graph.rules import Rules
 from hexmodel.inference.legal_states import legal_states
 

@@ -17,7 +17,7 @@ from hexmodel.graph import LabelGraph
 from hexmodel.losses.refinement import refined
 from hexmodel.losses.row_loss import RowLoss, Smoothed
 from hexmodel.rows.blocks import Block, Blocks
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 if TYPE_CHECKING:
     from hexmodel.program import Program

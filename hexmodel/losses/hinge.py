@@ -9,7 +9,7 @@ from hexmodel.losses.hinge_step import stepped_duals, stepped_value
 from hexmodel.losses.labelwise import KinkedLoss
 from hexmodel.losses.row_loss import Smoothed, strictly_inside
 from hexmodel.rows.blocks import Block
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 
 class Hinge(KinkedLoss):

@@ -12,7 +12,7 @@ from hexmodel.arrays import Floats, Matrix
 from hexmodel.losses.balancing import rescaled, side_sums, tilted, within_range
 from hexmodel.losses.row_loss import RowLoss, Smoothed, finite_shortfalls
 from hexmodel.rows.blocks import Block, Blocks
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 if TYPE_CHECKING:
     from hexmodel.program import Program

@@ -6,7 +6,7 @@ from scipy.special import entr, expit
 from hexmodel.arrays import Floats
 from hexmodel.losses.labelwise import LabelwiseLoss
 from hexmodel.rows.blocks import Block
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 
 class Logistic(LabelwiseLoss):

@@ -22,7 +22,7 @@ import numpy as np
 from hexmodel.arrays import Bools, Floats, Matrix, dense, squared_norms
 from hexmodel.graph import LabelGraph
 from hexmodel.rows.blocks import Block, Blocks
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 if TYPE_CHECKING:
     from hexmodel.program import Program

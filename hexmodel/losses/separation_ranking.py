@@ -11,7 +11,7 @@ from hexmodel.losses.balancing import rescaled, side_sums, within_range
 from hexmodel.losses.labelwise import clipped
 from hexmodel.losses.row_loss import RowLoss
 from hexmodel.rows.blocks import Block, Blocks
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 if TYPE_CHECKING:
     from hexmodel.program import Program

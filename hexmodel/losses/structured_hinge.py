@@ -14,7 +14,7 @@ from hexmodel.inference import map_inference
 from hexmodel.losses.refinement import refined
 from hexmodel.losses.row_loss import RowLoss, Smoothed, finite_shortfalls, strictly_inside
 from hexmodel.rows.blocks import Block, Blocks
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 if TYPE_CHECKING:
     from hexmodel.program import Program

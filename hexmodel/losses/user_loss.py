@@ -18,7 +18,7 @@ from hexmodel.losses.probing import (
     sure_score,
 )
 from hexmodel.rows.blocks import Block
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 #: A shortfall below this is that of an unknown target, or of a label that presolve has set aside.
 _IGNORED_BELOW = -1e20

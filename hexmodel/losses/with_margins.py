@@ -12,7 +12,7 @@ from hexmodel.arrays import Floats
 from hexmodel.losses.row_loss import RowLoss, Smoothed
 from hexmodel.margins import LabelMargins
 from hexmodel.rows.blocks import Block
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 
 class WithMargins:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Floats, Matrix
-from hexmodel.rows.targets import Signs
 from hexmodel.rows.threads import in_order
+from hexmodel.targets import Signs
 
 #: A block holds about this many targets, which keeps its temporaries in cache.
 BLOCK_ENTRIES = 2**17

@@ -7,7 +7,7 @@ import numpy as np
 
 from hexmodel.arrays import Floats, Ints
 from hexmodel.rows.compiler import compiled
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 
 @compiled

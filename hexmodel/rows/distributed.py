@@ -3,8 +3,7 @@
 Only this module imports Dask, and it is loaded only when a Dask array is passed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -15,12 +14,12 @@ import dask
 import dask.array as da
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix
-from hexmodel.errors import InputError
+from hexmodel.arrays import Floats, Matrix, by_rows, map_rows
+from hexmodel.errors import counting_from
 from hexmodel.graph import LabelGraph
 from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks, add_up, make_block, selection
 from hexmodel.rows.samples import Samples, as_weights, check_shapes, checked_rows
-from hexmodel.rows.targets import CheckedSigns, Label, Signs, as_indicators, as_signs, has_zero
+from hexmodel.targets import CheckedSigns, Label, Signs, as_indicators, as_signs, has_zero
 
 #: Sums are taken this many terms at a time.
 _FAN_IN = 8
@@ -82,21 +81,6 @@ def signs_in_chunks(Y: Any, labels: Sequence[Label]) -> Any:
     return map_rows(partial(as_signs, labels=labels, among_zeros=among_zeros), Y, len(labels), np.int8)
 
 
-def by_rows(array: Any, name: str) -> Any:
-    """Return a Dask matrix in chunks of whole rows."""
-    if not isinstance(array, da.Array) or array.ndim != 2:
-        raise InputError(f"{name} must be a Dask array with two dimensions. For a DataFrame, use to_dask_array.")
-    if np.isnan(array.shape).any():
-        raise InputError(f"The chunks of {name} have unknown sizes. Call {name}.compute_chunk_sizes() first.")
-    return array.rechunk({1: -1})
-
-
-def map_rows(function: Callable[[Any], Any], X: Any, width: int, dtype: Any = np.float64) -> Any:
-    """Apply a function lazily to each chunk of rows, giving a dense Dask array with `width` columns."""
-    X = by_rows(X, "X")
-    return X.map_blocks(_mapped, function, chunks=(X.chunks[0], (width,)), meta=np.empty((0, 0), dtype=dtype))
-
-
 def _total(terms: list[Any]) -> Any:
     while len(terms) > 1:
         terms = [dask.delayed(_add)(*terms[start : start + _FAN_IN]) for start in range(0, len(terms), _FAN_IN)]
@@ -111,24 +95,9 @@ def _call(function: Callable[..., Any], block: Block, arguments: _Arguments) -> 
     return function(block, *arguments.values)
 
 
-def _mapped(chunk: Any, function: Callable[[Any], Any], block_info: Any = None) -> Any:
-    (first_row, _), _ = block_info[0]["array-location"]
-    with _counting_from(first_row):
-        return function(chunk)
-
-
 def _checked(X: Any, signs: Signs, graph: LabelGraph, first_row: int) -> tuple[Matrix, Signs]:
-    with _counting_from(first_row):
+    with counting_from(first_row):
         return checked_rows(X, CheckedSigns(signs), graph, is_chunk=True)
-
-
-@contextmanager
-def _counting_from(first_row: int) -> Iterator[None]:
-    """Make an error about a row of a chunk name that row by its place in the whole array."""
-    try:
-        yield
-    except InputError as error:
-        raise error.counted_from(first_row) from None
 
 
 def _uses_of_features(rows: tuple[Matrix, Signs]) -> Floats:

@@ -9,7 +9,7 @@ from hexmodel.arrays import Floats, Matrix, as_features, as_floats, check_magnit
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule
 from hexmodel.rows.blocks import Blocks, feature_basis, split_rows
-from hexmodel.rows.targets import Signs, as_indicators, as_signs
+from hexmodel.targets import Signs, as_indicators, as_signs
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from hexembed import (
     verify,
     write_certificate,
 )
-from hexmodel.balls.neighbours import nearest_pairs
+from hexmodel.constraints.repair import nearest_pairs
 from hexmodel.problem import lean_program_of, program_of
 from validation import checker
 

@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel, rounding_unit
-from hexmodel.balls.probabilities import ball_probabilities, signed_distances
 from hexmodel.constraints import TangentConstraints
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.probabilities import ball_probabilities, signed_distances
 from validation.cases.catalogue import Case, Catalogue, no_rows
 from validation.cases.graphs import BOTH, SMALL, rules_by_verb
 from validation.checks.conditions import ball_sizes, numbers, random_points, restricted, rule_name, worst_points

@@ -9,7 +9,7 @@ from hexmodel.arrays import Bools, Floats, Ints, dense
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, describe, rules_of, without_clauses
-from hexmodel.graph.text.wording import clause_text
+from hexmodel.graph.violations import clause_text
 from hexmodel.inference import legal_sets, map_inference
 from validation.cases.catalogue import Catalogue
 from validation.cases.graphs import SMALL

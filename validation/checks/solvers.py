@@ -13,8 +13,8 @@ from hexmodel.graph import LabelGraph, describe
 from hexmodel.graph.toy_graphs import exclusive_group
 from hexmodel.losses import shortfalls
 from hexmodel.problem import Problem, program_of
-from hexmodel.rows.targets import as_signs
 from hexmodel.solution import Solution
+from hexmodel.targets import as_signs
 from validation.agreement import WELL_INSIDE, determined_scores, difference, overlap
 from validation.cases.catalogue import Catalogue
 from validation.cases.models import TOL, solve_exactly, solve_low_rank, toy_problem

@@ -19,12 +19,11 @@ from hexmodel.constraints import (
     tangent,
 )
 from hexmodel.constraints.family import has_rows_of, inequalities_of
-from hexmodel.display.parts import as_html
 from hexmodel.errors import InputError, counted
-from hexmodel.files.output import replacing
-from hexmodel.files.paths import FilePath
+from hexmodel.files import FilePath, replacing
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.margins import Margins, as_margin, per_label
+from hexmodel.text import Displayed, Part
 from validation import checker
 from validation.cases.graphs import BOTH, named_graphs, rules_by_verb
 from validation.proving.rules import ROUNDING, Counterexample, RuleProof, RuleRows, exactly, terms_of
@@ -35,7 +34,7 @@ _NOUNS = {"implies": "implications", "excludes": "exclusions"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FamilyProof:
+class FamilyProof(Displayed):
     """The result of `prove`: true if the rows give every rule. It prints its proofs, or else its counterexamples.
 
     Attributes
@@ -59,8 +58,8 @@ class FamilyProof:
     def __repr__(self) -> str:
         return "\n\n".join(self._paragraphs())
 
-    def _repr_html_(self) -> str:
-        return as_html(self._paragraphs())
+    def _parts(self) -> list[Part]:
+        return [*self._paragraphs()]
 
     @property
     def caveat(self) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.witnesses import Rule, rule_text
-from hexmodel.constraints.inequalities import Inequality, sum_text
+from hexmodel.constraints.family import Inequality, sum_text
 from hexmodel.graph import LabelGraph
 from hexmodel.margins import Margin, Margins
 from validation import checker

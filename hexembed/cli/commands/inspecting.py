@@ -8,7 +8,7 @@ import click
 from hexembed.cli import options
 from hexembed.cli.messages import Exit, Report, listing, reporting, tell
 from hexmodel.errors import InputError, counted
-from hexmodel.tables import format_table
+from hexmodel.text import format_table
 
 #: A model with no balls is tried on this many rows, each with this many features that are not zero.
 _N_RANDOM_ROWS = 200
@@ -176,7 +176,7 @@ def graph(file: str, output: str | None, **form: Any) -> Report:
     from hexembed.cli.reading import Reading
     from hexembed.data.dataset import read_dataset
     from hexmodel.graph import describe
-    from hexmodel.graph.satisfiability.contradictions import ContradictionError
+    from hexmodel.graph.violations import ContradictionError
 
     if output is not None:
         pictures.check_path(output, file)

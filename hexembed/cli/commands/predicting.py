@@ -7,7 +7,7 @@ import click
 from hexembed.cli import options
 from hexembed.cli.messages import Report, listing, reporting, tell
 from hexembed.cli.options import Target, Wanted
-from hexmodel.tables import format_table
+from hexmodel.text import format_table
 
 
 @click.command(short_help="Write a saved model's predictions.")

@@ -25,7 +25,7 @@ from hexembed.io.text import decoded
 from hexembed.io.wording import option, setting
 from hexembed.io.workbook import is_workbook, sheet_rows
 from hexmodel.errors import InputError
-from hexmodel.graph.text.hex_format import tidy
+from hexmodel.graph.hex_format import tidy
 
 _SUFFIXES = {
     "csv": (".csv", ".tsv"),

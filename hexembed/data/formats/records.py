@@ -15,8 +15,8 @@ from hexembed.data.tables.spreadsheet import Spreadsheet
 from hexembed.io import limits
 from hexembed.io.source import Source
 from hexmodel.arrays import Floats
-from hexmodel.graph.text.hex_format import tidy
-from hexmodel.graph.text.paths import is_missing
+from hexmodel.graph.hex_format import tidy
+from hexmodel.graph.paths import is_missing
 
 #: JSON can hold half an emoji, where a text was cut short, and UTF-8 cannot.
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")

@@ -21,7 +21,7 @@ from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.errors import counted
-from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.hex_format import GraphDraft
 
 _COUNTS = re.compile(r"([0-9]{1,18})\s+([0-9]{1,18})\s+([0-9]{1,18})")
 _FIRST_PAIR = re.compile(r"(?<!\S)(?:[+-]?[0-9]+|qid):")

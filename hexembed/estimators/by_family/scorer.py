@@ -13,7 +13,7 @@ from hexembed.estimators.probabilities.coherence import SURE, as_log_odds
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Bools, Floats, Ints, as_features, dense
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.forests import TOP, is_exclusive_forest, parents_in_forest
+from hexmodel.graph.rules import TOP, is_exclusive_forest, parents_in_forest
 
 #: Scores are clipped here, so that their sums along a path stay finite.
 _MAX_SCORE = 1e12

@@ -11,7 +11,7 @@ from hexembed.estimators.inputs.training_set import Layout
 from hexmodel.arrays import Floats, Matrix, as_number, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import rules_of
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 
 def class_factors(class_weight: Any, rows: Rows, layout: Layout) -> Callable[[Any], Floats]:
@@ -58,6 +58,6 @@ def _by_row(function: Callable[[Signs], Floats], signs: Any) -> Floats:
 def _chunkwise(function: Callable[[Signs], Floats], signs: Any, width: int) -> Any:
     if not is_dask(signs):
         return function(signs)
-    from hexmodel.rows.distributed import map_rows
+    from hexmodel.arrays import map_rows
 
     return map_rows(function, signs, width)

@@ -21,7 +21,7 @@ from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.graph import LabelGraph
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 #: The path starts at this multiple of a row's mean squared length.
 FIRST = 16

@@ -22,7 +22,7 @@ from hexmodel.crf.likelihood import negative_log_likelihood
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.rows.samples import prepared
-from hexmodel.rows.targets import CheckedSigns
+from hexmodel.targets import CheckedSigns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

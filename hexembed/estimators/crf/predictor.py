@@ -13,9 +13,9 @@ from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats, Ints
 from hexmodel.crf import circuit_of
 from hexmodel.crf.circuit import Circuit
-from hexmodel.crf.sum_product import coherent
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
+from hexmodel.probabilities import coherent
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,9 +16,9 @@ from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats
 from hexmodel.certificate.dual import ROUNDING
-from hexmodel.display.solutions import solution_html
 from hexmodel.rows.threads import threads_over_blocks
 from hexmodel.solution import Progress, Status, relative_gap
+from hexmodel.text import Displayed
 from scalable.inner.gram import gram_of
 from scalable.inner.lbfgs import descend, precision
 
@@ -37,7 +37,7 @@ _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CRFSolution:
+class CRFSolution(Displayed):
     """How a `CRFClassifier`'s last solve ended.
 
     Attributes
@@ -70,9 +70,6 @@ class CRFSolution:
     def __repr__(self) -> str:
         bound = "no bound" if self.gap is None else f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}"
         return f"<CRFSolution: {self.status.value}, objective {self.objective:.7g}, {bound}>"
-
-    def _repr_html_(self) -> str:
-        return solution_html(self.to_dict())
 
 
 @dataclass(kw_only=True)

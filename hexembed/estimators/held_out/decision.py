@@ -26,10 +26,10 @@ from hexembed.estimators.inputs.training_set import Layout, TrainingSet
 from hexembed.io.source import level_of_caller
 from hexembed.io.wording import option
 from hexmodel.arrays import Floats, Matrix
-from hexmodel.crf.sum_product import coherent
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph
-from hexmodel.rows.targets import true_of, unknown_of
+from hexmodel.probabilities import coherent
+from hexmodel.targets import true_of, unknown_of
 
 #: The thresholds that are tried.
 THRESHOLDS = np.arange(1, 100) / 100

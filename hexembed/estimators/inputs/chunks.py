@@ -10,13 +10,13 @@ import numpy as np
 
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.targets import closed, read_labels
-from hexmodel.arrays import Floats, as_features, is_dask
+from hexmodel.arrays import Floats, as_features, by_rows, is_dask, map_rows
 from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.from_rows.families import are_single_paths
-from hexmodel.rows.distributed import by_rows, map_rows, signs_in_chunks
+from hexmodel.graph.from_rows import are_single_paths
+from hexmodel.rows.distributed import signs_in_chunks
 from hexmodel.rows.samples import as_weights, check_shapes
-from hexmodel.rows.targets import CheckedSigns, Signs
+from hexmodel.targets import CheckedSigns, Signs
 
 #: About this many rows, or their embeddings, come to the client to calibrate the probabilities or to choose λ.
 SAMPLE = 10_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from hexmodel.errors import LabelGraphError
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.text.paths import names_along
+from hexmodel.graph.paths import names_along
 
 
 def paths_as_names(y: Any, graph: Any) -> Any:

@@ -15,8 +15,8 @@ from hexembed.estimators.inputs.weights import in_units, weight_unit
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.from_rows.families import are_single_paths
-from hexmodel.rows.targets import KnownSigns, Signs
+from hexmodel.graph.from_rows import are_single_paths
+from hexmodel.targets import KnownSigns, Signs
 
 #: Rows are made sparse this many at a time, to be compared.
 _BATCH = 1024

@@ -19,10 +19,9 @@ from hexembed.estimators.inputs.rows import take_rows
 from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
-from hexmodel.graph.from_rows.discovery import column_names
-from hexmodel.graph.from_rows.families import are_single_paths
-from hexmodel.graph.text.paths import is_missing, names_along
-from hexmodel.rows.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of, unknown_of
+from hexmodel.graph.from_rows import are_single_paths, column_names
+from hexmodel.graph.paths import is_missing, names_along
+from hexmodel.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of, unknown_of
 
 #: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.
 _CALLER_OF_FIT = 6

@@ -13,10 +13,9 @@ from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.targets import conflicts, read_known, read_targets
 from hexmodel.arrays import as_features, count_rows, is_dask
 from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph, has_only_implications, rules_of, with_rules
-from hexmodel.graph.from_rows import families
+from hexmodel.graph import LabelGraph, from_rows, has_only_implications, rules_of, with_rules
 from hexmodel.rows.samples import as_weights, check_row_counts
-from hexmodel.rows.targets import MANY_ENTRIES, KnownSigns, Signs
+from hexmodel.targets import MANY_ENTRIES, KnownSigns, Signs
 
 #: A taxonomy with fewer labels is fitted whole, however many its rows.
 MANY_LABELS = 1000
@@ -61,7 +60,7 @@ class TrainingSet:
         graph = self.layout.graph
         if not has_only_implications(graph) or (paths := self.rows.one_path_each(graph)) is None:
             return self
-        graph = with_rules(graph, families.with_exactly_one(rules_of(graph), paths))
+        graph = with_rules(graph, from_rows.with_exactly_one(rules_of(graph), paths))
         return replace(self, layout=replace(self.layout, graph=graph, has_found_rules=True))
 
     def written_out_unless_taxonomy(self) -> "TrainingSet":

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from hexembed.estimators.neural.recipe import Recipe
 from hexmodel.arrays import Floats, Ints, Matrix
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 
 class NoisyRows:

@@ -14,12 +14,10 @@ from hexembed.estimators.probabilities.coherence import as_log_odds
 from hexembed.estimators.probabilities.link import Link
 from hexmodel.arrays import Floats, Ints, as_features
 from hexmodel.balls.model import ScoreModel
-from hexmodel.balls.probabilities import ball_probabilities, signed_distances
 from hexmodel.crf import marginals
-from hexmodel.crf.sum_product import coherent
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.cliques import shared
 from hexmodel.inference import map_inference
+from hexmodel.probabilities import ball_probabilities, coherent, shared, signed_distances
 
 _ROWS_AT_ONCE = 2048
 

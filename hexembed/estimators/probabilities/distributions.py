@@ -21,7 +21,7 @@ from hexmodel.crf import circuit_of, marginals
 from hexmodel.crf.likelihood import each_alone
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.graph.forests import TOP, is_exclusive_forest, parents_in_forest
+from hexmodel.graph.rules import TOP, is_exclusive_forest, parents_in_forest
 
 #: `_no_surer` scales the potentials by no less than this, and finds the factor to within `_FACTOR_TOLERANCE`.
 _LEAST_FACTOR = 0.02

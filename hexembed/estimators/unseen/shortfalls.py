@@ -6,8 +6,8 @@ import numpy as np
 
 from hexmodel.arrays import Bools, squared_norms
 from hexmodel.balls.model import ScoreModel
+from hexmodel.errors import abridged
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.text.wording import abridged
 
 #: A warning names this many labels, and counts the rest.
 _MAX_NAMED = 5

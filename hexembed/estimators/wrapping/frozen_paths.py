@@ -13,8 +13,8 @@ from hexembed.estimators.wrapping.path_fitting import NO_PATH, Classes, classes_
 from hexmodel.arrays import Bools, Floats, Ints, count_rows, dense
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.forests import TOP, is_forest, parents_in_forest
-from hexmodel.graph.text.paths import ARROW, SLASH, is_missing, is_root, split_path
+from hexmodel.graph.paths import ARROW, SLASH, is_missing, is_root, split_path
+from hexmodel.graph.rules import TOP, is_forest, parents_in_forest
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,14 +16,14 @@ from hexembed.estimators.inputs.rows import Rows
 from hexmodel.arrays import Floats, Ints, Matrix, dense
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import verify
-from hexmodel.balls.repair import repair
 from hexmodel.constraints import ConstraintFamily
+from hexmodel.constraints.repair import repair
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.forests import is_forest, parents_in_forest
+from hexmodel.graph.rules import is_forest, parents_in_forest
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.margins import largest
-from hexmodel.rows.targets import true_of
 from hexmodel.solution import Progress, Solution, Status
+from hexmodel.targets import true_of
 
 #: A code is a label's place among its siblings in this base, with an axis for each value of each digit.
 BASE = 32

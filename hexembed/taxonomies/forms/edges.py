@@ -9,8 +9,8 @@ from hexembed.taxonomies.forms.objections import objection
 from hexembed.taxonomies.options import CHILD_FIRST, ORDERS, PARENT_FIRST
 from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids, most
 from hexembed.taxonomies.tables.roles import Role
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.paths import is_root
+from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.paths import is_root
 
 
 def read_rows(file: GraphFile, cells: Rows, order: str | None) -> Parsed:

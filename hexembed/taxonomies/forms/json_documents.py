@@ -18,8 +18,8 @@ from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.levels import numbered_levels, worded_levels
 from hexembed.taxonomies.tables.roles import Role, role_of, words_of
 from hexmodel.errors import did_you_mean
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.paths import ARROW
+from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.paths import ARROW
 
 #: Keys that wrap a taxonomy and are no label.
 _WRAPPERS = {"categories", "taxonomy", "hierarchy", "ontology", "labels", "classes", "paths"}

@@ -10,7 +10,7 @@ from hexembed.io.source import Source
 from hexembed.io.wording import setting, shown
 from hexembed.taxonomies.form import GraphFile, Parsed
 from hexmodel.errors import InputError
-from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.hex_format import GraphDraft
 
 CHILDREN_KEYS = (
     *("children", "children_data", "narrower"),

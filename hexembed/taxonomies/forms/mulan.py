@@ -5,7 +5,7 @@ from xml.parsers import expat
 
 from hexembed.io import limits
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
-from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.hex_format import GraphDraft
 
 
 def _claims(file: GraphFile) -> bool:

@@ -9,7 +9,7 @@ from hexembed.taxonomies.form import GraphFile
 from hexembed.taxonomies.signs import Sign
 from hexembed.taxonomies.tables.grid import EDGE_ARROW, SPACE, Grid, Rows, are_ids, most
 from hexembed.taxonomies.tables.roles import role_of
-from hexmodel.graph.text.paths import ARROW, is_root
+from hexmodel.graph.paths import ARROW, is_root
 
 _RELATION = re.compile(r"\W+|is[ _-]?a|(\w+:)?sub_?class_?of|implies", re.I)
 _CONNECTIVE = re.compile(r"[^\w\s]+|and|or|not|of|for|the|is|are|\(?([0-9]+|[A-Za-z]|[IVXivx]+)[.)]")

@@ -8,7 +8,7 @@ from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexmodel.errors import counted
-from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.hex_format import GraphDraft
 
 _PART_OF = ("part_of", "BFO:0000050")
 _TAGS = {"id", "name", "alt_id", "is_a", "intersection_of", "relationship", "disjoint_from"}

@@ -8,7 +8,7 @@ from hexembed.io.wording import setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.label_paths import draft_of_tree
 from hexembed.taxonomies.tables.grid import SPACE, most
-from hexmodel.graph.text.paths import Steps
+from hexmodel.graph.paths import Steps
 
 #: Spaces, the empty cells of a spreadsheet, and the lines that `tree` draws.
 _INDENT = re.compile(r"(?:[ \t\u3000,;│]|\|(?=  |--)|[├└`]?(?<=[├└`|])[─-]+ |[├└]───|[+\\]---)*")

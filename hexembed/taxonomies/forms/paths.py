@@ -9,7 +9,7 @@ from hexembed.taxonomies.label_paths import PATH_MARKS, draft_of_paths, lists_ev
 from hexembed.taxonomies.tables.grid import SPACE, are_ids, most
 from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.roles import Role, role_of
-from hexmodel.graph.text.paths import ARROW, SLASH, Steps, split_path
+from hexmodel.graph.paths import ARROW, SLASH, Steps, split_path
 
 #: These also stand between cells or within words, so they make paths only where paths are known to be.
 _WEAK_MARKS = ("->", "→", "|", " - ", ":", ";", ".", ",")

@@ -8,8 +8,7 @@ from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.signs import joined_names
 from hexembed.taxonomies.tables.grid import most
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.hex_format import glued_quantifiers, is_graph_text, parse_draft
+from hexmodel.graph.hex_format import GraphDraft, glued_quantifiers, is_graph_text, parse_draft
 
 #: Signs that are not written so in a name, as they are in ``Home & Garden``.
 _OPERATOR = re.compile(r"\b(AND|OR|NOT|XOR) .*[a-z]|&&|\|\||[∧∨¬]|(^|[ (])[!~][^\W\d]")

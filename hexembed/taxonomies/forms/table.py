@@ -11,7 +11,7 @@ from hexembed.taxonomies.tables.header import Table, numbered_table
 from hexembed.taxonomies.tables.levels import numbered_levels, read_levels, warn_of_unread_levels, worded_levels
 from hexembed.taxonomies.tables.parents import parent_columns, read_parents
 from hexembed.taxonomies.tables.roles import Role, words_of
-from hexmodel.graph.text.wording import listed
+from hexmodel.errors import listed
 
 
 def read_table(file: GraphFile, table: Table) -> Parsed:

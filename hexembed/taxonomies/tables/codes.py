@@ -11,7 +11,7 @@ from hexembed.taxonomies.tables.grid import SPACE, are_ids, most
 from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.parents import with_names
 from hexembed.taxonomies.tables.roles import Role
-from hexmodel.graph.text.draft import GraphDraft
+from hexmodel.graph.hex_format import GraphDraft
 
 #: A code and a name, by line.
 Entries = dict[int, tuple[str, str]]

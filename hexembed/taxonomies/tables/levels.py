@@ -9,8 +9,8 @@ from hexembed.taxonomies.label_paths import draft_of_paths, draft_of_tree, lists
 from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids
 from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.roles import Role, level_of, names_a_kind, words_of
-from hexmodel.graph.text.paths import ARROW, Steps
-from hexmodel.graph.text.wording import listed
+from hexmodel.errors import listed
+from hexmodel.graph.paths import ARROW, Steps
 
 
 def numbered_levels(table: Table) -> list[int]:

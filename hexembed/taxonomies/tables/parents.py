@@ -9,8 +9,8 @@ from hexembed.taxonomies.label_paths import renamed
 from hexembed.taxonomies.tables.grid import are_ids, most
 from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.roles import Role, role_of, words_of
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.paths import is_root
+from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.paths import is_root
 
 #: What a program writes for no parent, unless a row has it as its id.
 NO_PARENT = NULLS | {"-1", "-1.0", "#", "no parent", "(no parent)", "top level", "top-level", "(top)", "(root)"}

@@ -14,8 +14,7 @@ from matplotlib.image import imread
 
 from hexembed import InputError, LabelGraph, read_graph, write_graph
 from hexembed.cli import main
-from hexmodel.tables import format_table
-from hexmodel.text import visible
+from hexmodel.text import format_table, visible
 
 #: Reset the terminal, ring its bell, and the one-character form of ESC [.
 NAME = "\x1bc\x07\x9b"

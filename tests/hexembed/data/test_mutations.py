@@ -10,7 +10,7 @@ from hexembed.data.dataset import read_dataset
 from hexembed.data.schema import Schema
 from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.errors import InputError
-from hexmodel.graph.text.hex_format import format_graph, parse_graph
+from hexmodel.graph.hex_format import format_graph, parse_graph
 
 HEAD = "@relation r\n@attribute x numeric\n@attribute 'k' {a,'b c'}\n"
 DATA = {

@@ -8,7 +8,7 @@ from hexembed.decisions.consistency import made_consistent, potentials_of
 from hexembed.decisions.tables import of_probabilities, of_scores
 from hexmodel.crf import marginals, sum_product
 from hexmodel.graph import rules_of
-from hexmodel.graph.polytope import inequalities
+from hexmodel.graph.satisfiability import inequalities
 from tests.hexembed.decisions.graphs import any_probabilities, seeds, tangle, tree
 
 PETS = LabelGraph(["pets", "cats", "dogs"], implies=[("cats", "pets"), ("dogs", "pets")], excludes=[("cats", "dogs")])

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 
 from hexembed import LabelGraph, verify
-from hexmodel.balls.probabilities import ball_probabilities, signed_distances
 from hexmodel.graph import without_clauses
 from hexmodel.inference import legal_sets
+from hexmodel.probabilities import ball_probabilities, signed_distances
 from tests.hexembed.decisions.graphs import seeds, tangle, tree
 
 torch = pytest.importorskip("torch")

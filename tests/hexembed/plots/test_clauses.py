@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from hexembed import LabelGraph, ProblemTooLargeError, plot_graph
-from hexmodel.graph.text.hex_format import parse_graph
+from hexmodel.graph.hex_format import parse_graph
 from hexmodel.graph.toy_graphs import random_graph_with_clauses
 
 SHOP = parse_graph("""

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hexembed.taxonomies.graph_file import read_graph, write_graph
 from hexmodel.errors import InputError, LabelGraphError
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.text.hex_format import format_graph, parse_graph
+from hexmodel.graph.hex_format import format_graph, parse_graph
 from hexmodel.graph.toy_graphs import animal_graph, random_graph_with_clauses
 
 AWKWARD = ["=>", "=", ">", ",", "#", '"', "'", "\\", " ", "\n", "\r", "labels:", "a", "é", "\ud800", "[Term]"]

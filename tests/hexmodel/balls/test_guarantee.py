@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hexembed import InputError, LabelGraph, PaperConstraints, ScoreModel, TangentConstraints, repair, verify
-from hexmodel.balls.conditions import apart, nested
+from hexmodel.balls.proof import apart, nested
 from tests.problems import PETS, constraint_sets, generators, graphs, random_model
 
 NESTED = LabelGraph(["in", "out"], implies=[("in", "out")])

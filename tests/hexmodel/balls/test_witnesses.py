@@ -139,8 +139,8 @@ def test_a_comparison_names_the_leaves_that_the_papers_constraints_empty():
 
 
 def test_the_details_cost_nothing_until_they_are_read(monkeypatch):
-    for costly in ("proof.find_counterexamples", "conditions.slack", "conditions.exact_squared_distance"):
-        monkeypatch.setattr(f"hexmodel.balls.{costly}", None)
+    for costly in ("find_counterexamples", "_slack", "exact_squared_distance"):
+        monkeypatch.setattr(f"hexmodel.balls.proof.{costly}", None)
     assert "not proved" in str(verify(ScoreModel([[1]], [[0], [1]], [4, 4]), APART))
 
 

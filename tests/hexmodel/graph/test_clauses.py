@@ -13,10 +13,9 @@ from scipy import optimize
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import verify
 from hexmodel.errors import LabelGraphError, SolverError
-from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of, without_clauses
-from hexmodel.graph.satisfiability import completion
-from hexmodel.graph.satisfiability.contradictions import ContradictionError
+from hexmodel.graph import LabelGraph, broken_rule, describe, rules_of, satisfiability, without_clauses
 from hexmodel.graph.toy_graphs import random_graph, random_graph_with_clauses, sample_rows
+from hexmodel.graph.violations import ContradictionError
 
 SHOP = LabelGraph(
     ["pets", "cats", "dogs", "home"],
@@ -26,7 +25,7 @@ SHOP = LabelGraph(
 )
 RNGS = st.integers(0, 2**32).map(np.random.default_rng)
 #: The usual allowance of dead ends, and one that sends every question to HiGHS.
-ALLOWANCES = st.sampled_from([completion.SPARE_DEAD_ENDS] * 3 + [-(10**6)])
+ALLOWANCES = st.sampled_from([satisfiability.SPARE_DEAD_ENDS] * 3 + [-(10**6)])
 
 
 def legal(n_labels, implies, excludes, clauses):
@@ -81,7 +80,7 @@ def test_refusal_is_exact_and_names_an_irreducible_set(rng, allowance):
     clauses = [(labels[:a], labels[a : a + b]) for labels, a, b in sides]
     sets = legal(n, pairs.implies, pairs.excludes, clauses)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(completion, "SPARE_DEAD_ENDS", allowance)
+        patch.setattr(satisfiability, "SPARE_DEAD_ENDS", allowance)
         if sets.any(axis=0).all():
             assert LabelGraph(range(n), implies=pairs.implies, excludes=pairs.excludes, clauses=clauses).clauses
             return
@@ -120,7 +119,7 @@ def test_a_row_is_broken_only_if_no_filling_in_is_legal(rng, allowance):
     sets = np.where(legal(len(graph), graph.implies, graph.excludes, graph.clauses), 1, -1)
     expected = (signs[:, None] * sets < 0).any(axis=2).all(axis=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(completion, "SPARE_DEAD_ENDS", allowance)
+        patch.setattr(satisfiability, "SPARE_DEAD_ENDS", allowance)
         assert_array_equal(graph.violations(np.where(signs == 0, np.nan, signs > 0)), expected)
     assert all("drop" in broken_rule(graph, row) for row in signs[expected])
 

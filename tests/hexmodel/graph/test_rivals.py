@@ -30,14 +30,13 @@ from hexembed.decisions.cutoffs import above_threshold
 from hexembed.estimators.probabilities.coherence import agreeing, within_groups
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import graph_state, restore_graph
-from hexmodel.balls import neighbours
+from hexmodel.balls import proof
 from hexmodel.crf.sum_product import circuit_within
 from hexmodel.crf.tractable import tractable_part
-from hexmodel.graph import rivals, rules_of, toy_graphs
-from hexmodel.graph.from_rows import families
+from hexmodel.graph import from_rows, rivals, rules_of, toy_graphs
+from hexmodel.graph.hex_format import format_graph, parse_graph
+from hexmodel.graph.label_graph import NamedPairs
 from hexmodel.graph.rules import Rules
-from hexmodel.graph.text.hex_format import format_graph, parse_graph
-from hexmodel.graph.text.named_pairs import NamedPairs
 from hexmodel.inference import best_sets, legal_sets, narrowing
 from tests.problems import constraint_sets, generators, random_model
 
@@ -48,9 +47,9 @@ N = 10
 def tiny_limits():
     with (
         patch.multiple(rivals, SMALL_GROUP=2, SMALL_TANGLED_GROUP=2, _PAIRS_AT_ONCE=8),
-        patch.object(families, "SMALL_GROUP", 2),
+        patch.object(from_rows, "SMALL_GROUP", 2),
         patch.object(narrowing, "RUN", 2),
-        patch.object(neighbours, "_PAIRS_AT_ONCE", 8),
+        patch.object(proof, "PAIRS_AT_ONCE", 8),
     ):
         best_sets.solvers.cache_clear()
         circuit_within.cache_clear()

@@ -6,7 +6,7 @@ import pytest
 from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import PaperConstraints
 from hexmodel.graph import LabelGraph
-from hexmodel.graph.text.hex_format import parse_graph
+from hexmodel.graph.hex_format import parse_graph
 from hexmodel.graph.toy_graphs import chain, random_graph_with_clauses
 from hexmodel.inference import legal_sets
 from validation import check_prediction, compare, validate

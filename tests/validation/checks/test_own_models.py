@@ -83,9 +83,9 @@ def test_the_lemmas_hold_for_a_wide_model_and_notice_a_wrong_theta(monkeypatch):
 
 
 def test_a_wrong_verify_is_noticed_either_way(monkeypatch):
-    monkeypatch.setattr("hexmodel.balls.conditions._clearly_below", lambda first, *_: np.zeros(len(first), dtype=bool))
+    monkeypatch.setattr("hexmodel.balls.proof._clearly_below", lambda first, *_: np.zeros(len(first), dtype=bool))
     for answer, model in [(True, balls(1, [2, 4])), (False, balls(1, [1, 5]))]:
-        monkeypatch.setattr("hexmodel.balls.conditions.nested", lambda *_, answer=answer: answer)
+        monkeypatch.setattr("hexmodel.balls.proof.nested", lambda *_, answer=answer: answer)
         assert check_theorems(IMPLIES, model).findings[-1].verdict is Verdict.FAILED
 
 

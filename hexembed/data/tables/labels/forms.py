@@ -14,7 +14,7 @@ from hexembed.data.tables.table import Table, folded
 from hexembed.io.formats import AUTO_BLANKS, LEVELS, NO_LABELS, TAGS, TARGETS, UNKNOWN_BLANKS
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.label_paths import draft_of_paths
-from hexmodel.graph.text.paths import UNKNOWN, Steps, known_steps, path_joiner, split_path
+from hexmodel.graph.paths import UNKNOWN, Steps, known_steps, path_joiner, split_path
 
 _TRUE = {"1", "1.0", "1,0", "1.00", "+1", "true", "yes", "y", "t", "x", "✓"}
 _FALSE = {"0", "0.0", "0,0", "0.00", "-1", "false", "no", "n", "f"}

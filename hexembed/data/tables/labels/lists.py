@@ -14,8 +14,8 @@ from hexembed.data.tables.table import Table
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.graph_file import without_root
 from hexembed.taxonomies.label_paths import draft_of_paths
-from hexmodel.graph.text.draft import GraphDraft
-from hexmodel.graph.text.paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
+from hexmodel.graph.hex_format import GraphDraft
+from hexmodel.graph.paths import ARROW, SLASH, Steps, is_root, path_joiner, split_path
 
 _BITS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _SCORE = re.compile(r"[+-]?(0(\.[0-9]*)?|1(\.0*)?|[0-9.]+e-[0-9]+)")

@@ -4,7 +4,7 @@ import re
 import sys
 from typing import Any
 
-from hexmodel.graph.text.paths import ARROW
+from hexmodel.graph.paths import ARROW
 
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -31,7 +31,7 @@ from hexembed.saving.by_family import family_arrays, restore_families
 from hexembed.saving.contents import Contents
 from hexembed.saving.graph import graph_state
 from hexmodel.graph import toy_graphs
-from hexmodel.rows.targets import KnownSigns
+from hexmodel.targets import KnownSigns
 from tests.problems import generators
 
 #: A row may stop at "b". No row has "c > unseen" or anything under "d".

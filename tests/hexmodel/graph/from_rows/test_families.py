@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexmodel.graph import LabelGraph, rules_of
-from hexmodel.graph.from_rows.families import are_single_paths
+from hexmodel.graph.from_rows import are_single_paths
 from hexmodel.graph.toy_graphs import random_graph, random_graph_with_clauses
 from hexmodel.inference import legal_sets
-from hexmodel.rows.targets import as_signs
+from hexmodel.targets import as_signs
 
 TREE = LabelGraph(
     ["pets", "cats", "dogs", "home", "garden"], implies=[("cats", "pets"), ("dogs", "pets"), ("garden", "home")]

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
 from hexembed import InputError, LabelGraph, Problem
-from hexmodel.rows.targets import CheckedSigns, as_indicators, as_signs
+from hexmodel.targets import CheckedSigns, as_indicators, as_signs
 
 LABELS = ["a", "b"]
 

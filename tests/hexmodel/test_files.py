@@ -1,4 +1,4 @@
-"""A file is replaced whole or not at all, whichever kind of draft the system allows."""
+"""A file is replaced whole or not at all, whichever kind of temporary file the system allows."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hexmodel.files.output import replacing
+from hexmodel.files import replacing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and modes")
 needs_unnamed_files = pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs Linux's O_TMPFILE")
@@ -16,7 +16,7 @@ needs_unnamed_files = pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="n
 NO_UNNAMED_FILES = "vars(os).pop('O_TMPFILE', None)"
 WRITER = """
 import os, signal, sys, threading
-from hexmodel.files.output import replacing
+from hexmodel.files import replacing
 
 def end(*_):
     signal.raise_signal(signal.{signal})
@@ -36,7 +36,7 @@ def target(tmp_path):
 
 
 @pytest.fixture(params=["unnamed", "named", "copied"])
-def any_draft(request, monkeypatch):
+def any_temporary_file(request, monkeypatch):
     def forbid(*args, **options):
         raise PermissionError
 
@@ -60,7 +60,7 @@ def write(path):
         stream.write(b"new")
 
 
-@pytest.mark.usefixtures("any_draft")
+@pytest.mark.usefixtures("any_temporary_file")
 def test_an_old_file_keeps_its_mode_and_a_new_one_gets_the_usual(target):
     usual = target.stat().st_mode
     target.chmod(0o600)
@@ -73,7 +73,7 @@ def test_an_old_file_keeps_its_mode_and_a_new_one_gets_the_usual(target):
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
-@pytest.mark.usefixtures("any_draft")
+@pytest.mark.usefixtures("any_temporary_file")
 def test_an_error_leaves_the_old_file_alone(target):
     with pytest.raises(TypeError), replacing(target) as stream:
         stream.writelines([b"new", None])

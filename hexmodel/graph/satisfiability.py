@@ -1,23 +1,25 @@
-"""Complete a few true labels to a legal set, or show that none contains them. This is satisfiability.
+"""Satisfiability: complete a few true labels to a legal set, or find the rules that forbid it.
 
 Only a clause can call for a label that is not implied. So the search adds what is implied, and then tries each label
 of B for a clause (A, B) that is not met yet. On a taxonomy that is one walk down to a leaf. If it meets too many
-dead ends, HiGHS decides.
+dead ends, HiGHS decides the same question as an integer program.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, KeysView
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from hexmodel.arrays import Floats, Matrix
+from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.errors import SolverError
-from hexmodel.graph.polytope import inequalities
+from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
-from hexmodel.rows.targets import Signs
+from hexmodel.targets import Signs
 
 #: The search may meet this many dead ends, and one more for each label on the right of a clause.
 SPARE_DEAD_ENDS = 200
@@ -163,3 +165,106 @@ class Completer:
         if not result.success:
             raise SolverError(f"HiGHS did not decide whether the rules can be satisfied: {result.message}")
         return np.flatnonzero(result.x > 0.5).tolist()
+
+
+def inequalities(rules: Rules) -> tuple[Matrix, Floats]:
+    """Return (A, b). A clause says that its premises' sum, less its conclusions', is below the number of premises."""
+    A, b = _pair_inequalities(rules)
+    premises, conclusions = (side.astype(np.float64) for side in rules.clause_sides)
+    return sparse.vstack([A, premises - conclusions], format="csc"), np.concatenate([b, premises.sum(axis=1) - 1])
+
+
+def _pair_inequalities(rules: Rules) -> tuple[Matrix, Floats]:
+    """A clique of exclusions sums to at most each parent that it shares, or else to at most 1."""
+    parents = rules.digraph().succ
+    rows: list[tuple[list[int], int | None]] = []  # the labels to sum, and the parent that bounds the sum
+    uncovered = set(map(tuple, rules.implications.tolist()))
+    for clique in _cover_with_cliques(rules):
+        shared = sorted(set.intersection(*(set(parents[label]) for label in clique)))
+        rows += [(clique, parent) for parent in shared] or [(clique, None)]
+        uncovered -= {(label, parent) for label in clique for parent in shared}
+    rows += [([child], parent) for child, parent in sorted(uncovered)]
+
+    entries = [(row, label, 1) for row, (labels, _) in enumerate(rows) for label in labels]
+    entries += [(row, parent, -1) for row, (_, parent) in enumerate(rows) if parent is not None]
+    row, column, sign = np.array(entries, dtype=np.int64).reshape(-1, 3).T
+    A = sparse.csc_array((sign, (row, column)), shape=(len(rows), rules.n_labels), dtype=np.float64)
+    b = np.array([1.0 if parent is None else 0.0 for _, parent in rows])
+    return A, b
+
+
+def _cover_with_cliques(rules: Rules) -> Iterator[list[int]]:
+    """Yield maximal sets of labels that exclude each other, greedily, until every exclusion is in one.
+
+    A large group is taken as it is.
+    """
+    groups = {int(group[0]): group.tolist() for group in rules.rivals.groups}
+    excluded = [set(row) for row in rules.rivals.loose.tolil().rows]
+    uncovered = [set(others) for others in excluded]
+    for label in range(rules.n_labels):
+        if label in groups:
+            yield groups[label]
+        while uncovered[label]:
+            clique = [label]
+            candidates = set(excluded[label])
+            while candidates:
+                preferred = candidates & uncovered[label]
+                clique.append(min(preferred or candidates))
+                candidates &= excluded[clique[-1]]
+            for member in clique:
+                uncovered[member].difference_update(clique)
+            yield clique
+
+
+def impossible_labels(rules: Rules) -> list[int]:
+    """Return the labels that are false in every legal set of their connected component, the most general first."""
+    impossible = []
+    for labels in rules.components():
+        part = rules.of_component(labels)
+        if not part.clauses and not len(part.self_excluding()):
+            continue  # each label with what it implies is a legal set
+        completer = Completer(part)
+        seen: set[int] = set()
+        for label in np.argsort(-rules.depths[labels], kind="stable").tolist():
+            if label not in seen:
+                seen.update(completer.complete(Demand([label]), reluctantly=seen).legal_set or ())
+        impossible += np.delete(labels, list(seen)).tolist()
+    return sorted(impossible, key=lambda label: (rules.depths[label], label))
+
+
+def culprits(rules: Rules, demand: Demand, involved: Collection[int] | None = None) -> Rules:
+    """Return rules that refuse a demand, and would not if any one of them were dropped.
+
+    `rules` must refuse it. `involved` is that of the `Outcome` which showed so, if it is at hand. Runs of rules are
+    dropped while the rest still refuse, and the runs are halved down to single rules.
+    """
+    suspects = _among(rules, Completer(rules).complete(demand).involved if involved is None else involved)
+    kept = np.ones(len(suspects.implications) + len(suspects.exclusions) + len(suspects.clauses), dtype=bool)
+    length = len(kept)
+    while length > 1:
+        length = (length + 1) // 2
+        left = np.flatnonzero(kept)
+        for start in range(0, len(left), length):
+            run = left[start : start + length]
+            kept[run] = False
+            kept[run] = Completer(_chosen(suspects, kept)).allows(demand)
+    return _chosen(suspects, kept)
+
+
+def _among(rules: Rules, labels: Collection[int]) -> Rules:
+    """The rules that name no other labels."""
+    columns = np.array(sorted(labels), dtype=np.int64)
+    implications = rules.implications[np.isin(rules.implications, columns).all(axis=1)]
+    rivals = Rivals(rules.n_labels, columns[rules.rivals.among(columns).written_out()])
+    return Rules(rules.n_labels, implications, rivals, tuple(rules.clauses_within(labels)))
+
+
+def _chosen(rules: Rules, kept: Bools) -> Rules:
+    """`kept` has an entry for each implication, then each exclusion, then each clause."""
+    implications, exclusions, clauses = np.split(kept, np.cumsum([len(rules.implications), len(rules.exclusions)]))
+    return Rules(
+        rules.n_labels,
+        rules.implications[implications],
+        Rivals(rules.n_labels, rules.exclusions[exclusions]),
+        tuple(compress(rules.clauses, clauses)),
+    )

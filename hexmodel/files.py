@@ -1,6 +1,7 @@
-"""A new file beside the one that it will replace, which leaves no trace unless it is finished."""
+"""Write a file whole or not at all: into a temporary file beside it, which takes its place once it is finished."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -8,14 +9,73 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
+from hexmodel.errors import InputError
+from hexmodel.text import placed
+
+FilePath: TypeAlias = str | os.PathLike[str]
 #: The signals that ask a process to end, and by default end it with no `finally` run. Windows has no SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 #: A draft's name holds this much of its target's, and so stays within the 255 bytes that a name may have.
 _NAME_LENGTH = 40
 #: What `open` gives a new file, before the umask.
 _DEFAULT_MODE = 0o666
+
+
+def as_path(path: FilePath) -> Path:
+    """Check that `path` is the name of a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, got {type(path).__name__}.")
+    return Path(os.path.expanduser(path))
+
+
+def try_replacing(path: FilePath) -> None:
+    """Refuse a path that `replacing` could not write. Nothing is changed."""
+    with _explained(path):
+        target = _target(path)
+        if not _is_stream(target):
+            try_draft_of(target)
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """Yield a stream whose content takes the place of `path` once the block has ended without an error."""
+    with _explained(path):
+        target = _target(path)
+        with target.open("ab") if _is_stream(target) else draft_of(target) as stream:
+            yield stream
+
+
+def _target(path: FilePath) -> Path:
+    """The file to replace: what a link points to, and not the link."""
+    target = as_path(path)
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise InputError(placed("This is a folder. Give the name of a file to write.", os.fspath(path) or "."))
+    if target.exists() and not os.access(target, os.W_OK):
+        raise _unwritable(path, "the file is read-only", "Choose another name.")
+    if not target.parent.is_dir():
+        raise _unwritable(path, f"the folder {target.parent} does not exist", "Create it first.")
+    return target if _is_stream(target) else Path(os.path.realpath(target))
+
+
+def _is_stream(target: Path) -> bool:
+    """Whether it is a pipe, a device or an open descriptor, which must be written to and never replaced."""
+    return target.exists() and (not target.is_file() or bool(re.match(r"/dev/(std|fd/)", str(target))))
+
+
+@contextmanager
+def _explained(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _unwritable(path, error.strerror, "Check the path and the free space.") from None
+
+
+def _unwritable(path: FilePath, cause: str | None, remedy: str) -> InputError:
+    return InputError(placed(f"Cannot write it: {cause}. {remedy}", path))
 
 
 @contextmanager

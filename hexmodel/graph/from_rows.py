@@ -1,4 +1,4 @@
-"""Rules for the families of a hierarchy, as the rows bear them out: exclusions, and exactly one.
+"""The rules that the rows of an indicator matrix bear out: any pairs, or those of a hierarchy's families.
 
 A *family* is the top level, or the direct children of one label. A rule is proposed unless a row refutes it. Rules
 that are harmless one by one can together rule out a label or a row with unknown entries, so some may be withdrawn.
@@ -7,18 +7,65 @@ that are harmless one by one can together rule out a label or a row with unknown
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from hexmodel.arrays import Ints, Matrix, dense
-from hexmodel.graph.pairs import as_pairs, entries, pairs_across, pairs_within
-from hexmodel.graph.rivals import SMALL_GROUP, Rivals
+from hexmodel.arrays import Bools, Ints, Matrix, dense
+from hexmodel.errors import LabelGraphError
+from hexmodel.graph.rivals import SMALL_GROUP, Rivals, as_pairs, entries, pairs_across, pairs_within
 from hexmodel.graph.rules import Clause, Rules, as_clauses
-from hexmodel.graph.satisfiability.completion import Completer, Demand
-from hexmodel.graph.satisfiability.culprits import culprits, impossible_labels
+from hexmodel.graph.satisfiability import Completer, Demand, culprits, impossible_labels
 from hexmodel.graph.violations import breaks_rule
-from hexmodel.rows.targets import KnownSigns, Signs, true_of, unknown_of
+from hexmodel.targets import KnownSigns, Signs, true_of, unknown_of
+
+
+def column_names(Y: Any) -> list[Any]:
+    """Return a DataFrame's columns, or the column numbers of another matrix."""
+    try:
+        return list(Y.columns if hasattr(Y, "columns") else range(np.shape(Y)[1]))
+    except (IndexError, ValueError):
+        raise LabelGraphError("Y must be a matrix of 0 and 1 with one column per label.") from None
+
+
+def rules_of_data(signs: Signs, min_support: int) -> Rules:
+    """Return the sparsest form of the rules that no row refutes and at least `min_support` rows support."""
+    n_labels = signs.shape[1]
+    true = signs > 0
+    false = signs < 0
+    both_true = _cooccurrences(true, true)
+    only_first_true = _cooccurrences(true, false)
+    implications = _implications(supported=both_true >= min_support, unrefuted=only_first_true == 0)
+
+    closed = dense(Rules(n_labels, implications, Rivals.of(n_labels)).close(true))
+    never_together = _cooccurrences(closed, closed) == 0
+    each_seen_alone = np.minimum(only_first_true, only_first_true.T) >= min_support
+    exclusions = as_pairs(np.argwhere(np.triu(never_together & each_seen_alone, 1)))
+    return Rules(n_labels, implications, Rivals.of(n_labels, pairs=exclusions)).sparsest
+
+
+def _cooccurrences(first: Bools, second: Bools) -> Ints:
+    """Count, for each pair of columns (i, j), the rows with first[i] and second[j]."""
+    return sparse.csr_array(first.T, dtype=np.int32) @ second.astype(np.int32)
+
+
+def _implications(*, supported: Bools, unrefuted: Bools) -> Ints:
+    """Give each label its parents, general labels first. Both matrices are indexed by (child, parent).
+
+    A parent must come earlier, so equal columns make no cycle. All that it implies must be unrefuted for the child
+    too, which does not follow where some entries are unknown.
+    """
+    ancestors = np.eye(len(supported), dtype=bool)
+    placed = np.zeros(len(supported), dtype=bool)
+    candidates = supported & unrefuted
+    for child in np.argsort(candidates.sum(axis=1), kind="stable"):
+        parents = np.flatnonzero(placed & candidates[child])
+        has_refuted_ancestor = (ancestors[parents] & ~unrefuted[child]).any(axis=1)
+        ancestors[child] |= ancestors[parents[~has_refuted_ancestor]].any(axis=0)
+        placed[child] = True
+    np.fill_diagonal(ancestors, False)
+    return as_pairs(np.argwhere(ancestors))
 
 
 def with_sibling_exclusions(rules: Rules, signs: Signs | KnownSigns, min_support: int) -> Rules:

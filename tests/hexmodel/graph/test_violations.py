@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from hexmodel.graph.satisfiability.contradictions import ContradictionError
-from hexmodel.graph.text.hex_format import parse_graph
+from hexmodel.graph.hex_format import parse_graph
+from hexmodel.graph.violations import ContradictionError
 
 
 @pytest.mark.parametrize(

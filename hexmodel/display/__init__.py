@@ -1,1 +1,0 @@
-"""What a notebook shows for a graph, a solution or a report."""

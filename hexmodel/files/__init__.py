@@ -1,1 +1,0 @@
-"""Writing a file whole or not at all."""

@@ -1,1 +1,0 @@
-"""Labels and rules as people write and read them."""
