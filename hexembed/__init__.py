@@ -56,6 +56,7 @@ keep_importable(
         "hexembed.files": "hexembed",
         "hexembed.files.dataset": "hexembed.data.dataset",
         "hexembed.files.schema": "hexembed.data.schema",
+        "hexembed.metrics.calibration": "hexembed.metrics.evaluation",
     }
 )
 

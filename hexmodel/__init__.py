@@ -6,6 +6,9 @@ from hexmodel.imports.moved import keep_importable
 keep_importable(
     {
         "hexmodel.blocks": "hexmodel.rows.blocks",
+        "hexmodel.constraints.inequalities": "hexmodel.constraints.family",
+        "hexmodel.graph.text": "hexmodel.graph",
+        "hexmodel.graph.text.named_pairs": "hexmodel.graph.label_graph",
         "hexmodel.model": "hexmodel.balls.model",
         "hexmodel.proof": "hexmodel.balls.proof",
         "hexmodel.rules": "hexmodel.graph.rules",

@@ -17,7 +17,7 @@ from hexmodel.text import placed
 FilePath: TypeAlias = str | os.PathLike[str]
 #: The signals that ask a process to end, and by default end it with no `finally` run. Windows has no SIGHUP.
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-#: A draft's name holds this much of its target's, and so stays within the 255 bytes that a name may have.
+#: A temporary name holds this much of its target's, and so stays within the 255 bytes that a name may have.
 _NAME_LENGTH = 40
 #: What `open` gives a new file, before the umask.
 _DEFAULT_MODE = 0o666
@@ -35,7 +35,8 @@ def try_replacing(path: FilePath) -> None:
     with _explained(path):
         target = _target(path)
         if not _is_stream(target):
-            try_draft_of(target)
+            with _temporary_name(target) as name:
+                name.touch(exist_ok=False)
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """Yield a stream whose content takes the place of `path` once the block has ended without an error."""
     with _explained(path):
         target = _target(path)
-        with target.open("ab") if _is_stream(target) else draft_of(target) as stream:
+        with target.open("ab") if _is_stream(target) else _replacement(target) as stream:
             yield stream
 
 
@@ -79,14 +80,14 @@ def _unwritable(path: FilePath, cause: str | None, remedy: str) -> InputError:
 
 
 @contextmanager
-def draft_of(target: Path) -> Iterator[BinaryIO]:
+def _replacement(target: Path) -> Iterator[BinaryIO]:
     """Yield a new file, which is renamed to `target` if the block ends without an error.
 
     Where the system allows, the file has no name until it is whole, so nothing remains however the process ends.
     """
     unnamed = _unnamed_file(target.parent)
     if unnamed is None:
-        with _named_draft_of(target) as stream:
+        with _named_replacement(target) as stream:
             yield stream
         return
     with unnamed:
@@ -95,12 +96,6 @@ def draft_of(target: Path) -> Iterator[BinaryIO]:
         yield unnamed
         _sync(unnamed)
         _put_in_place(unnamed, target)
-
-
-def try_draft_of(target: Path) -> None:
-    """Raise the OSError that creating a draft would."""
-    with _temporary_name(target) as name:
-        name.touch(exist_ok=False)
 
 
 def _unnamed_file(folder: Path) -> BinaryIO | None:
@@ -112,7 +107,7 @@ def _unnamed_file(folder: Path) -> BinaryIO | None:
 
 
 def _put_in_place(unnamed: BinaryIO, target: Path) -> None:
-    # A link cannot replace a file, so the draft has a name of its own for a moment.
+    # A link cannot replace a file, so the new file has a name of its own for a moment.
     with _temporary_name(target) as name:
         try:
             # Only with src_dir_fd, which an absolute path ignores, does Python follow the link in /proc.
@@ -123,12 +118,12 @@ def _put_in_place(unnamed: BinaryIO, target: Path) -> None:
             name.replace(target)
             return
     unnamed.seek(0)
-    with _named_draft_of(target) as stream:
+    with _named_replacement(target) as stream:
         shutil.copyfileobj(unnamed, stream)
 
 
 @contextmanager
-def _named_draft_of(target: Path) -> Iterator[BinaryIO]:
+def _named_replacement(target: Path) -> Iterator[BinaryIO]:
     with _temporary_name(target) as name:
         with name.open("xb") as stream:
             with suppress(OSError):

@@ -75,7 +75,7 @@ def as_signs(Y: Any, labels: Sequence[Label], *, among_zeros: bool = False) -> S
     """
     if isinstance(Y, CheckedSigns):
         return Y.signs
-    values = _in_label_order(Y, labels) if hasattr(Y, "columns") else _numbers(Y)
+    values = _frame_in_label_order(Y, labels) if hasattr(Y, "columns") else _numbers(Y)
     if values.ndim != 2 or values.shape[1] != len(labels):
         raise InputError(
             f"Y must have one row per sample and one column per label, {len(labels)} in all, but its shape "
@@ -121,15 +121,12 @@ def _numbers(Y: Any) -> NDArray[Any]:
         ) from None
 
 
-def _in_label_order(frame: Any, labels: Sequence[Label]) -> NDArray[Any]:
+def _frame_in_label_order(frame: Any, labels: Sequence[Label]) -> NDArray[Any]:
     names = list(frame.columns)
     position = {name: column for column, name in enumerate(names)}
     missing = [label for label in labels if label not in position]
     if missing and names != list(range(len(labels))):  # a frame with no names of its own goes by position
-        raise InputError(
-            f"Y has no column for label {missing[0]!r}{did_you_mean(missing[0], set(names) - set(labels))}. "
-            "Rename the columns to graph.labels, or pass an array in that order."
-        )
+        raise _no_column("Y", missing[0], set(names) - set(labels))
     if len(names) > len(labels):
         known = set(labels)
         extra = next(name for k, name in enumerate(names) if name not in known or position[name] != k)
@@ -162,10 +159,7 @@ def in_label_order(
         return values[..., [position[label] for label in labels]]
     is_misplaced = any(position.get(label, k) != k for k, label in enumerate(labels))
     if is_misplaced and not is_numbered:
-        raise InputError(
-            f"{name} has no column for label {missing[0]!r}{did_you_mean(missing[0], set(names) - set(labels))}. "
-            "Rename the columns to graph.labels, or pass an array in that order."
-        )
+        raise _no_column(name, missing[0], set(names) - set(labels))
     return values
 
 
@@ -173,3 +167,10 @@ def _names(given: Any) -> list[Any]:
     if hasattr(given, "columns"):
         return list(given.columns)
     return list(given.keys()) if hasattr(given, "keys") and getattr(given, "ndim", None) == 1 else []
+
+
+def _no_column(name: str, label: Label, other_names: set[Any]) -> InputError:
+    return InputError(
+        f"{name} has no column for label {label!r}{did_you_mean(label, other_names)}. "
+        "Rename the columns to graph.labels, or pass an array in that order."
+    )

@@ -181,7 +181,11 @@ class Pooled(NamedTuple):
 
 
 def of_scores(truth: Truth, scores: ByRows) -> Pooled:
-    """Measure a score for each row and label."""
+    """Measure a score for each row and label, with all known entries pooled.
+
+    Average precision is the mean, over the true entries, of the precision at that entry's score. So one pass finds
+    those scores, and a second weighs the false entries that reach each.
+    """
     if len(truth.batches) == 1:
         only = scores(truth.batches[0])
         scores = lambda rows: only  # noqa: E731

@@ -11,11 +11,21 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from scipy.spatial.distance import cdist
 
-from hexembed.plots.canvas import COLORS, GREY, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
+from hexembed.plots.canvas import (
+    COLORS,
+    GREY,
+    INK,
+    PLAIN,
+    axes_or_new,
+    display_name,
+    draw_key,
+    size_in_points,
+    text_widths,
+)
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import check_labels
-from hexmodel.errors import InputError, ProblemTooLargeError, counted
+from hexmodel.errors import InputError, ProblemTooLargeError, abridged, counted
 from hexmodel.graph import LabelGraph, columns_of
 from hexmodel.margins import Margin, as_margin, largest, of_labels, per_label
 from hexmodel.rows.samples import check_row_counts
@@ -31,6 +41,7 @@ _DOTS = (0, (1, 1.5))
 #: Candidates are tried from the top of a circle round to its bottom, on both sides.
 _TURNS = np.array(sorted(np.linspace(-np.pi, np.pi, 48, endpoint=False), key=abs))
 _DIRECTIONS = np.column_stack([np.sin(_TURNS), np.cos(_TURNS)])
+#: Names keep off at most this many of the rows.
 MAX_POINTS = 500
 
 
@@ -82,7 +93,7 @@ def plot_balls(
     outer_squares = model.gamma + margins.false
     chosen, live = _chosen_balls(graph, labels, outer_squares)
     mu = np.empty((0, model.rank)) if X is None else model.embed(X)
-    wrong = None if Y is None else wrong_rows(model, graph, X, Y, chosen)
+    wrong = None if Y is None else _wrong_rows(model, graph, X, Y, chosen)
     plane = _plane(model.centers[live], mu)
     centers = model.centers[live] @ plane
     radii = np.sqrt(outer_squares[live])
@@ -102,15 +113,16 @@ def plot_balls(
     ax.spines[:].set_visible(False)
     _draw_circles(ax, centers, model.gamma[drawn], colors)
     has_rings = len(drawn) and largest(margin)
-    key = draw_rings(ax, centers, model.gamma[drawn], colors, of_labels(margin, drawn)) if has_rings else []
+    key = _draw_rings(ax, centers, model.gamma[drawn], colors, of_labels(margin, drawn)) if has_rings else []
     if len(points):
         holders = _smallest_holders(ball_scores(mu, model.centers[drawn], model.gamma[drawn]) > 0, radii)
         size = np.clip(4000 / len(points), 3, 12)
         ax.scatter(points[:, 0], points[:, 1], s=size, c=np.array([*colors, GREY])[holders], linewidths=0, zorder=3)
     if wrong is not None:
-        key.append(mark_errors(ax, points, wrong))
+        key.append(_mark_errors(ax, points, wrong))
     if key:
-        draw_key(ax, key)
+        draw_key(ax, key, len(key))
+        ax.xaxis.labelpad = _KEY_POINTS
     _draw_names(ax, names[drawn].tolist(), centers, radii, points, colors)
     empty = chosen[model.gamma[chosen] <= 0]
     notes = [_rank_note(model.rank), _listed("Holds the whole view", names[live[huge]]), _listed("Empty", names[empty])]
@@ -188,7 +200,7 @@ def _draw_names(ax: Axes, names: list[str], centers: Floats, radii: Floats, poin
     ems = np.column_stack([text_widths(names) + 1, np.full(len(names), 1.9)])
     room = np.prod((high - low) * scale) / 4  # the names may cover a quarter of the view
     size = min(10.0, np.sqrt(room / max(1, ems.prod(axis=1).sum())))
-    places, anchors = place_names(centers, radii, ems * size / scale, points, low, high)
+    places, anchors = _place_names(centers, radii, ems * size / scale, points, low, high)
     for name, place, anchor, color in zip(names, places, anchors, colors, strict=True):
         ax.plot(*np.transpose([place, anchor]), color=color, linewidth=0.8, zorder=4)
         box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": color, "linewidth": 1.2}
@@ -202,11 +214,10 @@ def _rank_note(rank: int) -> str:
 
 
 def _listed(heading: str, names: Any) -> str:
-    more = f" and {len(names) - 4:,} more" if len(names) > 4 else ""
-    return f"{heading}: {', '.join(names[:4])}{more}" if len(names) else ""
+    return f"{heading}: {abridged(names, 4)}" if len(names) else ""
 
 
-def wrong_rows(model: ScoreModel, graph: LabelGraph, X: Any, Y: Any, chosen: Ints) -> Bools:
+def _wrong_rows(model: ScoreModel, graph: LabelGraph, X: Any, Y: Any, chosen: Ints) -> Bools:
     """Whether thresholding gets one of the chosen labels wrong, in each row."""
     if X is None:
         raise InputError("Y marks the rows of X that are predicted wrongly, so pass X too.")
@@ -216,7 +227,7 @@ def wrong_rows(model: ScoreModel, graph: LabelGraph, X: Any, Y: Any, chosen: Int
     return (truth == 1 - predicted)[:, chosen].any(axis=1)
 
 
-def draw_rings(ax: Axes, centers: Floats, gamma: Floats, colors: list[str], margin: Margin) -> list[Artist]:
+def _draw_rings(ax: Axes, centers: Floats, gamma: Floats, colors: list[str], margin: Margin) -> list[Artist]:
     """Draw where each score is −δ and +δ, if it gets that high, and return the entries of the key."""
     key: list[Artist] = []
     margins = per_label(margin, len(gamma))
@@ -229,25 +240,19 @@ def draw_rings(ax: Axes, centers: Floats, gamma: Floats, colors: list[str], marg
     return key
 
 
-def mark_errors(ax: Axes, points: Floats, wrong: Bools) -> Artist:
+def _mark_errors(ax: Axes, points: Floats, wrong: Bools) -> Artist:
     """Cross the wrong rows, and return the entry of the key."""
     label = f"wrong: {wrong.sum():,} of {counted(len(wrong), 'row')}"
     x, y = points[wrong].T
     return ax.scatter(x, y, s=18, marker="x", color=INK, linewidths=0.8, zorder=3.5, label=label)
 
 
-def draw_key(ax: Axes, entries: list[Artist]) -> None:
-    """Put the entries in one line under the picture."""
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
-    ax.legend(handles=entries, ncols=len(entries), frameon=False, fontsize=9, columnspacing=1.2, **place)
-    ax.xaxis.labelpad = _KEY_POINTS
-
-
-def place_names(
+def _place_names(
     centers: Floats, radii: Floats, sizes: Floats, points: Floats, low: Floats, high: Floats
 ) -> tuple[Floats, Floats]:
     """Return the middle of each name and the point of the rim that it belongs to, each of shape (n_circles, 2).
 
+    A name lies on its circle's rim if it fits there, and otherwise as near as it can.
     `sizes` holds the names' widths and heights. They stay between the corners `low` and `high` and off each other.
     As far as they can, they also keep off `points` and off other circles, where they could be misread.
     """

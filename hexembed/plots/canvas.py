@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import pyplot as plt
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
@@ -28,6 +29,12 @@ def axes_or_new(ax: Axes | None, inches: tuple[float, float]) -> Axes:
     if not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, or None for a new figure; got {type(ax).__name__}.")
     return ax
+
+
+def draw_key(ax: Axes, entries: list[Artist], n_columns: int) -> None:
+    """Put a legend under the picture."""
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
+    ax.legend(handles=entries, ncols=n_columns, frameon=False, fontsize=9, columnspacing=1.2, **place)
 
 
 def size_in_points(ax: Axes) -> Floats:

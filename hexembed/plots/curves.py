@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from hexembed.decisions.coverage import Coverage
 from hexembed.plots.canvas import COLORS, GREY, axes_or_new
-from hexmodel.balls.model import ScoreModel
+from hexmodel.balls.model import ScoreModel, check_is_model
 from hexmodel.errors import InputError
 from hexmodel.solution import Solution
 
@@ -70,11 +70,7 @@ def plot_spectrum(model: ScoreModel, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    if not isinstance(model, ScoreModel):
-        raise InputError(
-            f"Expected a ScoreModel, got {type(model).__name__}. Pass solution.model, or a fitted "
-            "classifier's solution_.model."
-        )
+    check_is_model(model)
     eigenvalues = model.spectrum()
     ax = axes_or_new(ax, (5.5, 3.8))
     ax.plot(

@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch, Polygon
 from matplotlib.path import Path
 
-from hexembed.plots.canvas import COLORS, INK, PLAIN, axes_or_new, display_name, size_in_points, text_widths
+from hexembed.plots.canvas import COLORS, INK, PLAIN, axes_or_new, display_name, draw_key, size_in_points, text_widths
 from hexembed.plots.layers import Layers, lay_out
 from hexmodel.arrays import Floats, Ints
 from hexmodel.errors import ProblemTooLargeError
@@ -183,7 +183,7 @@ def draw_graph(graph: LabelGraph, axes_for: Callable[[tuple[float, float]], Axes
         _draw_bracket(ax, bracket, boxes.y[layers.depths == 0], badges.top_level, scale)
     if badges.gates:
         _draw_gates(ax, boxes, badges, layers.implications, scale)
-    _draw_key(ax, clause_key, bool(implications), bool(arcs or layers.exclusions), bool(groups))
+    _draw_legend(ax, clause_key, bool(implications), bool(arcs or layers.exclusions), bool(groups))
     ax.set(xlim=(reaches.min() - 1, reaches.max() + 1), ylim=(extent[1] - 1.5, -1.5), aspect="equal")
     ax.set_axis_off()
     return ax
@@ -322,20 +322,11 @@ def _draw_exclusions(ax: Axes, paths: list[Path], scale: float) -> None:
     _draw_paths(ax, paths, edgecolor=(EXCLUDES, alpha), linewidth=width, linestyle=DASHES, zorder=1, gid="excludes")
 
 
-def _draw_key(ax: Axes, clause_key: list[Artist], *present: bool) -> None:
+def _draw_legend(ax: Axes, clause_key: list[Artist], *present: bool) -> None:
     entries = [
         Line2D([], [], color=IMPLIES, marker="<", label="implies"),
         Line2D([], [], color=EXCLUDES, linestyle=DASHES, label="excludes"),
         Patch(facecolor=(EXCLUDES, 0.1), edgecolor=EXCLUDES, linestyle=DASHES, label="at most one"),
     ]
     if handles := [*compress(entries, present), *clause_key]:
-        ax.legend(
-            handles=handles,
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            ncols=KEY_COLUMNS,
-            frameon=False,
-            fontsize=9,
-            borderaxespad=0,
-            columnspacing=1.2,
-        )
+        draw_key(ax, handles, KEY_COLUMNS)

@@ -119,7 +119,28 @@ class ScoreModel:
 
         Slightly negative eigenvalues count as 0. Solvers meet constraints only roughly, so `repair` the model next.
         """
-        return cls(**factors_of(theta, gamma, fit_intercept, label_features))
+        gamma = as_floats(gamma, "gamma")
+        if gamma.ndim != 1 or not gamma.size:
+            raise InputError(f"gamma must have shape (n_labels,), one value for each label; got {gamma.shape}.")
+        if not isinstance(fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept must be True or False; got {fit_intercept!r}.")
+        psi = None if label_features is None else dense(as_matrix(label_features, "label_features"))
+        if psi is not None and len(psi) != len(gamma):
+            raise InputError(f"label_features has {len(psi)} rows and gamma has {len(gamma)}. Give both one a label.")
+        theta = dense(as_matrix(theta, "theta"))
+        n_inputs = len(theta) - (len(gamma) if psi is None else psi.shape[1])
+        n_features = n_inputs - int(fit_intercept)
+        if theta.shape != (len(theta),) * 2 or n_features < 1:
+            raise InputError(
+                "theta must be square, with a row for each feature, for the offset if there is one, and for each label "
+                f"or label feature: {len(theta) - n_features + 1} or more. Its shape is {theta.shape}."
+            )
+        B = _factor(theta)
+        V = B[n_inputs:]
+        offset = B[n_features] if fit_intercept else None
+        if psi is None:
+            return cls(B[:n_features], V, gamma, offset=offset)
+        return cls(B[:n_features], psi @ V, gamma, offset=offset, V=V)
 
     def trace(self) -> float:
         """Return tr θ without forming θ."""
@@ -153,6 +174,15 @@ class ScoreModel:
     def predict(self, X: Any) -> Ints:
         """Return 1 where a score is positive and 0 elsewhere, each label alone: equation (22)."""
         return (self.scores(X) > 0).astype(np.int64)
+
+
+def check_is_model(model: Any) -> None:
+    """Refuse anything but a ScoreModel."""
+    if not isinstance(model, ScoreModel):
+        raise InputError(
+            f"Expected a ScoreModel, got {type(model).__name__}. Pass solution.model, or a fitted "
+            "classifier's solution_.model."
+        )
 
 
 def rounding_unit(rank: int) -> float:
@@ -227,37 +257,8 @@ def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
     return np.concatenate([squared_norms(centers[first[part]] - centers[second[part]]) for part in chunks])
 
 
-def factors_of(theta: Any, gamma: Any, fit_intercept: bool, label_features: Any) -> dict[str, Any]:
-    """Return the arguments of the `ScoreModel` whose θ is the semidefinite matrix nearest to `theta`."""
-    gamma = as_floats(gamma, "gamma")
-    if gamma.ndim != 1 or not gamma.size:
-        raise InputError(f"gamma must have shape (n_labels,), one value for each label; got {gamma.shape}.")
-    if not isinstance(fit_intercept, bool | np.bool_):
-        raise InputError(f"fit_intercept must be True or False; got {fit_intercept!r}.")
-    psi = None if label_features is None else dense(as_matrix(label_features, "label_features"))
-    if psi is not None and len(psi) != len(gamma):
-        raise InputError(f"label_features has {len(psi)} rows and gamma has {len(gamma)}. Give both one a label.")
-    theta = dense(as_matrix(theta, "theta"))
-    n_inputs = len(theta) - (len(gamma) if psi is None else psi.shape[1])
-    n_features = n_inputs - int(fit_intercept)
-    if theta.shape != (len(theta),) * 2 or n_features < 1:
-        raise InputError(
-            "theta must be square, with a row for each feature, for the offset if there is one, and for each label "
-            f"or label feature: {len(theta) - n_features + 1} or more. Its shape is {theta.shape}."
-        )
-    B = _factor(theta)
-    V = B[n_inputs:]
-    return {
-        "U": B[:n_features],
-        "centers": V if psi is None else psi @ V,
-        "gamma": gamma,
-        "offset": B[n_features] if fit_intercept else None,
-        "V": None if psi is None else V,
-    }
-
-
 def _factor(theta: Floats) -> Floats:
-    """B with θ = BBᵀ, its longest column first, and none for an eigenvalue that is only rounding."""
+    """Lemma 1: B with θ = BBᵀ, its longest column first, and none for an eigenvalue that is only rounding."""
     allowed = _INACCURACY * max(1.0, np.abs(theta).max())
     if np.abs(theta - theta.T).max() > allowed:
         raise InputError("theta is not symmetric. If a solver gave one triangle of it, fill in the other.")

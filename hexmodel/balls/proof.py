@@ -14,7 +14,14 @@ from typing import Any
 import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints, squared_norms
-from hexmodel.balls.model import UNDERFLOW, ScoreModel, exact_squared_distance, rounding_unit, squared_distances
+from hexmodel.balls.model import (
+    UNDERFLOW,
+    ScoreModel,
+    check_is_model,
+    exact_squared_distance,
+    rounding_unit,
+    squared_distances,
+)
 from hexmodel.balls.witnesses import Counterexamples, Rule, Witness, find_counterexamples, rule_text
 from hexmodel.errors import InputError, abridged, counted, listed
 from hexmodel.graph import LabelGraph, rules_of
@@ -33,7 +40,7 @@ PAIRS_AT_ONCE = 2**20
 
 @dataclass(frozen=True, eq=False)
 class _Grounds:
-    """What a proof is about, and by verb the pairs of labels that do not hold. Its details follow from these."""
+    """What a proof's details are computed from. `unproved` has the failing pairs under "implies" and "excludes"."""
 
     model: ScoreModel
     labels: tuple[Label, ...]
@@ -216,11 +223,7 @@ def rules_text(rules: Sequence[Rule]) -> str:
 
 def check_labels(model: Any, graph: LabelGraph) -> None:
     """Refuse anything but a ScoreModel with one ball for each label of the graph."""
-    if not isinstance(model, ScoreModel):
-        raise InputError(
-            f"Expected a ScoreModel, got {type(model).__name__}. Pass solution.model, or a fitted "
-            "classifier's solution_.model."
-        )
+    check_is_model(model)
     if len(model.gamma) != rules_of(graph).n_labels:
         raise InputError(
             f"The model has {counted(len(model.gamma), 'label')} and the graph has {len(graph):,}. "
@@ -277,8 +280,8 @@ def _slack(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins, ver
     """Return √c − √a − √D or √D − √a − √b for each rule, and 0 where floats contradict its exact verdict."""
     needed, available = _sides(model, verb, pairs, margins)
     with np.errstate(invalid="ignore"):
-        room = np.where(needed == -np.inf, np.inf, available - needed)
-    return np.where(verdicts, np.fmax(room, 0), np.fmin(room, 0))
+        slack = np.where(needed == -np.inf, np.inf, available - needed)
+    return np.where(verdicts, np.fmax(slack, 0), np.fmin(slack, 0))
 
 
 def _sides(model: ScoreModel, verb: str, pairs: Ints, margins: LabelMargins) -> tuple[Floats, Floats]:

@@ -20,9 +20,10 @@ _RULES_AT_ONCE = 4096
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """Coordinates z on that set, with μ = u + Qz, from a QR factorization of Uᵀ with column pivoting.
+    """The embeddings that inputs reach, u + range(Uᵀ), and the way back from one to an input.
 
-    The pivots are a few strong features that reach it all, so an input needs no others.
+    Coordinates z on that set, with μ = u + Qz, come from a QR factorization of Uᵀ with column pivoting. The pivots
+    are a few strong features that reach it all, so an input needs no others.
 
     Attributes
     ----------
@@ -148,7 +149,7 @@ def find_counterexamples(
     with np.errstate(all="ignore"):  # what overflows is neither confirmed nor ruled out
         search = _Search(Reach.of(model), labels)
         for verb, pairs in _in_batches(unproved):
-            # An illegal prediction breaks the rule at every margin, and is the more telling.
+            # An illegal prediction breaks the rule at every margin, so it is preferred.
             found = search.witnesses(verb, pairs, per_label(0.0, len(labels)))
             if np.any(margins):
                 found = [

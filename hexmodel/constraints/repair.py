@@ -24,19 +24,19 @@ _SLACK = 4
 
 @dataclass(frozen=True, eq=False)
 class GroupRows:
-    """A graph's groups under `constraints`, which give every pair of them the row of the family `alike`."""
+    """A graph's groups under `constraints`, which give each of their pairs the row of the family `uniform`."""
 
     graph: LabelGraph
     constraints: ConstraintFamily
-    alike: ConstraintFamily
+    uniform: ConstraintFamily
 
     @classmethod
     def of(cls, graph: LabelGraph, constraints: ConstraintFamily | None) -> "GroupRows | None":
         """Return None if the graph has no large group, or the family needs every pair written out."""
         if not rules_of(graph).sparsest.rivals.groups or not isinstance(constraints, ConstraintFamily):
             return None
-        alike = constraints.within_groups(graph)
-        return None if alike is None else cls(graph, constraints, alike)
+        uniform = constraints.within_groups(graph)
+        return None if uniform is None else cls(graph, constraints, uniform)
 
     @property
     def other_rules(self) -> LabelGraph:
@@ -54,13 +54,13 @@ class GroupRows:
         """Return the row of each of some sorted pairs."""
         n_labels = len(self.graph)
         alone = Rules(n_labels, pairs[:0], Rivals(n_labels, pairs))
-        return self.alike.rows(with_rules(self.graph, alone))
+        return self.uniform.rows(with_rules(self.graph, alone))
 
-    def in_doubt(self, centers: Floats, slack: float, gamma: Floats) -> Iterator[ConstraintRows]:
+    def possibly_violated(self, centers: Floats, slack: float, gamma: Floats) -> Iterator[ConstraintRows]:
         """Yield the rows in blocks, less those that surely hold with room for `slack` times their rounding."""
         sizes = 1 + np.abs(gamma) + squared_norms(centers) + self._delta
-        room = slack * rounding_unit(centers.shape[1]) * max(self._weights) * sizes
-        as_first, as_second = (weight * (gamma + self._delta) + room for weight in self._weights)
+        rounding = slack * rounding_unit(centers.shape[1]) * max(self._weights) * sizes
+        as_first, as_second = (weight * (gamma + self._delta) + rounding for weight in self._weights)
         return map(self.rows, near_pairs(centers, self._groups, lambda i, j: as_first[i] + as_second[j]))
 
     def tightest(self, centers: Floats, gamma: Floats, count: int) -> Ints:
@@ -74,13 +74,13 @@ class GroupRows:
 
     @property
     def _weights(self) -> tuple[float, float]:
-        weights = self.alike.separation()
+        weights = self.uniform.separation()
         assert weights is not None
         return weights
 
     @property
     def _delta(self) -> Floats:
-        return per_label(self.alike.margin, len(self.graph)).false
+        return per_label(self.uniform.margin, len(self.graph)).false
 
 
 def nearest_pairs(centers: Floats, groups: Sequence[Ints], as_first: Floats, as_second: Floats, count: int) -> Ints:
@@ -91,11 +91,11 @@ def nearest_pairs(centers: Floats, groups: Sequence[Ints], as_first: Floats, as_
         first, second = squared_norms(points) - [as_first[group], as_second[group]]
         places = np.arange(len(group))
         for own in np.array_split(places, min(len(group), 1 + len(group) ** 2 // PAIRS_AT_ONCE)):
-            room = (-2 * points[own]) @ points.T
-            room += np.where(own[:, None] < places, first[own, None] + second, second[own, None] + first)
-            room[np.arange(len(own)), own] = np.inf
+            slack = (-2 * points[own]) @ points.T
+            slack += np.where(own[:, None] < places, first[own, None] + second, second[own, None] + first)
+            slack[np.arange(len(own)), own] = np.inf
             n_kept = min(count, len(group) - 1)
-            others = np.argpartition(room, n_kept - 1)[:, :n_kept]
+            others = np.argpartition(slack, n_kept - 1)[:, :n_kept]
             found.append(group[np.column_stack([own.repeat(n_kept), others.ravel()])])
     return np.sort(np.vstack(found))
 
@@ -125,7 +125,7 @@ def repaired_gamma(
         own = rows[stages == stage]
         # The slack grows with |γ|, so a long step can call for a second, tiny one.
         while True:
-            more = groups.in_doubt(centers, 2 * _SLACK, gamma) if groups and stage == 0 else ()
+            more = groups.possibly_violated(centers, 2 * _SLACK, gamma) if groups and stage == 0 else ()
             if not (lowering := _lowering(chain([own], more), centers, gamma)).any():
                 break
             gamma -= lowering

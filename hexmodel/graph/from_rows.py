@@ -6,7 +6,7 @@ that are harmless one by one can together rule out a label or a row with unknown
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from hexmodel.arrays import Bools, Ints, Matrix, dense
 from hexmodel.errors import LabelGraphError
-from hexmodel.graph.rivals import SMALL_GROUP, Rivals, as_pairs, entries, pairs_across, pairs_within
+from hexmodel.graph.rivals import Rivals, as_members, as_pairs, entries, pairs_across
 from hexmodel.graph.rules import Clause, Rules, as_clauses
 from hexmodel.graph.satisfiability import Completer, Demand, culprits, impossible_labels
 from hexmodel.graph.violations import breaks_rule
@@ -109,27 +109,29 @@ def are_single_paths(rules: Rules, signs: Signs | KnownSigns) -> bool:
 
 def _by_family(true: Matrix, families: list[Clause]) -> tuple[Matrix, Matrix]:
     """Sparse, of shape (n_rows, n_families): how many members each row has, and whether it has the parent."""
-    sides = Rules(true.shape[1], as_pairs([]), Rivals.of(true.shape[1]), tuple(families)).clause_sides
-    parents, members = (side.T.astype(np.int64) for side in sides)
+    parents, members = (as_members(side, true.shape[1]).T.astype(np.int64) for side in zip(*families, strict=True))
     # The first family is the top level, whose parent every row has.
     has_parent = sparse.hstack([sparse.csr_array(np.ones((true.shape[0], 1))), true @ parents[:, 1:]], format="csr")
     return true @ members, has_parent.astype(bool)
 
 
 def _more_rivals(rules: Rules, families: list[Ints], sets: Matrix) -> Rivals:
-    """The exclusions of `rules`, and one between any two members of a family that no row of `sets` has together."""
-    together = (sets.T @ sets).tocsr()
+    """The exclusions of `rules`, and one between any two members of a family that no row of `sets` has together.
+
+    The members that no row has with an earlier one stay a group, and only the others are paired off.
+    """
+    families = [family for family in families if len(family) > 1]
+    members = as_members(families, rules.n_labels)
+    of_members = sparse.csr_array(sets.multiply(members.sum(axis=0) > 0))
+    of_members.eliminate_zeros()
+    together = (of_members.T @ of_members).tocsr()
+    has_met = entries(members @ sparse.triu(together, 1, format="csr"), *members.nonzero())
     groups = []
     split = []
-    for family in families:
-        if len(family) > SMALL_GROUP:
-            # Those that meet no earlier member stay a group, and only the others are paired off.
-            has_met = sparse.triu(together[family][:, family], 1).sum(axis=0) > 0
-            groups.append(family[~has_met])
-            split.append([*family[has_met, None], groups[-1]])
-    pairs = np.vstack(
-        [pairs_within([family for family in families if len(family) <= SMALL_GROUP]), pairs_across(split)]
-    )
+    for family, (start, end) in zip(families, pairwise(members.indptr), strict=True):
+        groups.append(family[~has_met[start:end]])
+        split.append([*family[has_met[start:end], None], groups[-1]])
+    pairs = pairs_across(split)
     pairs = pairs[~entries(together, *pairs.T)]
     return Rivals.of(rules.n_labels, [*rules.rivals.groups, *groups], np.vstack([rules.rivals.pairs, pairs]))
 
@@ -161,7 +163,8 @@ def _refused_demands(rules: Rules, extended: Rules, signs: Signs | KnownSigns) -
         closed = np.where(dense(rules.close(signs > 0)), np.int8(1), signs)
         refused = closed[breaks_rule(extended, closed)]
         yield from map(Demand.of_row, refused[~breaks_rule(rules, refused)])
-    yield from (Demand([label]) for label in impossible_labels(extended))
+    general_first = sorted(impossible_labels(extended), key=lambda label: (rules.depths[label], label))
+    yield from (Demand([label]) for label in general_first)
 
 
 def _without_one(extended: Rules, blamed: Rules, new_clauses: list[Clause], original: Rules) -> Rules:

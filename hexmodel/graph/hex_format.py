@@ -17,6 +17,7 @@ A clause has ``all of:`` on its left, or ``any of:`` or ``one of:`` on its right
 import json
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -26,8 +27,8 @@ import numpy as np
 
 from hexmodel.errors import LabelGraphError, did_you_mean
 from hexmodel.graph.label_graph import FormerNames, LabelGraph, rules_of, with_former_names
+from hexmodel.graph.rivals import Rivals, as_pairs
 from hexmodel.graph.violations import ContradictionError, NamedRules, spelled_clause
-from hexmodel.targets import Label
 from hexmodel.text import placed
 
 MAX_IMPLICATIONS = 5_000_000
@@ -95,8 +96,7 @@ class GraphDraft:
         try:
             graph = LabelGraph(self.labels, implies=self.implies, excludes=self.excludes, clauses=self.clauses)
         except ContradictionError as error:
-            line = self._last_of(error.rules) if error.rules else self._last_rule_between(error.labels)
-            raise ContradictionError(placed(str(error), self.source, line), error.labels, error.rules) from None
+            raise ContradictionError(placed(str(error), self.source, self._last_of(error.rules)), error.rules) from None
         except LabelGraphError as error:
             raise self.error(str(error)) from None
         if self.aliases or self.obsolete:
@@ -104,18 +104,19 @@ class GraphDraft:
         return graph
 
     def _last_of(self, blamed: NamedRules) -> int:
-        """The line on which the last of some rules is first given."""
-        lines = [line for pair, line in self.implies.items() if pair in blamed.implies]
-        for pair in blamed.excludes:
-            lines.append(min(line for group, line in self.excludes.items() if set(pair) <= set(group)))
-        for A, B in blamed.clauses:
-            same = (line for sides, line in self.clauses.items() if list(map(set, sides)) == [set(A), set(B)])
-            lines.append(min(same))
+        """The line that gives the last of some rules. An exclusion may be a pair within a larger group."""
+        groups_with = defaultdict(set)
+        for number, group in enumerate(self.excludes):
+            for name in group:
+                groups_with[name].add(number)
+        group_lines = list(self.excludes.values())
+        clause_lines = {(frozenset(A), frozenset(B)): line for (A, B), line in reversed(self.clauses.items())}
+        lines = [self.implies[pair] for pair in blamed.implies]
+        lines += [clause_lines[frozenset(A), frozenset(B)] for A, B in blamed.clauses]
+        for names in blamed.excludes:
+            first_group = min(groups_with[names[0]] & groups_with[names[1]])
+            lines.append(self.excludes.get(names, group_lines[first_group]))
         return max(lines)
-
-    def _last_rule_between(self, labels: frozenset[Label]) -> int:
-        rules = [*self.implies.items(), *self.excludes.items()]
-        return max((line for names, line in rules if sum(name in labels for name in names) > 1), default=0)
 
 
 class _Names(NamedTuple):
@@ -160,7 +161,7 @@ def format_graph(graph: LabelGraph) -> str:
     starts = range(0, len(names), LABELS_PER_LINE)
     clauses = []
     pairs = set(map(tuple, rules.rivals.pairs.tolist()))
-    groups = {int(group[0]): group.tolist() for group in rules.rivals.groups}
+    groups = {int(group[0]): group for group in rules.rivals.groups}
     for A, B in rules.clauses:
         is_exclusive = len(B) > 1 and rules.rivals.all_exclude(B)
         if is_exclusive:
@@ -168,13 +169,14 @@ def format_graph(graph: LabelGraph) -> str:
             ends = np.column_stack(rules.rivals.loose[list(B)].nonzero()).tolist()
             pairs.difference_update((B[place], other) for place, other in ends if other in said)
             for label in said & groups.keys():
-                if said.issuperset(groups[label]):
+                if said.issuperset(groups[label].tolist()):
                     del groups[label]
         clauses.append(spelled_clause((A, B), spell, is_exclusive=is_exclusive))
+    unsaid = Rivals(len(graph), as_pairs(list(pairs)), tuple(groups.values()))
     sections = [
         [f"labels: {', '.join(names[start : start + LABELS_PER_LINE])}" for start in starts],
         [f"{names[child]} => {names[parent]}" for child, parent in rules.implications.tolist()],
-        [f"exclusive: {spell(group)}" for group in sorted([*groups.values(), *_cliques(sorted(pairs))])],
+        [f"exclusive: {spell(group)}" for group in sorted(map(sorted, unsaid.cliques()))],
         clauses,
     ]
     return "\n\n".join("\n".join(section) for section in sections if section) + "\n"
@@ -316,20 +318,3 @@ def _refuse_undeclared(draft: GraphDraft, declared: GraphDraft) -> None:
         if name not in declared.labels:
             hint = did_you_mean(name, declared.labels)
             raise draft.error(f"Unknown label {name!r}{hint}. Correct it, or add it to a 'labels:' line.", line)
-
-
-def _cliques(pairs: list[tuple[int, int]]) -> Iterator[list[int]]:
-    """Gather pairs (i, j), i < j, greedily into groups, so that each pair lies in exactly one."""
-    later: dict[int, set[int]] = {}
-    for i, j in pairs:
-        later.setdefault(i, set()).add(j)
-    for first, partners in later.items():
-        while partners:
-            group = [first]
-            candidates = set(partners)
-            while candidates:
-                group.append(min(candidates))
-                candidates &= later.get(group[-1], set())
-            for member in group:
-                later.get(member, set()).difference_update(group)
-            yield group

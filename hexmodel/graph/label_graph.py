@@ -155,7 +155,7 @@ class LabelGraph(Displayed):
         """
         signs = as_lean_signs(Y, self._labels)
         support = as_count(min_support, "min_support", least=0)
-        return self._with_rules(from_rows.with_sibling_exclusions(self._rules, signs, support))
+        return with_rules(self, from_rows.with_sibling_exclusions(self._rules, signs, support))
 
     def with_exactly_one(self, Y: Any) -> "LabelGraph":
         """Return this graph with "at most one" or "exactly one" for each family, as far as Y bears them out.
@@ -171,15 +171,15 @@ class LabelGraph(Displayed):
         >>> graph.with_exactly_one([[1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]]).clauses
         (((), ('pets', 'home')), (('pets',), ('cats', 'dogs')))
         """
-        return self._with_rules(from_rows.with_exactly_one(self._rules, as_lean_signs(Y, self._labels)))
+        return with_rules(self, from_rows.with_exactly_one(self._rules, as_lean_signs(Y, self._labels)))
 
     def sparsest(self) -> "LabelGraph":
         """Return the equivalent graph with no pair that follows from the other pairs. Clauses stay as they are."""
-        return self._with_rules(self._rules.sparsest)
+        return with_rules(self, self._rules.sparsest)
 
     def densest(self) -> "LabelGraph":
         """Return the equivalent graph with every pair that follows from the pairs. Clauses stay as they are."""
-        return self._with_rules(self._rules.densest())
+        return with_rules(self, self._rules.densest())
 
     def to_networkx(self) -> nx.DiGraph:
         """Return a DiGraph with an edge from each child to its parent, and ``.graph["excludes"]``.
@@ -250,18 +250,11 @@ class LabelGraph(Displayed):
         """
         graph = cls(from_rows.column_names(Y) if labels is None else labels)
         support = as_count(min_support, "min_support")
-        return graph._with_rules(from_rows.rules_of_data(as_signs(Y, graph.labels), support))
+        return with_rules(graph, from_rows.rules_of_data(as_signs(Y, graph.labels), support))
 
     def _key(self) -> tuple[object, ...]:
         rules = self._rules
         return self._labels, rules.implications.tobytes(), rules.rivals, rules.clauses
-
-    def _with_rules(self, rules: Rules) -> "LabelGraph":
-        """The same labels under rules that are already known to be sound."""
-        graph = LabelGraph(self._labels)
-        graph._rules = rules
-        graph._former_names = self._former_names
-        return graph
 
     def _named(self, pairs: Ints) -> tuple[tuple[Label, Label], ...]:
         return tuple((self._labels[i], self._labels[j]) for i, j in pairs.tolist())
@@ -313,7 +306,6 @@ class LabelGraph(Displayed):
         if both := set(A) & set(B):
             raise ContradictionError(
                 f"{where} has {self._labels[min(both)]!r} on both sides, so it says nothing. Correct it or drop it.",
-                premises + conclusions,
                 NamedRules(clauses=((premises, conclusions),)),
             )
         return A, B
@@ -336,7 +328,7 @@ def former_names(graph: LabelGraph) -> FormerNames:
 
 def with_former_names(graph: LabelGraph, names: FormerNames) -> LabelGraph:
     """Return an equal graph that knows these former names."""
-    copy = graph._with_rules(graph._rules)
+    copy = with_rules(graph, graph._rules)
     copy._former_names = names
     return copy
 
@@ -359,13 +351,16 @@ def describe(graph: LabelGraph) -> str:
 
 def with_rules(graph: LabelGraph, rules: Rules) -> LabelGraph:
     """Return the same labels under rules that are already known to be sound."""
-    return graph._with_rules(rules)
+    copy = LabelGraph(graph.labels)
+    copy._rules = rules
+    copy._former_names = graph._former_names
+    return copy
 
 
 def without_clauses(graph: LabelGraph) -> LabelGraph:
     """Return the graph of the implications and exclusions alone, which balls can keep; itself if it has no clause."""
     rules = rules_of(graph)
-    return graph._with_rules(replace(rules, clauses=())) if rules.clauses else graph
+    return with_rules(graph, replace(rules, clauses=())) if rules.clauses else graph
 
 
 def has_only_implications(graph: LabelGraph) -> bool:
@@ -411,7 +406,7 @@ def _number_labels(labels: Iterable[Label]) -> dict[Label, int]:
 
 
 class NamedPairs(Sequence[tuple[Label, Label]]):
-    """The pairs in column order. Each is made when it is read."""
+    """The exclusions of a graph that has too many to hold, in column order. Each pair is made when it is read."""
 
     def __init__(self, rivals: Rivals, column: Mapping[Label, int]) -> None:
         self._rivals = rivals
@@ -431,8 +426,9 @@ class NamedPairs(Sequence[tuple[Label, Label]]):
         return hash(self._rivals)
 
     def __iter__(self) -> Iterator[tuple[Label, Label]]:
-        for block in self._rivals.blocks():
-            yield from ((self._labels[i], self._labels[j]) for i, j in block.tolist())
+        for first in np.flatnonzero(self._rivals.counts).tolist():
+            others = self._rivals.rows([first]).indices
+            yield from ((self._labels[first], self._labels[second]) for second in others[others > first].tolist())
 
     def __contains__(self, pair: object) -> bool:
         if not isinstance(pair, tuple) or len(pair) != 2 or not all(label in self._column for label in pair):

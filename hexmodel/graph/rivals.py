@@ -6,6 +6,7 @@ A pair of labels is a row of two column numbers.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,12 @@ from hexmodel.errors import LabelGraphError
 MAX_EXCLUSIONS = 5_000_000
 #: A group of up to this many labels is held as its pairs, which are few.
 SMALL_GROUP = 32
-#: So is one of up to this many that other exclusions touch, since its pairs show more of such a tangle.
+#: So is one of up to this many that other exclusions touch, since its pairs show which cliques they form together.
 SMALL_TANGLED_GROUP = 256
 #: Training gives each pair of the groups its own row, and its own β, up to this many pairs.
 MAX_LISTED_PAIRS = 100_000
 #: In place of the group of a label that is in none.
 NO_GROUP = -1
-_PAIRS_AT_ONCE = 2**20
 
 
 class TooManyPairsError(LabelGraphError):
@@ -89,6 +89,13 @@ def adjacency(pairs: Ints, n_labels: int) -> Matrix:
     return sparse.csr_array((ones, (pairs[:, 0], pairs[:, 1])), shape=(n_labels, n_labels))
 
 
+def as_members(sets: Sequence[Sequence[int] | Ints], n_labels: int) -> Matrix:
+    """Return sparse booleans with a row for each of some sets of labels."""
+    columns = np.fromiter(chain.from_iterable(sets), np.int64)
+    starts = np.cumsum([0, *map(len, sets)])
+    return sparse.csr_array((np.ones(len(columns), bool), columns, starts), shape=(len(sets), n_labels))
+
+
 def entries(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
     """Return the entries (rows[k], columns[k]) of a sparse boolean matrix."""
     matrix.sort_indices()
@@ -123,14 +130,14 @@ class Rivals:
         for number, group in enumerate(sorted(large, key=len, reverse=True)):
             members = np.sort(group)
             group_of[members[group_of[members] == NO_GROUP]] = number
-            parts.append([members[places] for places in _by_value(group_of[members])])
+            parts.append([members[places] for places in places_by_value(group_of[members])])
         loose.append(pairs_across(parts))
         return cls._from_numbers(group_of, as_pairs(np.vstack(loose)))._tidied()
 
     @classmethod
     def _from_numbers(cls, group_of: Ints, pairs: Ints) -> "Rivals":
         """From a number for each label's group, and sorted pairs that may lie in one."""
-        groups = [group for group in _by_value(group_of) if group_of[group[0]] != NO_GROUP and len(group) > 1]
+        groups = [group for group in places_by_value(group_of) if group_of[group[0]] != NO_GROUP and len(group) > 1]
         first, second = group_of[pairs.T]
         loose = pairs[(first != second) | (first == NO_GROUP)]
         return cls(len(group_of), frozen(loose), tuple(frozen(group) for group in sorted(groups, key=min)))
@@ -178,9 +185,7 @@ class Rivals:
     @cached_property
     def members(self) -> Matrix:
         """Sparse, of shape (n_labels, n_groups): 1 at each label's group."""
-        grouped = np.flatnonzero(self.group_of != NO_GROUP)
-        places = grouped, self.group_of[grouped]
-        return sparse.csr_array((np.ones(len(grouped), np.int64), places), shape=(self.n_labels, len(self.groups)))
+        return sparse.csr_array(as_members(self.groups, self.n_labels).T, dtype=np.int64)
 
     @cached_property
     def loose(self) -> Matrix:
@@ -281,26 +286,44 @@ class Rivals:
         """Return the first of all the pairs, if there is one."""
         return min([*self.pairs[:1].tolist(), *(group[:2].tolist() for group in self.groups)], default=None)
 
-    def blocks(self) -> Iterator[Ints]:
-        """Yield all the pairs in order, a block at a time."""
-        step = max(1, _PAIRS_AT_ONCE // max(1, self.counts.max(initial=0)))
-        for start in range(0, self.n_labels, step):
-            row, second = self.rows(np.arange(start, min(start + step, self.n_labels))).nonzero()
-            yield as_pairs(np.column_stack([start + row, second])[start + row < second])
+    def cliques(self) -> Iterator[list[int]]:
+        """Yield maximal sets of labels that exclude each other, greedily, until every exclusion is in one.
+
+        A large group is taken as it is.
+        """
+        groups = {int(group[0]): group.tolist() for group in self.groups}
+        excluded = [set(row) for row in self.loose.tolil().rows]
+        uncovered = [set(others) for others in excluded]
+        for label in range(self.n_labels):
+            if label in groups:
+                yield groups[label]
+            while uncovered[label]:
+                clique = [label]
+                candidates = set(excluded[label])
+                while candidates:
+                    preferred = candidates & uncovered[label]
+                    clique.append(min(preferred or candidates))
+                    candidates &= excluded[clique[-1]]
+                for member in clique:
+                    uncovered[member].difference_update(clique)
+                yield clique
 
     def written_out(self) -> Ints:
         """Return all the pairs in order, or refuse if they are too many."""
         return as_pairs(np.vstack([self.pairs, pairs_within(self.groups)])) if self.groups else self.pairs
 
 
-def _by_value(values: Ints) -> list[Ints]:
-    """The places of each distinct value."""
+def places_by_value(values: Ints) -> list[Ints]:
+    """Return the places of each distinct value, from the lowest value up."""
     order = np.argsort(values, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(values) else []
 
 
 def without_inherited(rivals: Rivals, ancestors: Matrix, proper_ancestors: Matrix) -> Rivals:
-    """Leave out each exclusion in which a proper ancestor of one label excludes the other or an ancestor of it."""
+    """Leave out each exclusion in which a proper ancestor of one label excludes the other or an ancestor of it.
+
+    Every label must be able to be true.
+    """
     if not rivals or not proper_ancestors.nnz:
         return rivals
     pairs = [rivals.pairs[~_are_inherited(rivals, ancestors, proper_ancestors)]]
@@ -340,14 +363,14 @@ def _what_remains(group: Ints, rivals: Rivals, ancestors: Matrix) -> tuple[list[
     above = np.unique(ancestors[group].indices)
     among = rivals.among(above)
     others = Rivals(len(above), among.pairs, tuple(own for own in among.groups if above[own[0]] not in group))
-    telling = ancestors[group][:, above].multiply(others.counts > 0).tocsr()
-    telling.eliminate_zeros()
+    implied = ancestors[group][:, above].multiply(others.counts > 0).tocsr()
+    implied.eliminate_zeros()
     places: dict[bytes, list[int]] = {}
-    for place, implied in enumerate(np.split(telling.sorted_indices().indices, telling.indptr[1:-1])):
-        places.setdefault(implied.tobytes(), []).append(place)
+    for place, row in enumerate(np.split(implied.sorted_indices().indices, implied.indptr[1:-1])):
+        places.setdefault(row.tobytes(), []).append(place)
     kinds = [group[own] for own in places.values()]
 
-    sets = sparse.csr_array(telling[[own[0] for own in places.values()]], dtype=np.int64)
+    sets = sparse.csr_array(implied[[own[0] for own in places.values()]], dtype=np.int64)
     in_groups = sets @ others.members
     grouped = sets.multiply(others.group_of != NO_GROUP)
     stays = (sets @ others.loose @ sets.T + in_groups @ in_groups.T - grouped @ grouped.T).toarray() == 0

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import chain
 from typing import Any, TypeAlias
 
 import networkx as nx
@@ -14,12 +13,25 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from hexmodel.arrays import Bools, Ints, Matrix, frozen
-from hexmodel.graph.rivals import Rivals, adjacency, as_pairs, n_pairs_in, without_inherited
+from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph.rivals import (
+    Rivals,
+    adjacency,
+    as_members,
+    as_pairs,
+    n_pairs_in,
+    places_by_value,
+    without_inherited,
+)
 
 #: (A, B), the premises and the conclusions. It holds unless every label of A is true and no label of B is.
 Clause: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]]
 #: In place of the parent of a top-level label.
 TOP = -1
+#: The most pairs that are derived from the rules, such as those of a label and an ancestor, and more for each label.
+MAX_DERIVED_PAIRS = 20_000_000
+DERIVED_PAIRS_PER_LABEL = 100
+_LABELS_AT_ONCE = 256
 
 
 class ClauseKind(StrEnum):
@@ -95,8 +107,7 @@ class Rules:
         links = self._links()
         _, component = csgraph.connected_components(self._matrix(links), directed=False)
         labels = np.unique(links)
-        labels = labels[np.argsort(component[labels], kind="stable")]
-        return np.split(labels, np.flatnonzero(np.diff(component[labels])) + 1) if len(labels) else []
+        return [labels[places] for places in places_by_value(component[labels])]
 
     def of_component(self, labels: Ints) -> "Rules":
         """Return the rules of one connected component, whose sorted `labels` are renumbered from 0."""
@@ -123,13 +134,8 @@ class Rules:
     @cached_property
     def clause_sides(self) -> tuple[Matrix, Matrix]:
         """Sparse booleans of shape (n_clauses, n_labels): the labels of each A, and those of each B."""
-
-        def members(sides: list[tuple[int, ...]]) -> Matrix:
-            columns = np.fromiter(chain.from_iterable(sides), np.int64)
-            starts = np.cumsum([0, *map(len, sides)])
-            return sparse.csr_array((np.ones(len(columns), bool), columns, starts), shape=(len(sides), self.n_labels))
-
-        return members([A for A, _ in self.clauses]), members([B for _, B in self.clauses])
+        premises = as_members([A for A, _ in self.clauses], self.n_labels)
+        return premises, as_members([B for _, B in self.clauses], self.n_labels)
 
     def breaks_clause(self, true: Bools) -> Bools:
         """Whether each row breaks a clause. Here `true` has shape (n_labels, n_rows)."""
@@ -142,10 +148,10 @@ class Rules:
         """Whether each row of a sparse matrix of 0 and 1 breaks a clause. The cost follows its entries."""
         premises, conclusions = (side.astype(np.int64) for side in self.clause_sides)
         n_premises = premises.sum(axis=1)
-        woken = (sets @ premises.T).tocsr()
-        woken.data = woken.data == n_premises[woken.indices]
+        applies = (sets @ premises.T).tocsr()
+        applies.data = applies.data == n_premises[applies.indices]
         met = (sets @ conclusions.T).astype(bool)
-        n_unmet = woken.sum(axis=1) - woken.multiply(met).sum(axis=1)
+        n_unmet = applies.sum(axis=1) - applies.multiply(met).sum(axis=1)
         return (n_unmet > 0) | (met @ (n_premises == 0).astype(np.int64) < np.count_nonzero(n_premises == 0))
 
     @cached_property
@@ -160,11 +166,27 @@ class Rules:
     def ancestors(self) -> Matrix:
         """Sparse booleans: entry (k, a) says that k implies a. Every label implies itself."""
         parents = self._matrix(self.implications).tolil().rows
-        above: list[set[int]] = [{label} for label in range(self.n_labels)]
+        above = list(np.arange(self.n_labels)[:, None])
+        n_pairs = 0
         for label in np.argsort(self.depths).tolist():
-            above[label].update(*(above[parent] for parent in parents[label]))
-        rows = np.repeat(np.arange(self.n_labels), [len(labels) for labels in above])
-        return self._matrix(np.column_stack([rows, np.fromiter(chain.from_iterable(above), np.int64)]))
+            implied = np.concatenate([*(above[parent] for parent in parents[label]), above[label]])
+            above[label] = np.unique(implied) if len(parents[label]) > 1 else implied
+            n_pairs += len(above[label])
+            self._check_derived(n_pairs, "implications")
+        starts = np.cumsum([0, *map(len, above)])
+        ancestors = sparse.csr_array((np.ones(n_pairs, bool), np.concatenate(above), starts), (self.n_labels,) * 2)
+        ancestors.sort_indices()
+        return ancestors
+
+    def _check_derived(self, n_pairs: int, kind: str) -> None:
+        """Refuse to go on listing pairs whose number can be quadratic in the labels."""
+        limit = MAX_DERIVED_PAIRS + DERIVED_PAIRS_PER_LABEL * self.n_labels
+        if n_pairs > limit:
+            raise ProblemTooLargeError(
+                f"This step needs all the {kind} that follow from the rules, and they are more than {limit:,}: the "
+                f"hierarchy has {self.n_labels:,} labels on {self.depths.max() + 1:,} levels. Merge levels, or leave "
+                "out rare labels."
+            )
 
     @cached_property
     def exclusions(self) -> Ints:
@@ -196,7 +218,7 @@ class Rules:
     @cached_property
     def sparsest(self) -> "Rules":
         """The same legal label sets, with every pair that follows from the other pairs left out. Clauses stay."""
-        if not len(self.implications):
+        if not len(self.implications) or (not self.rivals and _has_single_parents(self)):
             return self
         # A pair follows from the others if the child also reaches that parent through another one.
         parents = self._matrix(self.implications)
@@ -213,9 +235,19 @@ class Rules:
         proper = implications[:, 0] != implications[:, 1]
         rivals = self.rivals
         if len(self.implications):
-            exclusions = np.column_stack(sparse.triu(self.ancestors @ self.excluded @ self.ancestors.T).nonzero())
-            rivals = Rivals.of(self.n_labels, pairs=exclusions)
+            rivals = Rivals.of(self.n_labels, pairs=self._inherited_exclusions())
         return replace(self, implications=as_pairs(implications[proper]), rivals=rivals)
+
+    def _inherited_exclusions(self) -> Ints:
+        """Every pair i < j in which i or an ancestor of it excludes j or an ancestor of it."""
+        descendants = self.ancestors.T.tocsr()
+        blocks = []
+        for start in range(0, self.n_labels, _LABELS_AT_ONCE):
+            rows = self.ancestors[start : start + _LABELS_AT_ONCE] @ self.excluded @ descendants
+            first, second = sparse.triu(rows, start).nonzero()
+            blocks.append(np.column_stack([start + first, second]))
+            self._check_derived(sum(map(len, blocks)), "exclusions")
+        return np.vstack(blocks)
 
     def families(self) -> list[Clause]:
         """Return ((), the top-level labels), and then ((parent,), its direct children) for each label that has any."""
@@ -230,7 +262,11 @@ class Rules:
 
 def is_forest(rules: Rules) -> bool:
     """Whether no label has two parents, once the implications that follow from others are left out."""
-    children = rules.sparsest.implications[:, 0]
+    return _has_single_parents(rules.sparsest)
+
+
+def _has_single_parents(rules: Rules) -> bool:
+    children = rules.implications[:, 0]
     return len(np.unique(children)) == len(children)
 
 

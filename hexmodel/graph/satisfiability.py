@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Matrix
-from hexmodel.errors import SolverError
+from hexmodel.errors import MAX_LISTED, SolverError
 from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 from hexmodel.targets import Signs
@@ -25,6 +25,8 @@ from hexmodel.targets import Signs
 SPARE_DEAD_ENDS = 200
 #: The status that `scipy.optimize.milp` gives a program with no solution.
 _INFEASIBLE = 2
+#: The effort of a question is its number of rules, and this much more if HiGHS has to answer it.
+HIGHS_EFFORT = 100_000
 
 #: The sides B of the clauses that wait to be met, as a linked stack: going back to an earlier one copies nothing.
 Agenda: TypeAlias = "tuple[KeysView[int], Agenda] | None"
@@ -43,7 +45,7 @@ class Demand(NamedTuple):
 
 
 @dataclass
-class _Path:
+class _Partial:
     """Where a search stands. `true` is ordered, so that the latest labels can be taken back."""
 
     false: Container[int]
@@ -71,6 +73,7 @@ class Outcome(NamedTuple):
 
     legal_set: Collection[int] | None
     involved: Collection[int]
+    needed_highs: bool = False
 
 
 class Completer:
@@ -100,49 +103,49 @@ class Completer:
         """Whether some legal set meets the demand."""
         return self.complete(demand).legal_set is not None
 
-    def complete(self, demand: Demand, *, reluctantly: Container[int] = ()) -> Outcome:
-        """Look for a legal set that meets the demand. Given a choice, try the labels of `reluctantly` last."""
-        path = _Path(demand.false, self._unconditional)
+    def complete(self, demand: Demand, *, last: Container[int] = ()) -> Outcome:
+        """Look for a legal set that meets the demand. Given a choice, try the labels of `last` last."""
+        partial = _Partial(demand.false, self._unconditional)
         choices: list[tuple[Iterator[int], int, Agenda]] = []  # the labels left to try, and the place to go back to
         dead_ends = 0
-        is_sound = self._add(demand.true, path)
+        is_consistent = self._add(demand.true, partial)
         while dead_ends <= self._max_dead_ends:
-            if is_sound:
-                unmet = path.next_unmet()
+            if is_consistent:
+                unmet = partial.next_unmet()
                 if unmet is None:
-                    return Outcome(path.true.keys(), ())
-                choices.append((iter(sorted(unmet, key=reluctantly.__contains__)), len(path.true), path.agenda))
+                    return Outcome(partial.true.keys(), ())
+                choices.append((iter(sorted(unmet, key=last.__contains__)), len(partial.true), partial.agenda))
             elif not choices:
-                return Outcome(None, path.tried)
+                return Outcome(None, partial.tried)
             options, n_true, agenda = choices[-1]
-            path.go_back(n_true, agenda)
+            partial.go_back(n_true, agenda)
             label = next(options, None)
             if label is None:
                 choices.pop()
-            is_sound = label is not None and self._add([label], path)
-            dead_ends += not is_sound
-        return Outcome(self._by_integer_program(demand), range(self._rules.n_labels))
+            is_consistent = label is not None and self._add([label], partial)
+            dead_ends += not is_consistent
+        return Outcome(self._by_integer_program(demand), range(self._rules.n_labels), needed_highs=True)
 
-    def _add(self, labels: Iterable[int], path: _Path) -> bool:
-        """Make labels true with all that they imply, and note the clauses that this wakes. False at a dead end."""
-        true = path.true
+    def _add(self, labels: Iterable[int], partial: _Partial) -> bool:
+        """Make labels true with all that they imply, and note the clauses that now apply. False at a dead end."""
+        true = partial.true
         waiting = list(labels)
         while waiting:
             label = waiting.pop()
             if label in true:
                 continue
-            path.tried.add(label)
-            if label in path.false or not true.keys().isdisjoint(self._excluded[label]):
+            partial.tried.add(label)
+            if label in partial.false or not true.keys().isdisjoint(self._excluded[label]):
                 return False
             if (group := self._group_of.get(label)) is not None:
-                if path.latest.get(group) in true:
+                if partial.latest.get(group) in true:
                     return False
-                path.latest[group] = label
+                partial.latest[group] = label
             true[label] = None
             waiting += self._parents[label]
             for premises, conclusions in self._with_premise[label]:
                 if all(premise in true for premise in premises):
-                    path.agenda = (conclusions, path.agenda)
+                    partial.agenda = (conclusions, partial.agenda)
         return True
 
     @cached_property
@@ -168,7 +171,10 @@ class Completer:
 
 
 def inequalities(rules: Rules) -> tuple[Matrix, Floats]:
-    """Return (A, b). A clause says that its premises' sum, less its conclusions', is below the number of premises."""
+    """Return (A, b), such that the solutions of A y ≤ b in 0 and 1 are the legal sets.
+
+    A clause says that its premises' sum, less its conclusions', is below the number of premises.
+    """
     A, b = _pair_inequalities(rules)
     premises, conclusions = (side.astype(np.float64) for side in rules.clause_sides)
     return sparse.vstack([A, premises - conclusions], format="csc"), np.concatenate([b, premises.sum(axis=1) - 1])
@@ -179,7 +185,7 @@ def _pair_inequalities(rules: Rules) -> tuple[Matrix, Floats]:
     parents = rules.digraph().succ
     rows: list[tuple[list[int], int | None]] = []  # the labels to sum, and the parent that bounds the sum
     uncovered = set(map(tuple, rules.implications.tolist()))
-    for clique in _cover_with_cliques(rules):
+    for clique in rules.rivals.cliques():
         shared = sorted(set.intersection(*(set(parents[label]) for label in clique)))
         rows += [(clique, parent) for parent in shared] or [(clique, None)]
         uncovered -= {(label, parent) for label in clique for parent in shared}
@@ -193,32 +199,11 @@ def _pair_inequalities(rules: Rules) -> tuple[Matrix, Floats]:
     return A, b
 
 
-def _cover_with_cliques(rules: Rules) -> Iterator[list[int]]:
-    """Yield maximal sets of labels that exclude each other, greedily, until every exclusion is in one.
+def impossible_labels(rules: Rules) -> Iterator[int]:
+    """Yield the labels that are false in every legal set of their connected component, each as it is found.
 
-    A large group is taken as it is.
+    The deepest labels are tried first, since a legal set that has one also clears all its ancestors.
     """
-    groups = {int(group[0]): group.tolist() for group in rules.rivals.groups}
-    excluded = [set(row) for row in rules.rivals.loose.tolil().rows]
-    uncovered = [set(others) for others in excluded]
-    for label in range(rules.n_labels):
-        if label in groups:
-            yield groups[label]
-        while uncovered[label]:
-            clique = [label]
-            candidates = set(excluded[label])
-            while candidates:
-                preferred = candidates & uncovered[label]
-                clique.append(min(preferred or candidates))
-                candidates &= excluded[clique[-1]]
-            for member in clique:
-                uncovered[member].difference_update(clique)
-            yield clique
-
-
-def impossible_labels(rules: Rules) -> list[int]:
-    """Return the labels that are false in every legal set of their connected component, the most general first."""
-    impossible = []
     for labels in rules.components():
         part = rules.of_component(labels)
         if not part.clauses and not len(part.self_excluding()):
@@ -227,27 +212,40 @@ def impossible_labels(rules: Rules) -> list[int]:
         seen: set[int] = set()
         for label in np.argsort(-rules.depths[labels], kind="stable").tolist():
             if label not in seen:
-                seen.update(completer.complete(Demand([label]), reluctantly=seen).legal_set or ())
-        impossible += np.delete(labels, list(seen)).tolist()
-    return sorted(impossible, key=lambda label: (rules.depths[label], label))
+                seen.update(completer.complete(Demand([label]), last=seen).legal_set or ())
+            if label not in seen:
+                yield int(labels[label])
 
 
-def culprits(rules: Rules, demand: Demand, involved: Collection[int] | None = None) -> Rules:
+def culprits(
+    rules: Rules, demand: Demand, involved: Collection[int] | None = None, *, max_effort: float = np.inf
+) -> Rules:
     """Return rules that refuse a demand, and would not if any one of them were dropped.
 
     `rules` must refuse it. `involved` is that of the `Outcome` which showed so, if it is at hand. Runs of rules are
     dropped while the rest still refuse, and the runs are halved down to single rules.
+
+    That takes about two questions for each rule of the answer, and each can be as hard as the first. So once
+    `max_effort` is spent, an answer that is known to need more rules than a message lists is left with some to spare.
     """
     suspects = _among(rules, Completer(rules).complete(demand).involved if involved is None else involved)
     kept = np.ones(len(suspects.implications) + len(suspects.exclusions) + len(suspects.clauses), dtype=bool)
+    effort = 0
     length = len(kept)
     while length > 1:
         length = (length + 1) // 2
         left = np.flatnonzero(kept)
+        n_needed = 0  # the runs that could not be dropped, each of which has a rule of the answer
         for start in range(0, len(left), length):
             run = left[start : start + length]
             kept[run] = False
-            kept[run] = Completer(_chosen(suspects, kept)).allows(demand)
+            outcome = Completer(_chosen(suspects, kept)).complete(demand)
+            effort += np.count_nonzero(kept) + HIGHS_EFFORT * outcome.needed_highs
+            if outcome.legal_set is not None:
+                kept[run] = True
+                n_needed += 1
+            if effort > max_effort and n_needed > MAX_LISTED:
+                return _chosen(suspects, kept)
     return _chosen(suspects, kept)
 
 

@@ -148,5 +148,5 @@ def _complete(Y: Bools, graph: LabelGraph, rng: np.random.Generator) -> None:
     completer = Completer(rules_of(graph))
     for row in np.flatnonzero(graph.violations(Y)):
         last = set(rng.permutation(len(graph))[: len(graph) // 2].tolist())
-        found = completer.complete(Demand(np.flatnonzero(Y[row]).tolist()), reluctantly=last)
+        found = completer.complete(Demand(np.flatnonzero(Y[row]).tolist()), last=last)
         Y[row, list(found.legal_set or ())] = True

@@ -1,15 +1,14 @@
 """Rules that contradict each other and rows that break them, found and then named in the words of a ``.hex`` file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import networkx as nx
 import numpy as np
-from scipy import sparse
 
-from hexmodel.arrays import Bools, dense
+from hexmodel.arrays import Bools
 from hexmodel.errors import LabelGraphError, abridged, listed
-from hexmodel.graph.rivals import as_pairs
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability import Completer, Demand, culprits, impossible_labels
 from hexmodel.targets import KnownSigns, Label, Signs, true_of
@@ -17,19 +16,22 @@ from hexmodel.targets import KnownSigns, Label, Signs, true_of
 T = TypeVar("T")
 NamedClause: TypeAlias = tuple[tuple[Label, ...], tuple[Label, ...]]
 
+#: The effort that `culprits` may spend on a message: a few seconds.
+MAX_EFFORT = 1_000_000
+
 
 class NamedRules(NamedTuple):
     """Some rules, by the names of their labels."""
 
     implies: tuple[tuple[Label, Label], ...] = ()
-    excludes: tuple[tuple[Label, Label], ...] = ()
+    excludes: tuple[tuple[Label, ...], ...] = ()
     clauses: tuple[NamedClause, ...] = ()
 
     def __str__(self) -> str:
         rules = [
             *map(clause_text, self.clauses),
             *(f"{child!r} => {parent!r}" for child, parent in self.implies),
-            *(f"exclusive: {first!r}, {second!r}" for first, second in self.excludes),
+            *(f"exclusive: {listed(group)}" for group in self.excludes),
         ]
         return abridged([f"[{rule}]" for rule in rules])
 
@@ -39,11 +41,12 @@ def named_clauses(rules: Rules, labels: Sequence[Label]) -> tuple[NamedClause, .
     return tuple((tuple(labels[k] for k in A), tuple(labels[k] for k in B)) for A, B in rules.clauses)
 
 
-def named_rules(rules: Rules, labels: Sequence[Label]) -> NamedRules:
-    """Return all the rules with names for column numbers."""
-    implies = tuple((labels[i], labels[j]) for i, j in rules.implications.tolist())
-    excludes = tuple((labels[i], labels[j]) for i, j in rules.exclusions.tolist())
-    return NamedRules(implies, excludes, named_clauses(rules, labels))
+def _blamed(rules: Rules, demand: Demand, labels: Sequence[Label]) -> NamedRules:
+    """The few rules that refuse a demand, with names for column numbers."""
+    few = culprits(rules, demand, max_effort=MAX_EFFORT)
+    implies = tuple((labels[i], labels[j]) for i, j in few.implications.tolist())
+    excludes = tuple((labels[i], labels[j]) for i, j in few.exclusions.tolist())
+    return NamedRules(implies, excludes, named_clauses(few, labels))
 
 
 def clause_text(clause: NamedClause) -> str:
@@ -67,15 +70,11 @@ def spelled_clause(
 
 
 class ContradictionError(LabelGraphError):
-    """The rules are well formed, but contradict each other.
+    """The rules are well formed, but contradict each other. `rules` holds those that are to blame."""
 
-    `labels` holds those that are involved. If clauses are, `rules` holds the rules that are to blame.
-    """
-
-    def __init__(self, message: str, labels: Iterable[Label] = (), rules: NamedRules | None = None) -> None:
+    def __init__(self, message: str, rules: NamedRules | None = None) -> None:
         super().__init__(message)
-        self.labels = frozenset(labels)
-        self.rules = rules
+        self.rules = rules or NamedRules()
 
 
 def refuse_contradictions(rules: Rules, labels: Sequence[Label]) -> None:
@@ -90,7 +89,8 @@ def refuse_self_exclusion(group: Sequence[int], labels: Sequence[Label]) -> None
     if len(set(group)) < len(group):
         repeated = labels[int(np.argmax(np.bincount(group)))]
         raise ContradictionError(
-            f"Label {repeated!r} is repeated in an exclusion, so it could never be true. List it once.", [repeated]
+            f"Label {repeated!r} is repeated in an exclusion, so it could never be true. List it once.",
+            NamedRules(excludes=(tuple(labels[k] for k in group),)),
         )
 
 
@@ -101,46 +101,45 @@ def _refuse_cycles(rules: Rules, labels: Sequence[Label]) -> None:
     start = next(nx.nodes_with_selfloops(digraph), None)
     if start is None:
         start = next(min(part) for part in nx.strongly_connected_components(digraph) if len(part) > 1)
-    cycle = [labels[child] for child, _ in nx.find_cycle(digraph, start)]
-    path = " => ".join(map(repr, [*cycle, cycle[0]]))
-    raise ContradictionError(f"The implications form a cycle: {path}. Drop one of them, or merge the labels.", cycle)
+    cycle = tuple((labels[child], labels[parent]) for child, parent in nx.find_cycle(digraph, start))
+    path = " => ".join(repr(child) for child, _ in [*cycle, cycle[0]])
+    raise ContradictionError(
+        f"The implications form a cycle: {path}. Drop one of them, or merge the labels.", NamedRules(cycle)
+    )
 
 
 def _refuse_impossible_labels(rules: Rules, labels: Sequence[Label]) -> None:
     """Refuse a label that implies both sides of an exclusion. Of several, the most general is named."""
     if not len(suspects := rules.self_excluding()):
         return
-    implied = rules.ancestors[suspects]
-    pairs = as_pairs(np.column_stack(sparse.triu(implied.T @ implied, 1).nonzero()))
-    pair = pairs[np.argmax(rules.rivals.between(*pairs.T))]
-    descendants = np.flatnonzero(dense(rules.ancestors[:, pair]).all(axis=1))
-    impossible = labels[descendants[np.argmin(rules.depths[descendants])]]
-    first, second = (labels[k] for k in pair)
+    column = int(suspects[np.argmin(rules.depths[suspects])])
+    blamed = _blamed(replace(rules, clauses=()), Demand([column]), labels)
+    impossible = labels[column]
+    first, second = blamed.excludes[0]
     if impossible in (first, second):
         cause = f"it both implies and excludes {first if impossible == second else second!r}"
     else:
         cause = f"it implies both {first!r} and {second!r}, which exclude each other"
-    raise ContradictionError(
-        f"Label {impossible!r} can never be true: {cause}. Drop one of these rules.", [impossible, first, second]
-    )
+    raise ContradictionError(f"Label {impossible!r} can never be true: {cause}. Drop one of these rules.", blamed)
 
 
 def _refuse_unsatisfiable_clauses(rules: Rules, labels: Sequence[Label]) -> None:
-    """Refuse clauses that leave no legal set, or none with some label."""
+    """Refuse clauses that leave no legal set, or none with some label. Its most general such ancestor is named."""
     if not rules.clauses:
         return
-    if not Completer(rules).allows(Demand()):
+    completer = Completer(rules)
+    if not completer.allows(Demand()):
         demand = Demand()
         fault = "No label set obeys all of these rules"
-    elif impossible := impossible_labels(rules):
-        demand = Demand(impossible[:1])
-        fault = f"Label {labels[impossible[0]]!r} can never be true under these rules"
+    elif (found := next(impossible_labels(rules), None)) is not None:
+        general_first = sorted(rules.ancestors[[found]].indices.tolist(), key=rules.depths.__getitem__)
+        impossible = next(label for label in general_first if not completer.allows(Demand([label])))
+        demand = Demand([impossible])
+        fault = f"Label {labels[impossible]!r} can never be true under these rules"
     else:
         return
-    blamed = named_rules(culprits(rules, demand), labels)
-    groups = [*blamed.implies, *blamed.excludes, *(A + B for A, B in blamed.clauses)]
-    involved = [label for group in groups for label in group]
-    raise ContradictionError(f"{fault}: {blamed}. Drop or correct one of them.", involved, blamed)
+    blamed = _blamed(rules, demand, labels)
+    raise ContradictionError(f"{fault}: {blamed}. Drop or correct one of them.", blamed)
 
 
 def breaks_rule(rules: Rules, signs: Signs | KnownSigns) -> Bools:
@@ -184,7 +183,7 @@ def fault_of_row(rules: Rules, labels: Sequence[Label], signs: Signs) -> str:
             return _fault_of_clause(*clause)
     return (
         "breaks one of these rules, however its unknown entries are filled in: "
-        f"{named_rules(culprits(rules, demand), labels)}. Correct the row or drop one of the rules."
+        f"{_blamed(rules, demand, labels)}. Correct the row or drop one of the rules."
     )
 
 

@@ -33,7 +33,7 @@ from hexembed.saving.graph import graph_state, restore_graph
 from hexmodel.balls import proof
 from hexmodel.crf.sum_product import circuit_within
 from hexmodel.crf.tractable import tractable_part
-from hexmodel.graph import from_rows, rivals, rules_of, toy_graphs
+from hexmodel.graph import rivals, rules_of, toy_graphs
 from hexmodel.graph.hex_format import format_graph, parse_graph
 from hexmodel.graph.label_graph import NamedPairs
 from hexmodel.graph.rules import Rules
@@ -46,8 +46,7 @@ N = 10
 @contextmanager
 def tiny_limits():
     with (
-        patch.multiple(rivals, SMALL_GROUP=2, SMALL_TANGLED_GROUP=2, _PAIRS_AT_ONCE=8),
-        patch.object(from_rows, "SMALL_GROUP", 2),
+        patch.multiple(rivals, SMALL_GROUP=2, SMALL_TANGLED_GROUP=2),
         patch.object(narrowing, "RUN", 2),
         patch.object(proof, "PAIRS_AT_ONCE", 8),
     ):
