@@ -130,7 +130,8 @@ def _more_rivals(rules: Rules, families: list[Ints], sets: Matrix) -> Rivals:
     split = []
     for family, (start, end) in zip(families, pairwise(members.indptr), strict=True):
         groups.append(family[~has_met[start:end]])
-        split.append([*family[has_met[start:end], None], groups[-1]])
+        if len(paired_off := family[has_met[start:end], None]):
+            split.append([*paired_off, groups[-1]])
     pairs = pairs_across(split)
     pairs = pairs[~entries(together, *pairs.T)]
     return Rivals.of(rules.n_labels, [*rules.rivals.groups, *groups], np.vstack([rules.rivals.pairs, pairs]))

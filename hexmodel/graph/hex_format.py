@@ -21,7 +21,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -105,15 +105,16 @@ class GraphDraft:
 
     def _last_of(self, blamed: NamedRules) -> int:
         """The line that gives the last of some rules. An exclusion may be a pair within a larger group."""
+        implies, excludes, clauses = cast(tuple[Any, Any, Any], blamed)  # a file's labels are all strings
         groups_with = defaultdict(set)
         for number, group in enumerate(self.excludes):
             for name in group:
                 groups_with[name].add(number)
         group_lines = list(self.excludes.values())
         clause_lines = {(frozenset(A), frozenset(B)): line for (A, B), line in reversed(self.clauses.items())}
-        lines = [self.implies[pair] for pair in blamed.implies]
-        lines += [clause_lines[frozenset(A), frozenset(B)] for A, B in blamed.clauses]
-        for names in blamed.excludes:
+        lines = [self.implies[pair] for pair in implies]
+        lines += [clause_lines[frozenset(A), frozenset(B)] for A, B in clauses]
+        for names in excludes:
             first_group = min(groups_with[names[0]] & groups_with[names[1]])
             lines.append(self.excludes.get(names, group_lines[first_group]))
         return max(lines)

@@ -240,7 +240,7 @@ def culprits(
             run = left[start : start + length]
             kept[run] = False
             outcome = Completer(_chosen(suspects, kept)).complete(demand)
-            effort += np.count_nonzero(kept) + HIGHS_EFFORT * outcome.needed_highs
+            effort += int(kept.sum()) + HIGHS_EFFORT * outcome.needed_highs
             if outcome.legal_set is not None:
                 kept[run] = True
                 n_needed += 1
