@@ -6,62 +6,15 @@ Names load on first use, so importing this package costs neither scikit-learn no
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hexmodel.imports.moved import keep_importable
-from hexmodel.imports.shadowing import require_ours
-from hexmodel.text import display_with
+from hexmodel.display.pictures import draw_graphs_with
 
-if TYPE_CHECKING:
-    import exact
-    import scalable
-    from hexembed import metrics
-    from hexembed.certificates import write_certificate
-    from hexembed.data.dataset import Dataset, read_dataset
-    from hexembed.datasets import load_animals, load_digits, make_dataset
-    from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
-    from hexembed.features import FeatureEncoder
-    from hexembed.plots import plot_balls, plot_convergence, plot_graph, plot_spectrum, plot_sweep
-    from hexembed.saving import load, save
-    from hexembed.taxonomies.graph_file import read_graph, write_graph
-    from hexmodel.balls.model import ScoreModel
-    from hexmodel.balls.proof import verify
-    from hexmodel.constraints import ConstraintFamily, Inequality, PaperConstraints, TangentConstraints
-    from hexmodel.constraints.repair import repair
-    from hexmodel.crf import marginals
-    from hexmodel.errors import (
-        ConvergenceWarning,
-        InputError,
-        LabelGraphError,
-        ProblemTooLargeError,
-        SolverError,
-    )
-    from hexmodel.graph import LabelGraph
-    from hexmodel.inference import map_inference
-    from hexmodel.losses import Loss
-    from hexmodel.margins import Margins
-    from hexmodel.problem import Problem, tighten
-    from hexmodel.solution import Solution, Status
-    from validation import compare
+from hexembed.pickling import stand_in_for_released_modules
+from hexmodel import require_ours
 
 __version__ = "0.2.0"
 
-# The modules that a released pickle may name, and where their classes are now.
-keep_importable(
-    {
-        "hexembed.estimators.calibration": "hexembed.estimators.probabilities.link",
-        "hexembed.estimators.crf.rescaling": "hexembed.estimators.held_out.calibration",
-        "hexembed.estimators.crf.tempering": "hexembed.estimators.crf.predictor",
-        "hexembed.estimators.probabilities.calibration": "hexembed.estimators.probabilities.link",
-        "hexembed.estimators.probabilities.curve": "hexembed.estimators.held_out.calibration",
-        "hexembed.estimators.wrapped": "hexembed.estimators.wrapping.scorers",
-        "hexembed.files": "hexembed",
-        "hexembed.files.dataset": "hexembed.data.dataset",
-        "hexembed.files.schema": "hexembed.data.schema",
-        "hexembed.metrics.calibration": "hexembed.metrics.evaluation",
-    }
-)
-
-# The module loads when a notebook first shows a result.
-display_with(lambda result, parts: import_module("hexembed.plots.notebook").html_of(result, parts))
+stand_in_for_released_modules()
+draw_graphs_with("hexembed.plots.notebook")
 
 _EXPORTS = {
     "exact": ["exact"],
@@ -80,13 +33,7 @@ _EXPORTS = {
     "hexmodel.losses": ["Loss"],
     "hexmodel.margins": ["Margins"],
     "hexmodel.crf": ["marginals"],
-    "hexmodel.errors": [
-        "ConvergenceWarning",
-        "InputError",
-        "LabelGraphError",
-        "ProblemTooLargeError",
-        "SolverError",
-    ],
+    "hexmodel.errors": ["ConvergenceWarning", "InputError", "LabelGraphError", "ProblemTooLargeError", "SolverError"],
     "hexmodel.graph": ["LabelGraph"],
     "hexmodel.inference": ["map_inference"],
     "hexmodel.balls.model": ["ScoreModel"],
@@ -96,53 +43,54 @@ _EXPORTS = {
     "hexmodel.solution": ["Solution", "Status"],
 }
 
-__all__ = [
-    "CRFClassifier",
-    "ConstraintFamily",
-    "ConvergenceWarning",
-    "Dataset",
-    "FeatureEncoder",
-    "HexClassifier",
-    "Inequality",
-    "InferenceClassifier",
-    "InputError",
-    "LabelGraph",
-    "LabelGraphError",
-    "Loss",
-    "Margins",
-    "NeuralClassifier",
-    "PaperConstraints",
-    "Problem",
-    "ProblemTooLargeError",
-    "ScoreModel",
-    "Solution",
-    "SolverError",
-    "Status",
-    "TangentConstraints",
-    "compare",
-    "exact",
-    "load",
-    "load_animals",
-    "load_digits",
-    "make_dataset",
-    "map_inference",
-    "marginals",
-    "metrics",
-    "plot_balls",
-    "plot_convergence",
-    "plot_graph",
-    "plot_spectrum",
-    "plot_sweep",
-    "read_dataset",
-    "read_graph",
-    "repair",
-    "save",
-    "scalable",
-    "tighten",
-    "verify",
-    "write_certificate",
-    "write_graph",
-]
+if TYPE_CHECKING:  # The same names, for type checkers and editors. `as` marks each as exported.
+    import exact as exact
+    import scalable as scalable
+    from hexembed import metrics as metrics
+    from hexembed.certificates import write_certificate as write_certificate
+    from hexembed.data.dataset import Dataset as Dataset
+    from hexembed.data.dataset import read_dataset as read_dataset
+    from hexembed.datasets import load_animals as load_animals
+    from hexembed.datasets import load_digits as load_digits
+    from hexembed.datasets import make_dataset as make_dataset
+    from hexembed.estimators import CRFClassifier as CRFClassifier
+    from hexembed.estimators import HexClassifier as HexClassifier
+    from hexembed.estimators import InferenceClassifier as InferenceClassifier
+    from hexembed.estimators import NeuralClassifier as NeuralClassifier
+    from hexembed.features import FeatureEncoder as FeatureEncoder
+    from hexembed.plots import plot_balls as plot_balls
+    from hexembed.plots import plot_convergence as plot_convergence
+    from hexembed.plots import plot_graph as plot_graph
+    from hexembed.plots import plot_spectrum as plot_spectrum
+    from hexembed.plots import plot_sweep as plot_sweep
+    from hexembed.saving import load as load
+    from hexembed.saving import save as save
+    from hexembed.taxonomies.graph_file import read_graph as read_graph
+    from hexembed.taxonomies.graph_file import write_graph as write_graph
+    from hexmodel.balls.model import ScoreModel as ScoreModel
+    from hexmodel.balls.proof import verify as verify
+    from hexmodel.constraints import ConstraintFamily as ConstraintFamily
+    from hexmodel.constraints import Inequality as Inequality
+    from hexmodel.constraints import PaperConstraints as PaperConstraints
+    from hexmodel.constraints import TangentConstraints as TangentConstraints
+    from hexmodel.constraints.repair import repair as repair
+    from hexmodel.crf import marginals as marginals
+    from hexmodel.errors import ConvergenceWarning as ConvergenceWarning
+    from hexmodel.errors import InputError as InputError
+    from hexmodel.errors import LabelGraphError as LabelGraphError
+    from hexmodel.errors import ProblemTooLargeError as ProblemTooLargeError
+    from hexmodel.errors import SolverError as SolverError
+    from hexmodel.graph import LabelGraph as LabelGraph
+    from hexmodel.inference import map_inference as map_inference
+    from hexmodel.losses import Loss as Loss
+    from hexmodel.margins import Margins as Margins
+    from hexmodel.problem import Problem as Problem
+    from hexmodel.problem import tighten as tighten
+    from hexmodel.solution import Solution as Solution
+    from hexmodel.solution import Status as Status
+    from validation import compare as compare
+else:
+    __all__ = sorted(name for names in _EXPORTS.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
@@ -159,4 +107,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*globals()["__all__"], "__version__"]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hexembed.io.output import check_writable
+from hexmodel import require_ours
 from hexmodel.arrays import Floats, Ints, dense
 from hexmodel.certificate.record import Certificate, duals_of
 from hexmodel.constraints import PaperConstraints, TangentConstraints
@@ -19,7 +20,6 @@ from hexmodel.constraints.tangent import beta_of_each
 from hexmodel.errors import InputError, ProblemTooLargeError, SolverError
 from hexmodel.files import FilePath, replacing
 from hexmodel.graph import rules_of
-from hexmodel.imports.shadowing import require_ours
 from hexmodel.margins import Margin, Margins, per_label
 from hexmodel.problem import Problem, check_model, lean_program_of, program_of
 from hexmodel.solution import Solution, relative_gap

@@ -135,7 +135,10 @@ def test_heavy_libraries_load_only_when_used(code, unloaded):
 
 
 def test_all_is_exactly_what_is_exported():
-    assert sorted(hexembed.__all__) == sorted(name for names in hexembed._EXPORTS.values() for name in names)
+    typed = {
+        alias.asname for path, alias in nodes(parsed("hexembed"), ast.alias) if path == Path("hexembed/__init__.py")
+    }
+    assert set(hexembed.__all__) == typed - {None}
     assert all(getattr(hexembed, name) is not None for name in hexembed.__all__)
     with pytest.raises(AttributeError, match="no_such_name"):
         hexembed.no_such_name  # noqa: B018

@@ -1,7 +1,10 @@
 """What a user of a release kept with `joblib.dump` opens whole. The makers in tests/fixtures wrote the files."""
 
+import io
 import json
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 
 import joblib
@@ -13,6 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import f1_score
 
 import hexembed as hx
+from hexembed.pickling import RELEASED
 from tests.fixtures.answers import (
     FIXTURES,
     assert_answers,
@@ -191,3 +195,38 @@ def test_a_solution_still_gives_a_warm_start(kept):
     warm = hx.scalable.solve(problem, warm_start=solution)
     assert warm.objective == pytest.approx(solution.objective, rel=1e-3)
     assert warm.history[-1].iteration < solution.history[-1].iteration
+
+
+@pytest.mark.parametrize(
+    "module", [pytest.param(name, marks=[pytest.mark.torch] * (".nn." in name)) for name in RELEASED]
+)
+def test_every_name_in_a_released_pickle_is_found(module):
+    for name in RELEASED[module].split():
+        assert callable(pickle.Unpickler(io.BytesIO()).find_class(module, name))
+
+
+def in_new_process(code):
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("name", ["release/text", "release2/command_crf"])
+def test_a_pipeline_opens_with_no_import_first(name):
+    in_new_process(f"import joblib; joblib.load({str(FIXTURES / f'{name}.joblib')!r})[-1].graph_")
+
+
+def test_the_second_releases_problems_solutions_and_graphs_open_with_no_import_first():
+    names = {
+        "hexmodel.problem": ["Problem"],
+        "hexmodel.solution": ["Solution", "Progress", "Status", "Multipliers"],
+        "hexmodel.certificate.record": ["Certificate", "Residuals"],
+        "hexmodel.balls.model": ["ScoreModel"],
+        "hexmodel.margins": ["Margins"],
+        "hexmodel.constraints.paper": ["PaperConstraints"],
+        "hexmodel.constraints.tangent": ["TangentConstraints"],
+        "hexmodel.graph.label_graph": ["LabelGraph", "FormerNames"],
+        "hexmodel.graph.rules": ["Rules"],
+        "hexmodel.graph.rivals": ["Rivals"],
+    }
+    imports = [f"from {module} import {', '.join(classes)}" for module, classes in names.items()]
+    in_new_process("; ".join([*imports, "import sys", "assert 'hexembed' not in sys.modules"]))

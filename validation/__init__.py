@@ -6,7 +6,7 @@ Names load on first use, so importing this package costs neither NumPy nor CVXPY
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hexmodel.imports.shadowing import require_ours
+from hexmodel import require_ours
 
 require_ours("exact", "scalable")
 

@@ -12,7 +12,7 @@ import click
 from hexembed import __version__
 from hexembed.cli.messages import plain_messages
 from hexembed.io.clock import timed_as_command
-from hexmodel.imports.shadowing import require_ours
+from hexmodel import require_ours
 
 #: Each command, in the order of ``--help``, and its module in `commands`.
 _COMMANDS = {

@@ -8,7 +8,7 @@ import numpy as np
 from hexembed.decisions.pipeline import feature_names_of
 from hexembed.estimators.fitted.balls import BallPredictor
 from hexembed.features.encoder import encoding_of
-from hexembed.features.numbers import NumericColumns
+from hexembed.features.encoding import NumericColumns
 from hexembed.saving import classifier_of
 from hexmodel.arrays import Floats
 from hexmodel.balls.proof import Proof, rules_text

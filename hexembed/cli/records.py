@@ -15,8 +15,7 @@ from hexembed.estimators.base import beliefs_of, check_rows
 from hexembed.estimators.fitted.evidence import evidence_of
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.rows import take_rows
-from hexembed.features.doubts import UnknownRows
-from hexembed.features.encoder import FeatureEncoder, encoding_of
+from hexembed.features.encoder import FeatureEncoder, UnknownRows, encoding_of
 from hexembed.io.chunks import Chunks
 from hexembed.saving import classifier_of
 from hexmodel.arrays import Floats, Ints, as_features

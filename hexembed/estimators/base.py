@@ -26,7 +26,6 @@ from hexembed.estimators.fitted.record import (
     set_record,
     settings_of,
 )
-from hexembed.estimators.fitted.released import LOOSE_ATTRIBUTES, released_record
 from hexembed.estimators.held_out.decision import Trained, Wish
 from hexembed.estimators.inputs.batches import each_batch, in_batches
 from hexembed.estimators.inputs.features import checked_features, input_errors
@@ -37,7 +36,8 @@ from hexembed.estimators.probabilities.coherence import as_probabilities
 from hexembed.estimators.probabilities.link import Link
 from hexembed.estimators.wrapping.kinds import is_linear, takes_kernel
 from hexembed.estimators.wrapping.scorers import is_numeric
-from hexembed.features.doubts import warn_if_too_small
+from hexembed.features.encoder import warn_if_too_small
+from hexembed.pickling import PickledAsRecord
 from hexmodel.arrays import Floats, as_count, as_features, is_dask
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, columns_of
@@ -45,7 +45,7 @@ from hexmodel.rows.samples import as_weights, check_row_counts
 from hexmodel.targets import Label
 
 
-class GraphClassifier(ClassifierMixin, BaseEstimator):
+class GraphClassifier(PickledAsRecord, ClassifierMixin, BaseEstimator):
     """A multilabel classifier under a label graph; with no graph and one class a row, an ordinary classifier.
 
     A subclass has its settings, and a `fit` that hands `_fit` a function that learns from the training set.
@@ -55,7 +55,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     estimator: Any
     on_conflict: str
     n_jobs: int | None
-    #: Pickles of release 0.1.0 have no such settings, and decided so. `HexClassifier` always does.
+    #: For a classifier that lacks these settings, as `HexClassifier` lacks `decision`.
     decision: Any = "map"
     exactly_one: bool = False
     precision: float | None = None
@@ -203,11 +203,6 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             tags.input_tags.allow_nan = wrapped.allow_nan
             tags.input_tags.pairwise = takes_kernel(self.estimator)
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({name: value for name, value in state.items() if name not in LOOSE_ATTRIBUTES})
-        if "link_" in state:
-            set_record(self, released_record(state, settings_of(self)))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, train: Callable[[TrainingSet], Trained]) -> None:
         """Read the inputs, train, choose the decision, and set the record. A failure leaves the classifier unfitted."""

@@ -8,9 +8,9 @@ from typing import Any
 from sklearn import exceptions
 
 from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
+from hexmodel import require_ours
 from hexmodel.arrays import as_count, as_number
 from hexmodel.errors import InputError
-from hexmodel.imports.shadowing import require_ours
 from hexmodel.problem import Problem, lean_program_of, tighten
 from hexmodel.solution import NO_CONJUGATE, Progress, Solution, Status, StoppedShortWarning, relative_gap, warn_if_short
 from scalable import solver as low_rank

@@ -1,11 +1,7 @@
 """Turn features as files hold them into rows of about unit length."""
 
 from hexembed.features.encoder import FeatureEncoder
-from hexembed.features.numbers import NumericColumns
-from hexembed.features.terms import TermColumn
+from hexembed.pickling import released_getattr
 
 __all__ = ["FeatureEncoder"]
-
-# The names that pickles of release 0.1.0 have for these classes.
-_Numbers = NumericColumns
-_Terms = TermColumn
+__getattr__ = released_getattr(__name__)

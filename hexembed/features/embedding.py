@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -100,9 +100,6 @@ class TextEmbedding:
             vars(self)["_model"] = self._found_again(reader)
         vectors = vars(self)["_model"].embed([text for text in texts if text], self.prompt, reader.verbose)
         return self._directions(texts, vectors.reshape(-1, len(self.mean)))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def _D(self) -> Floats:

@@ -1,28 +1,36 @@
-"""The scikit-learn transformer that checks its input and applies an `Encoding`."""
+"""The scikit-learn transformer that applies an `Encoding`, and the warnings about features that say little."""
 
 import inspect
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hexembed.features.doubts import UnknownRows, warn_of_lookalike_categories
 from hexembed.features.embedding import Coordinate, Reader, embedding_names
 from hexembed.features.encoding import Encoding
-from hexembed.features.frames import dicts_as_frame, has_columns, is_frame
-from hexembed.io.wording import option
+from hexembed.features.frames import dicts_as_frame, has_columns, is_frame, strings_in
+from hexembed.io.source import level_of_caller
+from hexembed.io.wording import option, shown
+from hexembed.io.words import plain_spelling
+from hexembed.pickling import PickledAsRecord
 from hexmodel.arrays import Matrix, as_count
-from hexmodel.errors import InputError
+from hexmodel.errors import InputError, counted
 from hexmodel.graph.paths import ARROW
 
+#: Features that all lie below this are suspected when a model has learnt nothing.
+TINY = 0.1
 
-class FeatureEncoder(TransformerMixin, BaseEstimator):
+
+class FeatureEncoder(PickledAsRecord, TransformerMixin, BaseEstimator):
     """Impute, encode and scale features, so that one `regularization` suits most data.
 
     It takes an array, a sparse matrix, a pandas DataFrame, or a list with a dict for each row. Everything is decided
@@ -160,12 +168,6 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if "_sparse" in state:  # release 0.1.0 kept the encoding's parts apart
-            state["_encoding"] = Encoding(state.pop("_numbers"), state.pop("_terms"), state.pop("_sparse"))
-        super().__setstate__(state)
-
     def _learn(self, X: Any) -> tuple[Any, Matrix]:
         """Fit, and return the rows as they were checked and as they are encoded."""
         self.__dict__.pop("_encoding", None)  # a fit that fails leaves nothing to transform with
@@ -173,7 +175,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         reader = reader_of(self)
         X = self._checked(dicts_as_frame(X), reset=True)
         self._encoding, encoded = Encoding.learn(X, *settings, reader)
-        warn_of_lookalike_categories(self._encoding, X)
+        _warn_of_lookalike_categories(self._encoding, X)
         return X, encoded
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
@@ -243,6 +245,69 @@ def fitted_encoder(encoding: Encoding, names: Sequence[str], **settings: Any) ->
     if names:
         encoder.feature_names_in_ = np.array(names, dtype=object)
     return encoder
+
+
+def _warn_of_lookalike_categories(encoding: Encoding, X: Any) -> None:
+    """Point out categories that differ only by case, spacing, width or a full stop."""
+    for column in encoding.terms:
+        seen: dict[str, str] = {}
+        for term in () if column.is_text else column.terms:
+            if (other := seen.setdefault(plain_spelling(term), term)) != term:
+                message = f"{shown(term)} and {shown(other)} in column {X.columns[column.column]!r} are two categories."
+                warnings.warn(f"{message} If they are one, respell it.", stacklevel=level_of_caller())
+                break
+
+
+@dataclass
+class UnknownRows:
+    """A count, over any number of batches, of the rows that hold words or categories and yet encode to nothing."""
+
+    encoding: Encoding
+    n_rows: int = 0
+    n_unknown: int = 0
+    example: str = ""
+
+    def add(self, X: Any, encoded: Matrix) -> Self:
+        """Count some more rows."""
+        self.n_rows += encoded.shape[0]
+        if not self.encoding.terms:
+            return self
+        # The encoder stores no zeros.
+        sizes = encoded.indptr[1:] - encoded.indptr[:-1] if sparse.issparse(encoded) else encoded.any(axis=1)
+        if not len(blank := np.flatnonzero(sizes == 0)):
+            return self
+        rows = zip(*(strings_in(X.iloc[blank], column) for column in self.encoding.string_columns), strict=True)
+        if unknown := [text for cells in rows if (text := " ".join(cells).strip())]:
+            self.n_unknown += len(unknown)
+            self.example = self.example or unknown[0]
+        return self
+
+    def warn(self) -> None:
+        """Point them out, if there are any."""
+        if self.n_unknown:
+            warnings.warn(
+                f"No word or category is known in {counted(self.n_unknown, 'row')} of {self.n_rows:,}, such as "
+                f"{shown(self.example)}. All such rows get the same answer. Check the language and the columns, "
+                "or train on rows like them.",
+                stacklevel=level_of_caller(),
+            )
+
+
+def warn_if_too_small(X: Any, signs: NDArray[Any], predict: Callable[[Any], NDArray[Any]]) -> None:
+    """Point out tiny features, if the model gives one answer to training rows whose labels differ."""
+    values = X.tocsr().data if sparse.issparse(X) else X
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f":  # A wrapped classifier may take anything.
+        return
+    if not 0 < (largest := max(values.max(initial=0), -values.min(initial=0))) < TINY:
+        return
+    predicted = predict(X)
+    labels_differ = ((signs > 0).any(axis=0) & (signs < 0).any(axis=0)).any()
+    if labels_differ and (predicted == predicted[0]).all():
+        warnings.warn(
+            f"The model gives every training row the same answer, and no feature is larger than {largest:.2g}. "
+            "Scale the features, as FeatureEncoder does.",
+            stacklevel=level_of_caller(),
+        )
 
 
 def _own_name(label: Any) -> Any:

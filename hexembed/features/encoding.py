@@ -1,21 +1,184 @@
-"""All that a `FeatureEncoder` learns, and the rows that it makes."""
+"""All that a `FeatureEncoder` learns about numbers, categories and words, and the rows that it makes of them."""
 
 import math
+import re
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from hexembed.features.embedding import Reader, TextEmbedding
 from hexembed.features.frames import holds_numbers, is_frame, numbers_in, strings_in
-from hexembed.features.numbers import NumericColumns
-from hexembed.features.terms import TermColumn
-from hexmodel.arrays import Floats, Matrix, dense, with_narrow_indices
+from hexembed.io.words import IDEOGRAPHS, TEXT_COLUMNS, UNSPACED_LETTERS, count_words
+from hexmodel.arrays import Floats, Ints, Matrix, dense, with_narrow_indices
 from hexmodel.errors import InputError
 
+#: A column is constant if its standard deviation is below this share of its largest value, since that is rounding.
+CONSTANT_BELOW = 1e-14
 #: Output with a smaller share of nonzero entries is sparse, on which the solver is faster.
 SPARSE_BELOW = 0.2
+#: The shortest and longest run of characters that is a term, in each kind of script.
+_CHARACTER_NGRAMS = {"ideographs": (1, 2), "letters": (2, 3)}
+_WORD = re.compile(r"\w+")
+_RUN = re.compile(
+    rf"(?P<ideographs>[{IDEOGRAPHS}]+)|(?P<letters>[{UNSPACED_LETTERS}]+)|[^\W{IDEOGRAPHS}{UNSPACED_LETTERS}]+"
+)
+
+
+@dataclass(frozen=True)
+class NumericColumns:
+    """What fills a gap in each numeric column (nothing means 0), and what divides the column if it is standardised.
+
+    scikit-learn's SimpleImputer and StandardScaler are not used: their sums and squares overflow on values that a file
+    may well hold, such as 1e200, and their running means round otherwise than those of the models that are saved.
+    """
+
+    count: int
+    standardise: bool
+    fill: list[float]
+    scale: list[float]
+
+    @classmethod
+    def learn(cls, X: Matrix) -> Self:
+        """Standardise dense numbers. Those that are sparse, or all 0 or 1, keep their zeros."""
+        count = X.shape[1]
+        if sparse.issparse(X):
+            return cls(count, standardise=False, fill=[], scale=[])
+        known = ~np.isnan(X)
+        # Working on values within ±1 keeps the squares from overflowing.
+        peak = np.abs(X).max(axis=0, where=known, initial=np.finfo(float).tiny)
+        mean = (X / peak).sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+        if np.all((X == 0) | (X == 1) | ~known):
+            return cls(count, standardise=False, fill=mean.round().tolist(), scale=[])
+        deviation = np.where(known, X / peak - mean, 0.0).std(axis=0)
+        scale = np.where(deviation > CONSTANT_BELOW, deviation * peak, 0.0)
+        return cls(count, standardise=True, fill=(mean * peak).tolist(), scale=scale.tolist())
+
+    def encode(self, X: Matrix) -> Matrix:
+        """Return dense rows of about unit length if `standardise`, and otherwise sparse rows that are only imputed."""
+        fill = np.array(self.fill)
+        if self.standardise:
+            X = dense(X)
+            scale = np.array(self.scale)
+            standardised = np.divide(X - fill, scale, out=np.zeros(X.shape), where=(scale > 0) & ~np.isnan(X))
+            return standardised / np.sqrt(self.count)
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        X.data = np.where(np.isnan(X.data), fill[X.indices] if self.fill else 0.0, X.data)
+        X.eliminate_zeros()
+        return X
+
+
+@dataclass(frozen=True)
+class TermColumn:
+    """The words or categories of a column, and the weight of each: its inverse document frequency, or 1.
+
+    A category is a document of one term. That gives what OneHotEncoder does, except that a missing value sets no
+    column, where OneHotEncoder would make it a category.
+    """
+
+    column: int
+    is_text: bool
+    terms: list[str]
+    weights: list[float]
+    # These defaults are how release 0.1.0 made terms, and its pickles rely on them.
+    ngram_range: tuple[int, ...] = (1, 1)
+    split_unspaced: bool = False
+
+    @classmethod
+    def learn(cls, frame: Any, column: int, ngram_range: tuple[int, ...], min_df: int) -> tuple[Self, Matrix]:
+        """Learn the terms, and encode these rows. A text's must be in `min_df` rows, and a category only in one."""
+        cells = strings_in(frame, column)
+        blank = cls(column, _is_text(frame, column, cells), [], [], ngram_range, split_unspaced=True)
+        if not any(map(blank._analyzer(), cells)):
+            return blank, blank.encode(cells)
+        counter = CountVectorizer(analyzer=blank._analyzer())
+        counts = sparse.csr_array(counter.fit_transform(cells))
+        terms = counter.get_feature_names_out().tolist()
+        weights = np.ones(len(terms))
+        if blank.is_text:
+            is_common = np.bincount(counts.indices) >= min_df
+            weights = TfidfTransformer().fit(counts).idf_[is_common]
+            terms, counts = list(compress(terms, is_common)), counts[:, is_common]
+        learnt = replace(blank, terms=terms, weights=weights.tolist())
+        counts.sort_indices()
+        return learnt, learnt._weighted(counts.data, counts.indices, counts.indptr)
+
+    def encode(self, cells: list[str]) -> Matrix:
+        """Return (1 + log count) · weight for each cell and term, sparse.
+
+        TfidfVectorizer gives the same, but its checks of the vocabulary take far longer than one row does.
+        """
+        place_of, terms_in = self._places.get, self._analyzer()
+        counts, places, starts = array("q"), array("q"), array("q", [0])
+        for cell in cells:
+            counted: Counter[Any] = Counter(map(place_of, terms_in(cell)))
+            counted.pop(None, None)
+            found = sorted(counted)
+            places.extend(found)
+            counts.extend(map(counted.__getitem__, found))
+            starts.append(len(places))
+        return self._weighted(np.asarray(counts), np.asarray(places), np.asarray(starts))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {term: place for place, term in enumerate(self.terms)}
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.array(self.weights)
+
+    def _weighted(self, counts: Ints, places: Ints, starts: Ints) -> Matrix:
+        values = (np.log(counts) + 1) * self._weights[places]
+        index = sparse.get_index_dtype(maxval=max(len(places), len(self.terms)))
+        return sparse.csr_array(
+            (values, places.astype(index), starts.astype(index)), shape=(len(starts) - 1, len(self.terms))
+        )
+
+    def _analyzer(self) -> Any:
+        if not self.is_text:
+            return _category
+        return partial(terms_of, ngram_range=self.ngram_range, split_unspaced=self.split_unspaced)
+
+
+def _is_text(frame: Any, column: int, cells: list[str]) -> bool:
+    """A column is text if the frame says so or some cell has several words, unless its type is that of categories."""
+    if frame.dtypes.iloc[column] == "category":
+        return False
+    is_named = frame.columns[column] in frame.attrs.get(TEXT_COLUMNS, ())
+    return is_named or any(count_words(cell) > 1 for cell in cells)
+
+
+def _category(cell: str) -> list[str]:
+    return [cell] if cell else []
+
+
+def terms_of(cell: str, *, ngram_range: Sequence[int], split_unspaced: bool) -> list[str]:
+    """Return the terms in lower case. Without `split_unspaced`, a Chinese sentence is one word."""
+    text = unicodedata.normalize("NFKC", cell).casefold()
+    if not split_unspaced or text.isascii():
+        return _ngrams(_WORD.findall(text), *ngram_range, joiner=" ")
+    runs = list(_RUN.finditer(text))
+    terms = _ngrams([run[0] for run in runs if not run.lastgroup], *ngram_range, joiner=" ")
+    for run in runs:
+        if run.lastgroup:
+            terms += _ngrams(run[0], *_CHARACTER_NGRAMS[run.lastgroup], joiner="") or [run[0]]
+    return terms
+
+
+def _ngrams(units: Sequence[str], shortest: int, longest: int, *, joiner: str) -> list[str]:
+    terms: list[str] = []
+    for length in range(shortest, min(longest, len(units)) + 1):
+        terms += units if length == 1 else map(joiner.join, zip(*(units[k:] for k in range(length)), strict=False))
+    return terms
 
 
 @dataclass(frozen=True)

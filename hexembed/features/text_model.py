@@ -1,24 +1,29 @@
 """A pretrained sentence-transformers model: opening it, recognising it again, and running it.
 
 Nothing else imports sentence-transformers, and this module does so only when a model is opened.
+
+A model's files are read before anything is built from them, and refused if they would bring in code.
+``trust_remote_code=False`` is not enough. The files also name classes, methods and functions, which are then called,
+and options for the loaders, which can fetch a kernel or unpickle the weights.
 """
 
 import hashlib
+import json
 import os
+import re
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from hexembed.features.model_files import FIXED_OPTIONS, objections
 from hexmodel.arrays import Floats
 from hexmodel.errors import InputError
 
@@ -30,6 +35,45 @@ _MEMORY = 2**26
 _PATIENCE = 2.0
 #: A library's reason for a failure is quoted up to this length.
 _MAX_REASON = 300
+
+#: Gives the place on disk of one of a model's files, or None if it has no such file.
+Finder: TypeAlias = Callable[[str], str | None]
+
+#: These options of the weights' loader are ours, whatever a model's files say. None is PyTorch's own implementation.
+_FIXED_OPTIONS = {
+    "attn_implementation": None,
+    "experts_implementation": None,
+    "use_kernels": False,
+    "weights_only": True,
+}
+
+_MODULES = (
+    r"sentence_transformers\.[\w.]+\."
+    r"(Transformer|StaticEmbedding|WordEmbeddings|WordWeights|CNN|LSTM|Router|Asym"
+    r"|Pooling|WeightedLayerPooling|Dense|Dropout|LayerNorm|Normalize)"
+)
+_ACTIVATIONS = r"torch\.nn\.(modules\.(activation|linear)\.)?[A-Z]\w*"
+_TOKENIZERS = r"sentence_transformers\.[\w.]+\.(Whitespace|Phrase)Tokenizer"
+_METHODS = r"forward|get_\w+_features"
+
+#: A transformer's settings are in a file that is named for one of these.
+_FAMILIES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+#: Those of its settings that name no code.
+_SETTINGS = {
+    *("max_seq_length", "query_length", "document_length", "query_expansion", "do_lower_case", "unpad_inputs"),
+    *("transformer_task", "modality_config", "module_output_name", "processing_kwargs", "backend"),
+}
+#: And those that hold options for a loader.
+_LOADERS = {"model_args", "model_kwargs", "config_args", "config_kwargs", "tokenizer_args", "processor_kwargs"}
+#: The options that a model may give a loader. The first two kinds are overruled.
+_OPTIONS = {
+    *_FIXED_OPTIONS,
+    "trust_remote_code",
+    *("dtype", "torch_dtype", "add_pooling_layer", "use_cache", "is_causal"),
+    *("model_max_length", "padding_side", "truncation_side", "do_lower_case", "add_eos_token", "use_fast"),
+}
+#: In a `config.json`, these bring in a quantiser's kernels, and another file of settings.
+_DETOURS = {"quantization_config", "configuration_files"}
 
 
 class TextModel:
@@ -127,12 +171,12 @@ def _built(name: str, revision: str | None, download: bool) -> TextModel:
 
     place, commit = (name, None) if os.path.isdir(name) else _on_hub(name, revision, download)
     source = {"revision": commit, "local_files_only": not download, "cache_folder": _cache_folder()}
-    if objection := next(objections(partial(load_file_path, place, **source)), None):
+    if forbidden := next(_forbidden(partial(load_file_path, place, **source)), None):
         raise InputError(
-            f"The text model {name!r} asks for {objection}, which is refused. Choose one that is made of the usual "
+            f"The text model {name!r} asks for {forbidden}, which is refused. Choose one that is made of the usual "
             "modules of sentence-transformers. A model that needs code of its own is never run."
         )
-    network = SentenceTransformer(place, trust_remote_code=False, model_kwargs=dict(FIXED_OPTIONS), **source)
+    network = SentenceTransformer(place, trust_remote_code=False, model_kwargs=dict(_FIXED_OPTIONS), **source)
     if others := {"image", "audio", "video"}.intersection(network.modalities):
         raise InputError(
             f"The model {name!r} also takes {min(others)}, and would open any text that looks like the address of "
@@ -204,3 +248,64 @@ def _loading_bars(shown: bool) -> Iterator[None]:
         logging.enable_progress_bar()
         progress_bar_states.clear()
         progress_bar_states.update(of_hub)
+
+
+def _forbidden(find: Finder) -> Iterator[str]:
+    """Yield each thing that a model's files ask for and may not have, as words that follow "It asks for"."""
+    # A transformer is built from the top folder if the modules are of another kind of model.
+    yield from _forbidden_in_transformer(find, PurePosixPath())
+    for module in _read(find, PurePosixPath("modules.json")):
+        yield from _forbidden_in_module(find, module["type"], PurePosixPath(module["path"]))
+
+
+def _forbidden_in_module(find: Finder, name: str, folder: PurePosixPath) -> Iterator[str]:
+    yield from _unless(_MODULES, name, "module")
+    kind = name.rpartition(".")[2]
+    if kind == "Transformer":
+        yield from _forbidden_in_transformer(find, folder)
+    elif kind == "Dense":
+        activation = _read(find, folder / "config.json").get("activation_function", "torch.nn.Tanh")
+        yield from _unless(_ACTIVATIONS, activation, "activation")
+    elif kind == "WordEmbeddings":
+        tokenizer = _read(find, folder / "wordembedding_config.json")["tokenizer_class"]
+        yield from _unless(_TOKENIZERS, tokenizer, "tokenizer")
+    elif kind in ("Router", "Asym"):
+        routes = _read(find, folder / "router_config.json") or _read(find, folder / "config.json")
+        for path, inner in routes["types"].items():
+            yield from _forbidden_in_module(find, inner, folder / path)
+
+
+def _forbidden_in_transformer(find: Finder, folder: PurePosixPath) -> Iterator[str]:
+    if find(str(folder / "adapter_config.json")):
+        yield "another model under its adapter"
+    for key in _DETOURS.intersection(_keys_within(_read(find, folder / "config.json"))):
+        yield f"the setting {key!r}"
+    files = (_read(find, folder / f"sentence_{family}_config.json") for family in _FAMILIES)
+    settings: dict[str, Any] = next(filter(None, files), {})
+    for key, value in settings.items():
+        if key in _LOADERS:
+            yield from (f"the option {option!r} in {key!r}" for option in value if option not in _OPTIONS)
+        elif key not in _SETTINGS and value is not None:
+            yield f"the setting {key!r}"
+    for modality in settings.get("modality_config", {}).values():
+        yield from _unless(_METHODS, modality["method"], "method")
+
+
+def _unless(pattern: str, name: str, noun: str) -> Iterator[str]:
+    if not re.fullmatch(pattern, name):
+        yield f"the {noun} {name!r}"
+
+
+def _keys_within(settings: Any) -> Iterator[str]:
+    """The keys that have a value, at any depth, since a model's parts have settings of their own."""
+    if isinstance(settings, dict):
+        for key, value in settings.items():
+            if value is not None:
+                yield key
+            yield from _keys_within(value)
+
+
+def _read(find: Finder, file: PurePosixPath) -> Any:
+    """A file's JSON, which is empty if there is no file."""
+    path = find(str(file))
+    return json.loads(Path(path).read_text(encoding="utf-8")) if path else {}

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from hexembed.io import limits
 from hexembed.io.source import Source
-from hexembed.saving.migrations import FORMAT_VERSION, Arrays, Record, migrate
+from hexembed.saving.codec import FORMAT_VERSION, Arrays
 from hexmodel.files import FilePath, as_path, replacing
 
 MAGIC = b"hexembed model "
 #: How each kind of number is stored.
 _DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}
-#: An array of one of these types is stored as it is. `Contents.array` widens it.
-_NARROW_DTYPES = ("<f4", "<u2")
+#: An array is stored in one of these if that loses nothing, and is widened again as it is read.
+_NARROW_DTYPES = {"<f8": "<f4", "<i8": "<u2"}
 #: Every number takes at most this many bytes in memory.
 _ITEM_BYTES = 8
 _MAX_DIMENSIONS = 8
@@ -27,7 +27,7 @@ _LINE_BYTES = 128
 _READ_BYTES = 2**20
 
 
-def write_container(path: FilePath, record: Record, arrays: Arrays) -> None:
+def write_container(path: FilePath, record: dict[str, Any], arrays: Arrays) -> None:
     """Write plain values and numeric arrays, whole or not at all."""
     packed = [_packed(name, array) for name, array in arrays.items()]
     header = json.dumps({**record, "arrays": [entry for entry, _ in packed]}, allow_nan=False, separators=(",", ":"))
@@ -39,8 +39,8 @@ def write_container(path: FilePath, record: Record, arrays: Arrays) -> None:
         stream.write(body)
 
 
-def read_container(path: FilePath) -> tuple[Record, Arrays]:
-    """Return what `write_container` was given, in the present format. Nothing is allocated on the file's word alone."""
+def read_container(path: FilePath) -> tuple[int, dict[str, Any], Arrays]:
+    """Return the version, and what `write_container` was given. Nothing is allocated on the file's word alone."""
     file = Source(str(as_path(path)))
     try:
         with open(file.name, "rb") as stream:
@@ -52,10 +52,9 @@ def read_container(path: FilePath) -> tuple[Record, Arrays]:
         end = body.index(b"\n")
         record = json.loads(body[:end].decode(), parse_constant=_refuse)
         arrays = _unpacked(record.pop("arrays"), memoryview(body)[end + 1 :])
-        migrate(version, record, arrays)
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise file.error("The checksum holds, but the content is not a saved model. Save the model again.") from None
-    return record, arrays
+    return version, record, arrays
 
 
 def _checked_version(line: bytes, file: Source) -> int:
@@ -87,12 +86,22 @@ def _checked_body(stream: BinaryIO, file: Source) -> bytearray:
 
 def _packed(name: str, array: NDArray[Any]) -> tuple[dict[str, Any], bytes]:
     """An array's entry in the index, and its bytes. One that is mostly zero keeps a bit for each zero."""
-    own = array.dtype.newbyteorder("<").str
-    values = np.ravel(array).astype(own if own in _NARROW_DTYPES else _DTYPES[array.dtype.kind], copy=False)
+    values = _narrowed(np.ravel(array).astype(_DTYPES[array.dtype.kind], copy=False))
     present = (values != 0) | np.signbit(values)
     masked = bool(present.sum() < len(values) / 2)
     entry = {"name": name, "dtype": values.dtype.str, "shape": array.shape, "masked": masked}
     return entry, np.packbits(present).tobytes() + values[present].tobytes() if masked else values.tobytes()
+
+
+def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(all="ignore"):
+        narrow = values.astype(_NARROW_DTYPES.get(values.dtype.str, values.dtype))
+    return narrow if np.array_equal(narrow, values) else values
+
+
+def widened(array: NDArray[Any]) -> NDArray[Any]:
+    """Return numbers in the type in which they are read from a file."""
+    return array.astype(_DTYPES[array.dtype.kind][1:], copy=False) if array.dtype.kind in _DTYPES else array
 
 
 def _unpacked(index: Any, data: memoryview) -> Arrays:
@@ -103,11 +112,11 @@ def _unpacked(index: Any, data: memoryview) -> Arrays:
         if len(shape) > _MAX_DIMENSIONS or not all(type(length) is int and length >= 0 for length in shape):
             _refuse(entry)
         room -= math.prod(shape)
-        if room < 0 or entry["dtype"] not in (*_DTYPES.values(), *_NARROW_DTYPES):
+        if room < 0 or entry["dtype"] not in (*_DTYPES.values(), *_NARROW_DTYPES.values()):
             _refuse(entry)
         take = _take_masked if entry["masked"] else _take
         values, data = take(data, entry["dtype"], math.prod(shape))
-        arrays[entry["name"]] = values.reshape(shape)
+        arrays[entry["name"]] = widened(values).reshape(shape)
     if len(data) or len(arrays) < len(index):
         _refuse(index)
     return arrays

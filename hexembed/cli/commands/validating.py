@@ -7,7 +7,7 @@ import click
 import hexembed
 from hexembed.cli import options
 from hexembed.cli.messages import Exit, Report, listing, on_terminal, reporting, tell
-from hexmodel.imports.shadowing import require_ours
+from hexmodel import require_ours
 
 require_ours("validation")
 

@@ -62,7 +62,7 @@ class FittedClasses:
 
 
 @dataclass(frozen=True, eq=False)
-class _NoChoice:
+class NoChoice:
     """In place of a classifier, if all training rows have the same class."""
 
     def scores(self, X: Any) -> Floats:
@@ -104,7 +104,7 @@ def fit_to_paths(estimator: Any, rows: Rows, graph: LabelGraph) -> Classes:
     rows, y = _deepest_labels(rows, graph)
     if (y == y[0]).all():
         is_linear = kinds.is_linear(estimator)
-        scorer = LinearScorer(np.zeros((rows.X.shape[1], 1)), np.zeros(1)) if is_linear else _NoChoice()
+        scorer = LinearScorer(np.zeros((rows.X.shape[1], 1)), np.zeros(1)) if is_linear else NoChoice()
         return Classes(scorer, y[:1], has_probabilities=True)
     kernel_columns = rows.places if kinds.takes_kernel(estimator) else None
     X = rows.X if kernel_columns is None else kernel_against(rows.X, kernel_columns)
@@ -160,3 +160,7 @@ def _may_go_deeper(rows: Rows, ends: Ints, graph: LabelGraph) -> Bools:
 
 def _over_classes(potentials: Floats) -> tuple[Floats, Floats]:
     return logsumexp(potentials, axis=1), softmax(potentials, axis=1)
+
+
+# The name that released pickles have for this class.
+_NoChoice = NoChoice

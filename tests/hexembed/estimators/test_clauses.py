@@ -11,7 +11,6 @@ from sklearn.svm import LinearSVC
 from hexembed import (
     HexClassifier,
     InferenceClassifier,
-    InputError,
     LabelGraph,
     LabelGraphError,
     load,
@@ -19,7 +18,6 @@ from hexembed import (
     save,
     verify,
 )
-from hexembed.saving.classifier import classifier_state, restore_classifier
 
 LEAVES = ["pets > cats", "pets > dogs", "home > kitchen", "home > garden", "books"]
 TREE = LabelGraph.from_paths(LEAVES)
@@ -99,10 +97,3 @@ def test_a_tangled_graph_gives_a_part_to_the_probabilities_and_all_to_the_predic
     assert not graph.violations(clf.predict(X)).any()
     save(clf, tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict_proba(X), clf.predict_proba(X))
-
-
-@pytest.mark.parametrize("clauses", [[[[], [-1]]], [[[], [7]]], [[[0]]], [[[], [True]]], [[[], []]], None])
-def test_damaged_clauses_are_refused(clauses):
-    record, arrays = classifier_state(InferenceClassifier(SHOP).fit(*shop_rows(30, 0)))
-    with pytest.raises(InputError, match="damaged"):
-        restore_classifier(record | {"clauses": clauses}, arrays)

@@ -1,4 +1,3 @@
-import json
 from decimal import Decimal
 from fractions import Fraction
 
@@ -17,9 +16,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
 from hexembed.features import FeatureEncoder
-from hexembed.saving.encoder import encoder_state, restore_encoder
 from hexmodel.arrays import dense
 from hexmodel.errors import InputError
+from tests.fixtures.encoders import saved_and_loaded
 
 FRAME = pd.DataFrame(
     {
@@ -29,10 +28,6 @@ FRAME = pd.DataFrame(
         "note": ["good good dog", None, "Bad dog!"],
     }
 )
-
-
-def through_json(encoder):
-    return restore_encoder(json.loads(json.dumps(encoder_state(encoder), allow_nan=False)))
 
 
 @parametrize_with_checks([FeatureEncoder()])
@@ -121,12 +116,12 @@ def test_any_training_rows_come_out_bounded_and_restore_exactly(X, as_sparse):
     encoder = FeatureEncoder().fit(X)
     encoded = dense(encoder.transform(X))
     assert np.sum(encoded**2) <= 5 * 1.1
-    assert_array_equal(dense(through_json(encoder).transform(X)), encoded)
+    assert_array_equal(dense(saved_and_loaded(encoder).transform(X)), encoded)
 
 
 def test_a_frame_restores_exactly():
     encoder = FeatureEncoder().fit(FRAME)
-    restored = through_json(encoder)
+    restored = saved_and_loaded(encoder)
     assert_array_equal(dense(restored.transform(FRAME)), dense(encoder.transform(FRAME)))
     assert_array_equal(restored.feature_names_in_, FRAME.columns)
 
@@ -134,20 +129,19 @@ def test_a_frame_restores_exactly():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda state: state.pop("terms"),
-        lambda state: state["names"].pop(),
-        lambda state: state["numbers"].update(fill=[np.nan]),
-        lambda state: state["numbers"].update(scale=[]),
-        lambda state: state["terms"][0].update(column=2),
-        lambda state: state["terms"][0].update(terms=["a", "a"]),
-        lambda state: state["terms"][0].update(weights="ab"),
+        lambda saved: saved.clear(),
+        lambda saved: saved["names"].pop(),
+        lambda saved: saved["settings"].update(min_df=0),
+        lambda saved: saved["encoding"]["numbers"]["fill"].update(items=[None]),
+        lambda saved: saved["encoding"]["numbers"]["scale"].update(items=[]),
+        lambda saved: saved["encoding"]["terms"]["items"][0].update(column=2),
+        lambda saved: saved["encoding"]["terms"]["items"][0]["terms"].update(items=["a", "a"]),
+        lambda saved: saved["encoding"]["terms"]["items"][0].update(weights="ab"),
     ],
 )
 def test_a_damaged_state_is_refused(damage):
-    state = encoder_state(FeatureEncoder().fit(FRAME))
-    damage(state)
     with pytest.raises(InputError, match="damaged"):
-        restore_encoder(state)
+        saved_and_loaded(FeatureEncoder().fit(FRAME), damage)
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,9 @@ from hexembed import (
 from hexembed.features import embedding, text_model
 from hexembed.features.embedding import FOLDER_VARIABLE
 from hexembed.features.encoder import encoding_of
-from hexembed.saving.encoder import encoder_state, restore_encoder
+from hexembed.saving.codec import encode
 from hexmodel.arrays import dense
+from tests.fixtures.encoders import saved_and_loaded
 from tests.text_models import MINILM, WIDTH, write_tiny
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -115,20 +116,19 @@ def test_the_embedding_is_the_models_own_about_the_training_mean():
 def test_a_model_from_the_hub_is_pinned_and_needs_no_network_again(offline, tmp_path, monkeypatch):
     encoder = FeatureEncoder(text_model=MINILM).fit(NOTES)
     expected = encoder.transform(NEW)
-    state = encoder_state(encoder)
-    assert len(state["embedding"]["revision"]) == 40
+    assert len(encoding_of(encoder).embedding.revision) == 40
     offline()
-    assert_allclose(restore_encoder(state).transform(NEW), expected, atol=1e-6)
+    assert_allclose(saved_and_loaded(encoder).transform(NEW), expected, atol=1e-6)
 
     text_model.open_model(MINILM)._network.save(str(tmp_path / "copy"), create_model_card=False)
     monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(tmp_path / "empty cache"))
     offline()
     with pytest.raises(InputError, match=f"Check its name and the network.*{FOLDER_VARIABLE}"):
-        restore_encoder(state).transform(NEW)
+        saved_and_loaded(encoder).transform(NEW)
     with pytest.raises(InputError, match="Check its name and the network"):
         clone(encoder).fit(NOTES)
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "copy"))
-    assert_allclose(restore_encoder(state).transform(NEW), expected, atol=1e-6)
+    assert_allclose(saved_and_loaded(encoder).transform(NEW), expected, atol=1e-6)
 
 
 @needs_extra
@@ -358,7 +358,7 @@ def test_prompts(tiny, tmp_path):
         (FeatureEncoder(text_model=tiny, text_prompt="say "), "say "),
     ]:
         by_hand = FeatureEncoder(text_model=tiny).fit(prompt + NOTES)
-        restored = restore_encoder(encoder_state(encoder.fit(NOTES)))
+        restored = saved_and_loaded(encoder.fit(NOTES))
         assert_allclose(embedded(restored, NEW), embedded(by_hand, prompt + NEW), atol=1e-5)
 
 
@@ -394,9 +394,8 @@ def test_the_damping_is_saved(tiny):
     rows = pd.DataFrame({"note": [f"{'a' * k} {'b' * (k % 7)}c" for k in range(1, 30)]})
     encoder = FeatureEncoder(text_model=tiny)
     encoded = dense(encoder.fit_transform(rows))
-    state = encoder_state(encoder)
-    assert len(state["embedding"]["damping"]) == 1
-    assert_allclose(dense(restore_encoder(json.loads(json.dumps(state))).transform(rows)), encoded, atol=1e-5)
+    assert len(encoding_of(encoder).embedding.damping) == 1
+    assert_allclose(dense(saved_and_loaded(encoder).transform(rows)), encoded, atol=1e-5)
 
 
 @needs_extra
@@ -432,10 +431,9 @@ def test_progress_stays_out_of_logs(tiny, capsys, monkeypatch, verbose):
     "damage", [{"columns": [1]}, {"mean": [0.0]}, {"damping": [[1.0]]}, {"name": ""}, {"prompt": 1}]
 )
 def test_a_damaged_record(tiny, damage):
-    state = encoder_state(FeatureEncoder(text_model=tiny).fit(NOTES))
-    state["embedding"] |= damage
-    with pytest.raises(InputError, match="damaged"):
-        restore_encoder(state)
+    encoder = FeatureEncoder(text_model=tiny).fit(NOTES)
+    with pytest.raises(InputError, match=f"damaged: {next(iter(damage))!r}"):
+        saved_and_loaded(encoder, lambda saved: saved["encoding"]["embedding"].update(encode(damage)))
 
 
 @needs_extra
@@ -473,7 +471,6 @@ def test_wrong_settings_are_refused_before_any_model_is_opened(X, options, messa
 
 def test_an_encoder_from_before_text_models():
     encoder = FeatureEncoder().fit(NOTES)
-    assert not {"embedding", "text_settings"} & encoder_state(encoder).keys()
     old = pickle.loads(pickle.dumps(encoder))
     del old.text_model, old.text_prompt, old.verbose, vars(encoding_of(old))["embedding"]
     old = pickle.loads(pickle.dumps(old))

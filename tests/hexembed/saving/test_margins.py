@@ -44,8 +44,8 @@ def test_it_is_proved_at_its_margins_and_loads_whole(tmp_path, settings):
 def test_a_file_with_other_margins_is_refused(tmp_path, true, message):
     clf = HexClassifier(PETS, constraints=TangentConstraints(margin=MARGINS), regularization=0.1, tighten=0)
     save(clf.fit(X, Y), tmp_path / "m")
-    record, arrays = read_container(tmp_path / "m")
-    record["classifier"]["method"]["margin"]["true"] = true
+    _, record, arrays = read_container(tmp_path / "m")
+    record["classifier"]["fitted"]["predictor"]["method"]["margin"] = {"class": "Margins", "true": true, "false": 0.25}
     write_container(tmp_path / "m", record, arrays)
     with pytest.raises(InputError, match=message):
         load(tmp_path / "m")

@@ -32,11 +32,12 @@ from hexembed import (
 )
 from hexembed.estimators import InferenceClassifier
 from hexembed.saving import classifier_of, prove
+from hexembed.saving.codec import FORMAT_VERSION
 from hexembed.saving.container import read_container, write_container
-from hexembed.saving.migrations import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 VERSION_1 = FIXTURES / "version1"
+LATEST = FIXTURES / f"version{FORMAT_VERSION}"
 VERSIONS = range(1, FORMAT_VERSION + 1)
 ANIMALS = load_animals(n_samples=48)
 OUTPUTS = ("predict", "predict_proba", "decision_function")
@@ -192,7 +193,7 @@ def test_any_change_of_bytes_is_refused(scratch, data):
 def test_arrays_keep_every_bit(scratch, array):
     given = {"floats": array.T, "integers": (array > 0) * -7, "booleans": array > 0}
     write_container(scratch, {"note": "é"}, given)
-    record, found = read_container(scratch)
+    _, record, found = read_container(scratch)
     assert record == {"note": "é"}
     assert all((found[k].shape, found[k].tobytes()) == (given[k].shape, given[k].tobytes()) for k in given)
 
@@ -235,8 +236,9 @@ def test_a_wrong_record_under_a_right_checksum_is_refused_or_still_proved(scratc
 
 
 def test_a_ball_that_was_moved_fails_the_proof(scratch):
-    record, arrays = read_container(VERSION_1 / "text.model")
-    arrays["gamma"][record["classifier"]["labels"].index("pets > cats")] = 1e6
+    _, record, arrays = read_container(LATEST / "text.model")
+    gamma = arrays["classifier.fitted.predictor.solution.model.gamma"]
+    gamma[record["classifier"]["labels"].index("pets > cats")] = 1e6
     write_container(scratch, record, arrays)
     with pytest.raises(InputError, match=r"not proved.*'pets > cats' implies 'pets'"):
         load(scratch)
@@ -251,8 +253,8 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(tmp_path, fitted):
 
 
 def test_a_model_is_proved_at_the_margin_of_its_fit(scratch):
-    record, arrays = read_container(VERSION_1 / "text.model")
-    record["classifier"]["method"]["margin"] = 0.5
+    _, record, arrays = read_container(LATEST / "text.model")
+    record["classifier"]["fitted"]["predictor"]["method"]["margin"] = 0.5
     write_container(scratch, record, arrays)
     with pytest.raises(InputError, match=r"not proved for every input at margin 0\.5"):
         load(scratch)

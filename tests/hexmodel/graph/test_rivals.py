@@ -28,8 +28,7 @@ from hexembed import (
 from hexembed.data.pruning import subgraph
 from hexembed.decisions.cutoffs import above_threshold
 from hexembed.estimators.probabilities.coherence import agreeing, within_groups
-from hexembed.saving.contents import Contents
-from hexembed.saving.graph import graph_state, restore_graph
+from hexembed.saving.codec import decode, encode
 from hexmodel.balls import proof
 from hexmodel.crf.sum_product import circuit_within
 from hexmodel.crf.tractable import tractable_part
@@ -110,7 +109,7 @@ def test_a_group_has_the_rules_of_its_pairs(rng):
         assert hash(grouped) == hash(paired)
         assert grouped != LabelGraph(range(N), implies=paired.implies, excludes=paired.excludes[1:])
         assert rules_of(parse_graph(format_graph(grouped))).rivals == rules_of(paired).rivals
-        assert restore_graph(Contents(*graph_state(grouped))) == paired
+        assert decode(encode(grouped)) == paired
         pairs = NamedPairs(rules_of(grouped).rivals, {k: k for k in range(N)})
         assert tuple(pairs) == pairs[:] == paired.excludes
         assert tuple(pair for pair in np.ndindex(N, N) if pair in pairs) == paired.excludes
@@ -190,7 +189,8 @@ def test_a_group_of_thousands_is_never_written_out(exactly_one):
     assert mended.n_rules == len(graph.excludes) == 7_998_000
     assert (graph.excludes[n - 1], graph.excludes[-1]) == ((1, 2), (n - 2, n - 1))
     assert len(format_graph(graph)) < 15 * n
-    assert sum(array.nbytes for array in graph_state(graph)[1].values()) == 8 * n
+    encode(graph, arrays := {})
+    assert sum(array.nbytes for array in arrays.values()) == 8 * n
     assert LabelGraph.from_networkx(graph.to_networkx()) == graph
 
 

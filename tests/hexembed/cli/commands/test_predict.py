@@ -96,8 +96,9 @@ def test_bad_input_is_explained(run, line, message):
 
 def test_verify_tells_an_unproved_rule_from_a_damaged_file(run, report):
     assert report("verify text.model")["proof"]["n_rules"] == 7
-    record, arrays = read_container("text.model")
-    arrays["gamma"][record["classifier"]["labels"].index("pets")] = -1
+    save(load("text.model"), "moved.model")
+    _, record, arrays = read_container("moved.model")
+    arrays["classifier.fitted.predictor.solution.model.gamma"][record["classifier"]["labels"].index("pets")] = -1
     write_container("moved.model", record, arrays)
     assert ["pets > cats", "implies", "pets"] in report("verify moved.model", code=1)["proof"]["unproved"]
     assert "not proved" in run("predict moved.model shop.csv", code=2).stderr

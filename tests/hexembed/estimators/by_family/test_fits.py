@@ -16,7 +16,6 @@ from hexembed import (
     CRFClassifier,
     HexClassifier,
     InferenceClassifier,
-    InputError,
     LabelGraph,
     LabelGraphError,
     load,
@@ -27,9 +26,6 @@ from hexembed import (
 )
 from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
 from hexembed.estimators.inputs import batches, training_set
-from hexembed.saving.by_family import family_arrays, restore_families
-from hexembed.saving.contents import Contents
-from hexembed.saving.graph import graph_state
 from hexmodel.graph import toy_graphs
 from hexmodel.targets import KnownSigns
 from tests.problems import generators
@@ -155,20 +151,11 @@ def test_many_rows_are_named_in_batches(monkeypatch):
     assert classifier.predict_labels(X.tocoo()) == GRAPH.decode(Y)
 
 
-@pytest.mark.parametrize("name", ["coef_labels", "coef_starts", "family_stretch"])
-def test_damaged_coefficients_are_refused(name):
-    record, arrays = graph_state(GRAPH)
-    arrays |= family_arrays(FamilyScorer(sparse.eye_array(len(GRAPH), format="csr"), np.zeros(len(GRAPH)), GRAPH, 1.0))
-    arrays[name] = arrays[name] - 1
-    with pytest.raises((InputError, ValueError), match=name):
-        restore_families(Contents(record, arrays), FamilyScorer, len(GRAPH), len(GRAPH))
-
-
 def test_a_wrapped_classifiers_weights_take_six_bytes_each(tmp_path):
     classifier = HexClassifier(GRAPH, estimator=LinearSVC()).fit(X, Y)
     save(classifier, tmp_path / "model")
     index = json.loads((tmp_path / "model").read_bytes().split(b"\n")[2])["arrays"]
-    assert [entry["dtype"] for entry in index if entry["name"] in ("coef", "coef_labels")] == ["<f4", "<u2"]
+    assert [entry["dtype"] for entry in index if entry["name"].endswith((".data", ".indices"))] == ["<f4", "<u2"]
     assert (load(tmp_path / "model").estimator_.coef != classifier.estimator_.coef).nnz == 0
 
 

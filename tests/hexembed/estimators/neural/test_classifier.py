@@ -15,7 +15,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hexembed import ConvergenceWarning, InputError, NeuralClassifier, load, plot_balls, save, verify
 from hexembed.estimators.neural.network import MANY_FEATURES
-from hexembed.saving.classifier import classifier_state, restore_classifier
 from hexmodel.crf import tractable
 
 torch = pytest.importorskip("torch")
@@ -79,16 +78,6 @@ def test_a_saved_model_predicts_alike_without_pytorch(model, animals, tmp_path):
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.stdout.strip() == str(model.predict([[1, 2]]))
     assert "ImportError: Training a network needs an extra: pip install 'hexembed[torch]'" in result.stderr
-
-
-def test_every_missing_or_misshapen_part_of_a_file_is_noticed(model):
-    record, arrays = classifier_state(model)
-    for name in ("head", "recipe", "trials", "stopped", "n_networks", "is_wide"):
-        with pytest.raises(InputError, match="damaged"):
-            restore_classifier(record | {name: -1}, arrays)
-    for name in {"feature_scale", "weights_1_1", "bias_0_0", "U", "gamma", "coef", "intercept"} & set(arrays):
-        with pytest.raises(InputError, match="damaged"):
-            restore_classifier(record, arrays | {name: arrays[name][1:]})
 
 
 @pytest.mark.parametrize("head", HEADS)

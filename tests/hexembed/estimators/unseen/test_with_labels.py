@@ -14,7 +14,6 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.unseen_labels import FAMILIES, MEASURES, draw_task, measure
 from hexembed import HexClassifier, InputError, LabelGraph, Margins, TangentConstraints, load, save, verify
-from hexembed.saving.classifier import classifier_state, restore_classifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -223,13 +222,6 @@ def test_labels_can_be_added_again(trained):
     graph = larger("mammal", "lynx", implies=[("lynx", "cat"), ("cat", "mammal")])
     once = trained.with_labels(WITH_LYNX, PSI)
     assert_array_equal(once.with_labels(graph, PSI).predict(ANYWHERE)[:, 1:], once.predict(ANYWHERE))
-
-
-@pytest.mark.parametrize("name", ["V", "label_features"])
-def test_a_damaged_file_is_refused(trained, name):
-    record, arrays = classifier_state(trained)
-    with pytest.raises(InputError, match="damaged"):
-        restore_classifier(record, arrays | {name: arrays[name][1:]})
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
 from hexembed import HexClassifier, InferenceClassifier, InputError, LabelGraph, load, save
-from hexembed.saving.classifier import classifier_state, restore_classifier
 
 LEVELS = np.array([["pets", "cats"], ["pets", "food"], ["home", "food"], ["home", "garden"], ["books", ""]])
 LEAVES = np.array(["pets > cats", "pets > food", "home > food", "home > garden", "books"])
@@ -69,13 +68,6 @@ def test_a_linear_one_is_saved_without_pickle(tmp_path, estimator, n_classes):
     assert_array_equal(loaded.predict(NEW), paths(peer.predict(NEW)))
     with pytest.raises(InputError, match="got 'FrozenEstimator'"):  # not a fit of the balls alone
         loaded.fit(X, y)
-
-
-def test_damaged_classes_are_refused():
-    record, arrays = classifier_state(HexClassifier(SHOP, estimator=LinearSVC(), multiclass=True).fit(X, y))
-    for name in "class_labels", "ends", "curve_slopes":
-        with pytest.raises(InputError, match=name):
-            restore_classifier(record, arrays | {name: -1 - arrays[name]})
 
 
 @pytest.mark.parametrize(

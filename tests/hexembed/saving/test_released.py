@@ -1,20 +1,18 @@
-"""Files of every format version load, and a field can be added."""
+"""Files of every format version load."""
 
-from dataclasses import dataclass
+import hashlib
+import json
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.svm import LinearSVC
 
-from hexembed import HexClassifier, InputError, PaperConstraints, TangentConstraints, load, save
+from hexembed import HexClassifier, InputError, load, save
 from hexembed.cli.model_summary import of_model
-from hexembed.data.schema import Schema
-from hexembed.features.encoder import encoding_of
-from hexembed.features.encoding import Encoding
-from hexembed.saving import encoder, migrations, pipeline, prove
-from hexembed.saving.classifier import classifier_state, restore_classifier
+from hexembed.estimators.fitted.balls import balls_of
+from hexembed.saving import classifier_of, load_unproved, prove
+from hexembed.saving.codec import FORMAT_VERSION
 from tests.fixtures.answers import (
     FIXTURES,
     assert_answers,
@@ -31,7 +29,7 @@ HAVE_NO_PROOF = ("unconstrained", "structured", "inference", "crf", "precise")
 
 
 def test_every_version_has_files():
-    versions = range(1, migrations.FORMAT_VERSION + 1)
+    versions = range(1, FORMAT_VERSION + 1)
     first_lines = {path.read_bytes().partition(b"\n")[0].decode() for path in FIXTURES.glob("version*/*.model")}
     assert first_lines == {f"hexembed model {version}" for version in versions}
 
@@ -62,56 +60,41 @@ def test_a_file_of_a_releases_fit_command_prints_the_same_predictions(path):
     assert load(path).schema_.label_columns == ("department", "aisle")
 
 
+def with_settings(name, folder, **settings):
+    """Load a file of version 1 as it would be with other settings."""
+    first, _, line, arrays = (FIXTURES / "version1" / f"{name}.model").read_bytes().split(b"\n", 3)
+    record = json.loads(line)
+    record["classifier"]["settings"] |= settings
+    body = json.dumps(record).encode() + b"\n" + arrays
+    (folder / "model").write_bytes(first + f"\n{len(body)} {hashlib.sha256(body).hexdigest()}\n".encode() + body)
+    return load_unproved(folder / "model")
+
+
+def family(name, margin):
+    return {"class": name, "settings": {"margin": margin}}
+
+
 @pytest.mark.parametrize(
-    "settings",
+    ("name", "settings", "expected"),
     [
-        {"constraints": "paper"},
-        {"constraints": PaperConstraints(margin=0.5)},
-        {"constraints": TangentConstraints(margin=0.25), "loss": "logistic"},
-        {"constraints": None},
-        {"constraints": None, "loss": "structured_hinge"},
-        {"loss": "structured_hinge"},
-        {"estimator": LinearSVC()},
+        ("auto", {"constraints": "paper"}, {"constraints": "paper", "margin": 1}),
+        ("auto", {"constraints": family("PaperConstraints", 0.5)}, {"constraints": "paper", "margin": 0.5}),
+        ("auto", {"constraints": family("TangentConstraints", 0.25)}, {"margin": 0.25}),
+        ("auto", {"loss": "structured_hinge"}, {"loss": "structured_hinge"}),
+        ("unconstrained", {}, {"constraints": None}),
+        (
+            "unconstrained",
+            {"loss": "structured_hinge"},
+            {"loss": "structured_hinge", "constraints": None, "by_inference": True},
+        ),
+        ("wrapped", {}, {"wraps": "LinearSVC"}),
+        ("wrapped", {"estimator": None}, {"wraps": "a classifier"}),  # unset between the fit and the save
     ],
 )
-def test_version_1_has_the_method_in_its_settings(animals, settings):
-    clf = HexClassifier(animals.graph, tighten=0, **settings).fit(animals.X[:24], animals.Y[:24])
-    state, arrays = classifier_state(clf)
-    method = state.pop("method")
-    migrations.MIGRATIONS[1]({"classifier": state}, arrays)
-    assert state["method"] == method | {"keeps_legal_votes": False}
-
-
-def test_a_version_1_file_saved_after_its_estimator_was_unset_loads_as_it_was_fitted(animals):
-    clf = HexClassifier(animals.graph, estimator=LinearSVC()).fit(animals.X, animals.Y)
-    state, arrays = classifier_state(clf)
-    state["settings"]["estimator"] = None
-    migrations.MIGRATIONS[1]({"classifier": state}, arrays)
-    assert_array_equal(restore_classifier(state, arrays).estimator_.scores(animals.X), clf.estimator_.scores(animals.X))
-
-
-def test_a_field_of_the_schema_or_the_encoding_takes_one_migration(monkeypatch):
-    @dataclass(frozen=True)
-    class LaterSchema(Schema):
-        sheet: str | None = None
-
-    @dataclass(frozen=True)
-    class LaterEncoding(Encoding):
-        lowercase: bool
-
-    def add_fields(record, arrays):
-        record["schema"]["sheet"] = "first"
-        record["encoder"]["lowercase"] = True
-
-    monkeypatch.setattr(pipeline, "Schema", LaterSchema)
-    monkeypatch.setattr(encoder, "Encoding", LaterEncoding)
-    with pytest.raises(InputError, match="lowercase"):
-        load(FIXTURES / "version1" / "text.model")
-    monkeypatch.setitem(migrations.MIGRATIONS, migrations.FORMAT_VERSION, add_fields)
-    monkeypatch.setattr(migrations, "FORMAT_VERSION", migrations.FORMAT_VERSION + 1)
-    model = load(FIXTURES / "version1" / "text.model")
-    assert model.schema_.sheet == "first"
-    assert encoding_of(model[0]).lowercase
+def test_version_1_has_the_method_in_its_settings(tmp_path, name, settings, expected):
+    usual = {"loss": "smooth_hinge", "constraints": "tangent", "margin": 0, "by_inference": False, "wraps": None}
+    method = balls_of(classifier_of(with_settings(name, tmp_path, **settings))).method
+    assert vars(method) == usual | expected | {"keeps_legal_votes": False}
 
 
 def test_a_users_own_method_is_saved_proved_and_reported_under_its_names(tmp_path, animals):

@@ -1,1 +1,0 @@
-"""Guards on the names of our own modules."""
