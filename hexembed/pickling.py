@@ -145,7 +145,7 @@ def released_getattr(module: str) -> Callable[[str], Any]:
     def released(name: str) -> Any:
         if name not in RELEASED.get(module, "").split():
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        return _released().released_class(name)
+        return _released().released_class(module, name)
 
     return released
 

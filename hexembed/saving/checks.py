@@ -27,6 +27,7 @@ from hexembed.io.records import require
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.violations import refuse_contradictions
 from hexmodel.margins import per_label
 
 _DTYPES = {Floats: np.float64, Ints: np.int64, Bools: np.bool_}
@@ -44,16 +45,16 @@ def check_type(value: Any, annotation: Any, name: str) -> None:
 
 
 def _has_type(value: Any, annotation: Any) -> bool:
+    if annotation is float:
+        return type(value) in (float, int) and math.isfinite(value)
+    if annotation in (bool, int, str):
+        return type(value) is annotation
     origin = get_origin(annotation)
     if origin in (Union, UnionType):
         return any(_has_type(value, member) for member in get_args(annotation))
     if origin in (list, tuple):
         item_type = get_args(annotation)[0]
         return type(value) is origin and all(_has_type(item, item_type) for item in value)
-    if annotation is float:
-        return type(value) in (float, int) and math.isfinite(value)
-    if annotation in (bool, int, str):
-        return type(value) is annotation
     if annotation in _DTYPES:
         return isinstance(value, np.ndarray) and value.dtype == _DTYPES[annotation] and bool(np.isfinite(value).all())
     if annotation is Any or origin or getattr(annotation, "_is_protocol", False):  # The checks below say what fits.
@@ -94,10 +95,12 @@ def check_fitted(fitted: Fitted) -> None:
 
 
 def _check_graph(graph: LabelGraph) -> None:
-    """State the rules as a user would, so that a cycle or a contradiction is refused."""
-    rivals = rules_of(graph).rivals
-    groups = [[graph.labels[k] for k in group] for group in (*rivals.groups, *rivals.pairs.tolist())]
-    LabelGraph(graph.labels, implies=graph.implies, excludes=groups, clauses=graph.clauses)
+    """Refuse the rules that `LabelGraph` would. The codec has seen that they are about the graph's labels."""
+    rules = rules_of(graph)
+    first, second = rules.rivals.pairs.T
+    require((first != second).all(), "exclusions")
+    require(all((A or B) and set(A).isdisjoint(B) for A, B in rules.clauses), "clauses")
+    refuse_contradictions(rules, graph.labels)
 
 
 def _check_summed(summed: LabelGraph | None, graph: LabelGraph) -> None:

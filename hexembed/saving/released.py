@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.data.dataset import Dataset
 from hexembed.data.schema import Schema
 from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
 from hexembed.estimators.crf.predictor import CRFPredictor, Tempering
@@ -30,8 +29,6 @@ from hexembed.estimators.wrapping.scorers import LinearScorer, PathScorer
 from hexembed.features.encoder import FeatureEncoder
 from hexembed.features.encoding import Encoding, NumericColumns, TermColumn
 from hexembed.io.records import as_type, from_record, require
-from hexembed.metrics.report import Figures, Report
-from hexembed.metrics.scoring import score
 from hexembed.saving.codec import BUILDERS, ESTIMATORS, PREDICTORS, RECORDS, Arrays
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof
@@ -45,18 +42,6 @@ from hexmodel.solution import Progress, Solution, Status
 
 #: Files up to this version are read here.
 LAST_FLAT_VERSION = 2
-#: What stands for each name that `pickling.RELEASED` lists, once its module is gone.
-_CLASSES: dict[str, Any] = {
-    **ESTIMATORS,
-    **{kind.__name__: kind for kind in RECORDS},
-    **{kind.__name__: kind for kind in (Dataset, Figures, Report, Proof, Rules, NamedPairs)},
-    **{kind.__name__: kind for kind in (ConstraintRows, StructuredHinge, Block, Blocks)},
-    "score": score,
-    "_score": score,
-    "_Numbers": NumericColumns,
-    "_Terms": TermColumn,
-    "_NoChoice": NoChoice,
-}
 
 #: The releases lacked these settings, and did as these values say.
 _LATER_SETTINGS = {"decision": "map", "exactly_one": False}
@@ -67,16 +52,28 @@ _LOOSE_ATTRIBUTES = (
 )
 
 
-def released_class(name: str) -> Any:
-    """Return what a released pickle means by a name."""
-    if name in _CLASSES:
-        return _CLASSES[name]
-    # The parts of a head need PyTorch.
-    from hexembed.nn.balls import Balls
-    from hexembed.nn.circuit import TensorCircuit, TensorLayer
-    from hexembed.nn.segments import Segments
+def released_class(module: str, name: str) -> Any:
+    """Return what a released pickle means by a name that `pickling.RELEASED` lists.
 
-    return {kind.__name__: kind for kind in (Balls, TensorCircuit, TensorLayer, Segments)}[name]
+    Classes that are no part of an estimator are imported only here, so that opening a model does not wait for them.
+    """
+    if module.startswith("hexembed.nn."):
+        from hexembed.nn.balls import Balls
+        from hexembed.nn.circuit import TensorCircuit, TensorLayer
+        from hexembed.nn.segments import Segments
+
+        return _by_name(Balls, TensorCircuit, TensorLayer, Segments)[name]
+    if module == "hexembed.files.dataset":
+        from hexembed.data.dataset import Dataset
+
+        return Dataset
+    renamed = {"_Numbers": NumericColumns, "_Terms": TermColumn, "_NoChoice": NoChoice}
+    others = _by_name(Proof, Rules, NamedPairs, ConstraintRows, StructuredHinge, Block, Blocks)
+    return (ESTIMATORS | _by_name(*RECORDS) | renamed | others)[name]
+
+
+def _by_name(*classes: type) -> dict[str, type]:
+    return {kind.__name__: kind for kind in classes}
 
 
 def upgrade(estimator: Any) -> None:

@@ -101,6 +101,12 @@ def test_clauses_that_are_wrong_or_contradict(saved, assert_refused, clauses):
     assert_refused(record, arrays)
 
 
+@pytest.mark.parametrize("rule", ["implications", "exclusions"])
+def test_a_rule_between_a_label_and_itself(saved, assert_refused, rule):
+    record, arrays = saved("inference")
+    assert_refused(record, arrays | {f"classifier.fitted.settings.graph.{rule}": np.array([[1, 1]])})
+
+
 def test_a_cycle(saved, assert_refused):
     record, arrays = saved("inference")
     pairs = arrays[path := "classifier.fitted.settings.graph.implications"]
