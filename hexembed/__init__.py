@@ -6,15 +6,15 @@ Names load on first use, so importing this package costs neither scikit-learn no
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hexmodel.display.pictures import draw_graphs_with
-
 from hexembed.pickling import stand_in_for_released_modules
 from hexmodel import require_ours
+from hexmodel.text import display_with
 
 __version__ = "0.2.0"
 
 stand_in_for_released_modules()
-draw_graphs_with("hexembed.plots.notebook")
+# The module loads when a notebook first shows a result.
+display_with(lambda result, parts: import_module("hexembed.plots.notebook").html_of(result, parts))
 
 _EXPORTS = {
     "exact": ["exact"],
