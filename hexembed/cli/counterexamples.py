@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.decisions.pipeline import feature_names_of
-from hexembed.estimators.fitted.balls import BallPredictor
+from hexembed.estimators.fitted.predictors import BallPredictor
+from hexembed.estimators.pipeline import feature_names_of
 from hexembed.features.encoder import encoding_of
 from hexembed.features.encoding import NumericColumns
 from hexembed.saving import classifier_of

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hexembed.estimators.by_family.scorer import FamilyScorer
-from hexembed.estimators.crf.predictor import CRFPredictor
-from hexembed.estimators.fitted.balls import BallPredictor, balls_of
+from hexembed.estimators.fitted.predictors import BallPredictor, CRFPredictor, balls_of
 from hexembed.estimators.fitted.record import Fitted, fitted_of
-from hexembed.estimators.neural.predictor import BallOutput, NeuralPredictor, balls_behind_network
-from hexembed.estimators.wrapping.kinds import default_logistic_regression
+from hexembed.estimators.fitted.scorers import FamilyScorer
+from hexembed.estimators.kinds import default_logistic_regression
+from hexembed.estimators.neural.network import BallOutput, NeuralPredictor, balls_behind_network
 from hexembed.io.records import as_record
 from hexembed.saving import classifier_of, load, prove
 from hexmodel.balls.proof import Proof, empty_labels, empty_text, verdict_text

@@ -74,8 +74,8 @@ def of_coverage(model: Any, data: Any, back_off: float | None = None) -> Any:
 
 def of_balls(model: Any, X: Any, named: list[Any]) -> Any:
     """Draw the named balls, or as many as fit, with the rows X as the balls see them."""
-    from hexembed.decisions.pipeline import encoded_by
-    from hexembed.estimators.fitted.balls import balls_of
+    from hexembed.estimators.fitted.predictors import balls_of
+    from hexembed.estimators.pipeline import encoded_by
     from hexembed.saving import classifier_of
 
     plots = _plots()

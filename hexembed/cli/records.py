@@ -9,12 +9,11 @@ import numpy as np
 from hexembed.cli.options import Wanted
 from hexembed.data.request import Kept, Unlabelled
 from hexembed.decisions.beliefs import Beliefs, Ranked
-from hexembed.decisions.features import Weighted
-from hexembed.decisions.pipeline import encoded_by, feature_names_of
 from hexembed.estimators.base import beliefs_of, check_rows
-from hexembed.estimators.fitted.evidence import evidence_of
+from hexembed.estimators.fitted.evidence import Weighted, evidence_of
 from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.rows import take_rows
+from hexembed.estimators.pipeline import encoded_by, feature_names_of
 from hexembed.features.encoder import FeatureEncoder, UnknownRows, encoding_of
 from hexembed.io.chunks import Chunks
 from hexembed.saving import classifier_of

@@ -7,10 +7,10 @@ from typing import Any
 from scipy import sparse
 
 from hexembed.data.dataset import Dataset
-from hexembed.decisions.coverage import Coverage
-from hexembed.decisions.pipeline import encoded_by
+from hexembed.decisions.beliefs import Coverage
 from hexembed.estimators.base import beliefs_of
-from hexembed.estimators.inputs.batches import on_rows
+from hexembed.estimators.inputs.rows import on_rows
+from hexembed.estimators.pipeline import encoded_by
 from hexembed.metrics import Report, inconsistent_rows
 from hexembed.metrics.evaluation import report_of
 from hexembed.metrics.measures import Confusion, Truth

@@ -14,10 +14,10 @@ from hexembed.cli.messages import Exit, on_terminal, tell
 from hexembed.cli.reading import knows_a_label, rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.data.schema import LISTS
-from hexembed.decisions.coverage import leaves_of
+from hexembed.decisions.beliefs import leaves_of
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
 from hexembed.estimators.inputs.targets import read_entries
-from hexembed.estimators.wrapping.kinds import default_logistic_regression
+from hexembed.estimators.kinds import default_logistic_regression
 from hexembed.features import FeatureEncoder
 from hexembed.io.formats import LEVELS, NO_LABELS, TAGS, UNKNOWN_BLANKS
 from hexembed.saving import save

@@ -1,4 +1,7 @@
-"""What a model holds about some rows, and the decisions that follow from it."""
+"""What a model holds about some rows, the decisions that follow from it, and how many rows those answer.
+
+A cut-off, which is a threshold or a back-off, gives legal label sets even if the probabilities do not obey the graph.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,13 +10,14 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
-from hexembed.decisions.cutoffs import above_threshold, backed_off
 from hexembed.io.wording import option
 from hexmodel import crf
-from hexmodel.arrays import Floats, Ints, as_count
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_count
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph, columns_of, rules_of
+from hexmodel.inference import map_inference
 from hexmodel.probabilities import coherent
 from hexmodel.targets import Label, in_label_order
 
@@ -86,7 +90,7 @@ class Beliefs:
         """Return the k likeliest leaves, each with all that it implies, and no likelier than any of those."""
         k = as_count(k, "k")
         rules = rules_of(self.graph)
-        leaves = np.setdiff1d(np.arange(rules.n_labels), rules.implications[:, 1])
+        leaves = np.flatnonzero(leaves_of(self.graph))
         capped = coherent(self.probabilities.copy(), self.graph)
         best = leaves[np.argsort(-capped[:, leaves], axis=1, kind="stable")[:, :k]]
         paths = rules.ancestors.tolil().rows
@@ -145,3 +149,110 @@ def _as_probability(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise InputError(f"{option(name)} takes a probability from 0 to 1, such as 0.8; got {value!r}.")
     return float(value)
+
+
+def above_threshold(
+    probabilities: Floats, graph: LabelGraph, threshold: float | Floats, *, never_blank: bool = False
+) -> Ints:
+    """Take the labels above the threshold, the likeliest first, passing over any that an earlier one rules out.
+
+    A higher threshold only stops sooner, so it never adds a label; the best Σ y·(p − t) could move to a rival branch.
+    A row that then breaks a clause does get the legal set with the best such sum. With a threshold for each label,
+    one that is above its own brings those that it implies.
+    """
+    capped = coherent(probabilities.copy(), graph)
+    wanted = highest_thresholds(capped, graph, never_blank=never_blank) > threshold
+    if np.ndim(threshold):
+        wanted = rules_of(graph).close(wanted).toarray()
+    true = _greedily(wanted, capped, graph)
+    if graph.clauses and (unmet := rules_of(graph).breaks_clause(true.T)).any():
+        true[unmet] = map_inference(capped[unmet] - threshold, graph)
+    return true.astype(np.int64)
+
+
+def highest_thresholds(capped: Floats, graph: LabelGraph, *, never_blank: bool) -> Floats:
+    """Return the threshold below which `above_threshold` wants each label, given no child is above its parent."""
+    if not never_blank:
+        return capped
+    top = np.flatnonzero(rules_of(graph).depths == 0)
+    highest = capped.copy()
+    highest[np.arange(len(capped)), top[capped[:, top].argmax(axis=1)]] = np.inf
+    return highest
+
+
+def backed_off(predicted: Ints, probabilities: Floats, graph: LabelGraph, least: float) -> Ints:
+    """Keep the predicted labels whose probability is at least `least`. Clauses may be left unmet.
+
+    The likeliest set may miss a label that is more likely than not, when that is spread over many children. Such a
+    label is added if it is sure enough too, and no label that was kept rules it out.
+    """
+    capped = coherent(probabilities.copy(), graph)
+    supported = coherent(predicted.astype(np.float64), graph)  # less any label that lacks its parent
+    wanted = (capped >= least) & may_stand(supported, capped)
+    return _greedily(wanted, supported + capped, graph).astype(np.int64)
+
+
+def may_stand(predicted: Floats | Ints, capped: Floats) -> Bools:
+    """Whether `backed_off` gives each label at some back-off, for probabilities with no child above its parent."""
+    return (predicted > 0) | (capped > 0.5)
+
+
+def _greedily(wanted: Bools, priority: Floats, graph: LabelGraph) -> Bools:
+    """Take the wanted labels by priority, except those that exclude one already taken or lie under such a label.
+
+    A wanted label's parents must be wanted, and of no lower priority.
+    """
+    rules = rules_of(graph).sparsest
+    clashing = np.flatnonzero(rules.rivals.clashes(sparse.csr_array(wanted)))
+    if not len(clashing):
+        return wanted
+    left = wanted[clashing]
+    top_down = np.argsort(rules.depths, kind="stable")  # so that a parent wins a tie with its child
+    order = top_down[np.argsort(np.where(left, -priority[clashing], 1)[:, top_down], axis=1, kind="stable")]
+    descendants = rules.ancestors.T.tocsr()
+    for labels in order.T[: left.sum(axis=1).max()]:
+        rows = np.flatnonzero(left[np.arange(len(left)), labels])
+        if not len(rows):
+            continue
+        places, ruled_out = (rules.rivals.rows(labels[rows]) @ descendants).nonzero()
+        left[rows[places], ruled_out] = False
+    taken = wanted.copy()
+    taken[clashing] = left
+    return taken
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The answers at one level, which are the labels given at that level, and the leaves given above it.
+
+    Attributes
+    ----------
+    answered : float
+        The share of rows that have one.
+    right : float or None
+        The share of the answers that are true, in the rows whose own answer is known. None if there is none.
+    """
+
+    answered: float
+    right: float | None
+
+
+def leaves_of(graph: LabelGraph) -> Bools:
+    """Whether each label has no child."""
+    return np.bincount(rules_of(graph).implications[:, 1], minlength=len(graph)) == 0
+
+
+def coverage(given: Matrix, true: Matrix, unknown: Matrix, weights: Floats, graph: LabelGraph) -> tuple[Coverage, ...]:
+    """Return that of each level, from sparse booleans with a column for each label."""
+    rules = rules_of(graph)
+    is_leaf = leaves_of(graph)
+    judged, hits = given > unknown, given.multiply(true)
+    levels = []
+    for depth in range(rules.depths.max() + 1):
+        are_answers = ((rules.depths == depth) | (is_leaf & (rules.depths < depth))).astype(np.int64)
+        answered = np.average(given @ are_answers > 0, weights=weights)
+        # Of a row whose true answer is unknown, only the wrong answers could be judged.
+        counted = weights * ((true @ are_answers > 0) | (unknown @ are_answers == 0))
+        total = counted @ (judged @ are_answers)
+        levels.append(Coverage(float(answered), float(counted @ (hits @ are_answers) / total) if total else None))
+    return tuple(levels)

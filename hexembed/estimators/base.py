@@ -15,9 +15,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from hexembed.decisions.beliefs import Beliefs, Ranked, check_cutoffs
-from hexembed.decisions.features import Weighted, numbered_features
-from hexembed.estimators.by_family.wrapped import suits
-from hexembed.estimators.fitted.evidence import evidence_of
+from hexembed.decisions.coherence import as_probabilities
+from hexembed.estimators.calibration import Link
+from hexembed.estimators.decision import DecisionSettings, Trained
+from hexembed.estimators.fitted.evidence import Weighted, evidence_of, numbered_features
 from hexembed.estimators.fitted.record import (
     Fitted,
     FittedAttribute,
@@ -26,16 +27,18 @@ from hexembed.estimators.fitted.record import (
     set_record,
     settings_of,
 )
-from hexembed.estimators.held_out.decision import Trained, Wish
-from hexembed.estimators.inputs.batches import each_batch, in_batches
-from hexembed.estimators.inputs.features import checked_features, input_errors
-from hexembed.estimators.inputs.searches import refuse_names_in_search
+from hexembed.estimators.fitted.scorers import FamilyScorer, is_numeric
+from hexembed.estimators.inputs.rows import each_batch, in_batches
 from hexembed.estimators.inputs.targets import read_entries
-from hexembed.estimators.inputs.training_set import TrainingSet, in_memory
-from hexembed.estimators.probabilities.coherence import as_probabilities
-from hexembed.estimators.probabilities.link import Link
-from hexembed.estimators.wrapping.kinds import is_linear, takes_kernel
-from hexembed.estimators.wrapping.scorers import is_numeric
+from hexembed.estimators.inputs.training_set import (
+    TrainingSet,
+    as_by_family,
+    checked_features,
+    in_memory,
+    input_errors,
+    refuse_names_in_search,
+)
+from hexembed.estimators.kinds import is_linear, obstacle_to_families, takes_kernel
 from hexembed.features.encoder import warn_if_too_small
 from hexembed.pickling import PickledAsRecord
 from hexmodel.arrays import Floats, as_count, as_features, is_dask
@@ -59,6 +62,7 @@ class GraphClassifier(PickledAsRecord, ClassifierMixin, BaseEstimator):
     decision: Any = "map"
     exactly_one: bool = False
     precision: float | None = None
+    by_family: bool | str = "auto"
 
     n_features_in_ = FittedAttribute[int]("layout.n_features", optional=True)
     feature_names_in_ = FittedAttribute[NDArray[np.object_]]("layout.feature_names", optional=True)
@@ -70,6 +74,11 @@ class GraphClassifier(PickledAsRecord, ClassifierMixin, BaseEstimator):
     threshold_ = FittedAttribute[float | Floats | None]("decision.threshold")
     back_off_ = FittedAttribute[float | None]("decision.back_off")
     link_ = FittedAttribute[Link]("predictor.link")
+
+    @property
+    def by_family_(self) -> bool:
+        """Whether the model was fitted a family at a time."""
+        return isinstance(self.estimator_, FamilyScorer)
 
     def predict(self, X: Any, *, threshold: Any = None, back_off: float | None = None) -> NDArray[Any]:
         """Return 0 and 1 with shape (n_samples, n_labels), in the order of ``graph_.labels``.
@@ -215,25 +224,25 @@ class GraphClassifier(PickledAsRecord, ClassifierMixin, BaseEstimator):
             raise InputError(f"exactly_one must be True or False; got {self.exactly_one!r}.")
         if isinstance(self.graph, LabelGraph):
             refuse_names_in_search(self, y, self.graph)
-        read = self._read_chunks if is_dask(X) else self._read
-        data = read(X, y, sample_weight)
+        by_family = as_by_family(self.by_family, self._obstacle_to_families())
+        data = self._read_chunks(X, y, sample_weight) if is_dask(X) else self._read(X, y, sample_weight, by_family)
         if self.exactly_one and self.graph is not None:
             data = data.with_exactly_one()
-        data = data.written_out_unless_taxonomy()
-        wish = Wish.read(self.decision, self.precision, data.layout)
+        data = data.whole_or_by_family(by_family)
+        decision_settings = DecisionSettings.read(self.decision, self.precision, data.layout)
         trained = train(data)
         fitted = Fitted(
             settings=settings_of(self),
             layout=data.layout,
             frequencies=data.rows.frequencies(),
             predictor=trained.predictor,
-            decision=wish.decision(data, trained),
+            decision=decision_settings.decision(data, trained),
         )
         set_record(self, fitted)
         if not is_dask(X) and not data.is_by_family:
             warn_if_too_small(data.rows.X, data.rows.signs, lambda X: fitted.predictor.decide(X, self.graph_))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _read(self, X: Any, y: Any, sample_weight: Any, by_family: bool | None) -> TrainingSet:
         return in_memory(
             X,
             y,
@@ -242,11 +251,11 @@ class GraphClassifier(PickledAsRecord, ClassifierMixin, BaseEstimator):
             on_conflict=self.on_conflict,
             numeric=self.estimator is None or is_linear(self.estimator),
             name=type(self).__name__,
-            by_family=self._can_fit_by_family(),
+            by_family=by_family,
         )
 
-    def _can_fit_by_family(self) -> bool:
-        return suits(self.estimator) and getattr(self, "multiclass", False) is False
+    def _obstacle_to_families(self) -> str | None:
+        return "multiclass=True" if getattr(self, "multiclass", False) else obstacle_to_families(self.estimator)
 
     def _read_chunks(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         raise InputError("This fit needs its rows in memory. Call compute() on the Dask array.")

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
-from hexembed.estimators.ball_fit import BallFit
+from hexembed.estimators.balls.fitting import BallFit
+from hexembed.estimators.balls.training import Trainer
 from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.calibration import Distribution, warn_if_partial
+from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_record
+from hexembed.estimators.held_out import as_regularization
 from hexembed.estimators.inputs.training_set import TrainingSet, in_chunks
-from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
-from hexembed.estimators.training import Trainer, as_regularization
-from hexembed.estimators.unseen.extension import SETTINGS_BY_LABEL, extended
-from hexembed.estimators.wrapping.imitation import warn_of_labels_without_ball
+from hexembed.estimators.unseen import SETTINGS_BY_LABEL, extended
 from hexmodel.arrays import as_generator
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
@@ -54,6 +55,8 @@ class HexClassifier(GraphClassifier):
         it is, and may also be a classifier of leaves, paths or levels.
     multiclass : bool, default False
         Whether to fit `estimator` to one class a row, its deepest label, and not to every label.
+    by_family : "auto" or bool, default "auto"
+        Whether to fit a linear `estimator` to each family of a taxonomy, as for `CRFClassifier`.
     precision : float, optional
         Back off just so far that on held-out training rows this share of the answers is right, at every level.
     exactly_one : bool, default False
@@ -91,6 +94,8 @@ class HexClassifier(GraphClassifier):
         How often each label is true in training: the `baseline` of `hexembed.metrics.evaluate`.
     estimator_ : object or None
         The fitted `estimator`. Its ``scores(X)`` has one column for each label.
+    by_family_ : bool
+        Whether it was fitted to each family.
     link_ : Link
         What turns scores into log-odds.
     classes_ : ndarray of shape (n_labels,)
@@ -132,6 +137,7 @@ class HexClassifier(GraphClassifier):
         tighten: int = 3,
         estimator: Any = None,
         multiclass: bool = False,
+        by_family: bool | str = "auto",
         precision: float | None = None,
         exactly_one: bool = False,
         on_conflict: str = "raise",
@@ -154,6 +160,7 @@ class HexClassifier(GraphClassifier):
         self.tighten = tighten
         self.estimator = estimator
         self.multiclass = multiclass
+        self.by_family = by_family
         self.precision = precision
         self.exactly_one = exactly_one
         self.on_conflict = on_conflict
@@ -183,10 +190,9 @@ class HexClassifier(GraphClassifier):
             tol=self.tol,
             rounds=self.tighten,
             max_iter=self.max_iter,
-            time_limit=self.time_limit,
             seed=int(rng.integers(2**31)),
-            callback=self.callback,
             verbose=self.verbose,
+            deadline=Deadline(self.time_limit, self.callback),
         )
         fit = BallFit(
             loss=self.loss,
@@ -201,9 +207,8 @@ class HexClassifier(GraphClassifier):
             trainer=trainer,
             rng=rng,
         )
-        self._fit(X, y, sample_weight, fit.train)
-        trainer.warn_if_short(fit.last_solve)
-        warn_of_labels_without_ball(fit.without_ball, self.graph_)
+        self._fit(X, y, sample_weight, fit.on_features if self.estimator is None else fit.behind_classifier)
+        fit.warn(self.graph_)
         warn_if_partial(self._distribution, self.graph_)
         return self
 

@@ -1,85 +1,122 @@
-"""The time that a fit has left, and the stages that share it."""
+"""What ends a fit early, which is its time limit or its callback, and the warning that it then gives."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from enum import Enum
 from math import inf
 from typing import Any, TypeVar
 
+from sklearn import exceptions
+
 from hexembed.io.clock import command_started
 from hexmodel.arrays import as_number
-from hexmodel.solution import Status
+from hexmodel.errors import InputError
+from hexmodel.solution import NO_CONJUGATE, Status, StoppedShortWarning
 
 Item = TypeVar("Item")
 
-#: The share of its time that a fit gives to training. The rest is for calibration.
-TRAINING_SHARE = 0.9
-#: The share of a command's time that is kept for proving and saving the model.
-_SAVING_SHARE = 0.1
+#: A command's fit ends at this share of the limit, since the model is still to be proved and saved.
+_COMMAND_SHARE = 0.9
+
+REMEDIES = dict.fromkeys(
+    Status, "Scale the features to about unit length (FeatureEncoder does), or raise regularization or tol."
+) | {
+    Status.MAX_ITER: "Raise max_iter, or scale the features to about unit length (FeatureEncoder does).",
+    Status.TIME_LIMIT: "Raise time_limit.",
+    Status.STATIONARY: NO_CONJUGATE,
+    Status.INTERRUPTED: "Fit again, and let it finish.",
+}
 
 
-@dataclass
+class Stage(Enum):
+    """The share of a fit's time by which some work must end, so that it cannot starve the work that follows."""
+
+    #: Trying settings, where the final model cannot start from the best trial.
+    SEARCH = 0.4
+    TRAINING = 0.9
+    #: Calibration, and whatever else comes last.
+    FIT = 1.0
+
+
 class Deadline:
-    """When a fit, or a stage of it, should end, by `time.perf_counter`."""
+    """The one clock of a fit, which every loop asks between its steps. In a command it counts from the start of that.
 
-    end: float = inf
-    #: The deadline that this is a part of.
-    whole: "Deadline | None" = None
-    #: Whether some work was left undone for its sake.
-    was_felt: bool = field(default=False, init=False)
+    Attributes
+    ----------
+    stopped : Status or None
+        Why no further solve may start: TIME_LIMIT, or INTERRUPTED by the callback.
+    was_felt : bool
+        Whether any work was left undone for want of time.
+    """
 
-    @classmethod
-    def after(cls, time_limit: float | None) -> "Deadline":
-        """Start the clock of a fit. In a command it has been running from the start, and leaves time to save."""
-        if time_limit is None:
-            return cls()
-        seconds = as_number(time_limit, "time_limit")
-        if (started := command_started.get()) is None:
-            return cls(time.perf_counter() + seconds)
-        return cls(started + (1 - _SAVING_SHARE) * seconds)
+    def __init__(self, time_limit: float | None = None, callback: Callable[[Any], bool | None] | None = None) -> None:
+        if callback is not None and not callable(callback):
+            raise InputError(f"callback must be a function of one record of progress; got {callback!r}.")
+        self._callback = callback
+        self._start = time.perf_counter()
+        self._seconds = inf if time_limit is None else as_number(time_limit, "time_limit")
+        if (started := command_started.get()) is not None:
+            self._seconds = started + _COMMAND_SHARE * self._seconds - self._start
+        self.stopped: Status | None = None
+        self.was_felt = False
 
     @property
-    def left(self) -> float:
-        """Seconds, or 0 once it has passed."""
-        return max(self.end - time.perf_counter(), 0.0)
+    def is_limited(self) -> bool:
+        return self._seconds < inf
 
-    def part(self, share: float) -> "Deadline":
-        """Return the deadline of a stage that may take this share of the time that is left."""
-        return Deadline(time.perf_counter() + share * self.left, self)
+    @property
+    def is_interrupted(self) -> bool:
+        return self.stopped is Status.INTERRUPTED
 
-    def allows(self, seconds: float) -> bool:
-        """Whether there is time for work that takes so long. If not, that work counts as left undone."""
-        if seconds < self.left:
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the fit began."""
+        return time.perf_counter() - self._start
+
+    def left(self, stage: Stage) -> float:
+        """Return the seconds until a stage must end, or 0 once it should have."""
+        return max(stage.value * self._seconds - self.elapsed, 0.0)
+
+    def allows(self, stage: Stage, seconds: float = 0.0) -> bool:
+        """Whether a stage has time for work that takes so long. If not, that work counts as left undone."""
+        if seconds < self.left(stage):
             return True
-        self.feel()
+        self.was_felt = True
         return False
 
-    def feel(self) -> None:
-        """Note that work was left undone."""
-        self.was_felt = True
-        if self.whole is not None:
-            self.whole.feel()
+    def during(self, stage: Stage, items: Iterable[Item]) -> Iterator[Item]:
+        """Yield the first item, and each further one if the stage has as much time left as the one before took."""
+        previous = None
+        for item in items:
+            now = self.elapsed
+            if previous is not None and not self.allows(stage, now - previous):
+                return
+            previous = now
+            yield item
+
+    def must_stop(self, stage: Stage = Stage.TRAINING) -> bool:
+        """Whether the solves must end. Once they must, that stays so."""
+        if self.stopped is None and not self.allows(stage):
+            self.stopped = Status.TIME_LIMIT
+        return self.stopped is not None
+
+    def report(self, progress: Any) -> bool:
+        """Hand a record of progress to the callback, which may end the fit. Return whether the solves have stopped."""
+        if self.stopped is None and self._callback is not None and self._callback(progress):
+            self.stopped = Status.INTERRUPTED
+        return self.stopped is not None
 
     def noted_in(self, solution: Any) -> Any:
-        """Return a solution whose status does not say that all went to its end, if some other stage did not."""
+        """Return a solution whose status is TIME_LIMIT if it is finished itself, but other work was left undone."""
         is_finished = solution.status in (Status.OPTIMAL, Status.STATIONARY)
         return replace(solution, status=Status.TIME_LIMIT) if self.was_felt and is_finished else solution
 
-    def pace(self) -> Callable[[], bool]:
-        """Return a function to call after each step of a loop. It says whether one more like the last fits."""
-        latest = time.perf_counter()
 
-        def has_time() -> bool:
-            nonlocal latest
-            previous, latest = latest, time.perf_counter()
-            return self.allows(latest - previous)
+class FitWarning(StoppedShortWarning, exceptions.ConvergenceWarning):
+    """A fit stopped short. A filter for our ConvergenceWarning catches it, and so does one for scikit-learn's."""
 
-        return has_time
-
-    def during(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Yield the first item, and the others while there is time to work on them."""
-        has_time = self.pace()
-        for k, item in enumerate(items):
-            if k and not has_time():
-                return
-            yield item
+    def outcome(self, tol: str) -> str:
+        if self.gap <= self.tol:
+            return f"Training stopped short ({self.status.value}) in a stage before or after the solve."
+        return f"Training stopped short ({self.status.value}), at a gap of {self.gap:.1e} with {tol}."

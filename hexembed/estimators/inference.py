@@ -4,15 +4,14 @@ from functools import partial
 from typing import Any, Self
 
 from hexembed.estimators.base import GraphClassifier
+from hexembed.estimators.calibration import Distribution, warn_if_partial
 from hexembed.estimators.deadline import Deadline
-from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.decision import Trained
 from hexembed.estimators.fitted.record import FittedAttribute
-from hexembed.estimators.held_out.decision import Trained
-from hexembed.estimators.held_out.folds import Folds
+from hexembed.estimators.held_out import Folds
 from hexembed.estimators.inputs.training_set import TrainingSet
-from hexembed.estimators.probabilities.distributions import Distribution, warn_if_partial
+from hexembed.estimators.kinds import default_logistic_regression
 from hexembed.estimators.wrapping.fitting import Wrapping
-from hexembed.estimators.wrapping.kinds import default_logistic_regression
 from hexmodel.arrays import as_generator
 from hexmodel.graph import LabelGraph
 
@@ -34,6 +33,8 @@ class InferenceClassifier(GraphClassifier):
         length. A `FrozenEstimator` is used as it is, and may also be a classifier of leaves, paths or levels.
     multiclass : bool, default False
         Whether to fit `estimator` to one class a row, its deepest label, and not to every label.
+    by_family : "auto" or bool, default "auto"
+        Whether to fit a linear `estimator` to each family of a taxonomy, as for `CRFClassifier`.
     decision, precision, exactly_one
         As for `CRFClassifier`.
     on_conflict : {"raise", "drop"}
@@ -47,7 +48,7 @@ class InferenceClassifier(GraphClassifier):
     ----------
     graph_, threshold_
         As for `CRFClassifier`.
-    back_off_, classes_, multilabel_, label_frequencies_, estimator_, link_
+    back_off_, classes_, multilabel_, label_frequencies_, estimator_, by_family_, link_
         As for `HexClassifier`.
 
     Examples
@@ -68,6 +69,7 @@ class InferenceClassifier(GraphClassifier):
         *,
         estimator: Any = None,
         multiclass: bool = False,
+        by_family: bool | str = "auto",
         decision: Any = "auto",
         precision: float | None = None,
         exactly_one: bool = True,
@@ -78,6 +80,7 @@ class InferenceClassifier(GraphClassifier):
         self.graph = graph
         self.estimator = estimator
         self.multiclass = multiclass
+        self.by_family = by_family
         self.decision = decision
         self.precision = precision
         self.exactly_one = exactly_one
@@ -95,5 +98,5 @@ class InferenceClassifier(GraphClassifier):
         estimator = default_logistic_regression() if self.estimator is None else self.estimator
         folds = Folds(data.rows, as_generator(self.random_state), Deadline())
         wrapping = Wrapping(estimator, data, folds, self.multiclass, self.n_jobs)
-        predictor = InferencePredictor(*wrapping.fit())
+        predictor = wrapping.fit()
         return Trained(predictor, folds, partial(wrapping.trial, predictor))

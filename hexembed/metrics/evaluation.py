@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from hexembed.decisions.coverage import leaves_of
+from hexembed.decisions.beliefs import leaves_of
 from hexembed.estimators.inputs.targets import read_entries, read_labels
 from hexembed.metrics.measures import ByRows, Confusion, Pooled, Truth, in_unit_interval, of_constants, of_scores
 from hexembed.metrics.report import Figures, Report

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hexembed.decisions.coverage import Coverage, coverage, leaves_of
-from hexembed.estimators.inputs.batches import batches_of, on_rows
+from hexembed.decisions.beliefs import Coverage, coverage, leaves_of
+from hexembed.estimators.inputs.rows import batches_of, on_rows
 from hexembed.estimators.inputs.targets import read_entries
 from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_floats, as_matrix, dense
 from hexmodel.errors import InputError

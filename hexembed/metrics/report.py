@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from hexembed.decisions.coverage import Coverage
+from hexembed.decisions.beliefs import Coverage
 from hexmodel.errors import counted
 from hexmodel.text import Displayed, Part, Table, as_text
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from hexembed.decisions.coverage import Coverage
+from hexembed.decisions.beliefs import Coverage
 from hexembed.plots.canvas import COLORS, GREY, axes_or_new
 from hexmodel.balls.model import ScoreModel, check_is_model
 from hexmodel.errors import InputError

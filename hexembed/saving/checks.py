@@ -12,16 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from hexembed.decisions.beliefs import as_threshold, check_cutoffs
-from hexembed.estimators.by_family.scorer import FamilyScorer, is_taxonomy
-from hexembed.estimators.crf.predictor import CRFPredictor
-from hexembed.estimators.fitted.balls import BallPredictor
-from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.calibration import Curve, OverLabels, OverPaths, OverSets
+from hexembed.estimators.fitted.predictors import BallPredictor, CRFPredictor, InferencePredictor
 from hexembed.estimators.fitted.record import Fitted
-from hexembed.estimators.held_out.calibration import Curve
-from hexembed.estimators.neural.predictor import CRFOutput, NeuralPredictor
-from hexembed.estimators.probabilities.distributions import OverLabels, OverPaths, OverSets
-from hexembed.estimators.wrapping.kinds import is_linear
-from hexembed.estimators.wrapping.scorers import LinearScorer, PathScorer
+from hexembed.estimators.fitted.scorers import FamilyScorer, LinearScorer, PathScorer
+from hexembed.estimators.inputs.training_set import is_taxonomy
+from hexembed.estimators.kinds import is_linear
+from hexembed.estimators.neural.network import CRFOutput, NeuralPredictor
 from hexembed.features.encoding import Encoding
 from hexembed.io.records import require
 from hexmodel.arrays import Bools, Floats, Ints

@@ -15,26 +15,26 @@ from scipy import sparse
 
 from hexembed.data.schema import Schema
 from hexembed.decisions.beliefs import Decision
-from hexembed.decisions.pipeline import Pipeline
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
-from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
-from hexembed.estimators.crf.predictor import CRFPredictor, Tempering
-from hexembed.estimators.crf.solver import CRFSolution
-from hexembed.estimators.fitted.balls import BallPredictor, Method
-from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.calibration import Curve, Link, OverLabels, OverPaths, OverSets, Rescaling
+from hexembed.estimators.fitted.predictors import (
+    BallPredictor,
+    CRFPredictor,
+    CRFSolution,
+    InferencePredictor,
+    Method,
+    Tempering,
+)
 from hexembed.estimators.fitted.record import Fitted
-from hexembed.estimators.held_out.calibration import Curve, Rescaling
+from hexembed.estimators.fitted.scorers import FamilyOdds, FamilyScorer, FittedScorer, LinearScorer, PathScorer
 from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.inputs.training_set import Layout
-from hexembed.estimators.neural.network import Dense, Network, Scaling
-from hexembed.estimators.neural.predictor import BallOutput, CRFOutput, NeuralPredictor
-from hexembed.estimators.neural.recipe import Recipe, Training, Trial
-from hexembed.estimators.probabilities.distributions import OverLabels, OverPaths, OverSets
-from hexembed.estimators.probabilities.link import Link
-from hexembed.estimators.wrapping.frozen_paths import FittedLevels
-from hexembed.estimators.wrapping.kinds import LINEAR, PER_LABEL
-from hexembed.estimators.wrapping.path_fitting import FittedClasses, NoChoice
-from hexembed.estimators.wrapping.scorers import FittedScorer, LinearScorer, PathScorer
+from hexembed.estimators.kinds import LINEAR, PER_LABEL
+from hexembed.estimators.neural.network import BallOutput, CRFOutput, Dense, Network, NeuralPredictor, Scaling
+from hexembed.estimators.neural.search import Recipe, Training, Trial
+from hexembed.estimators.pipeline import Pipeline
+from hexembed.estimators.wrapping.by_class import FittedClasses, FittedLevels
+from hexembed.estimators.wrapping.path_fitting import NoChoice
 from hexembed.features.embedding import TextEmbedding
 from hexembed.features.encoder import FeatureEncoder
 from hexembed.features.encoding import Encoding, NumericColumns, TermColumn

@@ -10,14 +10,12 @@ from sklearn import pipeline
 
 from hexembed import __version__
 from hexembed.data.schema import Schema
-from hexembed.decisions.pipeline import Pipeline
 from hexembed.estimators import CRFClassifier, HexClassifier, InferenceClassifier, NeuralClassifier
-from hexembed.estimators.auto_regularization import stretched
-from hexembed.estimators.crf.predictor import CRFPredictor
-from hexembed.estimators.fitted.balls import BallPredictor, balls_of
+from hexembed.estimators.fitted.predictors import BallPredictor, CRFPredictor, balls_of, stretched
 from hexembed.estimators.fitted.record import Fitted, fitted_of, set_record, settings_of
-from hexembed.estimators.neural.predictor import balls_behind_network
-from hexembed.estimators.wrapping.scorers import is_numeric
+from hexembed.estimators.fitted.scorers import is_numeric
+from hexembed.estimators.neural.network import balls_behind_network
+from hexembed.estimators.pipeline import Pipeline
 from hexembed.features.encoder import FeatureEncoder, checked_settings, encoding_of, fitted_encoder, reader_of
 from hexembed.io.records import require
 from hexembed.saving.checks import check_encoding, check_fitted, check_type

@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 
 from hexembed.data.schema import Schema
-from hexembed.estimators.by_family.scorer import FamilyOdds, FamilyScorer
-from hexembed.estimators.crf.predictor import CRFPredictor, Tempering
-from hexembed.estimators.crf.solver import CRFSolution
-from hexembed.estimators.fitted.balls import BallPredictor, Method
-from hexembed.estimators.fitted.inference import InferencePredictor
+from hexembed.estimators.calibration import Curve, Link, OverLabels, OverPaths, OverSets, Rescaling
+from hexembed.estimators.fitted.predictors import (
+    BallPredictor,
+    CRFPredictor,
+    CRFSolution,
+    InferencePredictor,
+    Method,
+    Tempering,
+)
 from hexembed.estimators.fitted.record import Fitted, fitted_of, has_record, set_record, settings_of
-from hexembed.estimators.held_out.calibration import Curve, Rescaling
+from hexembed.estimators.fitted.scorers import FamilyOdds, FamilyScorer, LinearScorer, PathScorer
 from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.inputs.training_set import Layout
-from hexembed.estimators.neural.network import Dense, Network, Scaling
-from hexembed.estimators.neural.predictor import BallOutput, CRFOutput, NeuralPredictor
-from hexembed.estimators.neural.recipe import Recipe, Training, Trial
-from hexembed.estimators.probabilities.distributions import OverLabels, OverPaths, OverSets
-from hexembed.estimators.probabilities.link import Link
+from hexembed.estimators.neural.network import BallOutput, CRFOutput, Dense, Network, NeuralPredictor, Scaling
+from hexembed.estimators.neural.search import Recipe, Training, Trial
 from hexembed.estimators.wrapping.path_fitting import NoChoice
-from hexembed.estimators.wrapping.scorers import LinearScorer, PathScorer
 from hexembed.features.encoder import FeatureEncoder
 from hexembed.features.encoding import Encoding, NumericColumns, TermColumn
 from hexembed.io.records import as_type, from_record, require

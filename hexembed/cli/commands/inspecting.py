@@ -40,8 +40,8 @@ def verify(path: str, margin: float | None, slack: bool) -> Report:
     """
     from hexembed.cli import counterexamples, model_summary
     from hexembed.cli.reading import graph_counts
-    from hexembed.estimators.fitted.balls import balls_of
-    from hexembed.estimators.neural.predictor import balls_behind_network
+    from hexembed.estimators.fitted.predictors import balls_of
+    from hexembed.estimators.neural.network import balls_behind_network
     from hexembed.saving import classifier_of, load_unproved
     from hexmodel.balls.proof import verify as prove
     from hexmodel.graph import describe

@@ -158,9 +158,9 @@ def explain(path: str, names: tuple[str, ...], top_features: int) -> Report:
       hexembed explain shop.model --label "pets > dogs"
     """
     from hexembed.cli import model_summary, records
-    from hexembed.decisions.pipeline import feature_names_of
     from hexembed.estimators.fitted.evidence import evidence_of
     from hexembed.estimators.fitted.record import fitted_of
+    from hexembed.estimators.pipeline import feature_names_of
     from hexembed.saving import classifier_of
     from hexmodel.graph import columns_of
 

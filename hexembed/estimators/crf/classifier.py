@@ -1,7 +1,7 @@
 """The conditional random field of equation (2), with linear scores."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -10,25 +10,24 @@ from typing import Any, Self
 import numpy as np
 
 from hexembed.estimators.base import GraphClassifier
-from hexembed.estimators.by_family.crf import FamilyFit
-from hexembed.estimators.crf.class_weights import class_factors
-from hexembed.estimators.crf.fitting import WholeFit
+from hexembed.estimators.crf.fitting import FamilyFit, WholeFit
 from hexembed.estimators.crf.likelihood import Likelihood
-from hexembed.estimators.crf.predictor import CRFPredictor
-from hexembed.estimators.crf.solver import CRFSolution, Solver
-from hexembed.estimators.deadline import TRAINING_SHARE, Deadline
+from hexembed.estimators.crf.solver import Solver
+from hexembed.estimators.deadline import REMEDIES, Deadline, FitWarning
+from hexembed.estimators.decision import Trained
+from hexembed.estimators.fitted.predictors import CRFPredictor, CRFSolution
 from hexembed.estimators.fitted.record import FittedAttribute, fitted_of, set_record
-from hexembed.estimators.held_out.decision import Trained
-from hexembed.estimators.held_out.folds import Folds
+from hexembed.estimators.held_out import Folds, as_regularization
+from hexembed.estimators.inputs.rows import Rows, in_units, in_weights, weight_unit
 from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chunks
-from hexembed.estimators.inputs.weights import in_units, in_weights, progress_in_weights, weight_unit
-from hexembed.estimators.training import REMEDIES, FitWarning, as_regularization
-from hexembed.estimators.unseen.weights import with_new_weights
-from hexmodel.arrays import Floats, as_count, as_generator, as_number
+from hexembed.estimators.unseen import with_new_weights
+from hexembed.io.source import level_of_caller
+from hexmodel.arrays import Floats, Matrix, as_count, as_generator, as_number, is_dask
 from hexmodel.crf.tractable import part_with_warning
-from hexmodel.errors import InputError
-from hexmodel.graph import LabelGraph
+from hexmodel.errors import InputError, did_you_mean
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.solution import Progress, Status
+from hexmodel.targets import Signs
 
 
 class CRFClassifier(GraphClassifier):
@@ -54,6 +53,10 @@ class CRFClassifier(GraphClassifier):
     exactly_one : bool, default True
         Whether to add the rules of `LabelGraph.with_exactly_one`, if each labelled row has one path and the graph has
         only implications.
+    by_family : "auto" or bool, default "auto"
+        Whether each family of a taxonomy gets a model of its own, learnt from the rows of its parent. That is another
+        model, and needs far less memory. "auto" fits so from 1,000 labels on, if rows × labels is over 50,000,000 and
+        the graph and the rows allow it (docs/large-label-sets.md).
     class_weight : "balanced" or dict, optional
         A row's weight is multiplied by those that the dict gives its true labels. "balanced" gives every label the
         same total weight over the rows in which it is a deepest true label.
@@ -77,8 +80,9 @@ class CRFClassifier(GraphClassifier):
     Attributes
     ----------
     coef_, intercept_ : ndarray of shape (n_labels, n_features) and (n_labels,)
-        The linear scores, which `decision_function` gives calibrated. A large taxonomy is fitted a family at a time
-        (docs/large-label-sets.md), and `coef_` is then sparse.
+        The linear scores, which `decision_function` gives calibrated. After a fit by family, `coef_` is sparse.
+    by_family_ : bool
+        Whether the fit was by family.
     solution_ : CRFSolution
         The last solve's `status`, `objective`, `lower_bound`, `gap` and `history`.
     regularization_ : float
@@ -112,6 +116,7 @@ class CRFClassifier(GraphClassifier):
         decision: Any = "auto",
         precision: float | None = None,
         exactly_one: bool = True,
+        by_family: bool | str = "auto",
         class_weight: Any = None,
         fit_intercept: bool = True,
         tol: float = 1e-2,
@@ -127,6 +132,7 @@ class CRFClassifier(GraphClassifier):
         self.decision = decision
         self.precision = precision
         self.exactly_one = exactly_one
+        self.by_family = by_family
         self.class_weight = class_weight
         self.fit_intercept = fit_intercept
         self.tol = tol
@@ -142,7 +148,7 @@ class CRFClassifier(GraphClassifier):
 
         An unknown (NaN) target is summed out. The problem is then not convex, and no gap is certified.
         """
-        self._fit(X, y, sample_weight, partial(self._train, Deadline.after(self.time_limit)))
+        self._fit(X, y, sample_weight, partial(self._train, Deadline(self.time_limit, self.callback)))
         solution = self.solution_
         if solution.status not in (Status.OPTIMAL, Status.STATIONARY):
             gap = solution.history[-1].estimated_gap
@@ -191,18 +197,21 @@ class CRFClassifier(GraphClassifier):
         graph = data.layout.graph
         summed = graph if data.is_by_family else _summed_graph(data.layout)
         rows = data.rows if data.is_by_family else data.rows.merged()
-        factors = None if self.class_weight is None else class_factors(self.class_weight, rows, data.layout)
+        factors = None if self.class_weight is None else _class_factors(self.class_weight, rows, data.layout)
         if factors is not None:
-            rows = replace(rows, weights=rows.weights * factors(rows.signs))
+            rows = rows.reweighted(rows.weights * factors(rows.signs))
         if not rows.weights.any():
             raise InputError("class_weight leaves every row a weight of zero. Give some label a weight.")
         unit = weight_unit(rows.weights)
         rows = rows.in_units_of(unit)
         given = None if regularization is None else in_units(regularization, unit)
-        solver = self._solver(unit, int(rng.integers(2**31)), deadline.part(TRAINING_SHARE))
+        max_iter = as_count(self.max_iter, "max_iter")
+        solver = Solver(
+            max_iter=max_iter, deadline=deadline, unit=unit, verbose=self.verbose, seed=int(rng.integers(2**31))
+        )
         folds = Folds(rows.in_memory(), rng, deadline)
         if data.is_by_family:
-            trained = FamilyFit(graph, solver, bool(self.fit_intercept), tol).train(folds, given)
+            trained = FamilyFit(folds, graph, solver, bool(self.fit_intercept), tol).train(given)
         else:
             pose = partial(Likelihood.of, graph=graph, summed=summed, fit_intercept=bool(self.fit_intercept))
             trained = WholeFit(folds, pose, solver, tol, factors).train(
@@ -214,20 +223,8 @@ class CRFClassifier(GraphClassifier):
         regularization = regularization or unit * crf.regularization
         return trained._replace(predictor=replace(crf, solution=solution, regularization=regularization))
 
-    def _can_fit_by_family(self) -> bool:
-        return self.class_weight is None
-
-    def _solver(self, unit: float, seed: int, deadline: Deadline) -> Solver:
-        callback = self.callback
-        if callback is not None and not callable(callback):
-            raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-        return Solver(
-            max_iter=as_count(self.max_iter, "max_iter"),
-            deadline=deadline,
-            callback=None if callback is None else lambda progress: callback(progress_in_weights(progress, unit)),
-            verbose=self.verbose,
-            seed=seed,
-        )
+    def _obstacle_to_families(self) -> str | None:
+        return None if self.class_weight is None else "class_weight"
 
     def _read_chunks(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         if self.graph is None or self.on_conflict != "raise":
@@ -243,4 +240,53 @@ def _summed_graph(layout: Layout) -> LabelGraph:
     graph = layout.graph
     if not layout.multilabel:
         return graph.with_exactly_one(np.eye(len(graph)))
-    return part_with_warning(graph, stacklevel=5)
+    return part_with_warning(graph, stacklevel=level_of_caller())
+
+
+def _class_factors(class_weight: Any, rows: Rows, layout: Layout) -> Callable[[Any], Floats]:
+    """Return the function from targets to factors. With one class a row, or one path, they are scikit-learn's."""
+    if isinstance(class_weight, Mapping):
+        return partial(_by_row, partial(_products, _label_weights(class_weight, layout)))
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        raise InputError(
+            f"class_weight must be None, 'balanced' or a dict from labels to weights; got {class_weight!r}."
+        )
+    classes_of = partial(_classes, rules_of(layout.graph).ancestors)
+    totals = np.asarray(rows.weights @ _chunkwise(classes_of, rows.signs, len(layout.graph) + 1))
+    shares = np.divide(totals.sum() / np.count_nonzero(totals), totals, out=np.zeros_like(totals), where=totals > 0)
+    return partial(_by_row, lambda signs: classes_of(signs) @ shares)
+
+
+def _label_weights(class_weight: Mapping[Any, Any], layout: Layout) -> Floats:
+    column = {name: k for k, name in enumerate(layout.label_names)}
+    weights = np.ones(len(column))
+    for name, weight in class_weight.items():
+        if name not in column:
+            raise InputError(f"class_weight names the unknown label {name!r}{did_you_mean(name, column)}. Correct it.")
+        weights[column[name]] = as_number(weight, f"The class_weight of {name!r}", allow_zero=True)
+    return weights
+
+
+def _products(weights: Floats, signs: Signs) -> Floats:
+    """The product of the weights of each row's true labels."""
+    return np.where(signs > 0, weights, 1).prod(axis=1)
+
+
+def _classes(ancestors: Matrix, signs: Signs) -> Floats:
+    """Share each row equally among its deepest true labels. A last column holds the rows that have none."""
+    true = signs > 0
+    deepest = true.astype(np.int32) @ ancestors == 1
+    members = np.column_stack([deepest & true, ~true.any(axis=1)])
+    return members / members.sum(axis=1, keepdims=True)
+
+
+def _by_row(function: Callable[[Signs], Floats], signs: Any) -> Floats:
+    return np.asarray(_chunkwise(lambda chunk: function(chunk)[:, None], signs, 1))[:, 0]
+
+
+def _chunkwise(function: Callable[[Signs], Floats], signs: Any, width: int) -> Any:
+    if not is_dask(signs):
+        return function(signs)
+    from hexmodel.arrays import map_rows
+
+    return map_rows(function, signs, width)

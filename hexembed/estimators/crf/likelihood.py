@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+from hexembed.estimators.fitted.scorers import LinearScorer
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.wrapping.scorers import LinearScorer
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.crf import circuit_of
 from hexmodel.crf.circuit import Circuit

@@ -2,23 +2,25 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from tqdm import tqdm
 
-from hexembed.estimators.crf import coordinate_ascent
-from hexembed.estimators.crf.coordinate_ascent import Iterate
 from hexembed.estimators.crf.likelihood import Likelihood
 from hexembed.estimators.deadline import Deadline
-from hexembed.estimators.wrapping.scorers import LinearScorer
+from hexembed.estimators.fitted.predictors import CRFSolution
+from hexembed.estimators.fitted.scorers import LinearScorer
+from hexembed.estimators.inputs.rows import progress_in_weights
 from hexmodel.arrays import Floats
 from hexmodel.certificate.dual import ROUNDING
+from hexmodel.crf.circuit import Circuit
+from hexmodel.rows.blocks import Block
 from hexmodel.rows.threads import threads_over_blocks
-from hexmodel.solution import Progress, Status, relative_gap
-from hexmodel.text import Displayed
+from hexmodel.solution import Progress, Status
 from scalable.inner.gram import gram_of
 from scalable.inner.lbfgs import descend, precision
 
@@ -35,53 +37,30 @@ _ROUGH_GAP = 0.05
 _ROUGH_ITERATIONS = 80
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
 
+#: The flows of all rows are held at once, so there may be at most this many.
+MAX_FLOWS = 2**27
+#: This share of a pass goes to all rows alike, and the rest to each by the root of its own duality gap.
+_UNIFORM_SHARE = 0.1
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class CRFSolution(Displayed):
-    """How a `CRFClassifier`'s last solve ended.
 
-    Attributes
-    ----------
-    status : Status
-        OPTIMAL only if the certified gap is at most `tol`. With unknown targets the best is STATIONARY.
-    objective : float
-        Σ weight · (log Z − y·s) + λ‖W‖²/2.
-    lower_bound : float or None
-        No coefficients have a lower objective. None if some targets were unknown, which is not a convex problem.
-    history : tuple of Progress
-        One for each iteration. Its `violation` and `rank` are 0, since they speak of balls.
-    """
+class Iterate(NamedTuple):
+    """Coefficients with their objective, and a number that is below the optimum if the objective is convex."""
 
-    status: Status
+    W: Floats
     objective: float
-    lower_bound: float | None
-    history: tuple[Progress, ...]
-
-    @property
-    def gap(self) -> float | None:
-        """(objective − lower_bound) / max(1, objective), or None if there is no bound."""
-        return None if self.lower_bound is None else relative_gap(self.objective, self.lower_bound)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the figures as plain values fit for JSON."""
-        figures = {name: getattr(self, name) for name in ("objective", "lower_bound", "gap")}
-        return {"status": self.status.value, **figures}
-
-    def __repr__(self) -> str:
-        bound = "no bound" if self.gap is None else f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}"
-        return f"<CRFSolution: {self.status.value}, objective {self.objective:.7g}, {bound}>"
+    bound: float
 
 
 @dataclass(kw_only=True)
 class Solver:
-    """The solves of one fit. Once the callback or the clock has ended one, `stopped` says why."""
+    """The solves of one fit. Once the callback or the clock has ended one, the deadline says why."""
 
     max_iter: int
     deadline: Deadline
-    callback: Callable[[Progress], bool | None] | None
+    #: The weight of one row, by which the objectives are multiplied again for the callback.
+    unit: float
     verbose: bool
     seed: int
-    stopped: Status | None = field(default=None, init=False)
     #: Coordinate ascent only gets slower as λ falls, so solves skip it from the λ at which it last gave way.
     _too_weak_to_ascend: float = field(default=0.0, init=False)
 
@@ -103,7 +82,6 @@ class Solver:
         best = None
         bound = 0.0
         status = None
-        has_time = self.deadline.pace()
         with threads_over_blocks(), tqdm(desc="Training", bar_format=_BAR, disable=not self.verbose) as bar:
             for iterate in self._iterates(likelihood, regularization, start):
                 best = iterate if best is None or iterate.objective <= best.objective else best
@@ -112,11 +90,11 @@ class Solver:
                 history.append(_progress(len(history) + 1, started, best.objective, bound, gap))
                 bar.set_postfix_str(f"gap {history[-1].estimated_gap:.1e} of {tol:g}", refresh=False)
                 bar.update()
-                self._ask_to_stop(history[-1])
+                self.deadline.report(progress_in_weights(history[-1], self.unit))
                 if gap <= tol * best.objective:
                     status = Status.OPTIMAL if convex else Status.STATIONARY
-                elif self.stopped or not has_time():
-                    status = self.stopped = self.stopped or Status.TIME_LIMIT
+                elif self.deadline.must_stop():
+                    status = self.deadline.stopped
                 elif len(history) >= min(most, self.max_iter):
                     status = Status.MAX_ITER
                 if status:
@@ -140,21 +118,15 @@ class Solver:
         """Let the next solves run as if they were the first."""
         self._too_weak_to_ascend = 0.0
 
-    def must_stop(self) -> bool:
-        """Whether no further solve should start."""
-        if self.stopped is None and not self.deadline.allows(0):
-            self.stopped = Status.TIME_LIMIT
-        return self.stopped is not None
-
     def _iterates(self, likelihood: Likelihood, regularization: float, start: Floats | None) -> Iterator[Iterate]:
         rng = np.random.default_rng(self.seed)
         W = np.zeros(likelihood.shape) if start is None else start
         best = None if start is None else _evaluated(likelihood, regularization, start)
         if best is not None:
             yield best
-        if regularization > self._too_weak_to_ascend and coordinate_ascent.suits(likelihood):
+        if regularization > self._too_weak_to_ascend and _can_ascend(likelihood):
             gaps = []
-            for iterate in coordinate_ascent.passes(likelihood, regularization, rng):
+            for iterate in _coordinate_ascent(likelihood, regularization, rng):
                 yield iterate
                 best = iterate if best is None or iterate.objective < best.objective else best
                 gaps.append(best.objective - iterate.bound)
@@ -162,10 +134,6 @@ class Solver:
                     self._too_weak_to_ascend = regularization
                     break
         yield from _quasi_newton(likelihood, regularization, W if best is None else best.W, rng)
-
-    def _ask_to_stop(self, progress: Progress) -> None:
-        if self.stopped is None and self.callback is not None and self.callback(progress):
-            self.stopped = Status.INTERRUPTED
 
 
 def _quasi_newton(
@@ -223,3 +191,65 @@ def _progress(iteration: int, started: float, objective: float, bound: float, ga
         violation=0.0,
         rank=0,
     )
+
+
+def _can_ascend(likelihood: Likelihood) -> bool:
+    """Whether the dual exists, its variables fit in this process, and the problem repays the wait for a compiler."""
+    if not (likelihood.blocks.local and likelihood.blocks.parts[0].large and likelihood.is_convex):
+        return False
+    return likelihood.n_rows * likelihood.circuit.n_terms <= MAX_FLOWS
+
+
+def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.random.Generator) -> Iterator[Iterate]:
+    """Yield an iterate after each pass over the rows, from W = 0, where each row's flows are those of its target.
+
+    This is stochastic dual coordinate ascent (Shalev-Shwartz and Zhang, 2013), with a row's flows as its dual
+    variables. On text, whose rows are nearly orthogonal, it needs a handful of passes where L-BFGS needs fifty.
+    """
+    from hexembed.estimators.crf.compiled import ascend
+
+    circuit = likelihood.circuit
+    parts = likelihood.blocks.parts
+    X = sparse.vstack([sparse.csr_array(block.X) for block in parts], format="csr")
+    rows = X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data
+    wiring = circuit.first_terms, circuit.factors.indptr.astype(np.int64), circuit.factors.indices.astype(np.int64)
+    weights = np.concatenate([block.weights for block in parts])
+    flows = np.vstack([circuit.flows_of_sets(block.signs > 0).T for block in parts]).copy(order="C")
+    views = np.split(flows, np.cumsum([len(block.signs) for block in parts])[:-1])
+    blocks = replace(likelihood.blocks, parts=tuple(map(_with_flows, parts, views)))
+
+    W = np.zeros(likelihood.shape)
+    order = rng.permutation(len(flows))
+    while True:
+        ascend(order, rows, weights / regularization, wiring, flows, W)
+        measured = blocks.map(_measured, circuit, W).parts
+        losses, entropies, gaps = np.hstack([block.duals for block in measured])
+        penalty = regularization * np.vdot(W, W) / 2
+        yield Iterate(W.copy(), float(weights @ losses + penalty), float(weights @ entropies - penalty))
+        order = _next_order(weights * np.maximum(gaps, 0), rng)
+
+
+def _with_flows(block: Block, flows: Floats) -> Block:
+    return replace(block, working_set=flows)
+
+
+def _measured(block: Block, circuit: Circuit, W: Floats) -> Block:
+    """The block with, in place of its duals, each row's loss, its entropy, and its part of the duality gap."""
+    scores = block.embed(W)
+    figures = np.empty((3, len(scores)))
+    for rows in circuit.few_at_a_time(len(scores)):
+        flows = np.ascontiguousarray(block.working_set[rows].T)
+        log_Z, _ = circuit.upward(scores[rows])
+        entropy = circuit.entropy(flows)
+        of_target = np.einsum("ik,ik->i", scores[rows], block.signs[rows] > 0)
+        of_flows = np.einsum("ik,ki->i", scores[rows], circuit.labels_of_terms @ flows)
+        figures[:, rows] = log_Z - of_target, entropy, log_Z - of_flows - entropy
+    return replace(block, duals=figures)
+
+
+def _next_order(gaps: Floats, rng: np.random.Generator) -> np.ndarray:
+    """About as many visits as there are rows, shuffled."""
+    need = np.sqrt(gaps)
+    visits = _UNIFORM_SHARE + (1 - _UNIFORM_SHARE) * (need / need.mean() if need.any() else 1 + need)
+    counts = np.floor(visits + rng.random(len(gaps))).astype(np.int64)
+    return rng.permutation(np.repeat(np.arange(len(gaps)), counts))

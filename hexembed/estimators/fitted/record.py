@@ -10,9 +10,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from hexembed.decisions.beliefs import Decision
+from hexembed.estimators.calibration import Link
+from hexembed.estimators.fitted.scorers import Scorer
 from hexembed.estimators.inputs.training_set import Layout
-from hexembed.estimators.probabilities.link import Link
-from hexembed.estimators.wrapping.scorers import Scorer
 from hexmodel.arrays import Floats, Ints
 from hexmodel.graph import LabelGraph
 

@@ -1,27 +1,52 @@
-"""Training rows: choose among them, and merge their twins."""
+"""Training rows: choose among them, merge their twins, weigh them, and take them a batch at a time.
+
+Scaling the weights and λ together only scales the objective. But a gap is absolute once the objective is below 1,
+and the priors of calibration are worth a few rows. So a fit divides both by a *unit*, the weight of one row.
+"""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from itertools import pairwise
-from typing import Any, Self
+from itertools import chain, pairwise
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from hexembed.estimators.inputs.weights import in_units, weight_unit
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel
+from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.from_rows import are_single_paths
+from hexmodel.solution import Progress
 from hexmodel.targets import KnownSigns, Signs
 
 #: Rows are made sparse this many at a time, to be compared.
-_BATCH = 1024
+_ROWS_AT_ONCE = 1024
 #: Rows repeat by their nature if each distinct one was given this many times on average.
 _MANY_COPIES = 5
+
+#: A quotient keeps this many digits, so that the rounding of the scale is lost and the solver takes the same steps.
+DIGITS = 10
+#: That moves no weight, and so no objective, by more than this share.
+ROUNDING = 10.0 ** (1 - DIGITS)
+#: Multiples of the smallest weight are counts of it only if their median is at most this. Otherwise a few rows
+#: were made light, and the others are ordinary.
+MAX_MEDIAN_COUNT = 8
+#: From here on every float is a whole number.
+_ALL_WHOLE = 2.0**52
+
+#: A `Solution`, or the like record of a CRF.
+Solved = TypeVar("Solved", bound=Any)
+
+Result = TypeVar("Result")
+
+#: A batch has about this many rows times labels, but no fewer rows than repay a step for each label.
+BATCH_ENTRIES = 2**20
+LEAST_BATCH_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +69,23 @@ class Rows:
         if keep.dtype == bool:
             return self if keep.all() else self[np.flatnonzero(keep)]
         places = None if self.places is None else self.places[keep]
-        return Rows(take_rows(self.X, keep), self.signs[keep], self.weights[keep], places)
+        return self._with_digests(Rows(take_rows(self.X, keep), self.signs[keep], self.weights[keep], places), keep)
+
+    def reweighted(self, weights: Floats) -> Self:
+        """Return the same rows with other weights."""
+        return self._with_digests(replace(self, weights=weights), slice(None))
 
     def evenly_spaced(self, count: int) -> "Rows":
         """Return at most this many rows."""
         return self if len(self) <= count else self[np.arange(count) * len(self) // count]
+
+    def mean(self) -> Floats:
+        """Return the weighted mean of the features, as a matrix of one row."""
+        return (self.weights @ self.X)[None] / self.weights.sum()
+
+    def squares(self) -> Matrix:
+        """Return the square of each feature."""
+        return self.X.multiply(self.X) if sparse.issparse(self.X) else self.X**2
 
     def frequencies(self) -> Floats:
         """Return each label's weighted share of true entries among the known ones, or 0 if none is known."""
@@ -68,20 +105,20 @@ class Rows:
 
         So repeating a row is exactly weighting it.
         """
-        _, first, group = np.unique(np.array(self._digests()), return_index=True, return_inverse=True)
+        _, first, group = np.unique(self._digests[:, 1], return_index=True, return_inverse=True)
         weights = np.bincount(group, self.weights).astype(np.float64)
-        return Rows(self.X[first], self.signs[first], weights, were_repeats=_are_repeats(group))
+        merged = Rows(self.X[first], self.signs[first], weights, were_repeats=_are_repeats(group))
+        return self._with_digests(merged, first)
 
     def without_twins(self) -> "Rows":
         """Return the rows of `merged`, in the order in which they first come."""
         _, first = np.unique(self.twins, return_index=True)
-        return replace(self[first], weights=self._weights_of_twins())
+        return self[first].reweighted(self._weights_of_twins())
 
     @cached_property
     def twins(self) -> Ints:
         """A number for each row, shared by those with the same features and targets, counted as they first come."""
-        numbers: dict[bytes, int] = {}
-        return np.array([numbers.setdefault(digest, len(numbers)) for digest in self._digests()])
+        return numbered(self._digests[:, 1].tolist())
 
     def recurring(self) -> Bools:
         """Whether new rows are likely to have each row's very features.
@@ -91,8 +128,7 @@ class Rows:
         """
         if self.were_repeats or _are_repeats(self.twins):
             return np.ones(len(self), dtype=bool)
-        numbers: dict[bytes, int] = {}
-        alike = np.array([numbers.setdefault(blake2b(row).digest(), len(numbers)) for row in _row_bytes(self.X)])
+        alike = numbered(self._digests[:, 0].tolist())
         _, first = np.unique(self.twins, return_index=True)
         return np.bincount(alike[first])[alike] > 1
 
@@ -102,7 +138,7 @@ class Rows:
 
     def in_units_of(self, unit: float) -> Self:
         """Return the rows with their weights divided by `unit`."""
-        return replace(self, weights=in_units(self.weights, unit))
+        return self.reweighted(in_units(self.weights, unit))
 
     def has_blank(self) -> bool:
         """Whether some row is known to have no label."""
@@ -123,11 +159,30 @@ class Rows:
     def _weights_of_twins(self) -> Floats:
         return np.bincount(self.twins, self.weights).astype(np.float64)
 
-    def _digests(self) -> list[bytes]:
+    @cached_property
+    def _digests(self) -> NDArray[np.bytes_]:
+        """Two hashes of each row: of its features, and of those with its targets."""
         is_sparse = isinstance(self.signs, KnownSigns)
         targets = _nonzero_bytes(self.signs.true) if is_sparse else (signs.tobytes() for signs in self.signs)
-        rows = zip(_row_bytes(self.X), targets, strict=True)
-        return [blake2b(features + signs, digest_size=16).digest() for features, signs in rows]
+        digests = np.empty((len(self), 2), dtype="S16")
+        for row, (features, signs) in enumerate(zip(_row_bytes(self.X), targets, strict=True)):
+            digest = blake2b(features, digest_size=16)
+            digests[row, 0] = digest.digest()
+            digest.update(signs)
+            digests[row, 1] = digest.digest()
+        return digests
+
+    def _with_digests(self, rows: Any, places: Any) -> Any:
+        """Hand the hashes on to the rows that were taken from these places, so that a fit reads X for them once."""
+        if "_digests" in vars(self):
+            vars(rows)["_digests"] = self._digests[places]
+        return rows
+
+
+def numbered(keys: Iterable[bytes]) -> Ints:
+    """Return a number for each key, shared by equal ones, counted as they first come."""
+    numbers: dict[bytes, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
 def take_rows(X: Any, rows: Any) -> Any:
@@ -153,10 +208,102 @@ def _row_bytes(X: Any) -> Iterator[bytes]:
 
 def _nonzero_bytes(X: Matrix) -> Iterator[bytes]:
     """Each row's nonzero entries, which are the same bytes whether X is dense or sparse."""
-    for first_row in range(0, X.shape[0], _BATCH):
-        batch = sparse.csr_array(X[first_row : first_row + _BATCH].astype(np.float64))
+    for first_row in range(0, X.shape[0], _ROWS_AT_ONCE):
+        batch = sparse.csr_array(X[first_row : first_row + _ROWS_AT_ONCE].astype(np.float64))
         batch.sum_duplicates()
         batch.eliminate_zeros()
         columns = batch.indices.astype(np.int64)
         for start, stop in pairwise(batch.indptr.tolist()):
             yield columns[start:stop].tobytes() + batch.data[start:stop].tobytes()
+
+
+def weight_unit(weights: Floats) -> float:
+    """Return the greatest common divisor of weights that are counts, and the lower median of any others.
+
+    So it is 1 for rows that were given no weights, unless all were repeated in proportion.
+
+    Examples
+    --------
+    >>> [weight_unit(np.array(weights)) for weights in ([2.0, 3.0], [50.0, 100.0], [0.1, 0.2, 0.2], [0.3, 0.7, 0.9])]
+    [1.0, 50.0, 0.1, 0.7]
+    """
+    weights = weights[weights > 0]
+    if _are_whole(weights):
+        return float(np.gcd.reduce(weights.astype(np.int64)))
+    smallest = float(weights.min())
+    median = float(np.quantile(weights, 0.5, method="lower"))
+    if median <= (MAX_MEDIAN_COUNT + 0.5) * smallest and _are_whole(in_units(weights, smallest)):
+        return smallest
+    return median
+
+
+def in_units(values: Any, unit: float) -> Any:
+    """Divide a number or an array by the unit, to `DIGITS` digits. A unit of 1 changes nothing."""
+    if unit == 1:
+        return values
+    distinct, places = np.unique(values, return_inverse=True)
+    quotients = np.array([float(f"{value / unit:.{DIGITS}g}") for value in distinct.tolist()])
+    return quotients[places] if np.ndim(values) else quotients.item()
+
+
+def in_weights(solution: Solved, unit: float) -> Solved:
+    """Return a solution with its objectives and bounds multiplied by the unit again."""
+    history = tuple(progress_in_weights(progress, unit) for progress in solution.history)
+    return replace(solution, history=history, **_figures_in_weights(solution, unit))
+
+
+def progress_in_weights(progress: Progress, unit: float) -> Progress:
+    """Return a solve's progress with its objective and bound multiplied by the unit again."""
+    return replace(progress, **_figures_in_weights(progress, unit))
+
+
+def _figures_in_weights(figures: Any, unit: float) -> dict[str, Any]:
+    if unit == 1:
+        return {}
+    if figures.lower_bound is None:
+        return {"objective": unit * figures.objective}
+    bound = figures.lower_bound - ROUNDING * abs(figures.lower_bound)  # it must hold for the weights as they were given
+    return {"objective": unit * figures.objective, "lower_bound": unit * bound}
+
+
+def _are_whole(weights: Floats) -> bool:
+    return bool(weights.max() < _ALL_WHOLE and (weights == weights.round()).all())
+
+
+def batches_of(n_rows: int, n_labels: int) -> list[slice]:
+    """Return the rows of each batch."""
+    step = max(LEAST_BATCH_ROWS, BATCH_ENTRIES // n_labels)
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def each_batch(function: Callable[[Any], Result], X: Any, n_labels: int) -> Iterator[Result]:
+    """Yield a function's result for each batch of a matrix or a DataFrame. Anything else is one batch."""
+    is_table = (isinstance(X, np.ndarray) or sparse.issparse(X) or hasattr(X, "iloc")) and X.ndim == 2
+    if not is_table or len(batches := batches_of(X.shape[0], n_labels)) < 2:
+        yield function(X)
+        return
+    X = X.tocsr() if sparse.issparse(X) else X
+    for rows in batches:
+        yield on_rows(function, X, rows)
+
+
+def on_rows(function: Callable[[Any], Result], X: Any, rows: slice) -> Result:
+    """Apply a function to some rows. An error that names one of them gives its number among all."""
+    try:
+        return function(take_rows(X, rows))
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise error.counted_from(rows.start) from None
+
+
+def in_batches(function: Callable[[Any], NDArray[Any]], X: Any, n_labels: int) -> NDArray[Any]:
+    """Return ``function(X)``, for a function that treats each row alone."""
+    parts = each_batch(function, X, n_labels)
+    first = next(parts)
+    if (second := next(parts, None)) is None:
+        return first
+    whole = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
+    for rows, part in zip(batches_of(len(whole), n_labels), chain([first, second], parts), strict=True):
+        whole[rows] = part
+    return whole

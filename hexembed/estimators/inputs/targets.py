@@ -1,9 +1,10 @@
-"""Read Y in any of its forms: indicators, lists of names, or one deepest label a row."""
+"""Read Y in any of its forms: indicators, lists of names, one deepest label a row, or paths."""
 
 import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -13,9 +14,8 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from hexembed.estimators.inputs.batches import batches_of
-from hexembed.estimators.inputs.paths import paths_as_names
-from hexembed.estimators.inputs.rows import take_rows
+from hexembed.estimators.inputs.rows import batches_of, take_rows
+from hexembed.io.source import level_of_caller
 from hexmodel.arrays import Bools, Ints, Matrix
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule, rules_of
@@ -23,8 +23,6 @@ from hexmodel.graph.from_rows import are_single_paths, column_names
 from hexmodel.graph.paths import is_missing, names_along
 from hexmodel.targets import KnownSigns, Signs, as_lean_signs, as_signs, true_of, unknown_of
 
-#: The frames above `conflicts` are in_memory, _read, _fit, fit and its caller.
-_CALLER_OF_FIT = 6
 _UNKNOWN_STEP = re.compile(r"(^|[>/])\s*\?\s*($|[>/])")
 
 
@@ -184,7 +182,7 @@ def conflicts(signs: Signs | KnownSigns, graph: LabelGraph, useful: Bools, on_co
         remedy = f"Or pass on_conflict='drop' to leave out such rows ({count} in all)."
         raise LabelGraphError.at_row(first, f"{cause} {remedy}")
     rule = "a rule" if graph.clauses else "an exclusion"
-    warnings.warn(f"Left out {count} for breaking {rule}. Row {first}{cause}", stacklevel=_CALLER_OF_FIT)
+    warnings.warn(f"Left out {count} for breaking {rule}. Row {first}{cause}", stacklevel=level_of_caller())
     return broken
 
 
@@ -231,3 +229,56 @@ def _name_rows(table: Any) -> list[list[Any] | None]:
 
 def _is_list(cell: Any) -> bool:
     return isinstance(cell, Iterable) and not isinstance(cell, str | bytes)
+
+
+def paths_as_names(y: Any, graph: Any) -> Any:
+    """Return such paths as a list of names for each row, and any other Y as it is."""
+    is_in_memory = isinstance(y, list | tuple | np.ndarray) or hasattr(y, "iloc")
+    if not isinstance(graph, LabelGraph) or not is_in_memory or getattr(y, "ndim", 1) == 0:
+        return y
+    if _has_several_paths(y):
+        rows = [
+            [path if _is_sequence(path) else [path] for path in row] if _is_sequence(row) else None for row in _cells(y)
+        ]
+        chains = iter(names_along(path for row in rows for path in row or ()))
+        return _one_a_row([row and [name for chain in islice(chains, len(row)) for name in chain] for row in rows])
+    if _may_be_integer_paths(y, graph):
+        with suppress(LabelGraphError):  # Then it is a faulty matrix of indicators, and is refused as one.
+            names = names_along(y)
+            graph.encode(names)
+            return _one_a_row(names)
+    return y
+
+
+def _is_sequence(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
+
+
+def _cells(y: Any) -> Any:
+    return y.to_numpy() if hasattr(y, "iloc") else y
+
+
+def _has_several_paths(y: Any) -> bool:
+    """Whether rows hold lists of names. In a table of one column, those are the labels themselves."""
+    if hasattr(y, "columns") or getattr(y, "ndim", 1) == 2:
+        return False
+    is_numbers = isinstance(y, np.ndarray) and y.dtype.kind not in "OU"
+    return not is_numbers and any(_is_sequence(row) and len(row) > 0 and _is_sequence(row[0]) for row in _cells(y))
+
+
+def _may_be_integer_paths(y: Any, graph: LabelGraph) -> bool:
+    """Whether the graph is named by such paths, and Y has a width or a value that indicators could not have."""
+    if not any(isinstance(label, str) and label.isdecimal() for label in graph.labels):
+        return False
+    if hasattr(y, "columns") and not set(y.columns).isdisjoint(graph.labels):
+        return False
+    try:
+        cells = y.to_numpy(dtype=float, na_value=np.nan) if hasattr(y, "iloc") else np.asarray(y, dtype=float)
+    except (TypeError, ValueError):
+        return False
+    are_strings = not hasattr(y, "iloc") and np.asarray(y).dtype.kind == "U"
+    return cells.ndim == 2 and not are_strings and (cells.shape[1] != len(graph) or bool((np.abs(cells) > 1).any()))
+
+
+def _one_a_row(lists: list[Any]) -> Any:
+    return np.fromiter(lists, dtype=object, count=len(lists))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,14 @@ from sklearn import exceptions
 
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.decision import Trained
 from hexembed.estimators.fitted.record import FittedAttribute, fitted_of
-from hexembed.estimators.held_out.decision import Trained
-from hexembed.estimators.held_out.folds import Folds
+from hexembed.estimators.held_out import Folds
 from hexembed.estimators.inputs.training_set import TrainingSet
 from hexembed.estimators.neural.fitting import Fitting
-from hexembed.estimators.neural.network import Scaling
-from hexembed.estimators.neural.predictor import NeuralPredictor
-from hexembed.estimators.neural.recipe import Epoch, Recipe, Trial, Watch
-from hexembed.estimators.neural.search import Candidates
+from hexembed.estimators.neural.network import NeuralPredictor, Scaling
+from hexembed.estimators.neural.search import Candidates, Epoch, Recipe, Trial
+from hexembed.io.source import level_of_caller
 from hexembed.io.wording import option
 from hexmodel.arrays import Floats, as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
@@ -100,6 +100,7 @@ class NeuralClassifier(GraphClassifier):
 
     estimator = None
     n_jobs = None
+    by_family = False
 
     recipe_ = FittedAttribute[Recipe]("predictor.training.recipe")
     trials_ = FittedAttribute[tuple[Trial, ...]]("predictor.training.trials")
@@ -149,9 +150,7 @@ class NeuralClassifier(GraphClassifier):
 
         The CRF sums out an unknown (NaN) target, and the balls leave it out of their loss.
         """
-        if self.callback is not None and not callable(self.callback):
-            raise InputError(f"callback must be a function of one record of an epoch; got {self.callback!r}.")
-        deadline = Deadline.after(self.time_limit)
+        deadline = Deadline(self.time_limit, self.callback)
         self._fit(X, y, sample_weight, lambda data: self._train(data, deadline))
         if stopped := self._predictor().training.stopped:
             remedy = (
@@ -181,7 +180,8 @@ class NeuralClassifier(GraphClassifier):
         mixed_precision = _unless_auto(self.mixed_precision, "mixed_precision", _as_switch)
         rng = as_generator(self.random_state)
         chosen = {name: _unless_auto(getattr(self, name), name, check) for name, check in _OF_RECIPE.items()}
-        from hexembed.nn.training import Trainer
+        import_module("hexembed.nn")  # It names the extra that is missing, if PyTorch is.
+        from hexembed.estimators.neural.training import NetworkTrainer
 
         rows = data.rows.merged()
         scaling = Scaling.learn(rows.X)
@@ -190,20 +190,17 @@ class NeuralClassifier(GraphClassifier):
         graph = data.layout.graph
         trained = graph if data.layout.multilabel else graph.with_exactly_one(np.eye(len(graph)))
         if self.head == "crf":
-            trained = part_with_warning(trained, stacklevel=5)
-        watch = Watch(callback=self.callback, verbose=self.verbose)
-        trainer = Trainer(
+            trained = part_with_warning(trained, stacklevel=level_of_caller())
+        trainer = NetworkTrainer(
             graph=trained,
             is_whole=trained is graph,
             has_balls=self.head == "balls",
             scaling=scaling,
             mixed_precision=mixed_precision,
-            watch=watch,
+            deadline=deadline,
+            verbose=self.verbose,
         )
-        return Fitting(trainer, watch, Folds(rows, rng, deadline), graph).run(candidates, n_networks)
-
-    def _can_fit_by_family(self) -> bool:
-        return False
+        return Fitting(trainer, Folds(rows, rng, deadline), graph).run(candidates, n_networks)
 
 
 def _unless_auto(value: Any, name: str, check: Callable[[Any, str], Any]) -> Any:

@@ -1,18 +1,30 @@
-"""A trained network's hidden layers, in NumPy."""
+"""A trained network and its head in NumPy, which predict without PyTorch."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
-from hexmodel.arrays import Floats, Matrix, dense
+from hexembed.decisions.coherence import as_log_odds
+from hexembed.estimators.calibration import Link
+from hexembed.estimators.fitted.record import fitted_of
+from hexembed.estimators.inputs.rows import in_batches
+from hexembed.estimators.neural.search import Training
+from hexmodel.arrays import Floats, Ints, Matrix, as_features, dense
+from hexmodel.balls.model import ScoreModel
+from hexmodel.crf import marginals
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.inference import map_inference
+from hexmodel.probabilities import ball_probabilities, coherent, shared, signed_distances
 
 #: Features are *wide* if they are mostly zero and more than this many. Their rows are never made dense.
 MANY_FEATURES = 2048
 #: A wide row is scaled to about this length.
 _WIDE_LENGTH = 8.0
+#: Rows are taken in batches as if they had this many labels, which is about the width of a layer.
+_USUAL_WIDTH = 512
 #: Scaled features are clipped here, so that no layer overflows.
 _LARGEST = 1e6
 #: A column is constant if it varies by less than this share of its size, since that is rounding.
@@ -110,3 +122,76 @@ def _through(layers: tuple[Dense, ...], values: Matrix) -> Floats:
 def _divided(values: Floats, mean: Floats | float, scale: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return np.divide(values - mean, scale, out=np.zeros(values.shape), where=scale > 0).clip(-_LARGEST, _LARGEST)
+
+
+@dataclass(frozen=True, eq=False)
+class CRFOutput:
+    """What a `CRFHead` has learnt."""
+
+    linear: Dense
+    #: The graph whose legal sets are summed over, if it is not the classifier's own.
+    summed: LabelGraph | None
+
+    def scores(self, activations: Floats) -> Floats:
+        return activations @ self.linear.weights + self.linear.bias
+
+    def log_odds(self, scores: Floats, graph: LabelGraph) -> Floats:
+        if self.summed is None:
+            return as_log_odds(marginals(scores, graph))
+        return as_log_odds(coherent(shared(marginals(scores, self.summed), rules_of(graph).rivals), graph))
+
+
+@dataclass(frozen=True, eq=False)
+class BallOutput:
+    """What a `BallHead` has learnt."""
+
+    model: ScoreModel
+    temperature: float
+
+    def scores(self, activations: Floats) -> Floats:
+        return signed_distances(self.model, activations) / self.temperature
+
+    def log_odds(self, scores: Floats, graph: LabelGraph) -> Floats:
+        probabilities = ball_probabilities(scores, graph)
+        return np.where(probabilities == expit(scores), scores, as_log_odds(probabilities))
+
+
+@dataclass(frozen=True, eq=False)
+class NeuralPredictor:
+    """Hidden layers, a head, and how they were trained."""
+
+    network: Network
+    output: CRFOutput | BallOutput
+    training: Training
+
+    @property
+    def scorer(self) -> None:
+        """No classifier is wrapped."""
+
+    @property
+    def link(self) -> Link:
+        """The scores need none."""
+        output = self.output
+        return Link.uniform(len(output.model.gamma if isinstance(output, BallOutput) else output.linear.bias))
+
+    def activations(self, X: Any, graph: LabelGraph) -> Floats:
+        return in_batches(self.network, as_features(X), _USUAL_WIDTH)
+
+    def scores(self, X: Any, graph: LabelGraph) -> Floats:
+        return in_batches(lambda rows: self.output.scores(self.network(rows)), as_features(X), _USUAL_WIDTH)
+
+    def potentials(self, X: Any, graph: LabelGraph) -> Floats:
+        return self.scores(X, graph)
+
+    def decide(self, X: Any, graph: LabelGraph) -> Ints:
+        """Equation (1). A row whose thresholded scores are legal is not searched, and the balls' break only clauses."""
+        return map_inference(self.scores(X, graph), graph)
+
+    def log_odds(self, X: Any, graph: LabelGraph) -> Floats:
+        return self.output.log_odds(self.scores(X, graph), graph)
+
+
+def balls_behind_network(classifier: Any) -> ScoreModel | None:
+    """Return the balls of a fitted `NeuralClassifier`, or None for another head or classifier."""
+    output = getattr(fitted_of(classifier).predictor, "output", None)
+    return output.model if isinstance(output, BallOutput) else None

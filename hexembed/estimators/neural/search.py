@@ -1,14 +1,16 @@
-"""Choose a recipe on held-out rows, with a few short trainings."""
+"""The recipe of a network's training, the noise that it adds to the rows, and its choice on held-out rows."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.neural.noise import label_sets
-from hexembed.estimators.neural.recipe import Recipe, Trial
+from hexembed.estimators.inputs.rows import Rows, numbered
+from hexmodel.arrays import Floats, Ints, Matrix
+from hexmodel.solution import Status
+from hexmodel.targets import Signs
 
 #: (layers, noise, dropout), from clean data to data that a network would learn by heart. The second is tried first.
 STRENGTHS = ((2, 0.15, 0.05), (2, 0.3, 0.15), (3, 0.6, 0.6), (3, 1.5, 0.6), (3, 2.5, 0.6))
@@ -25,6 +27,91 @@ _MOST_EPOCHS = 400
 _ROWS_A_SET = 3
 #: It slows learning, so a short trial undervalues it. It is taken unless it raises 1 − AU(PRC) by this share.
 _ALLOWANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A network's layers, and how hard it is kept from learning its rows by heart."""
+
+    hidden_layer_sizes: tuple[int, ...]
+    noise: float
+    dropout: float
+    variation: float
+    epochs: int
+
+    def __str__(self) -> str:
+        layers = " + ".join(map(str, self.hidden_layer_sizes))
+        variation = f", variation {self.variation:g}" if self.variation else ""
+        return f"{layers} units, noise {self.noise:g}, dropout {self.dropout:g}{variation}, {self.epochs:,} epochs"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A recipe, and the AU(PRC) of its network on the held-out rows."""
+
+    recipe: Recipe
+    average_precision: float
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a model came about. It holds no bound, since the problem is not convex."""
+
+    recipe: Recipe
+    trials: tuple[Trial, ...]
+    #: TIME_LIMIT or INTERRUPTED if some training was left out.
+    stopped: Status | None
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """What a callback is given after each pass over the rows. `loss` is their mean, under noise and dropout."""
+
+    stage: str
+    epoch: int
+    recipe: Recipe
+    loss: float
+    seconds: float
+
+
+class NoisyRows:
+    """Scaled rows in float32, with a recipe's noise and variation.
+
+    Gaussian noise has no direction. Variation has those in which rows with the same labels differ, so a label with
+    few rows borrows the spread of all the others.
+    """
+
+    def __init__(self, X: Matrix, signs: Signs, recipe: Recipe, rng: np.random.Generator) -> None:
+        self._X = X.astype(np.float32)
+        self._noise = recipe.noise
+        self._rng = rng
+        self._variations = None
+        if recipe.variation and not sparse.issparse(X):
+            self._variations = (recipe.variation * _deviations(X, signs)).astype(np.float32)
+
+    def __getitem__(self, rows: Ints) -> Matrix:
+        rng = self._rng
+        X = self._X[rows]
+        if sparse.issparse(X):
+            X.data *= 1 + self._noise * rng.standard_normal(X.nnz, np.float32)
+            return X
+        X += self._noise * rng.standard_normal(X.shape, np.float32)
+        if self._variations is not None:
+            others = rng.integers(len(self._variations), size=len(rows))
+            X += self._variations[others] * rng.choice(np.array([-1, 1], np.float32), (len(rows), 1))
+        return X
+
+
+def label_sets(signs: Signs) -> Ints:
+    """Return a number for each row, shared by those with the same targets."""
+    return numbered(row.tobytes() for row in signs)
+
+
+def _deviations(X: Floats, signs: Signs) -> Floats:
+    """Each row less the mean of those with its targets."""
+    sets = label_sets(signs)
+    members = sparse.csr_array((np.ones(len(X)), (sets, np.arange(len(X)))))
+    return X - (members @ X / np.bincount(sets)[:, None])[sets]
 
 
 @dataclass(frozen=True)

@@ -1,44 +1,28 @@
-"""Fit any scikit-learn classifier to the labels, and calibrate it."""
+"""Fit any scikit-learn classifier by label or by class, and calibrate it on held-out rows."""
 
-import time
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
-from hexembed.estimators.by_family.wrapped import fit_by_family
-from hexembed.estimators.deadline import TRAINING_SHARE
-from hexembed.estimators.held_out.calibration import Curve, fit_slope, sample_for_curve
-from hexembed.estimators.held_out.decision import Trial
-from hexembed.estimators.held_out.folds import Fold, Folds
+from hexembed.decisions.coherence import SURE
+from hexembed.estimators import kinds
+from hexembed.estimators.calibration import Curve, Link, OverPaths, fit_distribution, fit_slope, sample_for_curve
+from hexembed.estimators.deadline import Stage
+from hexembed.estimators.decision import Trial
+from hexembed.estimators.fitted.predictors import InferencePredictor
+from hexembed.estimators.fitted.scorers import FamilyOdds, FittedScorer, Scorer
+from hexembed.estimators.held_out import Fold, Folds
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.inputs.training_set import TrainingSet
-from hexembed.estimators.probabilities.coherence import SURE
-from hexembed.estimators.probabilities.distributions import Distribution, OverPaths, fit_distribution
-from hexembed.estimators.probabilities.link import Link
-from hexembed.estimators.wrapping import kinds
-from hexembed.estimators.wrapping.frozen_paths import frozen_classes
-from hexembed.estimators.wrapping.label_fitting import fit_to_labels
-from hexembed.estimators.wrapping.path_fitting import Classes, fit_class_curve, fit_to_paths
-from hexembed.estimators.wrapping.scorers import PathScorer, Scorer
+from hexembed.estimators.wrapping.by_class import Classes, fit_by_class, fit_by_family, fit_class_curve, match_frozen
+from hexembed.estimators.wrapping.by_label import fit_by_label
 from hexembed.io.source import level_of_caller
 from hexmodel.errors import InputError, counted
-from hexmodel.graph import LabelGraph
-
-
-class Wrapped(NamedTuple):
-    """A fitted classifier, the link from its scores to log-odds, and the distribution that is made of those."""
-
-    scorer: Scorer
-    link: Link
-    #: None after a fit with no graph and one class a row.
-    distribution: Distribution | None
 
 
 @dataclass(eq=False)
@@ -50,56 +34,57 @@ class Wrapping:
     folds: Folds
     multiclass: bool
     n_jobs: int | None
-    #: Fits a copy of the classifier to some rows. None for a frozen one.
-    _fit: Callable[[Rows], Any] | None = field(default=None, init=False)
-    #: How long that took for all the rows.
+    #: How long the classifier took to fit all the rows.
     _seconds: float = field(default=0.0, init=False)
     #: For each fold, the copy and the rows to judge it by.
     _tried: dict[Fold, tuple[Any, Rows] | None] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         _check(self.estimator, self.data, self.multiclass)
-        self._training = self.folds.deadline.part(TRAINING_SHARE)
 
-    def fit(self) -> Wrapped:
+    def fit(self) -> InferencePredictor:
         """Return the classifier of all the rows, calibrated."""
-        estimator = self.estimator
-        graph = self.data.layout.graph
-        if self.data.is_by_family:
-            fit = partial(fit_by_family, estimator, graph=graph, rng=self.folds.rng, deadline=self.folds.deadline)
-            odds = self._fitted_by(fit)
-            return Wrapped(odds, Link.uniform(len(graph)), OverPaths(odds.ends))
-        names = self.data.layout.label_names
-        by_label = partial(fit_to_labels, estimator, names=names, n_jobs=self.n_jobs, deadline=self._training)
-        if isinstance(estimator, FrozenEstimator):
-            classes = frozen_classes(estimator, self.data, multiclass=self.multiclass)
-            return self._around_paths(classes) if classes else self._around_labels(by_label(self.data.rows))
-        if self.multiclass:
-            return self._around_paths(self._fitted_by(partial(fit_to_paths, estimator, graph=graph)))
-        return self._around_labels(self._fitted_by(by_label))
+        started = self.folds.deadline.elapsed
+        fitted = self._frozen() if self._is_frozen else self._fit(self.data.rows)
+        self._seconds = self.folds.deadline.elapsed - started
+        if isinstance(fitted, FamilyOdds):  # calibrated already
+            return InferencePredictor(fitted, Link.uniform(len(fitted.graph)), OverPaths(fitted.ends))
+        return self._calibrated_classes(fitted) if isinstance(fitted, Classes) else self._calibrated_labels(fitted)
 
     def trial(self, predictor: Any, fold: Fold) -> Trial | None:
         """Return a predictor that has a fold's classifier in place of its own. A frozen one stays as it is."""
-        if self._fit is None:
+        if self._is_frozen:
             return Trial(predictor, fold.held)
         if (tried := self._tried_on(fold)) is None:
             return None
         scorer, rows = tried
         if isinstance(scorer, Classes):
-            scorer = _over_paths(scorer, predictor.scorer.curve, self.data.layout.graph)
+            scorer = scorer.as_paths(predictor.scorer.curve, self.data.layout.graph)
         return Trial(replace(predictor, scorer=scorer), rows)
 
-    def _fitted_by(self, fit: Callable[[Rows], Any]) -> Any:
-        started = time.perf_counter()
-        fitted = fit(self.data.rows)
-        self._fit = fit
-        self._seconds = time.perf_counter() - started
-        return fitted
+    @property
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
 
-    def _around_labels(self, scorer: Scorer) -> Wrapped:
+    def _frozen(self) -> Classes | Scorer:
+        outputs = match_frozen(self.estimator, self.data, multiclass=self.multiclass)
+        if isinstance(outputs, Classes):
+            return outputs
+        own_threshold = kinds.has_own_threshold(self.estimator)
+        return FittedScorer([self.estimator], [outputs], np.zeros(len(outputs)), own_threshold)
+
+    def _fit(self, rows: Rows) -> Classes | Scorer:
+        layout = self.data.layout
+        if self.data.is_by_family:
+            return fit_by_family(self.estimator, rows, layout.graph, self.folds.rng, self.folds.deadline)
+        if self.multiclass:
+            return fit_by_class(self.estimator, rows, layout.graph)
+        return fit_by_label(self.estimator, rows, layout.label_names, self.n_jobs, self.folds.deadline)
+
+    def _calibrated_labels(self, scorer: Scorer) -> InferencePredictor:
         layout = self.data.layout
         deadline = self.folds.deadline
-        if self._training.was_felt:
+        if deadline.was_felt:
             warnings.warn(
                 f"The time ran out before {type(self.estimator).__name__} was fitted to every label. The rarest labels "
                 "keep their commoner value in every row.",
@@ -107,24 +92,26 @@ class Wrapping:
             )
         has_probabilities = kinds.gives_log_odds(kinds.unwrapped(self.estimator))
         if has_probabilities and not layout.multilabel:
-            return Wrapped(scorer, Link.uniform(len(layout.graph)), None)
+            return InferencePredictor(scorer, Link.uniform(len(layout.graph)), None)
 
         tried = self._tried_first()
         judged, rows = tried or (scorer, _distinct(self.data))
         rows = sample_for_curve(rows)
         scored = _without_surprises(replace(rows, X=judged.scores(rows.X)))
-        link = Link.uniform(len(layout.graph), 1.0 if has_probabilities else fit_slope(scored, deadline.part(1 / 2)))
+        link = Link.uniform(len(layout.graph), 1.0 if has_probabilities else fit_slope(scored, deadline))
         if not layout.multilabel:
-            return Wrapped(scorer, link, None)
+            return InferencePredictor(scorer, link, None)
 
         rough = replace(scored, X=link(scored.X))
         distribution = fit_distribution(rough, layout.graph, deadline, no_surer=tried is None and has_probabilities)
-        if self._fit is None:
-            return Wrapped(scorer, link, distribution)
+        if self._is_frozen:
+            return InferencePredictor(scorer, link, distribution)
         never_true = ~(self.data.rows.signs > 0).any(axis=0)
-        return Wrapped(scorer, link, replace(distribution, curve=distribution.curve.shifted(-SURE * never_true)))
+        return InferencePredictor(
+            scorer, link, replace(distribution, curve=distribution.curve.shifted(-SURE * never_true))
+        )
 
-    def _around_paths(self, classes: Classes) -> Wrapped:
+    def _calibrated_classes(self, classes: Classes) -> InferencePredictor:
         graph = self.data.layout.graph
         tried = self._tried_first()
         if tried is None and classes.has_probabilities:
@@ -132,22 +119,22 @@ class Wrapping:
         else:
             judged, rows = tried or (classes, _distinct(self.data))
             curve = fit_class_curve(judged, rows, graph, self.folds.deadline)
-        scorer = _over_paths(classes, curve, graph)
-        return Wrapped(scorer, Link.uniform(len(graph)), OverPaths(scorer.ends))
+        scorer = classes.as_paths(curve, graph)
+        return InferencePredictor(scorer, Link.uniform(len(graph)), OverPaths(scorer.ends))
 
     def _tried_first(self) -> tuple[Any, Rows] | None:
-        return None if self._fit is None else next(map(self._tried_on, self.folds.holding()), None)
+        return None if self._is_frozen else next(map(self._tried_on, self.folds.holding()), None)
 
     def _tried_on(self, fold: Fold) -> tuple[Any, Rows] | None:
         """None if the rows are too few for this classifier, or there is less time left than all of them took."""
-        assert self._fit is not None
-        if fold not in self._tried and self._training.allows(self._seconds):
+        deadline = self.folds.deadline
+        if fold not in self._tried and not deadline.was_felt and deadline.allows(Stage.TRAINING, self._seconds):
             rows = fold.new.in_units_of(self.data.rows.weight_unit())
             self._tried[fold] = None
             with suppress(ValueError):
                 fitted = self._fit(fold.kept)
                 fitted.scores(rows[np.array([0])].X)
-                self._tried[fold] = None if self._training.was_felt else (fitted, rows)
+                self._tried[fold] = None if deadline.was_felt else (fitted, rows)
         return self._tried.get(fold)
 
 
@@ -163,10 +150,6 @@ def _check(estimator: Any, data: TrainingSet, multiclass: Any) -> None:
             f"{type(estimator).__name__} takes a precomputed kernel, so X must have a column for each of its "
             f"{counted(data.n_given, 'row')}; got {data.layout.n_features}."
         )
-
-
-def _over_paths(classes: Classes, curve: Curve, graph: LabelGraph) -> PathScorer:
-    return PathScorer.over(graph, classes.scorer, classes.labels, curve.repeated(len(classes.labels)))
 
 
 def _distinct(data: TrainingSet) -> Rows:

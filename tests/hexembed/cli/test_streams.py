@@ -11,7 +11,6 @@ import pytest
 
 from hexembed import HexClassifier, LabelGraph, load, save
 from hexembed.data.formats import recognition
-from hexembed.estimators.inputs import batches
 from hexembed.io import chunks, content, limits, source
 
 ALL_OPTIONS = "--keep id --probabilities --top-paths 2 --top-sets 2 --top-features 2 --back-off 0.6"
@@ -87,8 +86,8 @@ def test_a_late_gap_that_a_model_with_no_encoder_refuses_has_its_row_and_leaves_
 
 def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch):
     Path("words.csv").write_text("review,label\n" + "puppy bone,dog\ncat litter,cat\n" * 5)
-    monkeypatch.setattr(batches, "ENTRIES", 1)
-    monkeypatch.setattr(batches, "FEWEST_ROWS", 4)
+    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 1)
+    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", 4)
     sizes = []
     predict_proba = HexClassifier.predict_proba
 
@@ -171,8 +170,8 @@ def test_rows_times_labels_have_no_limit_for_predict_or_evaluate(run, monkeypatc
     expected = [run(line).stdout for line in lines]
     monkeypatch.setattr(limits, "MAX_CELLS", 50)
     monkeypatch.setattr("hexembed.data.labels.MANY_ENTRIES", 50)
-    monkeypatch.setattr("hexembed.estimators.inputs.batches.ENTRIES", 0)
-    monkeypatch.setattr("hexembed.estimators.inputs.batches.FEWEST_ROWS", 4)
+    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 0)
+    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", 4)
     assert [run(line).stdout for line in lines] == expected
 
 

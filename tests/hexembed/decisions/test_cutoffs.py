@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 
 from hexembed import LabelGraph
-from hexembed.decisions.cutoffs import above_threshold, backed_off
+from hexembed.decisions.beliefs import above_threshold, backed_off
 from hexmodel.graph import without_clauses
 from tests.hexembed.decisions.graphs import any_probabilities, seeds, tangle
 

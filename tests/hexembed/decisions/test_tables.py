@@ -4,8 +4,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hexembed import LabelGraph, ProblemTooLargeError, map_inference
-from hexembed.decisions.consistency import made_consistent, potentials_of
-from hexembed.decisions.tables import of_probabilities, of_scores
+from hexembed.decisions.tables import made_consistent, of_probabilities, of_scores, potentials_of
 from hexmodel.crf import marginals, sum_product
 from hexmodel.graph import rules_of
 from hexmodel.graph.satisfiability import inequalities

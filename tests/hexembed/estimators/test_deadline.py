@@ -5,18 +5,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.svm import LinearSVC
 
 from hexembed import ConvergenceWarning, CRFClassifier, HexClassifier, LabelGraph, Status, make_dataset
-from hexembed.estimators import base
-from hexembed.estimators.by_family.families import Family
-from hexembed.estimators.deadline import Deadline
-from hexembed.estimators.held_out.in_time import rows_in_time
-from hexembed.estimators.inputs import training_set
+from hexembed.estimators.balls import link
+from hexembed.estimators.calibration import fit_curve
+from hexembed.estimators.deadline import Deadline, Stage
+from hexembed.estimators.families import Family
 from hexembed.estimators.inputs.rows import Rows
-from hexembed.estimators.probabilities import link
 from hexembed.io.clock import timed_as_command
+from hexmodel.crf.likelihood import each_alone
 from hexmodel.graph import toy_graphs
 
 TREE = toy_graphs.tree(3, 2)
@@ -54,8 +53,12 @@ def fitted_short(classifier, X=DATA.X, Y=DATA.Y):
 
 @pytest.mark.parametrize("kind", [HexClassifier, CRFClassifier])
 def test_reading_the_rows_counts(clock, kind):
-    clock.charge(base, "in_memory", 10)
-    fitted_short(kind(TREE, time_limit=10))
+    class SlowRows:
+        def __array__(self, dtype=None, copy=None):
+            clock.now += 10
+            return DATA.X
+
+    fitted_short(kind(TREE, time_limit=10), SlowRows())
 
 
 @pytest.mark.parametrize(
@@ -107,35 +110,34 @@ def test_a_second_fit_is_left_out_if_it_would_not_end_in_time(clock):
 
 
 @pytest.mark.parametrize("wrapped", [True, False])
-def test_a_fit_by_family_gets_to_the_largest_families(clock, monkeypatch, wrapped):
-    monkeypatch.setattr(training_set, "MANY_LABELS", 0)
-    monkeypatch.setattr(training_set, "MANY_ENTRIES", 0)
+def test_a_fit_by_family_gets_to_the_largest_families(clock, wrapped):
     paths = np.repeat(["a > x", "a > y", "b > x", "b > y"], [5, 5, 20, 20])
     graph = LabelGraph.from_paths(paths)
     Y = graph.close(graph.encode(paths))
     graph = graph.with_exactly_one(Y)
     clock.charge(Family, "rows", 1)  # the CRF spends three of these on held-out rows
     classifier = HexClassifier(graph, estimator=LinearSVC()) if wrapped else CRFClassifier(graph)
-    fitted_short(classifier.set_params(time_limit=3 if wrapped else 6), Y.astype(float), Y)
+    fitted_short(classifier.set_params(by_family=True, time_limit=3 if wrapped else 6), Y.astype(float), Y)
     trained = abs(classifier.estimator_.coef).sum(axis=0) > 0
     assert sorted(np.array(graph.labels)[trained]) == ["a", "b", "b > x", "b > y"]
     if not wrapped:
         assert classifier.solution_.objective - classifier.solution_.lower_bound >= 10 * np.log(2)
 
 
-def test_as_many_rows_calibrate_as_there_is_time_for(clock):
-    rows = Rows(np.zeros((1000, 1)), np.ones((1000, 1)), np.ones(1000))
+def test_a_curve_is_fitted_for_as_many_steps_as_there_is_time_for(clock):
+    def sum_product(potentials):
+        clock.now += 1
+        return each_alone(potentials)
 
-    def one_pass(sample):
-        clock.now += len(sample) / 1000
-
-    for seconds, count in (0.1, 16), (10, 256), (30, 1000):
-        deadline = Deadline.after(seconds)
-        assert_array_equal((len(rows_in_time(rows, one_pass, deadline)), deadline.was_felt), (count, count < 1000))
+    rows = Rows(5.0 * DATA.Y - 3, 2 * DATA.Y - 1, np.ones(len(DATA.Y)))
+    for seconds, is_short in (3, True), (1000, False):
+        deadline = Deadline(seconds)
+        fit_curve(rows, np.arange(len(TREE)), sum_product, deadline)
+        assert deadline.was_felt == is_short == (deadline.elapsed <= 4)
 
 
 def test_in_a_command_the_limit_counts_from_its_start_and_leaves_time_to_save(clock):
     with timed_as_command():
         clock.now += 4
-        assert Deadline.after(10).left == 5
-    assert Deadline.after(10).left == 10
+        assert Deadline(10).left(Stage.FIT) == 5
+    assert Deadline(10).left(Stage.FIT) == 10

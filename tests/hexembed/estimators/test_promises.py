@@ -24,7 +24,7 @@ from hexembed import (
     map_inference,
     verify,
 )
-from hexembed.estimators.probabilities.coherence import as_probabilities, on_side
+from hexembed.decisions.coherence import as_probabilities, on_side
 
 MAKERS = {
     "linear": HexClassifier,

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from hexembed import HexClassifier, InputError, load, save
 from hexembed.cli.model_summary import of_model
-from hexembed.estimators.fitted.balls import balls_of
+from hexembed.estimators.fitted.predictors import balls_of
 from hexembed.saving import classifier_of, load_unproved, prove
 from hexembed.saving.codec import FORMAT_VERSION
 from tests.fixtures.answers import (

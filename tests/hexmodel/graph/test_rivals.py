@@ -26,8 +26,8 @@ from hexembed import (
     verify,
 )
 from hexembed.data.pruning import subgraph
-from hexembed.decisions.cutoffs import above_threshold
-from hexembed.estimators.probabilities.coherence import agreeing, within_groups
+from hexembed.decisions.beliefs import above_threshold
+from hexembed.decisions.coherence import agreeing, within_groups
 from hexembed.saving.codec import decode, encode
 from hexmodel.balls import proof
 from hexmodel.crf.sum_product import circuit_within

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from hexembed import FeatureEncoder, HexClassifier, LabelGraph, ScoreModel, load, load_animals, save
-from hexembed.estimators.training import Trainer
+from hexembed.estimators.balls.training import Trainer
 
 DATA = load_animals(n_samples=48)
 TABLE = pd.DataFrame({"weight": 100 + 20 * DATA.X[:, 0], "legs": 4.0, "height": DATA.X[:, 1]})

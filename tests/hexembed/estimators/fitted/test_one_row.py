@@ -1,7 +1,5 @@
 """The short ways that one row takes give what the long ways do, and skip no check."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from hexembed import CRFClassifier, FeatureEncoder, HexClassifier, InputError, LabelGraph, load, save
-from hexembed.estimators.fitted.balls import balls_of
-from hexembed.estimators.wrapping.imitation import votes
+from hexembed.estimators.fitted.predictors import votes
 from hexmodel.arrays import dense
 from hexmodel.graph.toy_graphs import random_graph
 
@@ -47,12 +44,11 @@ def test_fit_transform_is_fit_and_then_transform(cells, longest):
 
 
 @given(st.integers(0, 2**32))
-def test_predictions_see_the_votes_that_training_did(wrapped, seed):
+def test_a_trusted_vote_counts_for_its_ancestors(seed):
     rng = np.random.default_rng(seed)
     graph = random_graph(12, rng, max_parents=2, exclusion_rate=0)
     scores, trusted = rng.normal(-0.5, size=(9, 12)), rng.random(12) < 0.5
-    cast = replace(balls_of(wrapped), trusted=trusted)._cast(scores, graph)
-    assert_array_equal(cast, votes(scores, graph, trusted).toarray())
+    assert_array_equal(votes(scores, graph, trusted), (scores > 0) | graph.close((scores > 0) & trusted))
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])

@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 from hexembed import InferenceClassifier, LabelGraph, metrics
 from hexembed.estimators.deadline import Deadline
-from hexembed.estimators.held_out.texts import encoded_as_new, novel
+from hexembed.estimators.held_out import encoded_as_new, novel
 from hexembed.estimators.inputs.rows import Rows
 from hexmodel.arrays import dense
 

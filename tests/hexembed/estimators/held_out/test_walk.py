@@ -2,7 +2,7 @@
 
 import pytest
 
-from hexembed.estimators.held_out.walk import Path, Step
+from hexembed.estimators.held_out import Path, Step
 
 BENDING = [100, 85, 84, 82, 79, 79, 79, 79]
 STEADY = [100, 97, 94, 91, 88, 88, 88, 88]

@@ -13,7 +13,6 @@ from sklearn.metrics import average_precision_score, brier_score_loss
 from sklearn.svm import LinearSVC
 
 from hexembed import CRFClassifier, HexClassifier, InputError, LabelGraph, make_dataset, metrics
-from hexembed.estimators.inputs import batches
 from hexmodel.graph import toy_graphs
 from tests.problems import generators
 
@@ -22,8 +21,8 @@ DATA = make_dataset(TREE, n_samples=60, n_features=5)
 
 
 def small_batches(monkeypatch, rows=7):
-    monkeypatch.setattr(batches, "ENTRIES", 0)
-    monkeypatch.setattr(batches, "FEWEST_ROWS", rows)
+    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 0)
+    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", rows)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.coo_array, pd.DataFrame])

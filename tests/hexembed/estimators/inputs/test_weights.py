@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from hexembed import HexClassifier, InferenceClassifier, Problem, Status, TangentConstraints, load_animals
-from hexembed.estimators.inputs.weights import in_units, weight_unit
+from hexembed.estimators.inputs.rows import in_units, weight_unit
 
 DATA = load_animals(n_samples=48)
 WEIGHTS = {

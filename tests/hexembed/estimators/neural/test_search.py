@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from hexembed.estimators.neural.network import MANY_FEATURES, Scaling
-from hexembed.estimators.neural.noise import NoisyRows
-from hexembed.estimators.neural.recipe import Recipe
-from hexembed.estimators.neural.search import STRENGTHS, Candidates
+from hexembed.estimators.neural.search import STRENGTHS, Candidates, NoisyRows, Recipe
 
 
 @pytest.mark.parametrize("noise", [noise for _, noise, _ in STRENGTHS])
