@@ -34,6 +34,7 @@ from hexmodel.crf.likelihood import SumProduct, each_alone, negative_log_likelih
 from hexmodel.crf.tractable import tractable_part
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.rules import TOP, is_exclusive_forest, parents_in_forest
+from hexmodel.solution import Status
 
 #: From the potentials of some rows to their weighted −log likelihood, and its derivatives in those.
 Loss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -65,6 +66,8 @@ _MAX_EMBEDDING = 1e6
 #: A curve is fitted to about this many entries of Y at most, but to no fewer than this many rows.
 _MAX_ENTRIES = 1_000_000
 _MIN_ROWS = 500
+#: Summing over legal sets is dear, so once training has used up its time, that is done for only this many rows.
+_ROWS_WHEN_LATE = 250
 
 #: `_no_surer` scales the potentials by no less than this, and finds the factor to within `_FACTOR_TOLERANCE`.
 _LEAST_FACTOR = 0.02
@@ -370,7 +373,8 @@ def fit_distribution(
             return OverLabels(Curve.identity(len(graph)))
         return OverLabels(fit_curve(scored, rules.depths, each_alone, deadline))
     part = tractable_part(graph)
-    scored = sample_for_curve(scored)
+    is_late = deadline.stopped is Status.TIME_LIMIT or not deadline.left(Stage.TRAINING)
+    scored = scored.evenly_spaced(_ROWS_WHEN_LATE) if is_late else sample_for_curve(scored)
     curve = fit_curve(scored, rules.depths, circuit_of(part).marginals, deadline)
     return OverSets(_no_surer(curve, scored, part) if no_surer else curve, summed=None if part is graph else part)
 

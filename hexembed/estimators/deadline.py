@@ -95,9 +95,9 @@ class Deadline:
             previous = now
             yield item
 
-    def must_stop(self, stage: Stage = Stage.TRAINING) -> bool:
-        """Whether the solves must end. Once they must, that stays so."""
-        if self.stopped is None and not self.allows(stage):
+    def must_stop(self, stage: Stage = Stage.TRAINING, seconds: float = 0.0) -> bool:
+        """Whether the solves must end before a step that takes so long. Once they must, that stays so."""
+        if self.stopped is None and not self.allows(stage, seconds):
             self.stopped = Status.TIME_LIMIT
         return self.stopped is not None
 

@@ -48,7 +48,7 @@ ROWS_FOR_PRECISION = 10_000
 _BACK_OFFS = [step / 500 for step in range(501)]
 
 
-class Trial(NamedTuple):
+class FoldTrial(NamedTuple):
     """A model like the final one, and rows that it has not learnt from."""
 
     predictor: Predictor
@@ -61,9 +61,9 @@ class Trained(NamedTuple):
     predictor: Predictor
     folds: Folds
     #: Gives the trial of a fold, with the same settings and calibration; or None if it cannot be had.
-    trial: Callable[[Fold], Trial | None]
+    trial: Callable[[Fold], FoldTrial | None]
 
-    def trials(self, n_rows: int | None = None) -> Iterator[Trial]:
+    def trials(self, n_rows: int | None = None) -> Iterator[FoldTrial]:
         """Yield those of the folds that hold out so many rows, or by default of the folds that were used already."""
         if self.folds.size < FEWEST_ROWS:
             return
@@ -110,7 +110,7 @@ class DecisionSettings:
             trials = list(trained.trials())
             if not trials and trained.folds.size >= FEWEST_ROWS:
                 _warn("No fold could be learnt, so the threshold is tuned on rows that the model has seen.", "decision")
-                trials = [Trial(trained.predictor, trained.folds.rows.evenly_spaced(_ROWS_IN_HASTE))]
+                trials = [FoldTrial(trained.predictor, trained.folds.rows.evenly_spaced(_ROWS_IN_HASTE))]
             decision = _tuned_threshold(trials, graph, never_blank=not data.rows.has_blank())
         if self.precision is None:
             return decision
@@ -118,7 +118,7 @@ class DecisionSettings:
         return replace(decision, back_off=back_off)
 
 
-def _tuned_threshold(trials: Iterable[Trial], graph: LabelGraph, *, never_blank: bool) -> Decision:
+def _tuned_threshold(trials: Iterable[FoldTrial], graph: LabelGraph, *, never_blank: bool) -> Decision:
     """Return the decision by the threshold that is best for micro-F1, or the model's own if no trial can tell."""
     # The weight of the false and of the true entries, by the number of thresholds that they are above.
     counts = np.zeros((2, len(THRESHOLDS) + 1))
@@ -136,7 +136,7 @@ def _tuned_threshold(trials: Iterable[Trial], graph: LabelGraph, *, never_blank:
     return Decision(threshold=float(near_best[len(near_best) // 2]), never_blank=never_blank)
 
 
-def _back_off_for(precision: float, trials: Iterable[Trial], graph: LabelGraph, decision: Decision) -> float | None:
+def _back_off_for(precision: float, trials: Iterable[FoldTrial], graph: LabelGraph, decision: Decision) -> float | None:
     """Return the lowest back-off at which that share of the answers is right at every level; None if none is needed.
 
     The lowest that will do is apt to be a lucky one, so it must do with a standard error to spare.
@@ -171,7 +171,7 @@ def _sureness(beliefs: Beliefs) -> Matrix:
     return sparse.csr_array(capped * may_stand(beliefs.decide(), capped))
 
 
-def _batches(trials: Iterable[Trial], graph: LabelGraph, decision: Decision) -> Iterator[tuple[Beliefs, Rows]]:
+def _batches(trials: Iterable[FoldTrial], graph: LabelGraph, decision: Decision) -> Iterator[tuple[Beliefs, Rows]]:
     for predictor, held in trials:
         for batch in batches_of(len(held), len(graph)):
             rows = held[np.arange(len(held))[batch]]

@@ -237,20 +237,20 @@ def _warn_of_shortfalls(
             warnings.warn(message.format(names), stacklevel=level_of_caller())
 
     remedy = "Check its features and its rules" + ("." if make_room else ", or pass make_room=True.")
-    is_not_empty = placed.gamma > 0
+    has_ball = placed.gamma > 0
     is_off_center = squared_norms(placed.centers - wished.centers) >= placed.gamma
     warn(
-        is_new & ~is_not_empty & (wished.gamma <= 0),
+        is_new & ~has_ball & (wished.gamma <= 0),
         "The ball is empty for {}, as its relatives' are. Fit with a lower regularization or margin.",
     )
-    warn(~is_not_empty & (wished.gamma > 0), f"The ball is empty for {{}}, since the rules leave it no room. {remedy}")
+    warn(~has_ball & (wished.gamma > 0), f"The ball is empty for {{}}, since the rules leave it no room. {remedy}")
     warn(
-        is_new & leaves_of(graph) & is_not_empty & is_off_center,
+        is_new & leaves_of(graph) & has_ball & is_off_center,
         f"The rules have pushed the ball of {{}} off its features' place, so it may miss its rows. {remedy}",
     )
     if not make_room:
         warn(
-            ~is_new & is_not_empty & (placed.gamma < (1 - _UNNOTICED) * wished.gamma),
+            ~is_new & has_ball & (placed.gamma < (1 - _UNNOTICED) * wished.gamma),
             "The trained ball shrank for {}, to fit inside a new label's. To avoid that, fit on the larger graph.",
         )
 

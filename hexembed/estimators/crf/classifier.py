@@ -11,8 +11,7 @@ import numpy as np
 
 from hexembed.estimators.base import GraphClassifier
 from hexembed.estimators.crf.fitting import FamilyFit, WholeFit
-from hexembed.estimators.crf.likelihood import Likelihood
-from hexembed.estimators.crf.solver import Solver
+from hexembed.estimators.crf.solver import Likelihood, Solver
 from hexembed.estimators.deadline import REMEDIES, Deadline, FitWarning
 from hexembed.estimators.decision import Trained
 from hexembed.estimators.fitted.predictors import CRFPredictor, CRFSolution

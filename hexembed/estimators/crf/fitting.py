@@ -11,10 +11,9 @@ import numpy as np
 from tqdm import tqdm
 
 from hexembed.estimators.calibration import Rescaling, fit_rescaling, loss_of
-from hexembed.estimators.crf.likelihood import Likelihood
-from hexembed.estimators.crf.solver import Solver
+from hexembed.estimators.crf.solver import Likelihood, Solver
 from hexembed.estimators.deadline import Stage
-from hexembed.estimators.decision import Trained, Trial
+from hexembed.estimators.decision import FoldTrial, Trained
 from hexembed.estimators.families import Draw, Family, draws_of, families_of, fit_families, held_out_factor, in_time
 from hexembed.estimators.fitted.predictors import CRFPredictor, CRFSolution
 from hexembed.estimators.fitted.scorers import FamilyScorer, LinearScorer
@@ -122,7 +121,7 @@ class WholeFit:
         """From a model of the scaled features to that of the user's."""
         return scorer if self._scales is None else replace(scorer, coef=self._scales[:, None] * scorer.coef)
 
-    def _trial(self, predictor: CRFPredictor, fold: Fold) -> Trial | None:
+    def _trial(self, predictor: CRFPredictor, fold: Fold) -> FoldTrial | None:
         if (scorer := self._scorers.get(fold)) is None:
             if self.folds.deadline.must_stop():
                 return None
@@ -135,7 +134,7 @@ class WholeFit:
         if self.class_factors is not None:  # New rows will come as often as they did.
             factors = self.class_factors(rows.signs)
             rows = replace(rows, weights=np.divide(rows.weights, factors, out=np.ones(len(rows)), where=factors > 0))
-        return Trial(replace(predictor, scorer=scorer, rescaling=rescaling), rows)
+        return FoldTrial(replace(predictor, scorer=scorer, rescaling=rescaling), rows)
 
     def _attempt(self, regularization: float, starts: _Scorers | None) -> Step[_Scorers]:
         """The loss is that which calibration leaves, so a λ is not blamed for what can be undone."""
@@ -248,14 +247,14 @@ class FamilyFit:
             return given or UNTESTED * first, 1.0
         return step.regularization, step.found[1]
 
-    def _trial(self, predictor: CRFPredictor, fold: Fold) -> Trial | None:
+    def _trial(self, predictor: CRFPredictor, fold: Fold) -> FoldTrial | None:
         def learn(family: Family, rows: Rows) -> LinearScorer:
             return self.solver.rough(self._likelihood(family, rows), predictor.regularization)
 
         families = takewhile(lambda _: not self.folds.deadline.must_stop(), families_of(fold.kept, self.graph))
         coef, intercept = fit_families(families, fold.kept, learn)
         scorer = replace(predictor.scorer, coef=coef, intercept=intercept)
-        return None if self.folds.deadline.stopped else Trial(replace(predictor, scorer=scorer), fold.new)
+        return None if self.folds.deadline.stopped else FoldTrial(replace(predictor, scorer=scorer), fold.new)
 
     def _learn(self, regularization: float, family: Family, rows: Rows) -> LinearScorer:
         likelihood = self._likelihood(family, rows)

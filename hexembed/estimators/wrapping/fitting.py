@@ -13,7 +13,7 @@ from hexembed.decisions.coherence import SURE
 from hexembed.estimators import kinds
 from hexembed.estimators.calibration import Curve, Link, OverPaths, fit_distribution, fit_slope, sample_for_curve
 from hexembed.estimators.deadline import Stage
-from hexembed.estimators.decision import Trial
+from hexembed.estimators.decision import FoldTrial
 from hexembed.estimators.fitted.predictors import InferencePredictor
 from hexembed.estimators.fitted.scorers import FamilyOdds, FittedScorer, Scorer
 from hexembed.estimators.held_out import Fold, Folds
@@ -51,16 +51,16 @@ class Wrapping:
             return InferencePredictor(fitted, Link.uniform(len(fitted.graph)), OverPaths(fitted.ends))
         return self._calibrated_classes(fitted) if isinstance(fitted, Classes) else self._calibrated_labels(fitted)
 
-    def trial(self, predictor: Any, fold: Fold) -> Trial | None:
+    def trial(self, predictor: Any, fold: Fold) -> FoldTrial | None:
         """Return a predictor that has a fold's classifier in place of its own. A frozen one stays as it is."""
         if self._is_frozen:
-            return Trial(predictor, fold.held)
+            return FoldTrial(predictor, fold.held)
         if (tried := self._tried_on(fold)) is None:
             return None
         scorer, rows = tried
         if isinstance(scorer, Classes):
             scorer = scorer.as_paths(predictor.scorer.curve, self.data.layout.graph)
-        return Trial(replace(predictor, scorer=scorer), rows)
+        return FoldTrial(replace(predictor, scorer=scorer), rows)
 
     @property
     def _is_frozen(self) -> bool:
@@ -107,9 +107,8 @@ class Wrapping:
         if self._is_frozen:
             return InferencePredictor(scorer, link, distribution)
         never_true = ~(self.data.rows.signs > 0).any(axis=0)
-        return InferencePredictor(
-            scorer, link, replace(distribution, curve=distribution.curve.shifted(-SURE * never_true))
-        )
+        curve = distribution.curve.shifted(-SURE * never_true)
+        return InferencePredictor(scorer, link, replace(distribution, curve=curve))
 
     def _calibrated_classes(self, classes: Classes) -> InferencePredictor:
         graph = self.data.layout.graph

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hexembed.estimators.neural import fitting, search
+from hexembed.estimators.neural import classifier, search
 
 NEURAL = "fit shop.csv --text review --labels department,aisle --exactly-one --method neural"
 
@@ -14,7 +14,7 @@ NEURAL = "fit shop.csv --text review --labels department,aisle --exactly-one --m
 def test_every_command_takes_the_model_or_says_why_not(run, report, monkeypatch, head):
     monkeypatch.setattr(search, "_WIDTH", 32)
     monkeypatch.setattr(search, "_MOST_EPOCHS", 60)
-    monkeypatch.setattr(fitting, "MAX_NETWORKS", 1)
+    monkeypatch.setattr(classifier, "MAX_NETWORKS", 1)
     has_balls = head == "balls"
     fitted = report(f"{NEURAL} --head {head} --test shop.csv -o m")
     assert (fitted["method"], fitted["settings"]["head"], fitted["solution"]) == ("neural", head, None)

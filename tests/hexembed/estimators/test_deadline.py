@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.svm import LinearSVC
 
 from hexembed import ConvergenceWarning, CRFClassifier, HexClassifier, LabelGraph, Status, make_dataset
-from hexembed.estimators.balls import link
+from hexembed.estimators.balls import fitting
 from hexembed.estimators.calibration import fit_curve
 from hexembed.estimators.deadline import Deadline, Stage
 from hexembed.estimators.families import Family
@@ -81,8 +81,8 @@ def test_the_solves_leave_time_to_calibrate(clock, kind, regularization):
 
 
 def test_calibration_stops_in_time_and_says_so_after_a_finished_solve(clock, monkeypatch):
-    monkeypatch.setattr(link, "_LABELS_AT_ONCE", 4)
-    clock.charge(link, "_regressions", 4)
+    monkeypatch.setattr(fitting, "_LABELS_AT_ONCE", 4)
+    clock.charge(fitting, "_regressions", 4)
     classifier = fitted_short(HexClassifier(TREE, time_limit=10))
     assert classifier.solution_.gap <= classifier.tol
     assert clock.calls == 2
