@@ -13,6 +13,7 @@ from hexembed.estimators.fitted.evidence import Weighted, numbered_features
 from hexembed.estimators.fitted.record import has_record
 from hexembed.features.encoder import FeatureEncoder, plain_feature_names
 from hexembed.features.frames import by_name, is_frame, numbers_in
+from hexembed.pickling import PickledAsRecord
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.targets import Label
@@ -23,7 +24,7 @@ def _classifier_has(method: str) -> Callable[["Pipeline"], bool]:
     return lambda model: hasattr(model.steps[-1][1], method)
 
 
-class Pipeline(pipeline.Pipeline):
+class Pipeline(PickledAsRecord, pipeline.Pipeline):
     """scikit-learn's pipeline, with the classifier's decisions, and with columns that are matched by name.
 
     X may be a dict, which is one row, a list of dicts, or a DataFrame, with the columns in any order and any others

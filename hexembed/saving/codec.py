@@ -33,8 +33,7 @@ from hexembed.estimators.kinds import LINEAR, PER_LABEL
 from hexembed.estimators.neural.network import BallOutput, CRFOutput, Dense, Network, NeuralPredictor, Scaling
 from hexembed.estimators.neural.search import Recipe, Training, Trial
 from hexembed.estimators.pipeline import Pipeline
-from hexembed.estimators.wrapping.by_class import FittedClasses, FittedLevels
-from hexembed.estimators.wrapping.path_fitting import NoChoice
+from hexembed.estimators.wrapping.by_class import FittedClasses, FittedLevels, NoChoice
 from hexembed.features.embedding import TextEmbedding
 from hexembed.features.encoder import FeatureEncoder
 from hexembed.features.encoding import Encoding, NumericColumns, TermColumn

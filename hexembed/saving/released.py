@@ -25,7 +25,7 @@ from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexembed.estimators.inputs.training_set import Layout
 from hexembed.estimators.neural.network import BallOutput, CRFOutput, Dense, Network, NeuralPredictor, Scaling
 from hexembed.estimators.neural.search import Recipe, Training, Trial
-from hexembed.estimators.wrapping.path_fitting import NoChoice
+from hexembed.estimators.wrapping.by_class import NoChoice
 from hexembed.features.encoder import FeatureEncoder
 from hexembed.features.encoding import Encoding, NumericColumns, TermColumn
 from hexembed.io.records import as_type, from_record, require

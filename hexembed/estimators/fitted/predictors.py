@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from hexmodel.display.solutions import solution_html
 from scipy import sparse
 
 from hexembed.decisions.coherence import agreeing, as_log_odds, below_ancestors, on_side, reconciled
@@ -23,6 +22,7 @@ from hexmodel.inference.components import clashing_rows, illegal_rows
 from hexmodel.margins import Margin
 from hexmodel.probabilities import coherent
 from hexmodel.solution import Progress, Solution, Status, relative_gap
+from hexmodel.text import Displayed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,7 +203,7 @@ class InferencePredictor:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CRFSolution:
+class CRFSolution(Displayed):
     """How a `CRFClassifier`'s last solve ended.
 
     Attributes
@@ -236,9 +236,6 @@ class CRFSolution:
     def __repr__(self) -> str:
         bound = "no bound" if self.gap is None else f"lower bound {self.lower_bound:.7g}, gap {self.gap:.1e}"
         return f"<CRFSolution: {self.status.value}, objective {self.objective:.7g}, {bound}>"
-
-    def _repr_html_(self) -> str:
-        return solution_html(self.to_dict())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,7 +103,7 @@ class FittedLevels:
 
 
 @dataclass(frozen=True, eq=False)
-class _NoChoice:
+class NoChoice:
     """In place of a classifier, if all training rows have the same class."""
 
     def scores(self, X: Any) -> Floats:
@@ -149,7 +149,7 @@ def _fit_classes(estimator: Any, rows: Rows, y: Ints, target: str) -> Classes:
     """Fit a copy of a classifier to a number for each row, which are then the `labels` of its classes."""
     if (y == y[0]).all():
         is_linear = kinds.is_linear(estimator)
-        scorer = LinearScorer(np.zeros((rows.X.shape[1], 1)), np.zeros(1)) if is_linear else _NoChoice()
+        scorer = LinearScorer(np.zeros((rows.X.shape[1], 1)), np.zeros(1)) if is_linear else NoChoice()
         return Classes(scorer, y[:1], has_probabilities=True)
     fitted = kinds.fit_copy(estimator, rows, y, target)
     return _classes_of(fitted, fitted.classes_, kinds.kernel_columns_of(estimator, rows))

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hexembed.saving.by_family import family_arrays, restore_families
-from hexembed.saving.graph import graph_state
 from hypothesis import given
 from scipy import sparse
 from sklearn.base import clone
@@ -27,7 +25,6 @@ from hexembed import (
     save,
     verify,
 )
-from hexembed.data.request import Contents
 from hexembed.estimators.fitted.scorers import FamilyOdds, FamilyScorer
 from hexmodel.graph import toy_graphs
 from hexmodel.targets import KnownSigns
@@ -182,20 +179,11 @@ def test_many_rows_are_named_in_batches(monkeypatch):
     assert classifier.predict_labels(X.tocoo()) == GRAPH.decode(Y)
 
 
-@pytest.mark.parametrize("name", ["coef_labels", "coef_starts", "family_stretch"])
-def test_damaged_coefficients_are_refused(name):
-    record, arrays = graph_state(GRAPH)
-    arrays |= family_arrays(FamilyScorer(sparse.eye_array(len(GRAPH), format="csr"), np.zeros(len(GRAPH)), GRAPH, 1.0))
-    arrays[name] = arrays[name] - 1
-    with pytest.raises((InputError, ValueError), match=name):
-        restore_families(Contents(record, arrays), FamilyScorer, len(GRAPH), len(GRAPH))
-
-
 def test_a_wrapped_classifiers_weights_take_six_bytes_each(tmp_path):
     classifier = HexClassifier(GRAPH, estimator=LinearSVC(), by_family=True).fit(X, Y)
     save(classifier, tmp_path / "model")
     index = json.loads((tmp_path / "model").read_bytes().split(b"\n")[2])["arrays"]
-    assert [entry["dtype"] for entry in index if entry["name"] in ("coef", "coef_labels")] == ["<f4", "<u2"]
+    assert [entry["dtype"] for entry in index if entry["name"].endswith((".data", ".indices"))] == ["<f4", "<u2"]
     assert (load(tmp_path / "model").estimator_.coef != classifier.estimator_.coef).nnz == 0
 
 

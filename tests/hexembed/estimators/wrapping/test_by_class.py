@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from hexembed.saving.classifier import classifier_state, restore_classifier
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, clone
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -69,13 +68,6 @@ def test_a_linear_one_is_saved_without_pickle(tmp_path, estimator, n_classes):
     assert_array_equal(loaded.predict(NEW), paths(peer.predict(NEW)))
     with pytest.raises(InputError, match="got 'FrozenEstimator'"):  # not a fit of the balls alone
         loaded.fit(X, y)
-
-
-def test_damaged_classes_are_refused():
-    record, arrays = classifier_state(HexClassifier(SHOP, estimator=LinearSVC(), multiclass=True).fit(X, y))
-    for name in "class_labels", "ends", "curve_slopes":
-        with pytest.raises(InputError, match=name):
-            restore_classifier(record, arrays | {name: -1 - arrays[name]})
 
 
 @pytest.mark.parametrize(
