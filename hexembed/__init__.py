@@ -74,7 +74,6 @@ if TYPE_CHECKING:  # The same names, for type checkers and editors. `as` marks e
     from hexmodel.constraints import PaperConstraints as PaperConstraints
     from hexmodel.constraints import TangentConstraints as TangentConstraints
     from hexmodel.constraints.repair import repair as repair
-    from hexmodel.crf import marginals as marginals
     from hexmodel.errors import ConvergenceWarning as ConvergenceWarning
     from hexmodel.errors import InputError as InputError
     from hexmodel.errors import LabelGraphError as LabelGraphError
@@ -82,6 +81,7 @@ if TYPE_CHECKING:  # The same names, for type checkers and editors. `as` marks e
     from hexmodel.errors import SolverError as SolverError
     from hexmodel.graph import LabelGraph as LabelGraph
     from hexmodel.inference import map_inference as map_inference
+    from hexmodel.inference.crf import marginals as marginals
     from hexmodel.losses import Loss as Loss
     from hexmodel.margins import Margins as Margins
     from hexmodel.problem import Problem as Problem

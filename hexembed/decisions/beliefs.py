@@ -13,11 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from hexembed.io.wording import option
-from hexmodel import crf
 from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_count
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph, columns_of, rules_of
-from hexmodel.inference import map_inference
+from hexmodel.inference import crf, map_inference
 from hexmodel.probabilities import coherent
 from hexmodel.targets import Label, in_label_order
 

@@ -15,12 +15,11 @@ from scipy.special import expit, logit
 from hexembed.decisions.beliefs import Beliefs
 from hexembed.decisions.coherence import reconciled
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
-from hexmodel.crf.sum_product import circuit_of, marginals
-from hexmodel.crf.tractable import tractable_part
 from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.satisfiability import inequalities
 from hexmodel.inference import map_inference
+from hexmodel.inference.crf import circuit_of, marginals, tractable_part
 from hexmodel.probabilities import coherent
 
 #: An inequality that is off by less than this is met.

@@ -29,11 +29,16 @@ from hexembed.estimators.deadline import Deadline, Stage
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.io.source import level_of_caller
 from hexmodel.arrays import Floats, Ints
-from hexmodel.crf import circuit_of, marginals
-from hexmodel.crf.likelihood import SumProduct, each_alone, negative_log_likelihood
-from hexmodel.crf.tractable import tractable_part
 from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.graph.rules import TOP, is_exclusive_forest, parents_in_forest
+from hexmodel.inference.crf import (
+    SumProduct,
+    circuit_of,
+    each_alone,
+    marginals,
+    negative_log_likelihood,
+    tractable_part,
+)
 from hexmodel.solution import Status
 
 #: From the potentials of some rows to their weighted −log likelihood, and its derivatives in those.

@@ -19,9 +19,9 @@ from hexembed.io.source import level_of_caller
 from hexmodel.arrays import Bools, Floats, Ints, dense, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import verify
-from hexmodel.crf.tractable import part_with_warning, tractable_part
 from hexmodel.errors import InputError, SolverError, abridged, counted
 from hexmodel.graph import LabelGraph, columns_of, has_only_implications, rules_of
+from hexmodel.inference.crf import part_with_warning, tractable_part
 from hexmodel.margins import Margin, Margins, per_label
 
 #: The classifier's settings that may have an entry for each label, and so grow with the graph.

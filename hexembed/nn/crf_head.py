@@ -1,20 +1,22 @@
-"""The conditional random field of equation (2), as the last layer of a network."""
+"""The conditional random field of equation (2), as the last layer of a network.
+
+`TensorCircuit` makes the passes over a `Circuit` in tensor operations, a few for each layer. Its tensors have a row for
+each label, node or term, and a column for each row of scores.
+"""
 
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hexembed.nn.circuit import TensorCircuit
-from hexembed.nn.head import Head, in_full_precision, is_traced
-from hexembed.nn.rules import Coherence
-from hexembed.nn.start import start_linear
+from hexembed.nn.head import Head, in_full_precision, is_traced, is_transformed, start_linear
+from hexembed.nn.rules import Coherence, Segments, Structure, max_by, sum_by
 from hexmodel.arrays import as_count
-from hexmodel.crf import circuit_of
-from hexmodel.crf.prior import prior_scores
-from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
+from hexmodel.inference.circuit import Circuit, Layer
+from hexmodel.inference.crf import circuit_of, part_with_warning, prior_scores
 from hexmodel.targets import as_signs
 
 
@@ -106,3 +108,123 @@ class CRFHead(Head):
 
     def _guess(self, scores: Tensor) -> Tensor:
         return self.circuit.best_set(scores)
+
+
+class TensorLayer(Structure):
+    """The nodes of one height."""
+
+    #: Each term's node, counted from the layer's first.
+    owners: Tensor
+
+    def __init__(self, circuit: Circuit, layer: Layer) -> None:
+        super().__init__()
+        self.start = layer.runs[0].nodes.start
+        self.stop = layer.runs[-1].nodes.stop
+        self.factors = Segments.of_matrix(layer.factors)
+        arities = circuit.arities[self.start - circuit.n_labels : self.stop - circuit.n_labels]
+        self.keep("owners", np.repeat(np.arange(len(arities)), arities))
+
+    def softmax(self, terms: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each node's log-sum-exp, and each term's share of it."""
+        peaks = self.max(terms.detach())
+        weights = (terms - self.to_terms(peaks)).exp_()
+        totals = sum_by(self.owners, weights, self.stop - self.start)
+        return peaks + totals.log(), weights / self.to_terms(totals)
+
+    def max(self, terms: Tensor) -> Tensor:
+        """Return each node's largest term."""
+        return max_by(self.owners, terms, self.stop - self.start)
+
+    def first(self, marked: Tensor) -> Tensor:
+        """Keep the first of each node's marked terms."""
+        # In floats, since Apple's GPUs take no extreme of 64-bit integers in most versions of PyTorch.
+        earliness = -torch.arange(len(marked), dtype=torch.float32, device=marked.device)[:, None]
+        return earliness == self.to_terms(self.max(earliness.where(marked, -torch.inf)))
+
+    def to_terms(self, of_nodes: Tensor) -> Tensor:
+        """Give each term its node's value."""
+        return of_nodes.index_select(0, self.owners)
+
+
+class TensorCircuit(nn.Module):
+    """A graph's legal sets. Methods take scores of shape (n_labels, n_rows).
+
+    `allowed` marks, layer by layer, the terms that may be chosen. It must leave each node one.
+    """
+
+    def __init__(self, circuit: Circuit) -> None:
+        super().__init__()
+        self.n_labels = circuit.n_labels
+        self.n_values = circuit.n_values
+        self.layers: Any = nn.ModuleList(TensorLayer(circuit, layer) for layer in circuit.layers)
+
+    def log_partition(self, scores: Tensor, allowed: list[Tensor] | None = None) -> Tensor:
+        """Return log Z. Its gradient is one pass down, and nothing of the pass up is recorded for it.
+
+        `torch.func` records its gradients anyway, so it is given the plain pass up, which it can batch too.
+        """
+        if is_transformed() or not (scores.requires_grad and torch.is_grad_enabled()):
+            return self._upward(scores, allowed)[0]
+        return _LogPartition.apply(scores, self, allowed)
+
+    def sum_product(self, scores: Tensor, allowed: list[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+        """Return log Z and the marginals."""
+        log_Z, shares = self._upward(scores, allowed)
+        return log_Z, self._downward(shares)
+
+    def best_terms(self, scores: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the largest y·s of a legal set, and mark the terms that attain their node's maximum."""
+        values = self._with_nodes(scores)
+        best = []
+        for layer in self.layers:
+            terms = layer.factors.sum(values)
+            peaks = layer.max(terms)
+            values[layer.start : layer.stop] = peaks
+            best.append(terms == layer.to_terms(peaks))
+        return values[-1], best
+
+    def best_set(self, scores: Tensor) -> Tensor:
+        """Return 0 and 1 for a legal set with the largest y·s: equation (1)."""
+        _, best = self.best_terms(scores)
+        return self._downward([layer.first(best[k]).to(scores.dtype) for k, layer in enumerate(self.layers)])
+
+    def _upward(self, scores: Tensor, allowed: list[Tensor] | None) -> tuple[Tensor, list[Tensor]]:
+        values = self._with_nodes(scores)
+        shares = []
+        for height, layer in enumerate(self.layers):
+            terms = layer.factors.sum(values)
+            nodes, own_shares = layer.softmax(terms if allowed is None else terms.where(allowed[height], -torch.inf))
+            values[layer.start : layer.stop] = nodes
+            shares.append(own_shares)
+        return nodes[-1], shares
+
+    def _downward(self, shares: list[Tensor]) -> Tensor:
+        inflows = shares[0].new_zeros((self.n_values, shares[0].shape[1]))
+        inflows[-1] = 1
+        for height in reversed(range(len(shares))):
+            layer = self.layers[height]
+            flows = shares[height] * layer.to_terms(inflows[layer.start : layer.stop])
+            inflows.index_add_(0, layer.factors.members, flows.index_select(0, layer.factors.owners))
+        return inflows[: self.n_labels]
+
+    def _with_nodes(self, scores: Tensor) -> Tensor:
+        return torch.cat([scores, scores.new_zeros((self.n_values - self.n_labels, scores.shape[1]))])
+
+
+class _LogPartition(torch.autograd.Function):
+    """log Z, whose gradient is the marginals."""
+
+    @staticmethod
+    def forward(context: Any, scores: Tensor, circuit: TensorCircuit, allowed: list[Tensor] | None) -> Tensor:
+        log_Z, marginals = circuit.sum_product(scores, allowed)
+        context.save_for_backward(scores, marginals)
+        context.circuit = circuit
+        context.allowed = allowed
+        return log_Z.clone()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        scores, marginals = context.saved_tensors
+        if torch.is_grad_enabled():  # a second derivative is wanted, so the passes must be recorded after all
+            _, marginals = context.circuit.sum_product(scores, context.allowed)
+        return gradient * marginals, None, None

@@ -1,16 +1,115 @@
 """A graph's rules on tensors: which rows break one, and probabilities that break none.
 
-Tensors here have a row for each label.
+Rules are held as lists of indices, so that all is done by sums and extremes over lists of a tensor's rows. Tensors here
+have a row for each label.
 """
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 import torch
+from hexmodel.graph.cliques import exclusive_groups
 from torch import Tensor, nn
 
-from hexembed.nn.segments import Segments, Structure, capped, sum_by
-from hexmodel.arrays import Ints
+from hexmodel.arrays import Ints, Matrix
 from hexmodel.graph.rules import Rules
-from hexmodel.probabilities import exclusive_groups
+
+
+class Structure(nn.Module):
+    """A module with indices that follow from the graph.
+
+    They are not buffers, since a loader that builds on the meta device leaves those as uninitialised memory. The
+    originals stay on the CPU, and the attributes are their copies on the device in use.
+    """
+
+    #: It is empty, and on the device in use.
+    anchor: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._originals: dict[str, Tensor] = {}
+        self.keep("anchor", ())
+
+    def keep(self, name: str, values: Any) -> None:
+        """Hold an array of indices as an attribute."""
+        self._originals[name] = torch.from_numpy(np.array(values, np.int64))
+        setattr(self, name, self._originals[name])
+
+    def follow(self, device: torch.device) -> None:
+        """Bring the indices of this module, and of all those within it, to a device."""
+        if self.anchor.device == device:
+            return
+        with torch.inference_mode(False):  # or else no later training could use the copies
+            for module in self.modules():
+                if isinstance(module, Structure):
+                    for name, values in module._originals.items():
+                        setattr(module, name, values.to(device))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Move with the module, so that a compiled or exported step finds the indices in place."""
+        self.follow(fn(self.anchor).device)
+        return super()._apply(fn, recurse)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_originals" not in state:  # an earlier release held the indices as buffers
+            self._originals = {}
+            self.keep("anchor", ())
+            for name, values in list(self._buffers.items()):
+                if name in self._non_persistent_buffers_set and values.dtype == torch.int64:
+                    delattr(self, name)
+                    self.keep(name, values.cpu().numpy())
+
+
+class Segments(Structure):
+    """Lists of row numbers. Entry e puts row ``members[e]`` in list ``owners[e]``."""
+
+    members: Tensor
+    owners: Tensor
+
+    def __init__(self, owners: Ints, members: Ints, count: int) -> None:
+        super().__init__()
+        self.count = count
+        self.keep("owners", owners)
+        self.keep("members", members)
+
+    @classmethod
+    def of_lists(cls, lists: Sequence[Sequence[int] | Ints]) -> Self:
+        """From the lists themselves."""
+        owners = np.repeat(np.arange(len(lists)), [len(members) for members in lists])
+        return cls(owners, np.fromiter(chain.from_iterable(lists), np.int64), len(lists))
+
+    @classmethod
+    def of_matrix(cls, matrix: Matrix) -> Self:
+        """From a sparse matrix with a row for each list."""
+        owners, members = matrix.nonzero()
+        return cls(owners, members, matrix.shape[0])
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Return the sum of each list's rows."""
+        return sum_by(self.owners, values.index_select(0, self.members), self.count)
+
+
+def sum_by(owners: Tensor, values: Tensor, count: int) -> Tensor:
+    """Sum the rows that have the same owner."""
+    return values.new_zeros((count, *values.shape[1:])).index_add_(0, owners, values)
+
+
+def max_by(owners: Tensor, values: Tensor, count: int) -> Tensor:
+    """Take the maximum of the rows that have the same owner, which is −∞ if there are none."""
+    lowest = values.new_full((count, *values.shape[1:]), -torch.inf)
+    return lowest.scatter_reduce_(0, _spread(owners, values), values, "amax")
+
+
+def capped(values: Tensor, rows: Tensor, caps: Tensor) -> Tensor:
+    """Lower ``values[rows[e]]`` to ``caps[e]`` wherever it is higher."""
+    return values.scatter_reduce(0, _spread(rows, caps), caps, "amin")
+
+
+def _spread(rows: Tensor, values: Tensor) -> Tensor:
+    return rows.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
 
 
 class Legality(Structure):

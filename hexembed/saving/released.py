@@ -58,9 +58,9 @@ def released_class(module: str, name: str) -> Any:
     Classes that are no part of an estimator are imported only here, so that opening a model does not wait for them.
     """
     if module.startswith("hexembed.nn."):
-        from hexembed.nn.balls import Balls
-        from hexembed.nn.circuit import TensorCircuit, TensorLayer
-        from hexembed.nn.segments import Segments
+        from hexembed.nn.ball_head import Balls
+        from hexembed.nn.crf_head import TensorCircuit, TensorLayer
+        from hexembed.nn.rules import Segments
 
         return _by_name(Balls, TensorCircuit, TensorLayer, Segments)[name]
     if module == "hexembed.files.dataset":

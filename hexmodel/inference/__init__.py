@@ -1,8 +1,7 @@
-"""Exact MAP inference: the legal label set with the highest total score, equation (1).
+"""Computing over the legal label sets: the best one, equation (1), and the distribution of equation (2).
 
-`best_sets` splits the graph into `components` and gives each to a method: `junction_tree`, `best_path`,
-`integer_program` or `enumeration`. The first stands on `narrowing` and `tree_decomposition`,
-and the first and last on `legal_states`.
+The `compiler` turns a graph into one `circuit`, which `best_sets` evaluates for maxima and `crf` for sums and the k
+best. Where a graph is too tangled for that, the `integer_program` finds the best set. `enumeration` is the oracle.
 """
 
 from hexmodel.inference.best_sets import METHODS, map_inference

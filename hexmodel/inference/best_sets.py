@@ -1,42 +1,37 @@
-"""`map_inference`: check the scores, threshold them, and hand what breaks a rule to an exact method."""
+"""Equation (1): the legal label set with the highest total score.
 
-from collections.abc import Callable
-from functools import lru_cache
+`map_inference` thresholds the scores, and hands each connected component's rows that break a rule to an exact method.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
-from hexmodel.arrays import Bools, Floats, Ints
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, as_matrix, dense
 from hexmodel.errors import InputError, ProblemTooLargeError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
-from hexmodel.inference.best_path import BestPath
-from hexmodel.inference.components import components, illegal_rows
-from hexmodel.inference.enumeration import Enumeration
-from hexmodel.inference.integer_program import IntegerProgram
-from hexmodel.inference.junction_tree import JunctionTree
-from hexmodel.inference.scores import as_scores, summable
+from hexmodel.graph.satisfiability import inequalities
+from hexmodel.inference.circuit import Circuit, summable
+from hexmodel.inference.compiler import compile_rules, simplified
+from hexmodel.inference.enumeration import sets_that_obey
+from hexmodel.inference.integer_program import IntegerProgram, without_spare_labels
+from hexmodel.targets import in_label_order
 
 #: From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets.
 Solver: TypeAlias = Callable[[Floats], Bools]
-#: For how many pairs of a graph and a method the solvers are kept.
-CACHED_GRAPHS = 16
 
-
-def _tree_or_program(rules: Rules) -> Solver:
-    try:
-        return BestPath.of(rules) or JunctionTree(rules)
-    except ProblemTooLargeError:
-        return IntegerProgram(rules)
-
-
-_BUILDERS: dict[str, Callable[[Rules], Solver]] = {
-    "auto": _tree_or_program,
-    "enumeration": Enumeration,
-    "junction_tree": JunctionTree,
-    "milp": IntegerProgram,
-}
-METHODS = tuple(_BUILDERS)
+METHODS = ("auto", "enumeration", "junction_tree", "milp")
+#: The most terms and factors that a component's tangled labels may add to its circuit.
+_MAX_TANGLE = {"auto": 500_000, "junction_tree": 2_000_000}
+#: Rows are taken so many at a time that their working arrays have about this many entries.
+_BLOCK_ENTRIES = 2**21
+_MIN_BLOCK_ROWS = 8
 
 
 def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> Ints:
@@ -53,8 +48,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
         What is built for a graph on the first call is kept for later ones.
     method : {"auto", "junction_tree", "milp", "enumeration"}
         All are exact, up to the rounding of a row's sums. "auto" gives each connected component of the graph
-        a junction tree if that is within its limits, and an integer program otherwise. Where a legal set is one
-        path, it passes the tree's messages a level at a time.
+        a junction tree, in the form of a circuit, if that is small enough, and an integer program otherwise.
 
     Returns
     -------
@@ -66,8 +60,8 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     InputError
         For scores that are not finite or have the wrong shape, or an unknown method.
     ProblemTooLargeError
-        If "enumeration" or "junction_tree" would have to list over 100,000 states of one component or clique,
-        or a junction tree has over 1,000,000 states in all.
+        If "enumeration" would have to list over 100,000 sets of one component, or a component is too tangled for
+        "junction_tree".
 
     Examples
     --------
@@ -93,8 +87,111 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     return true.T.astype(np.int64, order="C")
 
 
-@lru_cache(maxsize=CACHED_GRAPHS)
+def as_scores(scores: Any, graph: LabelGraph) -> Floats:
+    """Check a user's scores. Return them as a C-ordered array whose columns follow ``graph.labels``."""
+    n_labels = rules_of(graph).n_labels
+    matrix = dense(as_matrix(scores, "scores", remedy="Scores must be finite: replace it or drop the row."))
+    if matrix.shape[1] != n_labels:
+        raise InputError(
+            f"scores must have one column per label, {n_labels} in all, but its shape is {matrix.shape}. "
+            "The columns follow graph.labels."
+        )
+    return np.ascontiguousarray(in_label_order(matrix, scores, graph.labels, "scores"))
+
+
+@lru_cache(maxsize=16)
 def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver], ...]:
-    """Return the labels, rules and solver of each connected component."""
-    parts = components(rules_of(graph).sparsest)
-    return tuple((labels, rules, _BUILDERS[method](rules)) for labels, rules in parts)
+    """Return the labels of each connected component that has a rule, its rules among those labels, and its solver."""
+    rules = simplified(rules_of(graph))
+    components = [(labels, rules.of_component(labels)) for labels in rules.components()]
+    return tuple((labels, own, _solver(own, method)) for labels, own in components)
+
+
+def _solver(rules: Rules, method: str) -> Solver:
+    if method == "enumeration":
+        return _Enumeration(rules)
+    if method != "milp" and (circuit := compile_rules(rules, _MAX_TANGLE[method], merge_twins=True)):
+        return _MaxSum(rules, circuit)
+    if method == "junction_tree":
+        raise ProblemTooLargeError(
+            f"{rules.n_labels:,} connected labels are too tangled for a junction tree: it would take more than "
+            f'{_MAX_TANGLE[method]:,} steps a row, or too long to build. Use method="auto" or "milp".'
+        )
+    return IntegerProgram(rules)
+
+
+class _MaxSum:
+    """Takes the circuit's best set."""
+
+    def __init__(self, rules: Rules, circuit: Circuit) -> None:
+        self._rules = rules
+        self._circuit = circuit
+
+    def __call__(self, scores: Floats) -> Bools:
+        blocks = _row_blocks(len(scores), self._circuit.n_values + self._circuit.n_terms)
+        return np.vstack([self._solve(scores[rows]) for rows in blocks])
+
+    def _solve(self, scores: Floats) -> Bools:
+        true = self._circuit.best_sets(scores)
+        # A tie may have gone to a label that adds nothing, or whose cost was lost in rounding.
+        labels, rows = np.divmod(np.flatnonzero(true.T), len(true))
+        own = scores[rows, labels]
+        rounding = scores.shape[1] * np.finfo(np.float64).eps * np.bincount(rows, np.abs(own))
+        if len(tied := np.unique(rows[(own <= 0) & (own >= -rounding[rows])])):
+            true[tied] = without_spare_labels(true[tied], scores[tied], *self._inequalities)
+        return true
+
+    @cached_property
+    def _inequalities(self) -> tuple[Matrix, Floats]:
+        return inequalities(self._rules)
+
+
+class _Enumeration:
+    """Scores all legal sets, and takes the smallest of the best."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._sets = sets_that_obey(rules)
+        # Unlike BLAS, a sparse product adds in one order whatever the batch, so rounding never depends on it.
+        self._members = sparse.csr_array(self._sets, dtype=np.float64)
+
+    def __call__(self, scores: Floats) -> Bools:
+        return np.vstack([self._solve(scores[rows]) for rows in _row_blocks(len(scores), len(self._sets))])
+
+    def _solve(self, scores: Floats) -> Bools:
+        totals = self._members @ scores.T
+        return self._sets[totals.argmax(axis=0)]
+
+
+def illegal_rows(rules: Rules, true: Bools) -> Ints:
+    """Return the rows that break a rule. Here `true` has shape (n_labels, n_rows)."""
+    bits = np.packbits(true, axis=1)  # eight rows to a byte
+    child, parent = rules.implications.T
+    broken = _clashes(rules.rivals, bits)
+    for rows in _row_blocks(len(broken), len(child)):
+        block = bits[:, rows]
+        broken[rows] |= np.bitwise_or.reduce(block[child] & ~block[parent])
+    illegal = np.unpackbits(broken, count=true.shape[1]).view(bool)
+    return np.flatnonzero(illegal | rules.breaks_clause(true) if rules.clauses else illegal)
+
+
+def clashing_rows(rivals: Rivals, true: Bools) -> Ints:
+    """Return the rows that break an exclusion. Here `true` has shape (n_labels, n_rows)."""
+    return np.flatnonzero(np.unpackbits(_clashes(rivals, np.packbits(true, axis=1)), count=true.shape[1]))
+
+
+def _clashes(rivals: Rivals, bits: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    first, second = rivals.pairs.T
+    broken = np.empty(bits.shape[1], dtype=np.uint8)
+    for rows in _row_blocks(len(broken), len(first)):
+        block = bits[:, rows]
+        broken[rows] = np.bitwise_or.reduce(block.take(first, axis=0) & block.take(second, axis=0))
+    for group in rivals.groups:
+        members = bits[group]
+        broken |= np.bitwise_or.reduce(members[1:] & np.bitwise_or.accumulate(members[:-1]))
+    return broken
+
+
+def _row_blocks(n_rows: int, entries_per_row: int) -> Iterator[slice]:
+    """Cut the rows into slices whose working arrays have about `_BLOCK_ENTRIES` entries."""
+    step = max(_MIN_BLOCK_ROWS, _BLOCK_ENTRIES // max(1, entries_per_row))
+    return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -1,13 +1,17 @@
-"""Inference by scoring every legal label set."""
+"""Every legal label set, listed. This shares nothing with the circuit, so it is the oracle for it."""
+
+import math
+from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
 
-from hexmodel.arrays import Bools, Floats
+from hexmodel.arrays import Bools
+from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.rules import Rules
-from hexmodel.inference.legal_states import legal_states
-from hexmodel.inference.row_blocks import row_blocks
+
+_MAX_SETS = 100_000
+_MAX_ENTRIES = 100_000_000
 
 
 def legal_sets(graph: LabelGraph) -> Bools:
@@ -30,25 +34,59 @@ def legal_sets(graph: LabelGraph) -> Bools:
     >>> graph.decode(legal_sets(graph))
     [[], ['cat'], ['dog'], ['siamese', 'cat']]
     """
-    return _smallest_first(rules_of(graph))
+    return sets_that_obey(rules_of(graph))
 
 
-class Enumeration:
-    """Scores all legal sets, and takes the smallest of the best."""
+def sets_that_obey(rules: Rules) -> Bools:
+    """Return the legal sets of some rules, smallest first.
 
-    def __init__(self, rules: Rules) -> None:
-        self._sets = _smallest_first(rules)
-        # Unlike BLAS, a sparse product adds in one order whatever the batch, so rounding never depends on it.
-        self._members = sparse.csr_array(self._sets, dtype=np.float64)
+    Labels join parents first, each extending the sets that allow it, so no set that breaks a pair is ever formed.
+    A clause sifts the sets once its last label has joined. Until the end, a set is the bits of an integer.
+    """
+    n_labels = rules.n_labels
+    _refuse_too_many(n_labels + 1, n_labels)  # the empty set, and each label with what it implies
+    parents, rivals = _parents_and_rivals(rules)
+    order = np.argsort(rules.depths, kind="stable").tolist()
+    turn = {label: step for step, label in enumerate(order)}
+    completed_by: list[list[tuple[int, int]]] = [[] for _ in order]
+    for A, B in rules.clauses:
+        completed_by[max(A + B, key=turn.__getitem__)].append((_as_bits(A + B), _as_bits(A)))
 
-    def __call__(self, scores: Floats) -> Bools:
-        return np.vstack([self._solve(scores[rows]) for rows in row_blocks(len(scores), len(self._sets))])
+    sets = [0]
+    for label in order:
+        relevant = parents[label] | rivals[label]
+        sets += [true | 1 << label for true in sets if true & relevant == parents[label]]
+        for named, premises in completed_by[label]:
+            sets = [true for true in sets if true & named != premises]
+        _refuse_too_many(len(sets), n_labels)
 
-    def _solve(self, scores: Floats) -> Bools:
-        totals = self._members @ scores.T
-        return self._sets[totals.argmax(axis=0)]
+    n_bytes = math.ceil(n_labels / 8)
+    packed = b"".join(true.to_bytes(n_bytes, "little") for true in sorted(sets, key=int.bit_count))
+    rows = np.frombuffer(packed, dtype=np.uint8).reshape(-1, n_bytes)
+    return np.unpackbits(rows, axis=1, count=n_labels, bitorder="little").view(bool)
 
 
-def _smallest_first(rules: Rules) -> Bools:
-    sets, _ = legal_states(rules, np.arange(rules.n_labels))
-    return sets[np.argsort(sets.sum(axis=1), kind="stable")]
+def _parents_and_rivals(rules: Rules) -> tuple[list[int], list[int]]:
+    """Those of each label, as bits. A member of a group counts as its own rival, which is harmless before it joins."""
+    parents = [0] * rules.n_labels
+    for child, parent in rules.implications.tolist():
+        parents[child] |= 1 << parent
+    rivals = [_as_bits(row) for row in rules.rivals.loose.tolil().rows]
+    for group in rules.rivals.groups:
+        members = _as_bits(group.tolist())
+        for label in group:
+            rivals[label] |= members
+    return parents, rivals
+
+
+def _as_bits(labels: Iterable[int]) -> int:
+    return sum(1 << label for label in labels)
+
+
+def _refuse_too_many(n_sets: int, n_labels: int) -> None:
+    limit = min(_MAX_SETS, _MAX_ENTRIES // n_labels)
+    if n_sets > limit:
+        raise ProblemTooLargeError(
+            f"{n_labels:,} labels that must be listed together have more than {limit:,} legal states, "
+            'which is the limit. map_inference with method="auto" or "milp" has none.'
+        )

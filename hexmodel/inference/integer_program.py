@@ -7,6 +7,7 @@ from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.errors import SolverError
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability import Completer, Demand, inequalities
+from hexmodel.inference.compiler import has_too_many_ancestors
 
 #: HiGHS has absolute tolerances, up to 1e-6. The largest score is brought near 2**SCORE_EXPONENT, far above them.
 SCORE_EXPONENT = 24
@@ -18,16 +19,19 @@ class IntegerProgram:
     """Maximises scores·y over y in {0, 1} with A y ≤ b. Call it with scores to get the best legal sets."""
 
     def __init__(self, rules: Rules) -> None:
-        self._ancestors = rules.ancestors.astype(np.float64)
-        self._descendants = self._ancestors.T.tocsr()
         self._A, self._b = inequalities(rules)
-        self._completer = Completer(rules) if rules.clauses else None
+        # The presolve holds only without clauses, and it needs each label's ancestors.
+        self._completer = Completer(rules) if rules.clauses or has_too_many_ancestors(rules) else None
+        if self._completer is None:
+            self._ancestors = rules.ancestors.astype(np.float64)
+            self._descendants = self._ancestors.T.tocsr()
 
     def __call__(self, scores: Floats) -> Bools:
         if self._completer is None:
             # A label that scores 0 or less stays only if a positive one implies it.
             return np.array([self._closure(self._best_among(self._candidates(row), row) & (row > 0)) for row in scores])
-        return np.array([self._trimmed(self._best_at_any_scale(row), row, self._completer) for row in scores])
+        best = [_needed_part(self._best_at_any_scale(row), row, self._completer) for row in scores]
+        return without_spare_labels(np.array(best), scores, self._A, self._b)
 
     def _best_among(self, candidates: Bools, scores: Floats) -> Bools:
         """Return a best legal set that has no other labels. If no rule binds, that is all of them."""
@@ -53,20 +57,6 @@ class IntegerProgram:
                 return best
             candidates = affordable
 
-    def _trimmed(self, best: Bools, scores: Floats, completer: Completer) -> Bools:
-        """Switch off the labels that score 0 or less and that no rule needs."""
-        demand = Demand(np.flatnonzero(best & (scores > 0)).tolist(), set(np.flatnonzero(~best).tolist()))
-        true = np.zeros_like(best)
-        true[list(completer.complete(demand).legal_set or ())] = True
-        while True:
-            slack = self._b - self._A @ true
-            # A label is needed if it has the coefficient −1 in an inequality that is tight.
-            needed = self._A.minimum(0).T @ (slack == 0) < 0
-            spare = np.flatnonzero(true & (scores <= 0) & ~needed)
-            if not len(spare):
-                return true
-            true[spare[-1]] = False
-
     def _closure(self, true: Bools) -> Bools:
         return self._descendants @ true > 0
 
@@ -80,6 +70,27 @@ class IntegerProgram:
             if np.array_equal(useful, positive):
                 return self._closure(useful)
             positive = useful
+
+
+def without_spare_labels(true: Bools, scores: Floats, A: Matrix, b: Floats) -> Bools:
+    """In sets with A y ≤ b, switch off the labels that score 0 or less and that no rule needs, the last first."""
+    rows = np.arange(len(true))
+    while len(rows):
+        # A label is needed if it has the coefficient −1 in an inequality that is tight.
+        needed = (true[rows] @ A.T == b) @ A.minimum(0) < 0
+        spare = true[rows] & (scores[rows] <= 0) & ~needed
+        has_spare = spare.any(axis=1)
+        rows = rows[has_spare]
+        true[rows, -1 - spare[has_spare, ::-1].argmax(axis=1)] = False
+    return true
+
+
+def _needed_part(best: Bools, scores: Floats, completer: Completer) -> Bools:
+    """Return a legal part of a set that has all its positive labels, and few others."""
+    demand = Demand(np.flatnonzero(best & (scores > 0)).tolist(), set(np.flatnonzero(~best).tolist()))
+    true = np.zeros_like(best)
+    true[list(completer.complete(demand).legal_set or ())] = True
+    return true
 
 
 def _maximize(scores: Floats, A: Matrix, b: Floats) -> Bools:

@@ -9,11 +9,10 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from hexmodel.arrays import Bools, Floats, Matrix
 from hexmodel.constraints import ConstraintRows
-from hexmodel.crf import circuit_of
-from hexmodel.crf.circuit import Circuit
-from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
+from hexmodel.inference.circuit import Circuit
+from hexmodel.inference.crf import circuit_of, part_with_warning
 from hexmodel.losses.refinement import refined
 from hexmodel.losses.row_loss import RowLoss, Smoothed
 from hexmodel.rows.blocks import Block, Blocks

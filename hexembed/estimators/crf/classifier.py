@@ -22,9 +22,9 @@ from hexembed.estimators.inputs.training_set import Layout, TrainingSet, in_chun
 from hexembed.estimators.unseen import with_new_weights
 from hexembed.io.source import level_of_caller
 from hexmodel.arrays import Floats, Matrix, as_count, as_generator, as_number, is_dask
-from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.inference.crf import part_with_warning
 from hexmodel.solution import Progress, Status
 from hexmodel.targets import Signs
 

@@ -25,10 +25,9 @@ from hexembed.estimators.fitted.scorers import LinearScorer
 from hexembed.estimators.inputs.rows import Rows, progress_in_weights
 from hexmodel.arrays import Floats, Matrix
 from hexmodel.certificate.dual import ROUNDING
-from hexmodel.crf import circuit_of
-from hexmodel.crf.circuit import Circuit
-from hexmodel.crf.likelihood import negative_log_likelihood
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.inference.circuit import Circuit
+from hexmodel.inference.crf import circuit_of, negative_log_likelihood
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.rows.samples import prepared
 from hexmodel.rows.threads import threads_over_blocks

@@ -14,11 +14,11 @@ from hexembed.estimators.inputs.label_features import LabelFeatures
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
 from hexmodel.balls.model import ScoreModel, ball_scores
 from hexmodel.balls.proof import Proof, verify
-from hexmodel.crf import circuit_of
-from hexmodel.crf.circuit import Circuit
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
-from hexmodel.inference.components import clashing_rows, illegal_rows
+from hexmodel.inference.best_sets import clashing_rows, illegal_rows
+from hexmodel.inference.circuit import Circuit
+from hexmodel.inference.crf import circuit_of
 from hexmodel.margins import Margin
 from hexmodel.probabilities import coherent
 from hexmodel.solution import Progress, Solution, Status, relative_gap

@@ -25,9 +25,9 @@ from hexembed.io.source import level_of_caller
 from hexembed.io.wording import option
 from hexmodel.arrays import Floats, as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
-from hexmodel.crf.tractable import part_with_warning
 from hexmodel.errors import ConvergenceWarning, InputError
 from hexmodel.graph import LabelGraph
+from hexmodel.inference.crf import part_with_warning
 from hexmodel.solution import Status
 
 if TYPE_CHECKING:

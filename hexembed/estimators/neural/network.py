@@ -14,9 +14,9 @@ from hexembed.estimators.inputs.rows import in_batches
 from hexembed.estimators.neural.search import Training
 from hexmodel.arrays import Floats, Ints, Matrix, as_features, dense
 from hexmodel.balls.model import ScoreModel
-from hexmodel.crf import marginals
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
+from hexmodel.inference.crf import marginals
 from hexmodel.probabilities import ball_probabilities, coherent, shared, signed_distances
 
 #: Features are *wide* if they are mostly zero and more than this many. Their rows are never made dense.

@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hexembed import LabelGraph, ProblemTooLargeError, map_inference
 from hexembed.decisions.tables import made_consistent, of_probabilities, of_scores, potentials_of
-from hexmodel.crf import marginals, sum_product
 from hexmodel.graph import rules_of
 from hexmodel.graph.satisfiability import inequalities
+from hexmodel.inference import crf
+from hexmodel.inference.crf import marginals
 from tests.hexembed.decisions.graphs import any_probabilities, seeds, tangle, tree
 
 PETS = LabelGraph(["pets", "cats", "dogs"], implies=[("cats", "pets"), ("dogs", "pets")], excludes=[("cats", "dogs")])
@@ -87,7 +88,7 @@ def test_a_tangled_graph_has_labels_and_paths_but_no_sets(monkeypatch):
     rng = np.random.default_rng(0)
     pairs = [(child, parent) for child in range(30, 90) for parent in rng.choice(30, 5, replace=False)]
     graph = LabelGraph(range(90), implies=pairs)
-    monkeypatch.setattr(sum_product, "MAX_TANGLE", 100)
+    monkeypatch.setattr(crf, "MAX_TANGLE", 100)
     beliefs = of_scores(rng.normal(size=(2, 90)), graph)
     with pytest.warns(UserWarning, match="too tangled"):
         assert excess(beliefs.probabilities, graph) <= 0

@@ -9,7 +9,7 @@ from hexembed import LabelGraph, map_inference, marginals
 from hexembed.estimators.calibration import Curve, fit_curve
 from hexembed.estimators.deadline import Deadline
 from hexembed.estimators.inputs.rows import Rows
-from hexmodel.crf import circuit_of
+from hexmodel.inference.crf import circuit_of
 
 GRAPH = LabelGraph(range(6), excludes=[range(6)], clauses=[([], range(6))])
 GROUPS = np.array([0, 0, 0, 1, 1, 1])

@@ -15,8 +15,8 @@ from hexembed.estimators.deadline import Deadline, Stage
 from hexembed.estimators.families import Family
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.io.clock import timed_as_command
-from hexmodel.crf.likelihood import each_alone
 from hexmodel.graph import toy_graphs
+from hexmodel.inference.crf import each_alone
 
 TREE = toy_graphs.tree(3, 2)
 DATA = make_dataset(TREE, n_samples=150, n_features=6)

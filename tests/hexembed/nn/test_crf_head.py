@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from scipy.special import logsumexp, softmax
 
 from hexembed import InputError, LabelGraph, LabelGraphError
-from hexmodel.crf import tractable
-from hexmodel.inference import legal_sets
+from hexmodel.inference import crf, legal_sets
 from tests.hexembed.decisions.graphs import seeds, tangle, tree
 
 torch = pytest.importorskip("torch")
@@ -98,8 +97,8 @@ def test_a_tangled_graph_is_summed_in_part_and_obeyed_in_full(seed):
     rng = np.random.default_rng(seed)
     graph = LabelGraph(range(6), implies=[(2, 0), (2, 1), (3, 2)], excludes=[(0, 4), (4, 5), (5, 1)])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tractable, "_TANGLE", 0)
-        patch.setattr(tractable, "_TANGLE_PER_LABEL", 0)
+        patch.setattr(crf, "_TANGLE", 0)
+        patch.setattr(crf, "_TANGLE_PER_LABEL", 0)
         with pytest.warns(UserWarning, match="too tangled"):
             head = CRFHead(graph)
     scores = 3 * rng.normal(size=(20, 6))

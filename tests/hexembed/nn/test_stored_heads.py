@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 
 from hexembed import LabelGraph, LabelGraphError, verify
-from hexmodel.crf import tractable
+from hexmodel.inference import crf
 from tests.hexembed.decisions.graphs import seeds, tangle, tree
 
 torch = pytest.importorskip("torch")
@@ -174,8 +174,8 @@ def test_a_head_with_no_layer_refuses_another_order():
 
 @pytest.mark.filterwarnings("ignore:The graph .* is too tangled")
 def test_an_order_in_which_another_part_is_summed_is_refused(monkeypatch):
-    monkeypatch.setattr(tractable, "_TANGLE", 0)
-    monkeypatch.setattr(tractable, "_TANGLE_PER_LABEL", 0)
+    monkeypatch.setattr(crf, "_TANGLE", 0)
+    monkeypatch.setattr(crf, "_TANGLE_PER_LABEL", 0)
     graph = LabelGraph(range(6), implies=[(2, 0), (2, 1), (3, 2)], excludes=[(0, 4), (4, 5), (5, 1)])
     with pytest.raises(LabelGraphError, match="sums over another part"):
         CRFHead(backwards(graph), 3).load_state_dict(CRFHead(graph, 3).state_dict())

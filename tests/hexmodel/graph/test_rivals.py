@@ -30,13 +30,12 @@ from hexembed.decisions.beliefs import above_threshold
 from hexembed.decisions.coherence import agreeing, within_groups
 from hexembed.saving.codec import decode, encode
 from hexmodel.balls import proof
-from hexmodel.crf.sum_product import circuit_within
-from hexmodel.crf.tractable import tractable_part
 from hexmodel.graph import rivals, rules_of, toy_graphs
 from hexmodel.graph.hex_format import format_graph, parse_graph
 from hexmodel.graph.label_graph import NamedPairs
 from hexmodel.graph.rules import Rules
 from hexmodel.inference import best_sets, legal_sets, narrowing
+from hexmodel.inference.crf import circuit_within, tractable_part
 from tests.problems import constraint_sets, generators, random_model
 
 N = 10

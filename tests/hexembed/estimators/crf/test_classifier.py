@@ -16,14 +16,13 @@ from sklearn import exceptions
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
+from tests.hexmodel.crf.test_marginals import tangle
 
 from benchmarks.generated import documents
 from hexembed import CRFClassifier, InputError, LabelGraph, Status, load, map_inference, marginals, save
 from hexembed.estimators.fitted.record import fitted_of
-from hexmodel.crf import circuit_of
-from hexmodel.crf.likelihood import negative_log_likelihood
 from hexmodel.graph import toy_graphs
-from tests.hexmodel.crf.test_marginals import tangle
+from hexmodel.inference.crf import circuit_of, negative_log_likelihood
 from tests.problems import PETS, generators
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hexembed import ConvergenceWarning, InputError, NeuralClassifier, load, plot_balls, save, verify
 from hexembed.estimators.neural.network import MANY_FEATURES
-from hexmodel.crf import tractable
+from hexmodel.inference import crf
 
 torch = pytest.importorskip("torch")
 
@@ -129,8 +129,8 @@ def test_weights_count(animals):
 
 
 def test_a_tangled_graph_warns_once_at_the_callers_line(animals, monkeypatch, tmp_path):
-    monkeypatch.setattr(tractable, "_TANGLE", 0)
-    monkeypatch.setattr(tractable, "_TANGLE_PER_LABEL", 0)
+    monkeypatch.setattr(crf, "_TANGLE", 0)
+    monkeypatch.setattr(crf, "_TANGLE_PER_LABEL", 0)
     graph = type(animals.graph)(range(3), implies=[(2, 0), (2, 1)])
     with pytest.warns(UserWarning, match="too tangled") as caught:
         clf = Fixed(graph, epochs=2, n_networks=2).fit(np.eye(3), [[1, 0, 0], [0, 1, 0], [1, 1, 1]])

@@ -11,9 +11,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logsumexp, softmax
 
 from hexembed import InputError, LabelGraph, ProblemTooLargeError, load_digits, map_inference, marginals, read_graph
-from hexmodel.crf import circuit_of, top_sets
-from hexmodel.crf.tractable import tractable_part
 from hexmodel.graph import rules_of, toy_graphs
+from hexmodel.inference.crf import circuit_of, top_sets, tractable_part
 from tests.problems import PETS, generators
 
 
@@ -155,7 +154,7 @@ def test_the_tractable_part_allows_all_that_the_graph_does():
 @given(any_graphs)
 def test_any_graphs_forest_is_a_relaxation(graph):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hexmodel.crf.tractable.circuit_within", lambda *_: None)
+        patch.setattr("hexmodel.inference.crf.circuit_within", lambda *_: None)
         part = tractable_part(graph)
     assert not part.violations(all_legal(graph)).any()
     assert np.bincount(rules_of(part).implications[:, 0]).max(initial=0) <= 1

@@ -1,9 +1,10 @@
-"""The legal label sets as a circuit of sums and products, and sum-product on it for many rows at once.
+"""The legal label sets as a circuit of sums and products, and the passes over it for many rows at once.
 
 A *node* stands for some sets of labels, and is a choice among its *terms*. A term is a product of *factors*: labels,
 which it makes true, and other nodes, which share no label. Each legal set comes from exactly one way of choosing from
 the root down. So with a label's value its score, a term's the sum of its factors' values, and a node's the
-log-sum-exp of its terms' values, the root's value is log Z.
+log-sum-exp of its terms' values, the root's value is log Z. With the maximum in place of the log-sum-exp, it is the
+total of the best set.
 
 The *flow* through a term is the probability that it is chosen. A label's marginal is the sum of its terms' flows.
 
@@ -197,7 +198,7 @@ class Circuit:
         """Return log Z and, layer by layer, each term's share of its node."""
         values = np.empty((self.n_values, len(scores)))
         values[: self.n_labels] = scores.T
-        unit = self._unit(scores)
+        unit = _unit(scores)
         if unit != 1:
             values[: self.n_labels] /= unit
         shares = []
@@ -218,15 +219,40 @@ class Circuit:
             inflows[layer.inputs] += layer.uses @ terms
         return inflows[: self.n_labels]
 
+    def maxima(self, scores: Floats, offsets: list[Floats] | None = None) -> tuple[Floats, list[Floats]]:
+        """Return the best total of a legal set and, layer by layer, the best total that each term can reach.
+
+        `offsets`, if given, are added to the terms. No sum may overflow, which `summable` sees to.
+        """
+        values = np.empty((self.n_values, len(scores)))
+        values[: self.n_labels] = scores.T
+        totals = []
+        for height, layer in enumerate(self.layers):
+            totals.append(layer.factors @ values)
+            if offsets is not None:
+                totals[-1] += offsets[height]
+            for run in layer.runs:
+                np.maximum.reduce(run.of(totals[-1]), axis=1, out=values[run.nodes])
+        return values[-1], totals
+
+    def best_sets(self, scores: Floats) -> Bools:
+        """Return each row's legal set with the highest total, by taking the first best term from the root down."""
+        _, totals = self.maxima(scores)
+        reached = np.zeros((self.n_values, len(scores)), dtype=bool)
+        reached[-1] = True
+        for layer, terms in zip(reversed(self.layers), reversed(totals), strict=True):
+            chosen = np.zeros(terms.shape, dtype=bool)
+            for run in layer.runs:
+                if len(places := reached[run.nodes].ravel().nonzero()[0]):
+                    nodes, rows = np.divmod(places, len(scores))
+                    run.of(chosen)[nodes, run.of(terms)[nodes, :, rows].argmax(axis=1), rows] = True
+            reached[layer.inputs] |= layer.uses @ chosen > 0
+        return reached[: self.n_labels].T
+
     def few_at_a_time(self, n_rows: int) -> Iterator[slice]:
         """Cut the rows into slices that one pass should take."""
         step = max(_FEWEST_AT_ONCE, _ENTRIES_AT_ONCE // (self.n_values + self.n_terms))
         return (slice(start, start + step) for start in range(0, n_rows, step))
-
-    def _unit(self, scores: Floats) -> float:
-        """1, or a power of two by which to divide scores whose sums could overflow. Dividing by it is exact."""
-        headroom = 4 * 2.0 ** self.n_labels.bit_length()
-        return 1.0 if max(scores.max(), -scores.min()) <= np.finfo(np.float64).max / headroom else headroom
 
     def _layer(self, nodes: list[int]) -> Layer:
         first = self.first_terms
@@ -241,6 +267,20 @@ class Circuit:
         inputs, columns = np.unique(factors.indices, return_inverse=True)
         compact = sparse.csr_array((factors.data, columns, factors.indptr), shape=(factors.shape[0], len(inputs)))
         return Layer(terms, runs, factors, inputs.astype(np.int64), compact.T.tocsr())
+
+
+def summable(scores: Floats) -> Floats:
+    """Divide each row whose sums could overflow by a power of two, which changes no best set."""
+    if (unit := _unit(scores)) == 1:
+        return scores
+    too_large = np.abs(scores).max(axis=1, keepdims=True) > np.finfo(np.float64).max / unit
+    return np.where(too_large, scores / unit, scores)
+
+
+def _unit(scores: Floats) -> float:
+    """1, or a power of two by which to divide scores whose sums could overflow. Dividing by it is exact."""
+    headroom = 4 * 2.0 ** scores.shape[1].bit_length()  # for a sum of all scores, and differences of such sums
+    return 1.0 if max(scores.max(), -scores.min()) <= np.finfo(np.float64).max / headroom else headroom
 
 
 def _softmax_in_place(terms: Floats, unit: float) -> Floats:
