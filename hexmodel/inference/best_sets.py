@@ -3,10 +3,11 @@
 `map_inference` thresholds the scores, and hands each connected component's rows that break a rule to an exact method.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
+import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -18,20 +19,26 @@ from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability import inequalities
 from hexmodel.inference.circuit import Circuit, summable
-from hexmodel.inference.compiler import compile_rules, simplified
+from hexmodel.inference.compiler import MAX_TANGLE, compile_rules, simplified
 from hexmodel.inference.enumeration import sets_that_obey
 from hexmodel.inference.integer_program import IntegerProgram, without_spare_labels
 from hexmodel.targets import in_label_order
 
-#: From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets.
-Solver: TypeAlias = Callable[[Floats], Bools]
-
 METHODS = ("auto", "enumeration", "junction_tree", "milp")
-#: The most terms and factors that a component's tangled labels may add to its circuit.
-_MAX_TANGLE = {"auto": 500_000, "junction_tree": 2_000_000}
+#: "junction_tree" refuses a component that has no circuit if its pairs also have a treewidth above this.
+_MAX_TREEWIDTH = 30
 #: Rows are taken so many at a time that their working arrays have about this many entries.
 _BLOCK_ENTRIES = 2**21
 _MIN_BLOCK_ROWS = 8
+
+
+class Solver(Protocol):
+    """From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets."""
+
+    #: About how many numbers it holds for each row.
+    entries_per_row: int
+
+    def __call__(self, scores: Floats) -> Bools: ...
 
 
 def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> Ints:
@@ -78,12 +85,13 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
     true = np.ascontiguousarray((matrix > 0).T)  # a row for each label, so that a component's labels are whole rows
     for labels, rules, solve in solvers(graph, method):
         part = true[labels]
-        rows = illegal_rows(rules, part)
-        if len(rows):
+        illegal = illegal_rows(rules, part)
+        for block in _row_blocks(len(illegal), solve.entries_per_row):
+            rows = illegal[block]
             # A flat take is twice as quick as np.ix_, and lays out each label's scores side by side.
             own_scores = matrix.take(labels[:, None] + rows * len(graph)).T
             part[:, rows] = solve(summable(own_scores)).T
-            true[labels] = part
+        true[labels] = part
     return true.T.astype(np.int64, order="C")
 
 
@@ -110,14 +118,21 @@ def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver],
 def _solver(rules: Rules, method: str) -> Solver:
     if method == "enumeration":
         return _Enumeration(rules)
-    if method != "milp" and (circuit := compile_rules(rules, _MAX_TANGLE[method], merge_twins=True)):
+    if method != "milp" and (circuit := compile_rules(rules, MAX_TANGLE, merge_twins=True)):
         return _MaxSum(rules, circuit)
-    if method == "junction_tree":
+    # A very long chain of rules, or a very wide group or clause, can outgrow the limit without being tangled.
+    if method == "junction_tree" and _treewidth(rules) > _MAX_TREEWIDTH:
         raise ProblemTooLargeError(
             f"{rules.n_labels:,} connected labels are too tangled for a junction tree: it would take more than "
-            f'{_MAX_TANGLE[method]:,} steps a row, or too long to build. Use method="auto" or "milp".'
+            f'{MAX_TANGLE:,} steps a row, which is the limit. Use method="auto" or "milp".'
         )
     return IntegerProgram(rules)
+
+
+def _treewidth(rules: Rules) -> int:
+    """An upper bound on that of the implications and the loose exclusions."""
+    pairs = np.vstack([rules.implications, rules.rivals.pairs])
+    return nx.approximation.treewidth_min_degree(nx.Graph(pairs.tolist()))[0]
 
 
 class _MaxSum:
@@ -126,18 +141,16 @@ class _MaxSum:
     def __init__(self, rules: Rules, circuit: Circuit) -> None:
         self._rules = rules
         self._circuit = circuit
+        self.entries_per_row = circuit.n_values + circuit.n_terms
 
     def __call__(self, scores: Floats) -> Bools:
-        blocks = _row_blocks(len(scores), self._circuit.n_values + self._circuit.n_terms)
-        return np.vstack([self._solve(scores[rows]) for rows in blocks])
-
-    def _solve(self, scores: Floats) -> Bools:
         true = self._circuit.best_sets(scores)
         # A tie may have gone to a label that adds nothing, or whose cost was lost in rounding.
         labels, rows = np.divmod(np.flatnonzero(true.T), len(true))
         own = scores[rows, labels]
         rounding = scores.shape[1] * np.finfo(np.float64).eps * np.bincount(rows, np.abs(own))
-        if len(tied := np.unique(rows[(own <= 0) & (own >= -rounding[rows])])):
+        if (adds_nothing := (own <= 0) & (own >= -rounding[rows])).any():
+            tied = np.unique(rows[adds_nothing])
             true[tied] = without_spare_labels(true[tied], scores[tied], *self._inequalities)
         return true
 
@@ -153,11 +166,9 @@ class _Enumeration:
         self._sets = sets_that_obey(rules)
         # Unlike BLAS, a sparse product adds in one order whatever the batch, so rounding never depends on it.
         self._members = sparse.csr_array(self._sets, dtype=np.float64)
+        self.entries_per_row = len(self._sets)
 
     def __call__(self, scores: Floats) -> Bools:
-        return np.vstack([self._solve(scores[rows]) for rows in _row_blocks(len(scores), len(self._sets))])
-
-    def _solve(self, scores: Floats) -> Bools:
         totals = self._members @ scores.T
         return self._sets[totals.argmax(axis=0)]
 

@@ -241,12 +241,12 @@ class Circuit:
         reached = np.zeros((self.n_values, len(scores)), dtype=bool)
         reached[-1] = True
         for layer, terms in zip(reversed(self.layers), reversed(totals), strict=True):
-            chosen = np.zeros(terms.shape, dtype=bool)
+            chosen = np.zeros(terms.shape, dtype=np.int8)
             for run in layer.runs:
                 if len(places := reached[run.nodes].ravel().nonzero()[0]):
                     nodes, rows = np.divmod(places, len(scores))
-                    run.of(chosen)[nodes, run.of(terms)[nodes, :, rows].argmax(axis=1), rows] = True
-            reached[layer.inputs] |= layer.uses @ chosen > 0
+                    run.of(chosen)[nodes, run.of(terms)[nodes, :, rows].argmax(axis=1), rows] = 1
+            reached[layer.inputs] |= (layer.uses @ chosen).view(bool)  # no factor is in two chosen terms
         return reached[: self.n_labels].T
 
     def few_at_a_time(self, n_rows: int) -> Iterator[slice]:
@@ -266,7 +266,7 @@ class Circuit:
         factors = self.factors[terms]
         inputs, columns = np.unique(factors.indices, return_inverse=True)
         compact = sparse.csr_array((factors.data, columns, factors.indptr), shape=(factors.shape[0], len(inputs)))
-        return Layer(terms, runs, factors, inputs.astype(np.int64), compact.T.tocsr())
+        return Layer(terms, runs, factors, inputs.astype(np.int64), compact.T.tocsr().astype(np.int8))
 
 
 def summable(scores: Floats) -> Floats:

@@ -29,6 +29,8 @@ from hexmodel.graph.rivals import MAX_EXCLUSIONS, NO_GROUP, adjacency
 from hexmodel.graph.rules import TOP, Clause, Rules
 from hexmodel.inference.circuit import Builder, Circuit, Term
 
+#: The most terms and factors that tangled labels may add to a circuit.
+MAX_TANGLE = 500_000
 #: In place of the one parent of a label that has several.
 _SEVERAL = -2
 #: The search may look at this many labels and clauses for each term or factor that the circuit may have.

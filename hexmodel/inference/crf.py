@@ -23,15 +23,13 @@ from hexmodel.graph.rivals import Rivals, as_pairs
 from hexmodel.graph.rules import TOP, among_siblings
 from hexmodel.inference.best_sets import as_scores
 from hexmodel.inference.circuit import Circuit
-from hexmodel.inference.compiler import Families, compile_rules, simplified
+from hexmodel.inference.compiler import MAX_TANGLE, Families, compile_rules, simplified
 from hexmodel.probabilities import coherent
 from hexmodel.targets import Signs
 
 #: From scores to each row's log Z and marginals, as `Circuit.marginals` gives them.
 SumProduct: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 
-#: The most terms and factors that the labels which are not tree-like may add to a circuit.
-MAX_TANGLE = 500_000
 #: Training passes over the circuit hundreds of times, so it takes only this much tangle: in all, and for each label.
 _TANGLE = 5_000
 _TANGLE_PER_LABEL = 30

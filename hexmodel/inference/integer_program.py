@@ -19,6 +19,7 @@ class IntegerProgram:
     """Maximises scores·y over y in {0, 1} with A y ≤ b. Call it with scores to get the best legal sets."""
 
     def __init__(self, rules: Rules) -> None:
+        self.entries_per_row = rules.n_labels
         self._A, self._b = inequalities(rules)
         # The presolve holds only without clauses, and it needs each label's ancestors.
         self._completer = Completer(rules) if rules.clauses or has_too_many_ancestors(rules) else None

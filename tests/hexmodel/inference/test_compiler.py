@@ -164,14 +164,17 @@ def test_enumeration_past_its_limit_refuses_whatever_the_scores():
         map_inference(np.zeros((1, 42)), CAMPS, method="enumeration")
 
 
-def test_a_component_past_the_limit_is_refused_by_the_tree_and_given_to_the_program_by_auto(monkeypatch):
-    monkeypatch.setattr(best_sets, "_MAX_TANGLE", {"auto": 10, "junction_tree": 10})
-    graph = LabelGraph(range(11), implies=[(10, 9)], excludes=[(k, (k + 1) % 9) for k in range(9)])
+def test_past_the_limit_auto_takes_the_program_and_the_tree_refuses_only_a_tangle(monkeypatch):
+    monkeypatch.setattr(best_sets, "MAX_TANGLE", 10)
+    tangle = LabelGraph(range(52), implies=[(51, 50)], excludes=nx.gnp_random_graph(50, 0.8, seed=0).edges)
+    ring = LabelGraph(range(9), excludes=nx.cycle_graph(9).edges)
     with pytest.raises(ProblemTooLargeError, match=r'more than 10 steps.*"milp"'):
-        map_inference(np.zeros((1, 11)), graph, method="junction_tree")
-    assert [isinstance(solve, IntegerProgram) for _, _, solve in best_sets.solvers(graph, "auto")] == [True, False]
-    scores = np.random.default_rng(0).normal(size=(10, 11))
-    assert_array_equal(map_inference(scores, graph), map_inference(scores, graph, method="enumeration"))
+        map_inference(np.zeros((1, 52)), tangle, method="junction_tree")
+    assert [isinstance(solve, IntegerProgram) for _, _, solve in best_sets.solvers(tangle, "auto")] == [True, False]
+    for graph, method in (tangle, "auto"), (ring, "junction_tree"):
+        scores = np.random.default_rng(0).normal(size=(3, len(graph)))
+        best = map_inference(scores, graph, method="enumeration")
+        assert_array_equal(map_inference(scores, graph, method=method), best)
 
 
 def test_equal_graphs_share_what_was_built():
