@@ -32,7 +32,7 @@ _EXPORTS = {
     "hexmodel.constraints": ["ConstraintFamily", "Inequality", "PaperConstraints", "TangentConstraints"],
     "hexmodel.losses": ["Loss"],
     "hexmodel.margins": ["Margins"],
-    "hexmodel.crf": ["marginals"],
+    "hexmodel.inference.crf": ["marginals"],
     "hexmodel.errors": ["ConvergenceWarning", "InputError", "LabelGraphError", "ProblemTooLargeError", "SolverError"],
     "hexmodel.graph": ["LabelGraph"],
     "hexmodel.inference": ["map_inference"],

@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from hexmodel.graph.cliques import exclusive_groups
 from torch import Tensor, nn
 
 from hexmodel.arrays import Ints, Matrix
 from hexmodel.graph.rules import Rules
+from hexmodel.probabilities import exclusive_groups
 
 
 class Structure(nn.Module):

@@ -238,14 +238,6 @@ class Rivals:
         )
         return sparse.csr_array((own @ self.members.T - itself).astype(bool) + self.loose[columns]).sorted_indices()
 
-    def table(self, labels: Ints) -> Bools:
-        """Return whether each of a few labels excludes each other one."""
-        table = self.loose[labels][:, labels].toarray()
-        groups = self.group_of[labels]
-        table |= (groups[:, None] == groups) & (groups != NO_GROUP)
-        np.fill_diagonal(table, False)
-        return table
-
     def clashes(self, sets: Matrix) -> Ints:
         """Count the exclusions inside each row of a sparse matrix of 0 and 1."""
         sets = sparse.csr_array(sets, dtype=np.int64)

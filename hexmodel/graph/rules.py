@@ -98,10 +98,6 @@ class Rules:
         rings = [np.column_stack([A + B, np.roll(A + B, 1)]) for A, B in self.clauses]
         return np.vstack([self.implications, self.rivals.links(), *rings])
 
-    def interaction_graph(self) -> nx.Graph:
-        """Return the undirected graph of the pairs, with a ring for each group and clause."""
-        return nx.Graph(self._links().tolist())
-
     def components(self) -> list[Ints]:
         """Return the sorted labels of each connected component that has a rule."""
         links = self._links()

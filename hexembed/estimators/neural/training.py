@@ -1,22 +1,34 @@
-"""The training loop of `NeuralClassifier`, and its networks as NumPy arrays."""
+"""The hidden layers of `NeuralClassifier` in PyTorch, and their training loop. Importing this module loads PyTorch.
+
+Random numbers come from NumPy, whose bits cost a small part of what PyTorch's dropout does on a CPU.
+"""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import ceil, inf
 
 import numpy as np
 import torch
+from scipy import sparse
+from torch import Tensor, nn
+from tqdm import tqdm
 
-from hexembed.estimators.deadline import Deadline
+from hexembed.estimators.deadline import Deadline, Stage
 from hexembed.estimators.inputs.rows import Rows
 from hexembed.estimators.neural.network import BallOutput, CRFOutput, Dense, Network, Scaling
-from hexembed.estimators.neural.perceptron import Perceptron, WideLinear, as_dense
-from hexembed.estimators.neural.recipe import Watch
-from hexembed.estimators.neural.search import NoisyRows, Recipe
+from hexembed.estimators.neural.search import Epoch, NoisyRows, Recipe
 from hexembed.nn.ball_head import RANK, BallHead
 from hexembed.nn.crf_head import CRFHead
+from hexembed.nn.head import start_linear
+from hexmodel.arrays import Matrix
 from hexmodel.errors import SolverError
 from hexmodel.graph import LabelGraph
 from hexmodel.targets import as_indicators
+
+#: A unit is dropped if a random byte is below its share of this.
+_BYTE = 256
+#: The first weights of a wide feature are about this large.
+_WIDE_START = 0.01
 
 _LEARNING_RATE = 3e-3
 _BETAS = (0.9, 0.99)
@@ -31,6 +43,66 @@ _STEPS_AN_EPOCH = 12
 _BATCH_RANGE = (16, 256)
 
 
+class WideLinear(nn.Module):
+    """A first layer for sparse rows. A step touches only the weights of the features that its rows have."""
+
+    def __init__(self, n_features: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(n_features, width))
+        self.bias = nn.Parameter(torch.empty(width))
+
+    def forward(self, X: Matrix) -> Tensor:
+        used, columns = np.unique(X.indices, return_inverse=True)
+        compact = sparse.csr_array((X.data, columns, X.indptr), shape=(X.shape[0], len(used))).toarray()
+        weights = nn.functional.embedding(torch.from_numpy(used).long(), self.weight, sparse=True)
+        return torch.addmm(self.bias, torch.from_numpy(compact), weights)
+
+
+class Perceptron(nn.Module):
+    """Layers of GELU units. `reset_parameters` gives them their first values."""
+
+    def __init__(self, n_features: int, widths: tuple[int, ...], *, is_wide: bool, drops_last: bool) -> None:
+        super().__init__()
+        first = (WideLinear if is_wide else nn.Linear)(n_features, widths[0])
+        self.layers = nn.ModuleList([first, *(nn.Linear(*sizes) for sizes in pairwise(widths))])
+        self.n_dropped = len(widths) if drops_last else len(widths) - 1
+
+    def reset_parameters(self, generator: torch.Generator) -> None:
+        """Draw the first weights."""
+        for layer in self.layers:
+            if isinstance(layer, WideLinear):
+                nn.init.uniform_(layer.weight, -_WIDE_START, _WIDE_START, generator=generator)
+                nn.init.zeros_(layer.bias)
+            else:
+                start_linear(layer, generator)
+
+    def forward(self, X: Matrix, dropout: float, rng: np.random.Generator) -> Tensor:
+        """Return the last layer's activations in training, for scaled rows in float32."""
+        values = X if sparse.issparse(X) else torch.from_numpy(X)
+        for depth, layer in enumerate(self.layers):
+            values = nn.functional.gelu(layer(values))
+            if dropout and depth < self.n_dropped:
+                values = values * _mask(values, dropout, rng)
+        return values
+
+    def exported(self) -> tuple[Dense, ...]:
+        """Return the layers in NumPy."""
+        return tuple(map(_as_dense, self.layers))
+
+
+def _as_dense(layer: nn.Module) -> Dense:
+    """Return a copy of a linear layer in float64."""
+    weights = layer.weight if isinstance(layer, WideLinear) else layer.weight.T
+    return Dense(*(np.array(values.detach().numpy(), np.float64, order="C") for values in (weights, layer.bias)))
+
+
+def _mask(like: Tensor, dropout: float, rng: np.random.Generator) -> Tensor:
+    least = min(round(dropout * _BYTE), _BYTE - 1)
+    random_bytes = rng.bit_generator.random_raw(like.numel() // 8 + 1).view(np.uint8)[: like.numel()]
+    kept = torch.from_numpy((random_bytes >= least).view(np.uint8)).view(like.shape)
+    return kept.to(like.dtype).mul_(_BYTE / (_BYTE - least))
+
+
 @dataclass(frozen=True)
 class Member:
     """One trained network."""
@@ -40,7 +112,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trainer:
+class NetworkTrainer:
     """Trains networks of one shape. `graph` is the head's, and `is_whole` says that it is the classifier's too."""
 
     graph: LabelGraph
@@ -49,22 +121,23 @@ class Trainer:
     scaling: Scaling
     #: None leaves it to the CPU.
     mixed_precision: bool | None
-    watch: Watch
+    deadline: Deadline
+    verbose: bool
 
     def train(
-        self, rows: Rows, recipe: Recipe, seed: int, *, stage: str, deadline: Deadline, like: Member | None = None
+        self, rows: Rows, recipe: Recipe, seed: int, *, title: str, stage: Stage, like: Member | None = None
     ) -> Member:
-        """Train a network by a deadline. It takes the balls of `like` as they are, so the two can be averaged."""
+        """Train a network by the end of a stage. It keeps the balls of `like`, so the two can be averaged."""
         # Whatever modes the caller is in.
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
             member = self._untrained(rows, recipe.hidden_layer_sizes, torch.Generator("cpu").manual_seed(seed), like)
-            self._descend(member, rows, recipe, np.random.default_rng(seed), stage, deadline)
+            self._descend(member, rows, recipe, np.random.default_rng(seed), title, stage)
         return member
 
     def exported(self, members: list[Member]) -> tuple[Network, CRFOutput | BallOutput]:
         """Return the mean of some networks, as their layers side by side under one head."""
         network = Network(self.scaling, tuple(member.body.exported() for member in members))
-        layers = [as_dense(member.head.linear) for member in members]
+        layers = [_as_dense(member.head.linear) for member in members]
         weights = np.vstack([layer.weights for layer in layers]) / len(layers)
         bias = np.mean([layer.bias for layer in layers], axis=0)
         if isinstance(head := members[0].head, BallHead):
@@ -90,9 +163,9 @@ class Trainer:
         return Member(body, head)
 
     def _descend(
-        self, member: Member, rows: Rows, recipe: Recipe, rng: np.random.Generator, stage: str, deadline: Deadline
+        self, member: Member, rows: Rows, recipe: Recipe, rng: np.random.Generator, title: str, stage: Stage
     ) -> None:
-        watch = self.watch
+        deadline = self.deadline
         noisy = NoisyRows(self.scaling(rows.X), rows.signs, recipe, rng)
         Y = torch.from_numpy(as_indicators(rows.signs, np.int8))
         weights = torch.from_numpy(rows.weights / rows.weights.max()).float()
@@ -100,15 +173,16 @@ class Trainer:
         n_batches = ceil(len(rows) / np.clip(len(rows) / _STEPS_AN_EPOCH, *_BATCH_RANGE))
         optimizers = _optimizers(member)
         in_bfloat16 = _has_bfloat16() if self.mixed_precision is None else self.mixed_precision
-        seconds = deadline.left
-        with watch.bar(stage, recipe) as bar:
+        seconds = deadline.left(stage)
+        heading = f"{title} (noise {recipe.noise:g}, dropout {recipe.dropout:g})"
+        with tqdm(total=recipe.epochs, desc=heading, unit="epoch", disable=not self.verbose) as bar:
             for epoch in range(recipe.epochs):
                 total = 0.0
                 for number, batch in enumerate(np.array_split(rng.permutation(len(rows)), n_batches)):
                     by_steps = (epoch + (number + 0.5) / n_batches) / recipe.epochs
                     # In the second half of its time, the clock hurries a schedule that would not end by itself.
-                    by_clock = 1 - 2 * deadline.left / seconds if 0 < seconds < inf else 0.0
-                    if not deadline.allows(0):
+                    by_clock = 1 - 2 * deadline.left(stage) / seconds if 0 < seconds < inf else 0.0
+                    if not deadline.allows(stage):
                         return
                     # A cache of the cast weights would last until the outermost autocast ends, and so go stale.
                     with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16, cache_enabled=False):
@@ -120,8 +194,7 @@ class Trainer:
                     raise SolverError("Training diverged. Lower the noise, or pass mixed_precision=False.")
                 bar.set_postfix_str(f"loss {total / len(rows):.4g}", refresh=False)
                 bar.update()
-                watch.report(stage, epoch + 1, recipe, total / len(rows))
-                if watch.is_interrupted:
+                if deadline.report(Epoch(title, epoch + 1, recipe, total / len(rows), deadline.elapsed)):
                     return
 
 

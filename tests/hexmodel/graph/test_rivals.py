@@ -34,7 +34,6 @@ from hexmodel.graph import rivals, rules_of, toy_graphs
 from hexmodel.graph.hex_format import format_graph, parse_graph
 from hexmodel.graph.label_graph import NamedPairs
 from hexmodel.graph.rules import Rules
-from hexmodel.inference import best_sets, legal_sets, narrowing
 from hexmodel.inference.crf import circuit_within, tractable_part
 from tests.problems import constraint_sets, generators, random_model
 
@@ -45,7 +44,6 @@ N = 10
 def tiny_limits():
     with (
         patch.multiple(rivals, SMALL_GROUP=2, SMALL_TANGLED_GROUP=2),
-        patch.object(narrowing, "RUN", 2),
         patch.object(proof, "PAIRS_AT_ONCE", 8),
     ):
         best_sets.solvers.cache_clear()
