@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 import hexembed
@@ -152,3 +153,30 @@ def test_a_script_that_shadows_our_package_is_named(tmp_path, script, name):
     (tmp_path / f"{script}.py").write_text("")
     error = run(f"from hexembed import {name}", tmp_path).stderr
     assert f"{script}.py. Rename that script" in error
+
+
+def circles(modules):
+    """Yield each set of modules or folders, within one folder, that import each other. Imports in functions count."""
+    within = defaultdict(nx.DiGraph)
+    for path, node in nodes(modules, ast.ImportFrom):
+        importer = path.with_suffix("").parts
+        for alias in node.names:
+            imported = (*node.module.split("."), alias.name)
+            for depth, (own, other) in enumerate(zip(importer, imported, strict=False)):
+                if own != other:
+                    within[importer[:depth]].add_edge(own, other)
+                    break
+    for folder, imports in within.items():
+        yield from ((folder, sorted(part)) for part in nx.strongly_connected_components(imports) if len(part) > 1)
+
+
+def test_no_folder_has_an_import_circle():
+    assert list(circles(parsed(*MAY_IMPORT))) == []
+
+
+def test_a_circle_through_a_subfolder_and_a_function_is_found():
+    modules = {
+        Path("top/a.py"): ast.parse("from top.b.inner import name"),
+        Path("top/b/other.py"): ast.parse("def late():\n    from top import a"),
+    }
+    assert list(circles(modules)) == [(("top",), ["a", "b"])]

@@ -6,7 +6,6 @@ import numpy as np
 
 from hexembed.estimators.fitted.predictors import BallPredictor, CRFPredictor, balls_of
 from hexembed.estimators.fitted.record import Fitted, fitted_of
-from hexembed.estimators.fitted.scorers import FamilyScorer
 from hexembed.estimators.kinds import default_logistic_regression
 from hexembed.estimators.neural.network import BallOutput, NeuralPredictor, balls_behind_network
 from hexembed.io.records import as_record
@@ -78,6 +77,8 @@ def of_model(model: Any, proof: Proof | None = None) -> tuple[dict[str, str], di
         facts, found = _of_network(fitted.predictor)
     else:
         facts, found = _of_inference(fitted.settings["estimator"])
+    if classifier.by_family_:
+        facts["Setting"] += ", with a model for each family"
     if fitted.layout.has_found_rules:
         facts["Rules added"] = "exactly one, since every labelled row has one path; --no-exactly-one leaves them out"
     facts["Decision"], found["decision"] = _of_decision(fitted)
@@ -155,9 +156,7 @@ def _of_crf(crf: CRFPredictor) -> tuple[dict[str, str], dict[str, Any]]:
     bound = "no bound, since some labels were unknown"
     if solution.gap is not None:
         bound = f"lower bound {solution.lower_bound:.7g}, gap {solution.gap:.1e}"
-    scope = " for each family" if isinstance(crf.scorer, FamilyScorer) else ""
-    if crf.heavy_scale != 1:
-        scope += f", the heavy columns among the words scaled by {crf.heavy_scale:g}"
+    scope = f", the heavy columns among the words scaled by {crf.heavy_scale:g}" if crf.heavy_scale != 1 else ""
     facts = {
         "Setting": f"conditional random field{scope}, regularization {crf.regularization!r}",
         "Solution": f"{solution.status.value}, objective {solution.objective:.7g}, {bound}",
@@ -200,7 +199,6 @@ def _of_balls(balls: BallPredictor, loss_margin: Margin) -> tuple[dict[str, str]
     }
     margin = f" at {margin_text(loss_margin)}" if loss_margin != 1 else ""
     wrapping = f", wrapping {method.wraps}" if method.wraps else ""
-    wrapping += " for each family" if isinstance(balls.scorer, FamilyScorer) else ""
     stretch = f", stretch {balls.stretch:g}" if balls.stretch != 1 else ""
     facts = {
         "Setting": f"{method.loss} loss{margin}, {method.constraints or 'no'} constraints, "

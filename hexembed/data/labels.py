@@ -13,9 +13,9 @@ from hexembed.io.formats import TAGS
 from hexembed.io.source import Source
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.graph_file import checked_graph
+from hexembed.taxonomies.grid import are_ids
 from hexembed.taxonomies.label_paths import PATH_MARKS, draft_of_paths
 from hexembed.taxonomies.signs import warn_of_lookalikes
-from hexembed.taxonomies.tables.grid import are_ids
 from hexmodel.arrays import Bools, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from hexembed.io.source import Source
+from hexembed.taxonomies.grid import Grid, likely_delimiter, split_text
+from hexembed.taxonomies.header import Table, find_table
 from hexembed.taxonomies.options import GraphOptions
-from hexembed.taxonomies.tables.grid import Grid, likely_delimiter, split_text
-from hexembed.taxonomies.tables.header import Table, find_table
 from hexmodel.graph.hex_format import GraphDraft, tidy
 
 #: A comment, a Markdown fence, Excel's ``sep=`` line, a rule such as ``|---|---|``, or the count that a database

@@ -8,9 +8,9 @@ from hexembed.io.source import Source
 from hexembed.io.wording import option, setting, shown
 from hexembed.io.words import plain_spelling
 from hexembed.taxonomies.form import GraphFile
-from hexembed.taxonomies.tables.grid import are_ids, most
+from hexembed.taxonomies.grid import are_ids, most
+from hexembed.taxonomies.roles import Role, role_of
 from hexembed.taxonomies.tables.parents import NO_PARENT
-from hexembed.taxonomies.tables.roles import Role, role_of
 from hexmodel.graph.hex_format import GraphDraft
 from hexmodel.graph.paths import ARROW
 

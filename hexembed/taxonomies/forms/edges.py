@@ -6,9 +6,9 @@ from collections.abc import Collection
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.forms.objections import objection
+from hexembed.taxonomies.grid import SPACE, Rows, are_ids, most
 from hexembed.taxonomies.options import CHILD_FIRST, ORDERS, PARENT_FIRST
-from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids, most
-from hexembed.taxonomies.tables.roles import Role
+from hexembed.taxonomies.roles import Role
 from hexmodel.graph.hex_format import GraphDraft
 from hexmodel.graph.paths import is_root
 

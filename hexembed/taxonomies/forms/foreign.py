@@ -4,7 +4,7 @@ import re
 
 from hexembed.io.wording import option
 from hexembed.taxonomies.form import GraphFile
-from hexembed.taxonomies.tables.grid import most
+from hexembed.taxonomies.grid import most
 
 _AS_TABLE = "Export a table with the columns id and parent."
 _AS_RULES = "Write 'a => b', 'exclusive: a, b', 'any of: a, b' or 'all of: a, b => c', a rule a line."

@@ -12,11 +12,11 @@ from hexembed.taxonomies.forms.edges import read_rows
 from hexembed.taxonomies.forms.json_trees import CHILDREN_KEYS, fields_of, name_of, read_tree, too_deep
 from hexembed.taxonomies.forms.paths import are_paths, path_column, read_paths
 from hexembed.taxonomies.forms.table import read_table
+from hexembed.taxonomies.header import Table
 from hexembed.taxonomies.label_paths import draft_of_paths, renamed
+from hexembed.taxonomies.roles import Role, role_of, words_of
 from hexembed.taxonomies.tables.codes import code_column
-from hexembed.taxonomies.tables.header import Table
 from hexembed.taxonomies.tables.levels import numbered_levels, worded_levels
-from hexembed.taxonomies.tables.roles import Role, role_of, words_of
 from hexmodel.errors import did_you_mean
 from hexmodel.graph.hex_format import GraphDraft
 from hexmodel.graph.paths import ARROW

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.form import GraphFile
+from hexembed.taxonomies.grid import EDGE_ARROW, SPACE, Grid, Rows, are_ids, most
+from hexembed.taxonomies.roles import role_of
 from hexembed.taxonomies.signs import Sign
-from hexembed.taxonomies.tables.grid import EDGE_ARROW, SPACE, Grid, Rows, are_ids, most
-from hexembed.taxonomies.tables.roles import role_of
 from hexmodel.graph.paths import ARROW, is_root
 
 _RELATION = re.compile(r"\W+|is[ _-]?a|(\w+:)?sub_?class_?of|implies", re.I)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from hexembed.io import limits
 from hexembed.io.wording import setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
+from hexembed.taxonomies.grid import SPACE, most
 from hexembed.taxonomies.label_paths import draft_of_tree
-from hexembed.taxonomies.tables.grid import SPACE, most
 from hexmodel.graph.paths import Steps
 
 #: Spaces, the empty cells of a spreadsheet, and the lines that `tree` draws.

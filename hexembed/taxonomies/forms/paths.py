@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
+from hexembed.taxonomies.grid import SPACE, are_ids, most
+from hexembed.taxonomies.header import Table
 from hexembed.taxonomies.label_paths import PATH_MARKS, draft_of_paths, lists_every_parent
-from hexembed.taxonomies.tables.grid import SPACE, are_ids, most
-from hexembed.taxonomies.tables.header import Table
-from hexembed.taxonomies.tables.roles import Role, role_of
+from hexembed.taxonomies.roles import Role, role_of
 from hexmodel.graph.paths import ARROW, SLASH, Steps, split_path
 
 #: These also stand between cells or within words, so they make paths only where paths are known to be.

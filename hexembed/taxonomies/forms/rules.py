@@ -5,8 +5,8 @@ from itertools import islice
 
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
+from hexembed.taxonomies.grid import most
 from hexembed.taxonomies.signs import joined_names
-from hexembed.taxonomies.tables.grid import most
 from hexmodel.errors import LabelGraphError
 from hexmodel.graph.hex_format import GraphDraft, glued_quantifiers, is_graph_text, parse_draft
 

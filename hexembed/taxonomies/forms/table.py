@@ -4,13 +4,13 @@ from hexembed.io.wording import option, setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
 from hexembed.taxonomies.forms.edges import read_rows
 from hexembed.taxonomies.forms.paths import path_column, read_path_column
+from hexembed.taxonomies.grid import most
+from hexembed.taxonomies.header import Table, numbered_table
 from hexembed.taxonomies.options import CHILD_FIRST, PARENT_FIRST
+from hexembed.taxonomies.roles import Role, words_of
 from hexembed.taxonomies.tables.codes import code_column, read_code_table
-from hexembed.taxonomies.tables.grid import most
-from hexembed.taxonomies.tables.header import Table, numbered_table
 from hexembed.taxonomies.tables.levels import numbered_levels, read_levels, warn_of_unread_levels, worded_levels
 from hexembed.taxonomies.tables.parents import parent_columns, read_parents
-from hexembed.taxonomies.tables.roles import Role, words_of
 from hexmodel.errors import listed
 
 

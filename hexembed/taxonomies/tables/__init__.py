@@ -1,1 +1,1 @@
-"""Taxonomies in rows and columns: the cells, the header, and what the columns hold."""
+"""The tables that hold a graph: of levels, of ids and parents, and of codes."""

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
+from hexembed.taxonomies.grid import SPACE, are_ids, most
+from hexembed.taxonomies.header import Table
 from hexembed.taxonomies.label_paths import renamed
-from hexembed.taxonomies.tables.grid import SPACE, are_ids, most
-from hexembed.taxonomies.tables.header import Table
+from hexembed.taxonomies.roles import Role
 from hexembed.taxonomies.tables.parents import with_names
-from hexembed.taxonomies.tables.roles import Role
 from hexmodel.graph.hex_format import GraphDraft
 
 #: A code and a name, by line.

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from hexembed.io.source import Source
 from hexembed.io.wording import setting, shown
 from hexembed.taxonomies.form import Form, GraphFile, Parsed
+from hexembed.taxonomies.grid import SPACE, Rows, are_ids
+from hexembed.taxonomies.header import Table
 from hexembed.taxonomies.label_paths import draft_of_paths, draft_of_tree, lists_every_parent
-from hexembed.taxonomies.tables.grid import SPACE, Rows, are_ids
-from hexembed.taxonomies.tables.header import Table
-from hexembed.taxonomies.tables.roles import Role, level_of, names_a_kind, words_of
+from hexembed.taxonomies.roles import Role, level_of, names_a_kind, words_of
 from hexmodel.errors import listed
 from hexmodel.graph.paths import ARROW, Steps
 

@@ -5,10 +5,10 @@ import re
 from hexembed.io.wording import option, setting, shown
 from hexembed.io.words import NULLS
 from hexembed.taxonomies.form import GraphFile, Parsed
+from hexembed.taxonomies.grid import are_ids, most
+from hexembed.taxonomies.header import Table
 from hexembed.taxonomies.label_paths import renamed
-from hexembed.taxonomies.tables.grid import are_ids, most
-from hexembed.taxonomies.tables.header import Table
-from hexembed.taxonomies.tables.roles import Role, role_of, words_of
+from hexembed.taxonomies.roles import Role, role_of, words_of
 from hexmodel.graph.hex_format import GraphDraft
 from hexmodel.graph.paths import is_root
 

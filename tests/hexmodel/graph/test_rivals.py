@@ -34,6 +34,7 @@ from hexmodel.graph import rivals, rules_of, toy_graphs
 from hexmodel.graph.hex_format import format_graph, parse_graph
 from hexmodel.graph.label_graph import NamedPairs
 from hexmodel.graph.rules import Rules
+from hexmodel.inference import best_sets, legal_sets
 from hexmodel.inference.crf import circuit_within, tractable_part
 from tests.problems import constraint_sets, generators, random_model
 

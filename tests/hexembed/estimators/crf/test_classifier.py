@@ -16,13 +16,13 @@ from sklearn import exceptions
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
-from tests.hexmodel.crf.test_marginals import tangle
 
 from benchmarks.generated import documents
 from hexembed import CRFClassifier, InputError, LabelGraph, Status, load, map_inference, marginals, save
 from hexembed.estimators.fitted.record import fitted_of
 from hexmodel.graph import toy_graphs
 from hexmodel.inference.crf import circuit_of, negative_log_likelihood
+from tests.hexmodel.inference.test_crf import tangle
 from tests.problems import PETS, generators
 
 

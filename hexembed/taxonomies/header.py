@@ -8,9 +8,9 @@ from itertools import islice
 
 from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
+from hexembed.taxonomies.grid import CELL_DELIMITERS, SPACE, Grid, Rows, likely_delimiter, most, split_text
 from hexembed.taxonomies.options import GraphOptions
-from hexembed.taxonomies.tables.grid import CELL_DELIMITERS, SPACE, Grid, Rows, likely_delimiter, most, split_text
-from hexembed.taxonomies.tables.roles import Role, role_of, words_of
+from hexembed.taxonomies.roles import Role, role_of, words_of
 from hexmodel.errors import counted, did_you_mean, listed
 
 #: The header is sought among this many rows.
