@@ -45,8 +45,9 @@ from hexmodel.graph import toy_graphs
 from hexmodel.inference.best_sets import solvers
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
-from hexmodel.rows.threads import threads_over_blocks
-from scalable.start import first_lagrangian, first_point
+from hexmodel.rows.blocks import threads_over_blocks
+from scalable.lagrangian import first_lagrangian
+from scalable.rank import first_point
 from validation import checker
 
 #: SCS is stopped after this long.

@@ -8,8 +8,7 @@ import numpy as np
 import scs
 from cvxpy.atoms import EXP_ATOMS
 
-from exact.limits import MAX_CLARABEL_SIDE
-from exact.sdp import SDP
+from exact.sdp import MAX_CLARABEL_SIDE, SDP
 from hexmodel.errors import InputError
 
 #: Up to this side of θ, "auto" tries Clarabel first. SCS is slow on exponential cones, so they get the larger.

@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exact.limits import MAX_COEFFICIENTS, check_size, side_of
-from exact.sdp import features_of
+from exact.sdp import MAX_COEFFICIENTS, Coefficients, check_size
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.files import FilePath, replacing
 from hexmodel.inference import legal_sets
 from hexmodel.margins import per_label
 from hexmodel.problem import Problem, program_of
-from hexmodel.targets import as_signs
 
 _LOSSES = ("hinge", "structured_hinge")
 
@@ -64,22 +62,23 @@ class _Export:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._program = program_of(problem)
-        self._phi, self._psi = features_of(problem)
-        self._weights = np.ones(len(self._phi)) if problem.sample_weight is None else problem.sample_weight
-        self._signs = as_signs(problem.Y, problem.graph.labels) * (self._weights > 0)[:, None]
+        self._given = given = Coefficients.of(problem)
+        self._phi = given.phi
+        self._psi = given.psi
+        self._signs = given.signs
         margins = per_label(problem.loss_margin, len(self._psi))
         self._delta = np.where(self._signs > 0, margins.true, margins.false)
-        self._upper = np.triu_indices(side_of(problem))
+        self._upper = np.triu_indices_from(given.regularizer)
         self._hinges = list(self._terms_of_loss())
 
     def lines(self) -> Iterator[str]:
         n_labels = len(self._psi)
         inequalities = _within_limit(self._inequalities())
-        of_theta = self._program.regularization * np.equal(*self._upper)
-        costs = [*[0.0] * n_labels, *of_theta.tolist(), *(float(self._weights[h.sample]) for h in self._hinges)]
+        of_theta = self._given.regularizer[self._upper]
+        costs = [*[0.0] * n_labels, *of_theta.tolist(), *(float(self._given.weights[h.sample]) for h in self._hinges)]
         yield "* hexembed: the variables are gamma, the upper triangle of theta by rows, and the terms of the loss"
-        yield from [str(len(costs)), "2", f"{side_of(self._problem)} {-len(inequalities)}", " ".join(map(repr, costs))]
+        block_sizes = f"{len(self._given.regularizer)} {-len(inequalities)}"
+        yield from [str(len(costs)), "2", block_sizes, " ".join(map(repr, costs))]
         for variable, (row, column) in enumerate(zip(*self._upper, strict=True), start=n_labels + 1):
             yield f"{variable} 1 {row + 1} {column + 1} 1"
         for place, (variables, coefficients, least) in enumerate(inequalities, start=1):
@@ -111,7 +110,7 @@ class _Export:
                 least = float(self._delta[sample, flipped].sum())
                 yield _Inequality(np.append(variables, variable), np.append(coefficients, 1), least)
                 mentioned |= flipped
-        rows = self._program.rows
+        rows = self._given.rows
         for i, j, a, g, h in zip(rows.i, rows.j, rows.a, rows.G.toarray(), rows.h.tolist(), strict=True):
             v = np.concatenate([np.zeros(self._phi.shape[1]), self._psi[i] - self._psi[j]])
             yield _Inequality(*self._linear(-g, -a * np.outer(v, v)), h)

@@ -15,9 +15,8 @@ from hexmodel.errors import InputError, ProblemTooLargeError
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import legal_sets
 from hexmodel.losses import Loss
-from hexmodel.losses.probing import entrywise
 from hexmodel.losses.structured_hinge import Mixture
-from hexmodel.losses.user_loss import in_cvxpy
+from hexmodel.losses.user_loss import entrywise, in_cvxpy
 from hexmodel.margins import LabelMargins, per_label
 from hexmodel.problem import Problem, program_of
 from hexmodel.rows.blocks import Block

@@ -1,15 +1,15 @@
 """The units in which a conic solver sees the program, since it cannot rescale within one cone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from exact.sdp import Coefficients
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.room import eased_regularization, gap_scale
-from hexmodel.problem import Problem, program_of
+from hexmodel.program import Program, eased_regularization, gap_scale
 
 #: Rows with this share of nonzero entries have no sparsity for a rotation to spoil.
 _DENSE_FROM = 0.8
@@ -30,35 +30,47 @@ class Scaling:
     #: For each row, a weight that its slopes stay far below. A conic solver's errors grow with the largest weight.
     caps: Floats | float = np.inf
 
+    def applied_to(self, given: Coefficients) -> Coefficients:
+        """Return the coefficients of the same program in θ′."""
+        n = given.phi.shape[1]
+        return replace(
+            given,
+            phi=given.phi @ self.T[:n, :n],
+            psi=given.psi @ self.T[n:, n:],
+            weights=given.weights / self.cost,
+            capped=np.minimum(given.weights, self.caps) / self.cost,
+            regularizer=self.regularization / self.cost * (self.T.T @ self.T),
+        )
 
-class Rough(NamedTuple):
-    """What the attempts so far have shown: the last θ′ and weighted slopes, and the best model with its objective."""
 
+class LastAnswer(NamedTuple):
+    """The last attempt's units, θ′ and weighted slopes, and the best model so far with its objective."""
+
+    scaling: Scaling
     theta: Floats
     slopes: Floats
     model: ScoreModel
     objective: float
 
 
-def first_scaling(problem: Problem, phi: Floats, psi: Floats) -> Scaling:
+def first_scaling(program: Program, given: Coefficients) -> Scaling:
     """Shrink large features, and take the mean weight as the unit of cost."""
-    program = program_of(problem)
-    return Scaling(block_diag(_shrinking(phi), _shrinking(psi)), program.mean_weight or 1.0, program.regularization)
+    T = block_diag(_shrinking(given.phi), _shrinking(given.psi))
+    return Scaling(T, program.mean_weight or 1.0, program.regularization)
 
 
-def next_scaling(problem: Problem, last: Scaling, rough: Rough, tol: float, *, turn_labels: bool) -> Scaling:
+def next_scaling(program: Program, last: LastAnswer, tol: float, *, turn_labels: bool) -> Scaling:
     """Bring θ′ near the identity and the objective near the number of rows, ease λ, and cap the weights.
 
     Turning the labels to the axes of Q helps where the centres lie far out and close together, but makes ψ dense.
     """
-    program = program_of(problem)
-    n = problem.X.shape[1] + problem.fit_intercept
-    Q = rough.theta[n:, n:]
-    blocks = rough.theta[:n, :n], Q if turn_labels else np.diag(Q.diagonal())
-    T = last.T @ block_diag(*(_root(block, turn_labels) for block in blocks))
-    cost = gap_scale(program, rough.objective) / program.n_rows
-    regularization = eased_regularization(program, rough.objective, rough.model.trace(), tol)
-    return Scaling(T, cost, regularization, _CAP * np.maximum(np.abs(rough.slopes).sum(axis=1), cost))
+    n = program.basis.shape[0] + program.fit_intercept
+    Q = last.theta[n:, n:]
+    blocks = last.theta[:n, :n], Q if turn_labels else np.diag(Q.diagonal())
+    T = last.scaling.T @ block_diag(*(_root(block, turn_labels) for block in blocks))
+    cost = gap_scale(program, last.objective) / program.n_rows
+    regularization = eased_regularization(program, last.objective, last.model.trace(), tol)
+    return Scaling(T, cost, regularization, _CAP * np.maximum(np.abs(last.slopes).sum(axis=1), cost))
 
 
 def _root(block: Floats, only_large: bool) -> Floats:

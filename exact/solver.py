@@ -1,23 +1,22 @@
 """Solve the full program, and measure the answer instead of trusting the conic solver's word."""
 
 import time
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 
 from exact import conic
-from exact.limits import check_size
 from exact.losses import Form, form_of
-from exact.scaling import Rough, Scaling, first_scaling, next_scaling
-from exact.sdp import SDP, build_part, features_of
+from exact.scaling import LastAnswer, first_scaling, next_scaling
+from exact.sdp import SDP, Coefficients, check_size, written
 from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.dual import DualPoint, balance
-from hexmodel.certificate.kkt import Evidence, certified
-from hexmodel.certificate.room import best_multiple, gap_scale, solver_gap
+from hexmodel.certificate.dual import DualPoint, Evidence, balance
 from hexmodel.errors import SolverError
 from hexmodel.presolve import Presolve, presolve
-from hexmodel.problem import Problem, program_of, require_sound
+from hexmodel.problem import Problem, concluded, program_of
+from hexmodel.program import gap_scale, solver_gap
 from hexmodel.rows.blocks import Blocks
 from hexmodel.solution import (
     NO_CONJUGATE,
@@ -27,7 +26,6 @@ from hexmodel.solution import (
     Status,
     relative_gap,
     warn_if_short,
-    with_multipliers,
 )
 
 #: The shares of `tol` that a lower rank may cost, and that the eigenvalue test may take off the bound.
@@ -99,7 +97,7 @@ def solve_quietly(
     check_size(problem, solver)
     answers = _Answers(problem, tol, started)
 
-    status = Status.INACCURATE
+    status = None
     given_up = set()
     for attempt in conic.attempts(answers.sdp, solver, tol):
         if attempt.solver in given_up:
@@ -112,21 +110,9 @@ def solve_quietly(
             answers.measure(used, attempt.solver)
         if conic.is_futile(attempt, used, has_helped=answers.gap < gap_before):
             given_up.add(attempt.solver)
-        if answers.gap <= tol:
-            status = Status.OPTIMAL
-        elif answers.is_taken_on_trust:
-            status = Status.STATIONARY
-        elif answers.iterations >= most_iterations:
-            status = Status.MAX_ITER
-        elif time.perf_counter() >= deadline:
-            status = Status.TIME_LIMIT
-        if status is not Status.INACCURATE:
+        if status := answers.stop_reason(most_iterations, deadline):
             break
-    if not answers.history:
-        raise SolverError(f"The conic solver returned no point. {_REMEDIES[status]}")
-    solution = answers.best(Status.OPTIMAL if answers.history[-1].gap <= tol else status)
-    require_sound(problem, solution)
-    return solution
+    return answers.best(status or Status.INACCURATE)
 
 
 class _Answers:
@@ -141,10 +127,12 @@ class _Answers:
         self._lower_bound = 0.0
         self._evidence: Evidence | None = None
         #: For a loss with no duals: whether the conic solver claims an optimum that the repaired model attains.
-        self.is_taken_on_trust = False
-        self._scaling = first_scaling(problem, *features_of(problem))
-        self._last: tuple[Scaling, Rough] | None = None
-        self.sdp = self._built()
+        self._is_taken_on_trust = False
+        self._form = form_of(problem)
+        self._given = _presolved(Coefficients.of(problem), self._reduced)
+        self._scaling = first_scaling(self._reduced.program, self._given)
+        self._last: LastAnswer | None = None
+        self.sdp = written(self._scaling.applied_to(self._given), self._form)
         self.iterations = 0
         self.history: list[Progress] = []
 
@@ -153,14 +141,14 @@ class _Answers:
         """The gap so far, which is relative down to the weight of one row."""
         if not self.history:
             return np.inf
-        return solver_gap(program_of(self._problem), self._objective, self._lower_bound)
+        return solver_gap(self._reduced.program, self._objective, self._lower_bound)
 
     def rescale(self, *, turn_labels: bool) -> None:
         """Write the program again, in units that suit the last answer, if there has been one."""
         if self._last is None:
             return
-        self._scaling = next_scaling(self._problem, *self._last, self._tol, turn_labels=turn_labels)
-        self.sdp = self._built()
+        self._scaling = next_scaling(self._reduced.program, self._last, self._tol, turn_labels=turn_labels)
+        self.sdp = written(self._scaling.applied_to(self._given), self._form)
 
     def measure(self, iterations: int, solver: str) -> None:
         """Read the point that a conic solver has just left in the variables."""
@@ -175,9 +163,9 @@ class _Answers:
             self._solver = solver
         if not has_duals and self.sdp.problem.status == cp.OPTIMAL:
             claimed = self._scaling.cost * self.sdp.problem.value
-            self.is_taken_on_trust = abs(solver_gap(self._reduced.program, self._objective, claimed)) <= self._tol
+            self._is_taken_on_trust = abs(solver_gap(self._reduced.program, self._objective, claimed)) <= self._tol
         slopes = self._scaling.cost * self.sdp.score_equations.dual_value
-        self._last = self._scaling, Rough(self.sdp.theta.value, slopes, self._model, self._objective)
+        self._last = LastAnswer(self._scaling, self.sdp.theta.value, slopes, self._model, self._objective)
         progress = Progress(
             iteration=self.iterations,
             seconds=time.perf_counter() - self._started,
@@ -191,32 +179,46 @@ class _Answers:
 
     def _bound(self) -> None:
         """Keep the bound of the conic solver's duals, if it is the best."""
-        dual = _dual_point(self.sdp, form_of(self._problem), self._reduced, self._scaling.cost)
+        dual = _dual_point(self.sdp, self._form, self._reduced, self._scaling.cost)
         floor = dual.floor(np.random.default_rng(0), accuracy=_FOR_EIGENVALUE * self._tol)
-        bound = dual.bound(floor)
-        if bound > self._lower_bound or self._evidence is None:
-            self._evidence = Evidence(dual, floor)
-            self._lower_bound = bound
+        evidence = Evidence.of(dual, floor)
+        if evidence.bound > self._lower_bound or self._evidence is None:
+            self._evidence = evidence
+            self._lower_bound = evidence.bound
+
+    def stop_reason(self, most_iterations: float, deadline: float) -> Status | None:
+        """Say why no further attempt should be made, if none should."""
+        if self.gap <= self._tol:
+            return Status.OPTIMAL
+        if self._is_taken_on_trust:
+            return Status.STATIONARY
+        if self.iterations >= most_iterations:
+            return Status.MAX_ITER
+        return Status.TIME_LIMIT if time.perf_counter() >= deadline else None
 
     def best(self, status: Status) -> Solution:
+        """Return the best model with the best bound."""
+        if not self.history:
+            raise SolverError(f"The conic solver returned no point. {_REMEDIES[status]}")
         solution = Solution(
             model=self._model,
-            status=status,
+            status=Status.OPTIMAL if self.history[-1].gap <= self._tol else status,
             objective=self._objective,
             lower_bound=self._lower_bound,
             history=tuple(self.history),
             constrained=self._problem.constraints is not None,
             solver=self._solver,
         )
-        solution = certified(solution, self._problem, self._evidence)
         if self._evidence is None:
-            return solution
+            return concluded(self._problem, solution, None, None)
         dual = self._evidence.dual
         kept = self._reduced.program.loss.duals_to_keep(dual.blocks)
-        return with_multipliers(solution, Multipliers(dual.z, kept))
+        return concluded(self._problem, solution, self._evidence, Multipliers(dual.z, kept))
 
-    def _built(self) -> SDP:
-        return build_part(self._problem, self._reduced.drift == 0, self._reduced.live, self._scaling)
+
+def _presolved(given: Coefficients, reduced: Presolve) -> Coefficients:
+    """Leave out the targets and the constraint rows of the labels that presolve has set aside."""
+    return replace(given, signs=given.signs * (reduced.drift == 0), rows=given.rows[reduced.live])
 
 
 def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float) -> tuple[ScoreModel, float]:
@@ -231,7 +233,7 @@ def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float)
     undone = (centers - (U[-1] if program.fit_intercept else 0)) ** 2
 
     def at_rank(rank: int) -> tuple[ScoreModel, float]:
-        return best_multiple(reduced, B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
+        return reduced.best_multiple(B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
 
     whole, objective = at_rank(B.shape[1])
     most = objective + allowance * gap_scale(program, objective)

@@ -7,6 +7,7 @@ taken on trust.
 """
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from hexmodel.rows.blocks import Block
 
 #: A γ that makes room for a row moves this share further, since the slack that the row needs grows with it.
 _OVERSHOOT = 1e-6
+#: θ and γ are tried at 1 plus each of these.
+_ENLARGEMENTS = (0, *np.logspace(-8, -2, 7))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +43,18 @@ class Presolve:
     live: Bools
     stages: list[tuple[Bools, Ints]]
 
-    def finish(self, B: Floats, gamma: Floats) -> ScoreModel:
-        """Turn a solver's iterate into a model that meets every constraint."""
-        return self.program.model(B, self.finished_gamma(B, gamma))
+    def best_multiple(self, B: Floats, gamma: Floats) -> tuple[ScoreModel, float]:
+        """Return the repaired model of t·θ and t·γ, for the best of a few t ≥ 1, and its objective.
+
+        Every score grows by t. So scores that miss their margin by ε cost a share ε of λ·tr θ, and not ε times their
+        weights, which is far less where the weights dwarf λ.
+        """
+        multiples = ((np.sqrt(1 + extra) * B, (1 + extra) * gamma) for extra in _ENLARGEMENTS)
+        models = (self.program.model(B, self.finished_gamma(B, gamma)) for B, gamma in multiples)
+        return min(((model, self.program.objective(model)) for model in models), key=itemgetter(1))
 
     def finished_gamma(self, B: Floats, gamma: Floats) -> Floats:
-        """Return the γ of that model."""
+        """Turn the γ of a solver's iterate into one that meets every constraint."""
         program = self.program
         _, centers = program.split(B)
         return repaired_gamma(program.rows, program.depths, centers, self.with_drifts(B, gamma), program.groups)
@@ -58,9 +67,8 @@ class Presolve:
         gamma[self.drift < 0] = -program.loss.sure_score
         if (rising := self.drift > 0).any():
             farthest = program.blocks.sum(_block_radius, U) + np.sqrt(squared_norms(centers[rising]))
-            gamma[rising] = (
-                program.loss.sure_score + (2 * farthest) ** 2
-            )  # twice as far as any training row, for new rows
+            # The ball reaches twice as far as any training row, so that it holds new rows too.
+            gamma[rising] = program.loss.sure_score + (2 * farthest) ** 2
         for labels, indices in reversed(self.stages):
             gamma += self.drift * _moves_needed(program.rows[indices], labels, centers, gamma)
         return gamma

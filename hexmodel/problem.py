@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen
+from hexmodel.arrays import Floats, Matrix, as_matrix, as_number, check_magnitude, dense, frozen, is_dask
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof, check_labels, verify
+from hexmodel.certificate.dual import Evidence
+from hexmodel.certificate.record import certificate_of
 from hexmodel.constraints import ConstraintFamily, ConstraintRows, PaperConstraints, repairable_rows
 from hexmodel.constraints.family import sum_text
 from hexmodel.constraints.repair import GroupRows
@@ -18,8 +20,8 @@ from hexmodel.graph import LabelGraph, describe, rules_of
 from hexmodel.losses import Loss, as_loss
 from hexmodel.margins import Margin, margin_text
 from hexmodel.program import Program
-from hexmodel.rows.samples import prepared
-from hexmodel.solution import Solution
+from hexmodel.rows.samples import Samples, samples_in_memory
+from hexmodel.solution import Multipliers, Solution
 from hexmodel.text import Displayed, Part, as_text, visible
 
 #: A bound above the objective by this share is more than rounding.
@@ -142,6 +144,15 @@ class Problem(Displayed):
         return self._program.objective(model)
 
 
+def prepared(X: Any, Y: Any, sample_weight: Any, graph: LabelGraph, fit_intercept: bool) -> Samples:
+    """Check the rows and cut them into blocks where they lie: in this process, or in a Dask array."""
+    if not is_dask(X):
+        return samples_in_memory(X, Y, sample_weight, graph, fit_intercept)
+    from hexmodel.rows.distributed import samples_in_chunks
+
+    return samples_in_chunks(X, Y, sample_weight, graph, fit_intercept)
+
+
 def program_of(problem: Problem) -> Program:
     """Return a problem in the form that solvers work on, with every constraint row."""
     program = lean_program_of(problem)
@@ -180,8 +191,18 @@ def proof_of(problem: Problem, model: ScoreModel) -> Proof | None:
     return verify(model, problem.graph, margin=problem.constraints.margin)
 
 
-def require_sound(problem: Problem, solution: Solution) -> None:
-    """Refuse a bound that is above the objective, or a model that is not proved. Every solver ends with this."""
+def concluded(
+    problem: Problem, solution: Solution, evidence: Evidence | None, multipliers: Multipliers | None
+) -> Solution:
+    """Check a solver's answer, and add its certificate and what a warm start needs. Every solver ends with this."""
+    _require_sound(problem, solution)
+    program = lean_program_of(problem) if evidence is None else evidence.dual.program
+    certificate = certificate_of(program, problem.graph, solution.model, solution.objective, evidence)
+    return replace(solution, _certificate=certificate, _multipliers=multipliers)
+
+
+def _require_sound(problem: Problem, solution: Solution) -> None:
+    """Refuse a bound that is above the objective, or a model that is not proved."""
     if solution.gap < -_CROSSING:
         raise SolverError(
             f"The lower bound {solution.lower_bound:.10g} is above the objective {solution.objective:.10g}, so it is "

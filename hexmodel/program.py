@@ -12,6 +12,10 @@ from hexmodel.constraints.repair import GroupRows
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.rows.blocks import Block, Blocks
 
+#: Easing λ may cost this share of `tol`, and takes at most the second share off it.
+_FOR_EASING = 1 / 4
+_MOST_EASING = 1 / 2
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Program:
@@ -101,6 +105,30 @@ class Program:
     def loss_at(self, U: Floats, centers: Floats, gamma: Floats) -> float:
         """Return the weighted loss, for a U in the program's basis."""
         return float(self.blocks.sum(_block_loss, self.loss, U, centers, gamma - squared_norms(centers)))
+
+
+def gap_scale(program: Program, objective: float) -> float:
+    """Return what a solver's gap is a share of: the objective, but at least 1, or one row's weight if that is less.
+
+    The reported gap is absolute below 1, so with tiny weights any model would meet it.
+    """
+    return max(min(1.0, program.mean_weight) or 1.0, objective)
+
+
+def solver_gap(program: Program, objective: float, bound: float) -> float:
+    """Return the gap that a solver aims to bring within `tol`."""
+    return (objective - bound) / gap_scale(program, objective)
+
+
+def eased_regularization(program: Program, objective: float, trace: float, tol: float) -> float:
+    """Return a λ′ < λ to solve with, given a good model's objective and tr θ.
+
+    Its duals have Z + λI ⪰ (λ − λ′)I, which leaves room for their errors, and bound the optimum (λ − λ′)·tr θ lower.
+    That is far cheaper than scaling the duals where λ·tr θ is a small part of the objective.
+    """
+    affordable = _FOR_EASING * tol * gap_scale(program, objective)
+    most = _MOST_EASING * program.regularization
+    return program.regularization - (most if most * trace <= affordable else affordable / trace)
 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:

@@ -181,16 +181,6 @@ def multipliers_of(solution: Solution) -> Multipliers | None:
     return solution._multipliers
 
 
-def with_multipliers(solution: Solution, multipliers: Multipliers) -> Solution:
-    """Return a solution that keeps these for warm starts."""
-    return replace(solution, _multipliers=multipliers)
-
-
-def with_certificate(solution: Solution, certificate: Certificate) -> Solution:
-    """Return a solution that shows these duals."""
-    return replace(solution, _certificate=certificate)
-
-
 def without_multipliers(solution: Solution) -> Solution:
     """Return a solution with nothing that grows with the training rows."""
     return replace(solution, _multipliers=None, _certificate=None)

@@ -7,14 +7,15 @@ trace of θ is ‖B‖², and θ ⪰ 0 holds by itself. An augmented Lagrangian 
 The price is convexity. A stationary B is optimal only if the dual matrix Z + λI is positive semidefinite, and if it
 is not, its negative directions are the columns that B lacks (Journée et al., the paper's reference [14]).
 
-    solver      the options and the outer loop
-    search      the steps of one round
-    lagrangian  the function that a round minimises
-    inner       L-BFGS and the bundle method, which minimise it, and their preconditioner
-    rank        the spectrum of Z, and the columns to add or drop
-    lobpcg      the search for its lowest eigenvectors
-    schedule    the penalties, and the length of a round
-    start       the first point and multipliers
+    solver          the options and the outer loop
+    search          the steps of one round
+    lagrangian      the function that a round minimises
+    lbfgs, bundle   the inner solvers, with `newton` for small problems on which they are slow
+    preconditioner  the metric in which they work
+    rank            the spectrum of Z, and the columns to add or drop
+    schedule        the penalties, and the length of a round
+    stopping        the clock, the history, and when to stop
+    settings        the constants
 """
 
 from scalable.solver import solve

@@ -8,18 +8,20 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg, sparse
 
-from hexmodel.arrays import Floats, squared_norms
+from hexmodel.arrays import Floats, orthonormal, squared_norms
 from hexmodel.balls.model import expanded_scores
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
+from hexmodel.presolve import Presolve
 from hexmodel.program import Program
 from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
+from hexmodel.solution import Multipliers
+from scalable.settings import ACCELERATIONS
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
 _FAR = 1e30
-#: The share of their last change by which multipliers are extrapolated.
-_MOMENTUM = 0.5
 
 
 def pack(B: Floats, bias: Floats) -> Floats:
@@ -188,6 +190,37 @@ class Lagrangian:
         return replace(self, blocks=blocks, z=_beyond(self.z, self.earlier_z, np.inf), earlier_z=self.z)
 
 
+def first_lagrangian(reduced: Presolve, earlier: Multipliers | None) -> Lagrangian:
+    """Return the Lagrangian with zero multipliers, or with those of an earlier solve where their shapes fit."""
+    program = reduced.program
+    rows = program.rows[reduced.live]
+    blocks = program.blocks
+    z = np.zeros(len(program.rows))
+    if earlier is not None:
+        blocks = program.loss.with_kept_duals(blocks, earlier.w)
+        z = earlier.z if len(earlier.z) == len(z) else z
+    return Lagrangian(
+        program=program,
+        blocks=blocks,
+        rows=rows,
+        drift=reduced.drift,
+        z=z[reduced.live],
+        penalties=_first_penalties(program, rows),
+        proximal_step=1.0,
+    )
+
+
+def _first_penalties(program: Program, rows: ConstraintRows) -> Floats:
+    """Give each row the ρ at which its penalty curves as much as the loss does along the row's gradient.
+
+    The loss's curvature in a label's γ is about the weight of that label's rarer side.
+    """
+    curvature = program.counts.min(axis=0) + program.mean_weight
+    of_i = curvature[rows.i]
+    of_j = curvature[rows.j]
+    return 1 / (rows.g_i**2 / of_i + rows.g_j**2 / of_j + rows.a**2 / np.minimum(of_i, of_j))
+
+
 def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
     """Turn the loss's derivatives E in the scores (9) into those in U, in the centres and in b.
 
@@ -231,7 +264,7 @@ def _block_extrapolated(block: Block, max_slope: float) -> Block:
 
 
 def _beyond(now: Floats, earlier: Floats | None, highest: float) -> Floats:
-    return now if earlier is None else np.clip(now + _MOMENTUM * (now - earlier), 0, highest)
+    return now if earlier is None else np.clip(now + ACCELERATIONS.momentum * (now - earlier), 0, highest)
 
 
 def _block_proximal_term(block: Block, loss: RowLoss, balls: Balls, step: float) -> float:
@@ -240,3 +273,47 @@ def _block_proximal_term(block: Block, loss: RowLoss, balls: Balls, step: float)
 
 def _block_working_set(block: Block, loss: RowLoss, balls: Balls, step: float) -> Block:
     return loss.with_working_set(block, balls.scores(block), step)
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """The same Lagrangian with U = QT, where the orthonormal Q spans the present U, and the point in T, V and b.
+
+    With many features, what converges last is how the columns of U, the centres and the radii fit together, and the
+    lower bound is first order in that error. This is a problem of as many features as B has columns, XQ. Its steps
+    need no product with X and no long vector, and its preconditioner has the Gram matrix exactly.
+    """
+
+    Q: Floats
+    lagrangian: Lagrangian
+    point: Floats
+
+    @staticmethod
+    def suits(program: Program, point: Floats) -> bool:
+        """Whether its steps are much cheaper. A working set that grew there would be lost on the way back."""
+        rank = unpack(program, point)[0].shape[1]
+        is_wide = 0 < ACCELERATIONS.features_per_column * rank <= program.n_inputs
+        return is_wide and program.blocks.large and not program.loss.has_working_set
+
+    @classmethod
+    def at(cls, lagrangian: Lagrangian, point: Floats) -> "Subspace":
+        program = lagrangian.program
+        B, bias = unpack(program, point)
+        U, V = np.split(B, [program.n_inputs])
+        n_features = program.basis.shape[1]
+        of_features = orthonormal(U[:n_features])
+        Q = linalg.block_diag(of_features, np.eye(program.n_inputs - n_features))  # the offset stays free
+        blocks = lagrangian.blocks.map(_block_within, Q)
+        within = replace(program, blocks=blocks, basis=sparse.eye_array(of_features.shape[1]))
+        return cls(Q, replace(lagrangian, program=within, blocks=blocks), pack(np.vstack([Q.T @ U, V]), bias))
+
+    def lifted(self, point: Floats) -> Floats:
+        """Return a point of the subspace as one of the whole problem."""
+        B, bias = unpack(self.lagrangian.program, point)
+        T, V = np.split(B, [self.Q.shape[1]])
+        return pack(np.vstack([self.Q @ T, V]), bias)
+
+
+def _block_within(block: Block, Q: Floats) -> Block:
+    X = block.embed(Q)
+    return replace(block, X=X, XT=X.T)

@@ -8,29 +8,12 @@ freeze the bound with the objective long converged. docs/low-rank.md has the rul
 
 from dataclasses import dataclass
 
-#: Rounds start at the first of these lengths, grow by half up to the second, and by a tenth up to the third.
-_FIRST_LENGTH = 20
-_LONG = 100
-_LONGEST = 400
+from scalable.settings import ROUNDS
+
 #: A large problem that carries on with multipliers has about its rank, and needs fewer of the costly assessments.
 _RESUMED_LENGTH = 35
 #: It is also near enough for higher penalties, under which its multipliers catch up in fewer rounds.
 _RESUMED_LEVEL = 4.0
-#: A round that ends by itself within this many iterations had an easy minimisation.
-_EASY = 15
-#: The dual part dominates at the first of these multiples of the primal part, and overwhelms it at the second.
-_DOMINATES = 3
-_OVERWHELMS = 30
-_LOOSEST_ACCURACY = 1e-2
-#: Under Newton's method the penalties change by this factor, upwards while the primal part is above this share of tol.
-_NEWTON_FACTOR = 4.0
-_PRIMAL_SHARE = 0.4
-#: An objective below this share of all the weight is tiny.
-_SMALL_OBJECTIVE = 1e-1
-_LEAST_UNIT = 1e-12
-#: The penalties stay within these multiples of the first ones.
-_LOWEST_LEVEL = 0.1
-_HIGHEST_LEVEL = 1e6
 
 
 @dataclass
@@ -49,8 +32,8 @@ class Schedule:
         The size of the duals, as a share of the weights.
     """
 
-    length: int = _FIRST_LENGTH
-    accuracy: float = _LOOSEST_ACCURACY
+    length: int = ROUNDS.first_length
+    accuracy: float = ROUNDS.loosest_accuracy
     level: float = 1.0
     unit: float = 1.0
 
@@ -64,22 +47,22 @@ class Schedule:
         factor = 1.0
         if primal > dual:  # the multipliers lag
             factor = 2.0
-            self.accuracy = min(_LOOSEST_ACCURACY, 2 * self.accuracy)
+            self.accuracy = min(ROUNDS.loosest_accuracy, 2 * self.accuracy)
         elif iterations < self.length:  # the minimisation ended too soon
-            factor = 2.0 if 0 < iterations <= _EASY else 1.0
+            factor = 2.0 if 0 < iterations <= ROUNDS.easy else 1.0
             self.accuracy /= 4
-        elif dual > _DOMINATES * primal:  # the minimisation ran out of iterations
-            factor = 0.5 if self.length >= _LONG or dual > _OVERWHELMS * primal else 1.0
-            self.length = max(min(_LONG, self.length * 3 // 2), min(_LONGEST, self.length * 11 // 10))
+        elif dual > ROUNDS.dominates * primal:  # the minimisation ran out of iterations
+            factor = 0.5 if self.length >= ROUNDS.long or dual > ROUNDS.overwhelms * primal else 1.0
+            self.length = max(min(ROUNDS.long, self.length * 3 // 2), min(ROUNDS.longest, self.length * 11 // 10))
         return self._scaled(factor)
 
     def adapt_to_newton(self, primal: float, tol: float, iterations: int) -> float:
         """The same for Newton's method, which a high penalty harms only by magnifying the rounding in the duals."""
         finished = iterations < self.length
-        self.length = _LONG
+        self.length = ROUNDS.long
         if not finished:
             return 1.0
-        return self._scaled(_NEWTON_FACTOR if primal > _PRIMAL_SHARE * tol else 1 / _NEWTON_FACTOR)
+        return self._scaled(ROUNDS.newton_factor if primal > ROUNDS.primal_share * tol else 1 / ROUNDS.newton_factor)
 
     def follow(self, objective_per_weight: float) -> float:
         """Return the factor that keeps the penalties in step with the duals, which a tiny objective shows to be tiny.
@@ -87,11 +70,11 @@ class Schedule:
         The first penalties suit duals as large as the weights. Separable rows and a small λ have far smaller ones.
         """
         before = self.unit
-        self.unit = min(before, max(objective_per_weight / _SMALL_OBJECTIVE, _LEAST_UNIT))
+        self.unit = min(before, max(objective_per_weight / ROUNDS.small_objective, ROUNDS.least_unit))
         return self.unit / before
 
     def _scaled(self, factor: float) -> float:
-        if not _LOWEST_LEVEL <= self.level * factor <= _HIGHEST_LEVEL:
+        if not ROUNDS.lowest_level <= self.level * factor <= ROUNDS.highest_level:
             return 1.0
         self.level *= factor
         return factor

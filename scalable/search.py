@@ -1,43 +1,41 @@
 """The state of a solve, and the steps that make up one round of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from hexmodel.arrays import Floats, squared_norms
+from hexmodel.arrays import Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.dual import DualPoint, balance
-from hexmodel.certificate.kkt import Evidence
-from hexmodel.certificate.room import best_multiple, eased_regularization, gap_scale, solver_gap
-from hexmodel.certificate.spectrum import refutation
-from hexmodel.presolve import presolve
-from hexmodel.program import Program
+from hexmodel.certificate.dual import DualPoint, Evidence, balance, refutation
+from hexmodel.presolve import Presolve, presolve
+from hexmodel.program import Program, eased_regularization, gap_scale, solver_gap
 from hexmodel.solution import Multipliers
-from scalable import pairs, subspace
-from scalable.inner import InnerSolver, newton
-from scalable.inner.gram import Gram, gram_of
-from scalable.inner.preconditioner import Preconditioner
-from scalable.inner.quasi_newton import QuasiNewton
-from scalable.lagrangian import Lagrangian, centered, pack, unpack
-from scalable.rank import Spectrum, estimate_spectrum, narrowed, widened
+from scalable import newton
+from scalable.bundle import Bundle
+from scalable.lagrangian import Lagrangian, Subspace, centered, first_lagrangian, pack, unpack
+from scalable.lbfgs import QuasiNewton
+from scalable.preconditioner import Gram, Preconditioner, gram_of
+from scalable.rank import Spectrum, estimate_spectrum, first_directions, first_point, narrowed, widened
 from scalable.schedule import Schedule
-from scalable.start import first_directions, first_lagrangian, first_point
+from scalable.settings import ACCELERATIONS, BOUNDING, RANKS
 
-#: After this many iterations a small problem goes on by Newton's method.
-_SLOW = 300
-#: A costly certificate is tried once the estimated gap is this share of `tol`. The rest is room for its test.
-_WORTH_CERTIFYING = 0.9
-#: The test is given this share of the room that is left. The more it has, the sooner it ends.
-_TEST_ROOM = 0.9
-#: Failing that room, it may add this share to the estimated gap.
-_LOOSE_TEST = 1 / 20
-#: Leaving short columns out of a model may cost this share of `tol`.
-_TRIM_COST = 1 / 100
-#: They are tried if their part of λ tr θ is within this multiple of that cost.
-_TRIM_CANDIDATES = 10
+#: Each has `run`, which yields iterates, and `updated`, which gives the multipliers that it has found. Its `stride` is
+#: how many iterations count as one of `Schedule.length`, and its `precision` the type that was enough for its last run.
+InnerSolver: TypeAlias = QuasiNewton | Bundle | newton.Newton
+
+
+class _Descent(NamedTuple):
+    """A part of a round: what minimises which function from where, and the way back to the search's variables."""
+
+    inner: InnerSolver
+    lagrangian: Lagrangian
+    start: Floats
+    gram: Gram
+    lifted: Callable[[Floats], Floats] = lambda point: point
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,8 +70,10 @@ class Search:
         model: ScoreModel | None,
         multipliers: Multipliers | None,
     ) -> None:
-        self.program = program = pairs.with_earlier_pairs(program, multipliers)
-        self.inner = inner
+        self.program = program = _with_earlier_pairs(program, multipliers)
+        self._method = inner
+        #: The solver of the present round.
+        self._inner = inner
         self._newton = newton.Newton()
         self._in_subspace = QuasiNewton()
         self.tol = tol
@@ -84,15 +84,29 @@ class Search:
         self.schedule = Schedule.resumed() if multipliers and program.blocks.large else Schedule()
         self.lagrangian = first_lagrangian(self.reduced, multipliers).stiffened(self.schedule.level)
         self.point = first_point(program, model, max_rank, rng)
-        self._takes_newton_steps = False
         self.model, self.objective = self._repaired()
-        self.lower_bound = 0.0
         self.evidence: Evidence | None = None
         self.iterations = 0
         self._round_length = 0
         self._eigenvector_guesses = first_directions(program, multipliers)
+        self._latest: Assessment | None = None
         #: The round with the highest estimated bound since the last certificate.
         self._uncertified: Assessment | None = None
+
+    @property
+    def lower_bound(self) -> float:
+        """The best certified bound."""
+        return 0.0 if self.evidence is None else self.evidence.bound
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether the certified gap is within `tol`."""
+        return self.gap <= self.tol
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether the rows are many, or Z is too large to be formed."""
+        return self.program.blocks.large or not (self._latest is None or self._latest.dual.is_dense)
 
     @property
     def gap(self) -> float:
@@ -109,48 +123,52 @@ class Search:
         return solver_gap(self.program, self.objective, bound)
 
     def minimize(self, after_step: Callable[[], bool]) -> None:
-        """Minimise for one round, or until `after_step` returns true, and update the multipliers."""
+        """Minimise the augmented Lagrangian for one round, or until `after_step` returns true."""
+        for inner, lagrangian, point, gram, lifted in self._descents():
+            points = inner.run(lagrangian, point, Preconditioner(lagrangian, point, gram), self.schedule.accuracy)
+            before = self.iterations
+            must_stop = False
+            for point in islice(points, inner.stride * self.schedule.length):  # noqa: B007
+                self.iterations += 1
+                if must_stop := after_step():
+                    break
+            points.close()  # which frees the solver's memory
+            self.point = lifted(centered(lagrangian.program, point.astype(np.float64, copy=False)))
+            if inner is self._inner:
+                self._round_length = (self.iterations - before) // inner.stride
+            if must_stop:
+                break
+
+    def update_multipliers(self) -> None:
+        """Set z ← max(0, z + ρ·c), and likewise the duals of a loss with kinks."""
+        self.lagrangian = self._inner.updated(self.point)
+
+    def _descents(self) -> Iterator[_Descent]:
+        """Yield the parts of a round, each once the one before has moved the point. The accelerations enter here."""
         if self.program.groups is not None:
             self._renew_pairs()
         lagrangian = self.lagrangian.with_working_set(self.point)
-        inner = self.inner
-        self._takes_newton_steps = self.iterations >= _SLOW * inner.stride and newton.suits(self.program, self.point)
+        is_slow = self.iterations >= ACCELERATIONS.newton_after * self._method.stride
+        self._inner = self._newton if is_slow and newton.suits(self.program, self.point) else self._method
         if self._takes_newton_steps:
-            inner = self._newton
             eased = eased_regularization(self.program, self.objective, self.model.trace(), self.tol)
             lagrangian = replace(lagrangian, program=replace(self.program, regularization=eased))
-        elif isinstance(inner, QuasiNewton):
+        elif isinstance(self._inner, QuasiNewton):
             lagrangian = lagrangian.extrapolated()
-        before = self.iterations
-        self.point, stopped = self._descend(inner, lagrangian, self.point, self.gram, after_step)
-        self._round_length = (self.iterations - before) // inner.stride
-        if isinstance(inner, QuasiNewton) and not stopped and subspace.suits(self.program, self.point):
-            within = subspace.Subspace.at(lagrangian, self.point)
+        yield _Descent(self._inner, lagrangian, self.point, self.gram)
+
+        if isinstance(self._inner, QuasiNewton) and Subspace.suits(self.program, self.point):
+            within = Subspace.at(lagrangian, self.point)
             gram = gram_of(within.lagrangian.blocks, within.Q.shape[1], self.program.n_rows, self.rng)
-            point, _ = self._descend(self._in_subspace, within.lagrangian, within.point, gram, after_step)
-            self.point = within.lifted(point)
-        self.lagrangian = inner.updated(self.point)
+            yield _Descent(self._in_subspace, within.lagrangian, within.point, gram, within.lifted)
 
     def _renew_pairs(self) -> None:
-        self.program, z = pairs.renewed(self.reduced, self.point, self._all_z())
+        self.program, z = _with_tight_pairs(self.reduced, self.point, self._all_z())
         self.reduced = presolve(self.program)
         last = self.lagrangian
         first = first_lagrangian(self.reduced, Multipliers(z, ()))
         level = last.proximal_step  # a fresh one is 1, and it changes with the penalties
         self.lagrangian = replace(first, blocks=last.blocks).stiffened(level)
-
-    def _descend(
-        self, inner: InnerSolver, lagrangian: Lagrangian, start: Floats, gram: Gram, after_step: Callable[[], bool]
-    ) -> tuple[Floats, bool]:
-        """Return the point after a round's steps, and whether `after_step` cut them short."""
-        points = inner.run(lagrangian, start, Preconditioner(lagrangian, start, gram), self.schedule.accuracy)
-        point = start
-        stopped = False
-        for point in islice(points, inner.stride * self.schedule.length):  # noqa: B007
-            self.iterations += 1
-            if stopped := after_step():
-                break
-        return centered(lagrangian.program, point.astype(np.float64, copy=False)), stopped
 
     def keep_if_best(self) -> float:
         """Repair the current point, and return that model's objective."""
@@ -169,7 +187,7 @@ class Search:
         if program.loss.smooth:  # its slopes follow from the point, so they need not be held
             self.lagrangian = replace(self.lagrangian, blocks=program.blocks)
         B, _ = unpack(program, self.point)
-        spectrum = estimate_spectrum(dual, B, self._eigenvector_guesses, self.inner.precision, self.rng)
+        spectrum = estimate_spectrum(dual, B, self._eigenvector_guesses, self._method.precision, self.rng)
         self._eigenvector_guesses = spectrum.directions
         estimated_bound = dual.bound(self._of_Z(spectrum.lowest))
         # The dual part judges the minimisation, so it leaves out what is owed to columns that B lacks.
@@ -183,6 +201,7 @@ class Search:
         )
         if self._uncertified is None or estimated_bound > self._uncertified.estimated_bound:
             self._uncertified = assessment
+        self._latest = assessment
         return assessment
 
     @property
@@ -198,10 +217,10 @@ class Search:
         estimated_gap = self.estimated_gap
         lowest = self._of_Z(best.spectrum.lowest)
         if best.dual.is_dense or last_chance:
-            accuracy = max((self.tol - estimated_gap) / 2, _LOOSE_TEST * estimated_gap)
+            accuracy = max((self.tol - estimated_gap) / 2, BOUNDING.loose_test * estimated_gap)
             self._accept(best.dual, best.dual.floor(self.rng, guess=lowest, accuracy=accuracy, deadline=deadline))
-        elif estimated_gap <= _WORTH_CERTIFYING * self.tol:
-            room = _TEST_ROOM * (self.tol - estimated_gap) * gap_scale(self.program, self.objective)
+        elif estimated_gap <= BOUNDING.worth_testing * self.tol:
+            room = BOUNDING.test_room * (self.tol - estimated_gap) * gap_scale(self.program, self.objective)
             floor = best.dual.lowest_allowed(lowest, best.estimated_bound, best.estimated_bound - room)
             self._test(best, floor, deadline)
 
@@ -216,29 +235,31 @@ class Search:
         self._eigenvector_guesses = np.hstack([direction, self._eigenvector_guesses])
 
     def _accept(self, dual: DualPoint, floor: float) -> None:
-        if (bound := dual.bound(floor)) > self.lower_bound:
-            self.lower_bound = bound
-            self.evidence = Evidence(dual, floor)
+        if (evidence := Evidence.of(dual, floor)).bound > self.lower_bound:
+            self.evidence = evidence
         self._uncertified = None
 
-    def adapt(self, assessment: Assessment) -> None:
-        """Drop and add columns of B. If none is added, adjust the penalties."""
-        lagrangian = self.lagrangian
-        spectrum = assessment.spectrum
+    def adapt_rank(self, spectrum: Spectrum) -> int:
+        """Drop the columns of B that are fading, and add those that it lacks. Return how many were added."""
         _, bias = unpack(self.program, self.point)
-        B = narrowed(lagrangian, spectrum, bias)
+        B = narrowed(self.lagrangian, spectrum, bias)
         n_added = min(spectrum.missing(self.tol), self.max_rank - B.shape[1])
-        self.point = pack(widened(lagrangian, B, bias, spectrum, n_added), bias)
-        if not n_added:
-            if self._takes_newton_steps:
-                factor = self.schedule.adapt_to_newton(assessment.primal_gap, self.tol, self._round_length)
-                factor *= self.schedule.follow(self.objective / (self.program.mean_weight * self.program.n_rows))
-            else:
-                factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
-            self.lagrangian = lagrangian.stiffened(factor)
+        self.point = pack(widened(self.lagrangian, B, bias, spectrum, n_added), bias)
+        return n_added
 
-    def is_rank_bound(self, assessment: Assessment, stalled: bool) -> bool:
+    def adapt_penalties(self, assessment: Assessment) -> None:
+        """Raise or lower the penalties, so that the two parts of the gap close together."""
+        if self._takes_newton_steps:
+            factor = self.schedule.adapt_to_newton(assessment.primal_gap, self.tol, self._round_length)
+            factor *= self.schedule.follow(self.objective / (self.program.mean_weight * self.program.n_rows))
+        else:
+            factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
+        self.lagrangian = self.lagrangian.stiffened(factor)
+
+    def is_rank_bound(self, stalled: bool) -> bool:
         """Whether the problem is solved at the highest rank allowed, and a higher one would do better."""
+        if (assessment := self._latest) is None:
+            return False
         spectrum = assessment.spectrum
         at_limit = spectrum.B.shape[1] >= self.max_rank and spectrum.missing(self.tol) > 0
         return at_limit and (stalled or assessment.primal_gap + assessment.dual_gap <= self.tol / 2)
@@ -267,21 +288,25 @@ class Search:
             U, centers = program.split(kept)
             gamma = bias + squared_norms(centers)
             if self._takes_newton_steps:
-                model, objective = best_multiple(self.reduced, kept, gamma)
+                model, objective = self.reduced.best_multiple(kept, gamma)
                 return lambda: model, objective
             gamma = self.reduced.finished_gamma(kept, gamma)
             objective = program.loss_at(U, centers, gamma) + program.regularization * float(np.vdot(kept, kept))
             return partial(program.model, kept, gamma), objective
 
         whole, objective = without_shortest(0)
-        allowance = _TRIM_COST * self.tol * gap_scale(program, objective)
-        spare = int(np.sum(program.regularization * np.cumsum(squared_lengths) <= _TRIM_CANDIDATES * allowance))
+        allowance = RANKS.trim_cost * self.tol * gap_scale(program, objective)
+        spare = int(np.sum(program.regularization * np.cumsum(squared_lengths) <= RANKS.trim_candidates * allowance))
         while spare:
             trimmed, trimmed_objective = without_shortest(spare)
             if trimmed_objective <= objective + allowance:
                 return trimmed(), trimmed_objective
             spare //= 2
         return whole(), objective
+
+    @property
+    def _takes_newton_steps(self) -> bool:
+        return self._inner is self._newton
 
     def _of_Z(self, shifted: float) -> float:
         """Turn an eigenvalue of Z/λ + I into one of Z."""
@@ -292,3 +317,38 @@ class Search:
         z = np.zeros(len(self.program.rows))
         z[self.reduced.live] = self.lagrangian.z
         return z
+
+
+def _with_earlier_pairs(program: Program, earlier: Multipliers | None) -> Program:
+    """Return the program with the pairs that an earlier solve held, if they are pairs of its groups."""
+    if program.groups is None or earlier is None or earlier.pairs is None:
+        return program
+    return program.with_pairs(earlier.pairs) if program.groups.holds(earlier.pairs) else program
+
+
+def _with_tight_pairs(reduced: Presolve, point: Floats, z: Floats) -> tuple[Program, Floats]:
+    """Return the program with the pairs of its large groups that are tight or about to be, and z for its rows.
+
+    Any subset of the rows gives a valid bound, and repair meets them all, so the choice affects speed alone.
+    """
+    program = reduced.program
+    assert program.groups is not None
+    B, bias = unpack(program, point)
+    _, centers = program.split(B)
+    gamma = bias + squared_norms(centers)
+    gamma = np.where(reduced.drift, reduced.with_drifts(B, gamma), gamma)
+    of_others, of_pairs = np.split(z, [len(z) - len(program.pairs)])
+    held = _codes(program.pairs, program.n_labels)
+    active = held[of_pairs > 0]
+    residuals = program.rows.residuals(centers, gamma)[len(of_others) :]
+    nearly_tight = held[np.argsort(-residuals, kind="stable")[: ACCELERATIONS.kept_per_label * program.n_labels]]
+    tightest = _codes(program.groups.tightest(centers, gamma, ACCELERATIONS.tightest_per_label), program.n_labels)
+    codes = np.unique(np.concatenate([active, nearly_tight, tightest]))
+    kept = np.zeros(len(codes))
+    kept[np.searchsorted(codes, active)] = of_pairs[of_pairs > 0]
+    return program.with_pairs(np.column_stack(np.divmod(codes, program.n_labels))), np.concatenate([of_others, kept])
+
+
+def _codes(pairs: Ints, n_labels: int) -> Ints:
+    """One number for each pair, in the same order."""
+    return pairs[:, 0] * n_labels + pairs[:, 1]

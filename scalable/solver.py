@@ -1,18 +1,16 @@
 """The outer loop: minimise, update the multipliers, bound, adapt the rank."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
 from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
-from hexmodel.certificate.dual import ROUNDING
-from hexmodel.certificate.kkt import certified
 from hexmodel.errors import InputError
-from hexmodel.problem import Problem, check_shape, lean_program_of, require_sound
-from hexmodel.rows.threads import threads_over_blocks
+from hexmodel.problem import Problem, check_shape, concluded, lean_program_of
+from hexmodel.rows.blocks import threads_over_blocks
 from hexmodel.solution import (
     Multipliers,
     Progress,
@@ -22,26 +20,15 @@ from hexmodel.solution import (
     rank_diagnosis,
     relative_gap,
     warn_if_short,
-    with_multipliers,
 )
-from scalable.clock import Clock
-from scalable.inner import InnerSolver
-from scalable.inner.bundle import Bundle
-from scalable.inner.quasi_newton import QuasiNewton
+from scalable.bundle import Bundle
+from scalable.lbfgs import QuasiNewton
 from scalable.rank import at_rank
-from scalable.search import Assessment, Search
+from scalable.search import InnerSolver, Search
+from scalable.settings import STOPPING
+from scalable.stopping import Clock, Monitor
 
 MAX_ITER = 20_000
-#: The solve gives up after `PATIENCE` rounds in which the estimated gap has not fallen below this share of its best.
-PATIENCE = 60
-_PROGRESS = 0.95
-#: Nothing but rounding is left of a gap this small.
-_SMALLEST_GAP = 10 * ROUNDING
-#: A provisional solve may end at this multiple of `tol`, up to this gap. The model is then far nearer than the bound.
-_ROUGH_MULTIPLE = 20
-_ROUGHEST_GAP = 0.2
-#: Up to this side of θ, a solve that is stuck at its rank can afford to go on at a higher one.
-_SIDE_TO_ESCAPE = 400
 
 _METHODS: dict[str, Callable[[], InnerSolver]] = {"lbfgs": QuasiNewton, "bundle": Bundle}
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
@@ -162,142 +149,86 @@ def solve_quietly(
         )
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function of one Progress; got {callback!r}.")
-    loop = _Loop(clock, as_count(max_iter, "max_iter"), callback, is_provisional, wants_bound)
+    max_iter = as_count(max_iter, "max_iter")
     model, multipliers = _resumed(problem, warm_start)
     rng = as_generator(random_state)
 
     with threads_over_blocks(), tqdm(desc="Training", bar_format=_BAR, disable=not progress) as bar:
         search = Search(program, _METHODS[method](), tol, max_rank, rng, model, multipliers)
         clock.after_setting_up(is_strict=program.blocks.large)
-        status, history = loop.run(search, bar)
-        free_rank = None
-        if status is Status.RANK_LIMIT and escapes and not program.blocks.large and program.side <= _SIDE_TO_ESCAPE:
-            free_rank = loop.escape(search, bar, history)
+        monitor = Monitor(search, clock, bar, max_iter, callback, is_provisional, wants_bound)
+        status = _run_rounds(search, monitor)
+        may_escape = escapes and not program.blocks.large and program.side <= STOPPING.side_to_escape
+        is_stuck = may_escape and monitor.is_stuck_at_rank
+        monitor.take_last_bound()
+        free_rank = _escape(search, monitor) if is_stuck else None
 
     solution = Solution(
         model=search.model if rank is None else at_rank(search.model, max_rank),
         status=Status.OPTIMAL if relative_gap(search.objective, search.lower_bound) <= tol else status,
         objective=search.objective,
         lower_bound=search.lower_bound,
-        history=tuple(history),
+        history=tuple(monitor.history),
         constrained=problem.constraints is not None,
         free_rank=free_rank,
     )
-    require_sound(problem, solution)
-    return with_multipliers(certified(solution, problem, search.evidence), search.multipliers())
+    return concluded(problem, solution, search.evidence, search.multipliers())
 
 
-@dataclass(frozen=True)
-class _Loop:
-    """The rounds of one solve, and all that may end them."""
+def _run_rounds(search: Search, monitor: Monitor) -> Status:
+    """The paper's Section 5: an augmented Lagrangian method on B, where θ = BBᵀ. Return why it ended."""
+    clock = monitor.clock
+    while clock.allows_steps:
+        # 1. Minimise the augmented Lagrangian in B and γ, with no constraints.
+        search.minimize(monitor.after_step)
 
-    clock: Clock
-    max_iter: int
-    callback: Callable[[Progress], bool | None] | None
-    is_provisional: Callable[[float], bool]
-    wants_bound: bool
+        # 2. Update the multipliers of the constraints, such as (11), (12) and (16).
+        search.update_multipliers()
 
-    def run(self, search: Search, bar: tqdm) -> tuple[Status, list[Progress]]:
-        history: list[Progress] = []
-        while True:
-            if (assessment := self._round(search, bar)) is None:
-                history.append(self._progress(search, search.gap, search.model.rank))
-                return self._ended(search, Status.TIME_LIMIT, history)
-            handed_on = _is_roughly_solved(search, assessment) and self.is_provisional(search.objective)
-            if not handed_on:
-                search.certify(self.clock.deadline)
-            now = self._progress(search, search.gap_to(assessment.estimated_bound), assessment.spectrum.B.shape[1])
-            history.append(now)
-            bar.set_postfix_str(f"gap about {now.estimated_gap:.1e} of {search.tol:g}, rank {now.rank}")
-            interrupted = self.callback is not None and bool(self.callback(replace(now, model=search.model)))
-            if handed_on and not (interrupted or self._limit_reached(search)):
-                return Status.INTERRUPTED, history
-            if status := self._stop_reason(search, assessment, history, interrupted):
-                return self._ended(search, status, history)
-            search.adapt(assessment)
-
-    def escape(self, search: Search, bar: tqdm, history: list[Progress]) -> int | None:
-        """Follow Z's negative eigenvalues up to the optimum, and descend again from its longest axes.
-
-        Return the optimum's rank, or None if it was not reached. All this counts as one round, whose model is the
-        better of the two at the rank that was asked for.
-        """
-        rank, stuck_model, stuck_objective = search.max_rank, search.model, search.objective
-        unheard = replace(self, callback=None)
-        search.max_rank = search.program.side
-        status, _ = unheard.run(search, bar)
-        free_rank = search.model.rank if status is Status.OPTIMAL else None
-        if search.model.rank > rank:
-            search.cut_to(rank)
-            if not self._limit_reached(search):
-                unheard.run(search, bar)
-        if stuck_objective < search.objective:
-            search.model, search.objective = stuck_model, stuck_objective
-        history.append(self._progress(search, search.gap, search.model.rank))
-        if self.callback is not None:
-            self.callback(replace(history[-1], model=search.model))
-        return free_rank
-
-    def _round(self, search: Search, bar: tqdm) -> Assessment | None:
-        """Minimise and assess, as far as the clock allows."""
-
-        def after_step() -> bool:
-            bar.update()
-            return self._limit_reached(search) is not None
-
-        if not self.clock.allows_steps:
-            return None
-        search.minimize(after_step)
-        if not self.clock.allows_assessment:
+        # 3. Bound the optimum: from above by the repaired model, and from below by the multipliers.
+        if not clock.allows_assessment:
             search.keep_if_best()
-            return None
-        with self.clock.assessing():
-            return search.assess()
+            break
+        with clock.assessing():
+            assessment = search.assess()
+        if not monitor.hands_on():
+            search.certify(clock.deadline)
+        monitor.record(search.gap_to(assessment.estimated_bound), assessment.spectrum.B.shape[1])
+        if reason := monitor.stop_reason():
+            return reason
 
-    def _ended(self, search: Search, status: Status, history: list[Progress]) -> tuple[Status, list[Progress]]:
-        if status is not Status.OPTIMAL and self.wants_bound:
-            search.certify(self.clock.deadline, last_chance=True)
-            history[-1] = replace(history[-1], seconds=self.clock.seconds, lower_bound=search.lower_bound)
-        return status, history
+        # 4. Adapt the rank: each negative direction of Z + λI is a column that B lacks. Failing any, the penalties.
+        if not search.adapt_rank(assessment.spectrum):
+            search.adapt_penalties(assessment)
 
-    def _stop_reason(
-        self, search: Search, assessment: Assessment, history: list[Progress], interrupted: bool
-    ) -> Status | None:
-        if search.gap <= search.tol:
-            return Status.OPTIMAL
-        if interrupted:
-            return Status.INTERRUPTED
-        stalled = _has_stalled(history) or search.gap <= _SMALLEST_GAP
-        if search.is_rank_bound(assessment, stalled):
-            return Status.RANK_LIMIT
-        return self._limit_reached(search) or (Status.INACCURATE if stalled else None)
-
-    def _limit_reached(self, search: Search) -> Status | None:
-        if search.iterations >= self.max_iter:
-            return Status.MAX_ITER
-        return Status.TIME_LIMIT if self.clock.is_up else None
-
-    def _progress(self, search: Search, estimated_gap: float, rank: int) -> Progress:
-        return Progress(
-            iteration=search.iterations,
-            seconds=self.clock.seconds,
-            objective=search.objective,
-            lower_bound=search.lower_bound,
-            estimated_gap=max(0.0, estimated_gap),
-            violation=search.violation,
-            rank=rank,
-        )
+    monitor.record(search.gap, search.model.rank)
+    return Status.TIME_LIMIT
 
 
-def _is_roughly_solved(search: Search, assessment: Assessment) -> bool:
-    """Whether a costly solve is far enough along to hand on. A small one is finished, and so matches `exact`."""
-    is_costly = search.program.blocks.large or not assessment.dual.is_dense
-    return is_costly and search.estimated_gap <= max(search.tol, min(_ROUGH_MULTIPLE * search.tol, _ROUGHEST_GAP))
+def _escape(search: Search, monitor: Monitor) -> int | None:
+    """Leave a fixed rank: follow Z's negative eigenvalues up to the optimum, and descend again from its longest axes.
 
+    Return the optimum's rank, or None if it was not reached. All this counts as one round, whose model is the
+    better of the two at the rank that was asked for.
+    """
 
-def _has_stalled(history: list[Progress]) -> bool:
-    gaps = [entry.estimated_gap for entry in history]
-    return len(gaps) > PATIENCE and min(gaps[-PATIENCE:]) >= _PROGRESS * min(gaps[:-PATIENCE])
+    def run_off_the_record() -> None:
+        silent = replace(monitor, callback=None)  # it has a history of its own
+        _run_rounds(search, silent)
+        silent.take_last_bound()
+
+    rank, stuck_model, stuck_objective = search.max_rank, search.model, search.objective
+    search.max_rank = search.program.side
+    run_off_the_record()
+    free_rank = search.model.rank if search.is_certified else None
+    if search.model.rank > rank:
+        search.cut_to(rank)
+        if not monitor.is_at_limit:
+            run_off_the_record()
+    if stuck_objective < search.objective:
+        search.model, search.objective = stuck_model, stuck_objective
+    monitor.record(search.gap, search.model.rank)
+    return free_rank
 
 
 def _resumed(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 
-from exact.limits import check_size
+from exact.sdp import check_size
 from hexembed.cli.reading import Reading, rows_of
 from hexembed.data.dataset import Dataset
 from hexembed.data.pruning import subgraph

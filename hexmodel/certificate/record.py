@@ -1,4 +1,4 @@
-"""The duals behind a solution's lower bound, as plain arrays that a user can read and pickle."""
+"""The duals behind a solution's lower bound and its KKT residuals, as plain arrays that a user can read and pickle."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from hexmodel.arrays import Floats, Ints, Matrix, dense, frozen
+from hexmodel.balls.model import ScoreModel
+from hexmodel.certificate.dual import Evidence
 from hexmodel.constraints import ConstraintRows
 from hexmodel.errors import InputError, ProblemTooLargeError, counted
 from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.program import Program
+from hexmodel.rows.blocks import Block
 from hexmodel.targets import Label
 from hexmodel.text import Displayed, Part, Table, as_text
 
@@ -146,3 +150,88 @@ def duals_of(certificate: Certificate, rows: ConstraintRows) -> Floats | None:
     z = np.zeros(len(rows))
     z[places] = certificate.z
     return z
+
+
+class _Scaled(NamedTuple):
+    """What a certificate needs of duals that are scaled so that Z + λI ⪰ 0."""
+
+    w: tuple[Matrix, ...]
+    z: Floats
+    Z: Floats | None
+    lowest: float
+    #: ⟨Z, θ⟩.
+    product: float
+    #: Eᵀ1.
+    slopes: Floats
+
+
+def certificate_of(
+    program: Program, graph: LabelGraph, model: ScoreModel, objective: float, evidence: Evidence | None
+) -> Certificate:
+    """Measure a model against the duals that gave its bound. With no evidence the bound is 0, and so is every dual."""
+    lower_bound = 0.0 if evidence is None else evidence.bound
+    rows = program.rows
+    scaled = _zero(program) if evidence is None else _scaled(evidence, program.factor(model))
+    left_sides = rows.residuals(model.centers, model.gamma)
+    of_constraints = float(scaled.z @ -left_sides)
+    of_theta = scaled.product + program.regularization * model.trace()
+    residuals = Residuals(
+        primal=float(left_sides.max(initial=0)),
+        dual=max(0.0, -scaled.lowest - program.regularization),
+        balance=float(np.abs(scaled.slopes + rows.column_sums(scaled.z)).max()),
+        loss=objective - lower_bound - of_constraints - of_theta,  # saves a pass over the rows
+        constraints=of_constraints,
+        theta=of_theta,
+    )
+    return Certificate(
+        lower_bound=lower_bound,
+        z=frozen(scaled.z),
+        lowest_eigenvalue=scaled.lowest,
+        residuals=residuals,
+        _graph=graph,
+        _rows=(rows.kind, rows.i, rows.j),
+        _names=rows.names,
+        _w=scaled.w,
+        _Z=None if scaled.Z is None else frozen(scaled.Z),
+    )
+
+
+def _scaled(evidence: Evidence, B: Floats) -> _Scaled:
+    dual, lowest, _ = evidence
+    program = dual.program
+    scale = program.regularization / max(program.regularization, -lowest)
+    side = _full_side(program)
+    Z = None
+    if side <= MAX_SIDE_OF_Z:  # from the solver's basis to the user's features
+        basis = sparse.block_diag([program.basis, sparse.eye_array(program.side - program.basis.shape[1])], "csr")
+        Z = scale * (basis @ (basis @ dual.matrix).T)
+    return _Scaled(
+        w=tuple(scale * block.duals for block in dual.blocks.parts) if dual.blocks.local else (),
+        z=scale * dual.z,
+        Z=Z,
+        lowest=scale * (lowest if side == program.side else min(lowest, 0.0)),  # Z is 0 outside the basis
+        product=scale * float(np.vdot(B, dual.apply(B))),
+        slopes=scale * dual.blocks.sum(_block_slopes),
+    )
+
+
+def _zero(program: Program) -> _Scaled:
+    side = _full_side(program)
+    return _Scaled(
+        w=(sparse.csr_array((program.n_rows, program.n_labels)),),
+        z=np.zeros(len(program.rows)),
+        Z=np.zeros((side, side)) if side <= MAX_SIDE_OF_Z else None,
+        lowest=0.0,
+        product=0.0,
+        slopes=np.zeros(program.n_labels),
+    )
+
+
+def _full_side(program: Program) -> int:
+    """The side of θ with a row for every feature, also those that the basis leaves out."""
+    n_features, n_kept = program.basis.shape
+    return program.side + n_features - n_kept
+
+
+def _block_slopes(block: Block) -> Floats:
+    return -block.weights @ (dense(block.duals) * block.signs)

@@ -1,18 +1,14 @@
-"""The losses, one a file. Each owns its value, conjugate, smoothing, curvature and balancing."""
+"""The losses. Each owns its value, conjugate, smoothing, curvature and balancing."""
 
 from typing import Any, cast
 
 from hexmodel.errors import InputError, did_you_mean
 from hexmodel.graph import LabelGraph
 from hexmodel.losses.crf import CRF
-from hexmodel.losses.hinge import Hinge
-from hexmodel.losses.logistic import Logistic
-from hexmodel.losses.row_loss import RowLoss, shortfalls
-from hexmodel.losses.separation_ranking import SeparationRanking
-from hexmodel.losses.smooth_hinge import SmoothHinge
+from hexmodel.losses.row_loss import RowLoss, WithMargins, shortfalls
 from hexmodel.losses.structured_hinge import StructuredHinge
+from hexmodel.losses.unstructured import Hinge, Logistic, SeparationRanking, SmoothHinge
 from hexmodel.losses.user_loss import Loss, adapted
-from hexmodel.losses.with_margins import WithMargins
 from hexmodel.margins import Margin, as_margin, margin_text, per_label
 from hexmodel.text import class_name
 

@@ -1,7 +1,7 @@
 """The negative log-likelihood of equation (2), on the balls' scores."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -13,13 +13,10 @@ from hexmodel.errors import InputError, counted
 from hexmodel.graph import LabelGraph
 from hexmodel.inference.circuit import Circuit
 from hexmodel.inference.crf import circuit_of, part_with_warning
-from hexmodel.losses.refinement import refined
-from hexmodel.losses.row_loss import RowLoss, Smoothed
+from hexmodel.losses.balancing import refined
+from hexmodel.losses.row_loss import ConstrainedProgram, RowLoss, Smoothed
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.targets import Signs
-
-if TYPE_CHECKING:
-    from hexmodel.program import Program
 
 #: Balancing solves its linear program up to this many times.
 _REFINEMENTS = 6
@@ -100,7 +97,7 @@ class CRF(RowLoss):
         """Return the block with these flows, of shape (n_terms, n_rows), and with their duals."""
         return replace(block, duals=_duals((self.circuit.labels_of_terms @ flows).T, block.signs), working_set=flows)
 
-    def balance(self, program: "Program", blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
+    def balance(self, program: ConstrainedProgram, blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
         """Find balanced totals of the flows near the present ones, and bring the rows' flows to those from the top."""
         circuit = self.circuit
         totals, weight = blocks.sum(_block_totals, slice(None))

@@ -15,17 +15,16 @@ for the step t to grow without limit.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hexmodel.arrays import Bools, Floats, Matrix, dense, squared_norms
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, dense, squared_norms
+from hexmodel.constraints import ConstraintRows
 from hexmodel.graph import LabelGraph
+from hexmodel.margins import LabelMargins
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.targets import Signs
-
-if TYPE_CHECKING:
-    from hexmodel.program import Program
 
 #: A dual within this of 0 or 1 counts as being there.
 AT_BOUND = 1e-12
@@ -65,6 +64,25 @@ class Smoothed:
         """Take the proximal term of each row's `change` off its w·m − conjugate(w). The block holds the new w."""
         proximal_terms = squared_norms(change) / (2 * step)
         return cls(unpenalized - proximal_terms, block, float(block.weights @ proximal_terms))
+
+
+class ConstrainedProgram(Protocol):
+    """What `RowLoss.balance` reads of a `hexmodel.program.Program`."""
+
+    @property
+    def rows(self) -> ConstraintRows: ...
+
+    @property
+    def depths(self) -> Ints: ...
+
+    @property
+    def counts(self) -> Floats: ...
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def mean_weight(self) -> float: ...
 
 
 class RowLoss(ABC):
@@ -161,5 +179,54 @@ class RowLoss(ABC):
     # Balancing, for the lower bound.
 
     @abstractmethod
-    def balance(self, program: "Program", blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
+    def balance(self, program: ConstrainedProgram, blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
         """Move any duals to valid ones nearby, at which each label's Σ weight·σ·w equals its entry of Gᵀz."""
+
+
+class WithMargins:
+    """A `RowLoss` at other margins than 1.
+
+    The shortfall δ − σ·s is 1 − σ·s′ for the moved score s′ = s − σ·(δ − 1). So the loss is handed moved scores, its
+    slopes and valid duals stay as they are, and its conjugate falls by w·(δ − 1). All other attributes are its own.
+    """
+
+    def __init__(self, loss: RowLoss, margins: LabelMargins) -> None:
+        self.at_unit_margin = loss
+        self.margins = margins
+        self.sure_score = loss.sure_score + float(np.max(margins))
+        self.log_odds_per_score = loss.log_odds_per_score / float(np.mean(margins))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # pickle asks for such names before there is a loss
+            raise AttributeError(name)
+        return getattr(self.at_unit_margin, name)
+
+    def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
+        return self.at_unit_margin.evaluate(m + (self._of_entries(signs) - 1), signs)
+
+    def conjugate(self, block: Block) -> Floats:
+        moved_by = np.einsum("ik,ik->i", block.duals, self._of_entries(block.signs) - 1)
+        return self.at_unit_margin.conjugate(block) - moved_by
+
+    def dual_objective(self, block: Block) -> float:
+        worth = np.einsum("ik,ik->i", block.duals, self._of_entries(block.signs))
+        return float(block.weights @ (worth - self.at_unit_margin.conjugate(block)))
+
+    def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
+        return self.at_unit_margin.smoothed(block, self._moved(scores, block.signs), step)
+
+    def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
+        return self.at_unit_margin.value_and_derivatives(block, self._moved(scores, block.signs), step)
+
+    def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
+        return self.at_unit_margin.curvature(block, self._moved(scores, block.signs), step, w)
+
+    def with_working_set(self, block: Block, scores: Floats, step: float) -> Block:
+        return self.at_unit_margin.with_working_set(block, self._moved(scores, block.signs), step)
+
+    def _of_entries(self, signs: Signs) -> Floats:
+        """δ for each entry. That of an unknown target counts for nothing."""
+        return np.where(signs > 0, self.margins.true, self.margins.false)
+
+    def _moved(self, scores: Floats, signs: Signs) -> Floats:
+        return scores + np.where(signs > 0, 1 - self.margins.true, self.margins.false - 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -11,13 +11,10 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from hexmodel.arrays import Floats, Matrix, sums_by
 from hexmodel.graph import LabelGraph
 from hexmodel.inference import map_inference
-from hexmodel.losses.refinement import refined
-from hexmodel.losses.row_loss import RowLoss, Smoothed, finite_shortfalls, strictly_inside
+from hexmodel.losses.balancing import refined
+from hexmodel.losses.row_loss import ConstrainedProgram, RowLoss, Smoothed, finite_shortfalls, strictly_inside
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.targets import Signs
-
-if TYPE_CHECKING:
-    from hexmodel.program import Program
 
 #: No set gives up its slot until there are this many, since a set dropped too soon has to be found again.
 SPARE_SLOTS = 8
@@ -125,7 +122,7 @@ class StructuredHinge(RowLoss):
         by_row = np.repeat(shares[:, None], len(block.signs), axis=1)
         return Mixture(sparse.vstack(slopes, format="csr"), by_row).as_duals_of(block)
 
-    def balance(self, program: "Program", blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
+    def balance(self, program: ConstrainedProgram, blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
         """Give up as little of the shares and of z as will do: a linear program, which giving up all would solve."""
         shares = [_at_most_one(block.working_set.shares) for block in blocks.parts]
         amounts = np.concatenate([*(part.ravel() for part in shares), np.maximum(z, 0)])

@@ -1,16 +1,25 @@
-"""The training rows in blocks. Everything that a solver needs of them is a sum over blocks."""
+"""The training rows in blocks. Everything that a solver needs of them is a sum over blocks.
 
-from collections.abc import Callable, Iterable
+Our matrices are too thin for BLAS to keep its threads busy. So BLAS runs on one, and the blocks get as many as it had.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import repeat
 from operator import attrgetter
-from typing import Any
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from hexmodel.arrays import Floats, Matrix
-from hexmodel.rows.threads import in_order
 from hexmodel.targets import Signs
 
 #: A block holds about this many targets, which keeps its temporaries in cache.
@@ -21,6 +30,11 @@ _ROWS_FOR_LABELS = 512
 COMPILED_FROM = 100_000
 #: The square of a smaller value could underflow.
 _SQUARABLE = 1e-100
+#: How many blocks for each thread may be under way, or done and waiting for their turn.
+PENDING_PER_THREAD = 2
+#: A slice of work has at least this many numbers, or handing it to a thread would cost more than it saves.
+_SLICE_SIZE = 100_000
+_MOST_SLICES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +75,7 @@ class Block:
     def times(self, A: Matrix, M: Floats) -> Floats:
         """Return A @ M in the precision of M, for a dense or CSR matrix of about this block's size."""
         if self.large and M.shape[1] > 1 and sparse.issparse(A):
-            from hexmodel.rows.products import times
+            from hexmodel.rows.compiled import times
 
             return times(A, M)
         return A.astype(M.dtype, copy=False) @ M
@@ -69,7 +83,7 @@ class Block:
     def nonzeros(self, E: Floats) -> Matrix:
         """Return a dense matrix of about this block's size in CSR form."""
         if self.large and E.size < 2**30:
-            from hexmodel.rows.products import compressed
+            from hexmodel.rows.compiled import compressed
 
             return compressed(E)
         places = np.flatnonzero(E != 0)
@@ -81,7 +95,7 @@ class Block:
         E = E.astype(by_row.dtype, copy=False)
         by_label = by_label.astype(by_row.dtype, copy=False)
         if self.large:
-            from hexmodel.rows.products import both_products_if_sparse
+            from hexmodel.rows.compiled import both_products_if_sparse
 
             if products := both_products_if_sparse(E, by_label, by_row):
                 return products
@@ -110,18 +124,18 @@ class Blocks:
 
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up ``function(block, *arguments)``: a number, a new array, or a tuple of those."""
-        return add_up(in_order(function, self.parts, arguments))
+        return reduce(_add_into, in_order(function, self.parts, arguments))
 
 
 def add_up(terms: Iterable[Any]) -> Any:
     """Sum numbers, arrays or tuples of them, in order and into the first term."""
-    terms = iter(terms)
-    total = next(terms)
-    for term in terms:
-        if isinstance(term, tuple):
-            total = tuple(add_up(pair) for pair in zip(total, term, strict=True))
-        else:
-            total += term
+    return reduce(_add_into, terms)
+
+
+def _add_into(total: Any, term: Any) -> Any:
+    if isinstance(term, tuple):
+        return tuple(_add_into(*pair) for pair in zip(total, term, strict=True))
+    total += term
     return total
 
 
@@ -184,3 +198,91 @@ def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_inte
     large = signs.size + (X.nnz if sparse.issparse(X) else 0) >= COMPILED_FROM
     parts = map(slice, edges[:-1], edges[1:])
     return Blocks(tuple(make_block(X[part], signs[part], weights[part], basis, fit_intercept, large) for part in parts))
+
+
+class _Pool(NamedTuple):
+    executor: ThreadPoolExecutor
+    n_threads: int
+
+
+_pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+
+
+class _SingleThreadedBlas:
+    """Limits BLAS to one thread, and gives the number that it had.
+
+    The limit belongs to the whole process, so of solves that overlap the first sets it and the last lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._users = 0
+
+    @cached_property
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if not self._users:
+                # The largest, since SCS brings a BLAS of its own that never has more than one thread.
+                self._n_threads = max((blas.num_threads for blas in self._libraries.lib_controllers), default=1)
+                self._limit = self._libraries.limit(limits=1)
+            self._users += 1
+            return self._n_threads
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+
+
+@contextmanager
+def threads_over_blocks() -> Iterator[None]:
+    """Give BLAS one thread, and `in_order` as many as BLAS had."""
+    with _single_threaded_blas as n_threads, ThreadPoolExecutor(n_threads) as executor:
+        token = _pool.set(_Pool(executor, n_threads) if n_threads > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+def in_order(function: Callable[..., Any], items: Sequence[Any], arguments: tuple[Any, ...]) -> Iterator[Any]:
+    """Yield ``function(item, *arguments)`` in order, whatever the number of threads, with few results held at once."""
+    pool = _pool.get()
+    if pool is None or len(items) == 1:
+        return map(function, items, *map(repeat, arguments))
+    return _on_threads(pool, function, items, arguments)
+
+
+def _on_threads(
+    pool: _Pool, function: Callable[..., Any], items: Sequence[Any], arguments: tuple[Any, ...]
+) -> Iterator[Any]:
+    if len(items) <= pool.n_threads:  # this thread takes the first, which saves waking one and being woken
+        others = [pool.executor.submit(copy_context().run, function, item, *arguments) for item in items[1:]]
+        yield function(items[0], *arguments)
+        yield from (future.result() for future in others)
+        return
+    pending: deque[Future[Any]] = deque()
+    for item in items:
+        # The copy carries the caller's context, such as NumPy's error state, to the thread.
+        pending.append(pool.executor.submit(copy_context().run, function, item, *arguments))
+        if len(pending) > PENDING_PER_THREAD * pool.n_threads:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def over_slices(function: Callable[[slice], Any], length: int, size: int) -> Iterator[Any]:
+    """Yield `function` of consecutive slices of range(length), for work on about `size` numbers in all.
+
+    The slices do not depend on the threads, so neither does any rounding.
+    """
+    count = max(1, min(2 * (size // (2 * _SLICE_SIZE)), _MOST_SLICES, length))
+    edges = [length * k // count for k in range(count + 1)]
+    return in_order(function, list(map(slice, edges[:-1], edges[1:])), ())

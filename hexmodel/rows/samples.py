@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Matrix, as_features, as_floats, check_magnitude, frozen, is_dask, own_copy
+from hexmodel.arrays import Floats, Matrix, as_features, as_floats, check_magnitude, frozen, own_copy
 from hexmodel.errors import InputError, LabelGraphError, counted
 from hexmodel.graph import LabelGraph, broken_rows, broken_rule
 from hexmodel.rows.blocks import Blocks, feature_basis, split_rows
@@ -21,15 +21,6 @@ class Samples:
     weights: Floats
     basis: Matrix
     blocks: Blocks
-
-
-def prepared(X: Any, Y: Any, sample_weight: Any, graph: LabelGraph, fit_intercept: bool) -> Samples:
-    """Prepare rows where they lie: in this process, or in a Dask array."""
-    if not is_dask(X):
-        return samples_in_memory(X, Y, sample_weight, graph, fit_intercept)
-    from hexmodel.rows.distributed import samples_in_chunks
-
-    return samples_in_chunks(X, Y, sample_weight, graph, fit_intercept)
 
 
 def samples_in_memory(X: Any, Y: Any, sample_weight: Any, graph: LabelGraph, fit_intercept: bool) -> Samples:

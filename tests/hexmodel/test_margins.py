@@ -24,8 +24,8 @@ from hexembed import (
     verify,
 )
 from hexmodel.losses import RowLoss, as_loss
-from hexmodel.losses.hinge import Hinge
-from hexmodel.losses.with_margins import WithMargins
+from hexmodel.losses.row_loss import WithMargins
+from hexmodel.losses.unstructured import Hinge
 from hexmodel.problem import program_of
 from tests.problems import PETS, TwoKinks, generators, graphs, random_model, small_problem, with_constant_labels
 from validation import check_hinge, check_theorems

@@ -10,10 +10,9 @@ from scipy import sparse
 
 import hexmodel.certificate.dual
 import hexmodel.rows.blocks
-import scalable.inner.gram
-import scalable.inner.lbfgs
-import scalable.inner.preconditioner
 import scalable.lagrangian
+import scalable.lbfgs
+import scalable.preconditioner
 from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, compare, exact, tighten, verify
 from tests.problems import CONSTRAINTS, LOSSES, small_problem, with_constant_labels
 
@@ -82,12 +81,12 @@ def test_the_bound_and_the_proof_survive_a_low_rank_or_an_early_stop(loss, const
 def as_if_large(monkeypatch):
     """Take the paths of a large problem: blocks, compiled loops, a rough preconditioner, and Z by products only."""
     monkeypatch.setattr(hexmodel.certificate.dual, "DENSE_SIDE", 0)
-    monkeypatch.setattr(scalable.inner.gram, "FULL_SPECTRUM", 0)
+    monkeypatch.setattr(scalable.preconditioner, "FULL_SPECTRUM", 0)
     monkeypatch.setattr(hexmodel.rows.blocks, "BLOCK_ENTRIES", 100)
     for module in hexmodel.rows.blocks, scalable.lagrangian:
         monkeypatch.setattr(module, "COMPILED_FROM", 0)
-    monkeypatch.setattr(scalable.inner.lbfgs, "SINGLE_FROM", 0)
-    monkeypatch.setattr(scalable.inner.preconditioner, "MAX_BLOCK_ENTRIES", 0)
+    monkeypatch.setattr(scalable.lbfgs, "SINGLE_FROM", 0)
+    monkeypatch.setattr(scalable.preconditioner, "MAX_BLOCK_ENTRIES", 0)
 
 
 @pytest.mark.slow

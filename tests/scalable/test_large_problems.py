@@ -11,9 +11,10 @@ from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, sc
 from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
-from scalable import subspace
+from scalable.lagrangian import Subspace, first_lagrangian
+from scalable.rank import first_point
 from scalable.search import Search
-from scalable.start import first_lagrangian, first_point
+from scalable.stopping import Monitor
 
 GRAPH = toy_graphs.tree(2, 2)
 
@@ -64,8 +65,8 @@ def test_the_subspace_has_the_same_lagrangian(as_large):
     program = program_of(as_large(wide_problem("hinge")))
     lagrangian = first_lagrangian(presolve(program), None)
     point = first_point(program, None, 3, rng)
-    assert subspace.suits(program, point)
-    within = subspace.Subspace.at(lagrangian, point)
+    assert Subspace.suits(program, point)
+    within = Subspace.at(lagrangian, point)
     assert_allclose(within.lifted(within.point), point, atol=1e-12)
     other = rng.normal(size=len(within.point))
     assert within.lagrangian(other)[0] == pytest.approx(lagrangian(within.lifted(other))[0], rel=1e-12)
@@ -91,7 +92,7 @@ def test_time_is_set_aside_for_the_bound(as_large, monkeypatch):
 
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     monkeypatch.setattr(Search, "assess", taking(20, Search.assess))
-    monkeypatch.setattr("scalable.inner.lbfgs._line_search", taking(1, scalable.inner.lbfgs._line_search))
+    monkeypatch.setattr(Monitor, "after_step", taking(1, Monitor.after_step))
     with pytest.warns(ConvergenceWarning, match="time_limit"):
         solution = scalable.solve(as_large(wide_problem()), tol=1e-9, time_limit=200)
     assert 150 < now[0] <= 200

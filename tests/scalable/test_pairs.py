@@ -22,6 +22,7 @@ from hexembed import (
 )
 from hexmodel.constraints.repair import nearest_pairs
 from hexmodel.problem import lean_program_of, program_of
+from scalable.settings import Accelerations
 from validation import checker
 
 LEAVES = range(2, 42)
@@ -30,7 +31,8 @@ GRAPH = LabelGraph(range(42), implies=[(k, 0) for k in LEAVES], excludes=[LEAVES
 
 @pytest.fixture
 def unlisted(monkeypatch):
-    monkeypatch.setattr("scalable.pairs._KEPT_PER_LABEL", 4)  # the default is more than these 40 leaves have
+    # The default keeps more pairs than these 40 leaves have.
+    monkeypatch.setattr("scalable.search.ACCELERATIONS", Accelerations(kept_per_label=4))
     return lambda: monkeypatch.setattr("hexmodel.graph.rivals.MAX_LISTED_PAIRS", 100)
 
 

@@ -3,6 +3,7 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -25,9 +26,9 @@ from hexembed import (
 from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
-from scalable.lagrangian import centered, unpack
+from scalable.lagrangian import centered, first_lagrangian, unpack
+from scalable.settings import Ranks
 from scalable.solver import solve_quietly
-from scalable.start import first_lagrangian
 from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, PETS, small_problem
 
 
@@ -103,7 +104,7 @@ def test_a_direction_that_the_estimate_misses_is_found_by_the_certificate(proble
         return np.linalg.qr(vectors - basis @ (basis.T @ vectors))[0]
 
     monkeypatch.setattr("scalable.rank.lowest_directions", only_the_guesses)
-    monkeypatch.setattr("scalable.start.FIRST_RANK", 1)
+    monkeypatch.setattr("scalable.rank.RANKS", Ranks(first=1))
     wide = replace(problem, X=np.hstack([1e-3 * np.random.default_rng(0).normal(size=(40, 400)), problem.X]))
     solution = scalable.solve(wide, tol=1e-2, max_iter=2000)
     assert solution.status is Status.OPTIMAL
@@ -305,12 +306,11 @@ def test_a_warning_that_is_raised_in_a_worker_can_be_sent_back(problem):
     assert str(pickle.loads(pickle.dumps(caught[0].message))) == str(caught[0].message)
 
 
-def test_a_provisional_solve_that_meets_a_limit_is_certified_after_all(wide, monkeypatch):
-    def time_runs_out(objective):
-        monkeypatch.setattr("scalable.solver._Loop._limit_reached", lambda *_: Status.TIME_LIMIT)
-        return True
-
-    assert solve_quietly(wide, tol=0.01 / 20, is_provisional=time_runs_out).gap < 0.02
+def test_a_provisional_solve_that_meets_a_limit_is_certified_after_all(wide):
+    solve = partial(solve_quietly, wide, tol=0.01 / 20, is_provisional=lambda objective: True)
+    at_limit = solve(max_iter=solve().history[-1].iteration)
+    assert at_limit.status is Status.MAX_ITER
+    assert at_limit.gap < 0.02
 
 
 @pytest.mark.parametrize("method", ["lbfgs", "bundle"])

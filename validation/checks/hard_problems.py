@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hexmodel.arrays import Floats
-from hexmodel.certificate.room import solver_gap
 from hexmodel.constraints import PaperConstraints, TangentConstraints
 from hexmodel.errors import SolverError
 from hexmodel.graph import LabelGraph, toy_graphs
 from hexmodel.problem import Problem, program_of
+from hexmodel.program import solver_gap
 from hexmodel.solution import Solution
 from validation.agreement import overlap
 from validation.cases.models import TOL, solve_exactly, solve_low_rank

@@ -35,8 +35,7 @@ from hexmodel.graph import LabelGraph, without_clauses
 from hexmodel.losses import as_loss
 from hexmodel.margins import Margin, as_margin
 from hexmodel.problem import Problem
-from hexmodel.rows.blocks import add_up
-from hexmodel.rows.threads import over_slices, threads_over_blocks
+from hexmodel.rows.blocks import add_up, over_slices, threads_over_blocks
 from hexmodel.solution import Solution, Status, warn_if_short, without_multipliers
 from hexmodel.targets import CheckedSigns, KnownSigns
 

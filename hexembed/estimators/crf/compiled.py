@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from hexmodel.arrays import Floats, Ints
-from hexmodel.rows.compiler import compiled
+from hexmodel.rows.compiled import compiled
 
 #: A CSR matrix: where each row starts, and its entries' columns and values.
 Rows: TypeAlias = tuple[Ints, Ints, Floats]

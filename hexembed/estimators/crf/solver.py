@@ -28,13 +28,12 @@ from hexmodel.certificate.dual import ROUNDING
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference.circuit import Circuit
 from hexmodel.inference.crf import circuit_of, negative_log_likelihood
-from hexmodel.rows.blocks import Block, Blocks
-from hexmodel.rows.samples import prepared
-from hexmodel.rows.threads import threads_over_blocks
+from hexmodel.problem import prepared
+from hexmodel.rows.blocks import Block, Blocks, threads_over_blocks
 from hexmodel.solution import Progress, Status
 from hexmodel.targets import CheckedSigns
-from scalable.inner.gram import gram_of
-from scalable.inner.lbfgs import descend, precision
+from scalable.lbfgs import descend, precision
+from scalable.preconditioner import gram_of
 
 #: Coordinate ascent gives way to L-BFGS once `_WINDOW` passes leave more than this share of the gap.
 _WINDOW = 6

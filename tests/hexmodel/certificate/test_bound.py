@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from hexembed import LabelGraph, Problem, ScoreModel, exact
-from hexmodel.certificate.dual import balance
-from hexmodel.certificate.spectrum import dense_floor, probable_floor, refutation
+from hexmodel.certificate.dual import balance, dense_floor, probable_floor, refutation
 from hexmodel.problem import program_of
 from tests.problems import CONSTRAINTS, LOSSES, OWN_LOSSES, generators, small_problem
 

@@ -172,7 +172,7 @@ def test_a_loss_on_another_scale(loss):
 
 @pytest.mark.parametrize("solver", [exact, scalable])
 def test_a_bound_above_the_objective_is_never_called_optimal(solver, monkeypatch):
-    monkeypatch.setattr("hexmodel.losses.user_loss.check_convex_pair", lambda *_: None)
+    monkeypatch.setattr("hexmodel.losses.user_loss._check_convex_pair", lambda *_: None)
     with pytest.raises(SolverError, match="check its conjugate"):
         solver.solve(small_problem(loss=variant(conjugate=np.zeros_like)))
 

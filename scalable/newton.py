@@ -8,7 +8,7 @@ constraint rows, and H the second derivative of the loss and of the penalty in t
 docs/low-rank.md says how it is made positive definite, and why each step follows a parabola.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import cache
 from operator import itemgetter
@@ -21,9 +21,8 @@ from hexmodel.balls.model import expanded_scores
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block
 from scalable.lagrangian import Lagrangian, unpack
+from scalable.settings import ACCELERATIONS
 
-#: A step may take about this many multiplications.
-MAX_WORK = 2e9
 #: The loss's slopes are differenced over this much of a score, divided by the proximal step if that is above 1.
 _DIFFERENCE = 1e-5
 #: Each score gets this much curvature beside its own, at first and at the least and most, times its row's weight.
@@ -49,7 +48,7 @@ _ROUNDING = 1e-11
 def suits(program: Program, point: Floats) -> bool:
     """Whether the Hessian is cheap enough to form."""
     rows_of_J = program.n_rows * program.n_labels + len(program.rows) + len(point)
-    return program.blocks.local and rows_of_J * len(point) ** 2 <= MAX_WORK
+    return program.blocks.local and rows_of_J * len(point) ** 2 <= ACCELERATIONS.newton_work
 
 
 class Newton:
@@ -63,7 +62,7 @@ class Newton:
 
     def run(
         self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float
-    ) -> Iterator[Floats]:
+    ) -> Generator[Floats, None, None]:
         self._lagrangian = lagrangian
         last_expected = np.inf
         while True:

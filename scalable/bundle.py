@@ -5,7 +5,7 @@ minimises that model plus the proximal term ‖d‖² / 2t, in the metric of the
 on the planes also combine their slopes w into the duals that the lower bound needs.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ class Bundle:
 
     def run(
         self, lagrangian: Lagrangian, point: Floats, precondition: Callable[[Floats], Floats], accuracy: float
-    ) -> Iterator[Floats]:
+    ) -> Generator[Floats, None, None]:
         self._lagrangian = lagrangian
         planes = _Planes(len(point), precondition)
         for slopes, weight in zip(self._slopes, self._weights, strict=True):

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.optimize import rosen, rosen_der
 
-from scalable.inner.lbfgs import descend
+from scalable.lbfgs import descend
 
 
 def test_lbfgs_solves_the_rosenbrock_function():

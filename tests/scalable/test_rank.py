@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scalable.lobpcg import lowest_directions
+from scalable.rank import lowest_directions
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
