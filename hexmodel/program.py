@@ -133,8 +133,6 @@ def eased_regularization(program: Program, objective: float, trace: float, tol: 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:
     scores = expanded_scores(block.embed(U), centers, bias)
-    if block.large and loss.smooth:  # nothing is smoothed then, and this may be compiled
-        return float(block.weights @ loss.smoothed(block, scores, 1.0).losses)
     return float(block.weights @ loss.evaluate(shortfalls(scores, block.signs), block.signs)[0])
 
 

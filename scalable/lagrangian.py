@@ -16,7 +16,7 @@ from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
 from hexmodel.presolve import Presolve
 from hexmodel.program import Program
-from hexmodel.rows.blocks import COMPILED_FROM, Block, Blocks
+from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.solution import Multipliers
 from scalable.settings import ACCELERATIONS
 
@@ -131,15 +131,9 @@ class Lagrangian:
 
     def residuals(self, point: Floats) -> Floats:
         """Return c."""
-        rows = self.rows
         B, bias = unpack(self.program, point)
         centers = self.program.split(B)[1].astype(np.float64, copy=False)
-        gamma = bias + squared_norms(centers)
-        if len(rows) * centers.shape[1] < COMPILED_FROM:
-            return rows.residuals(centers, gamma)
-        from hexmodel.rows.compiled import squared_distances
-
-        return rows.a * squared_distances(centers, rows.i, rows.j) + rows.G @ gamma + rows.h
+        return self.rows.residuals(centers, bias + squared_norms(centers))
 
     def next_multipliers(self, point: Floats) -> Floats:
         """Return max(0, z + ρ·c)."""
@@ -226,9 +220,10 @@ def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Fl
 
     They follow from ∂s/∂μ = 2(ν − μ), ∂s/∂ν = 2μ and ∂s/∂b = 1.
     """
+    E = E.astype(mu.dtype, copy=False)
     # A column of ones makes each product yield E's row or column sums as well.
-    by_row, by_label = block.both_products(E, _with_ones(centers), _with_ones(mu))
-    by_label = by_label.astype(np.float64, copy=False)
+    by_row = E @ _with_ones(centers.astype(mu.dtype, copy=False))
+    by_label = (E.T @ _with_ones(mu)).astype(np.float64, copy=False)
     for_mu = 2 * (by_row[:, :-1] - by_row[:, -1:] * mu)
     return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]
 

@@ -23,7 +23,7 @@ from scipy.sparse.linalg import splu
 from hexmodel.arrays import Floats, Ints, Matrix, squared_norms, sums_by
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
-from hexmodel.rows.blocks import Block, Blocks, add_up, over_slices
+from hexmodel.rows.blocks import Block, Blocks, add_up, compressed, over_slices
 from scalable.lagrangian import Balls, Lagrangian, unpack
 from scalable.lbfgs import precision
 
@@ -195,7 +195,7 @@ def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, sha
     centers = balls.centers
     mu, scores = balls.embed_and_score(block)
     w = loss.smoothed(block, scores, step).block.duals
-    h = block.nonzeros(loss.curvature(block, scores, step, w)).T.tocsr()  # a row for each label
+    h = compressed(loss.curvature(block, scores, step, w)).T.tocsr()  # a row for each label
     h.data *= block.weights[h.indices]
     by_label = h.sum(axis=1)
     by_row = h.sum(axis=0)

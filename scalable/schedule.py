@@ -8,12 +8,7 @@ freeze the bound with the objective long converged. docs/low-rank.md has the rul
 
 from dataclasses import dataclass
 
-from scalable.settings import ROUNDS
-
-#: A large problem that carries on with multipliers has about its rank, and needs fewer of the costly assessments.
-_RESUMED_LENGTH = 35
-#: It is also near enough for higher penalties, under which its multipliers catch up in fewer rounds.
-_RESUMED_LEVEL = 4.0
+from scalable.settings import ACCELERATIONS, ROUNDS
 
 
 @dataclass
@@ -40,7 +35,7 @@ class Schedule:
     @classmethod
     def resumed(cls) -> "Schedule":
         """Return the first settings of a large problem that carries on from a solution."""
-        return cls(length=_RESUMED_LENGTH, level=_RESUMED_LEVEL)
+        return cls(length=ACCELERATIONS.resumed_length, level=ACCELERATIONS.resumed_level)
 
     def adapt(self, primal: float, dual: float, iterations: int) -> float:
         """Learn from a round's two parts of the gap. Return the factor by which to change the penalties."""

@@ -93,6 +93,9 @@ class Accelerations(NamedTuple):
     momentum: float = 0.5
     #: A large problem takes steps in a subspace from this many features for each column of B.
     features_per_column: int = 8
+    #: If it carries on from a solution it has about its rank, so its rounds start this long, under higher penalties.
+    resumed_length: int = 35
+    resumed_level: float = 4.0
     #: It starts in single precision, unless λ or the weights are further than this factor from 1.
     single_range: float = 1e12
     #: It goes on in double once a step expects less than this share of the value.

@@ -12,7 +12,7 @@ import numpy as np
 
 from hexmodel.arrays import Floats, Ints, Matrix, sums_by
 from hexmodel.constraints import ConstraintRows
-from hexmodel.rows.blocks import Block, Blocks
+from hexmodel.rows.blocks import Block, Blocks, compressed
 
 #: Duals with a smaller share of nonzero entries are kept sparse.
 _SPARSE_BELOW = 1 / 8
@@ -124,4 +124,4 @@ def _block_rescaled(block: Block, shrink: Floats, grow: Floats, max_slope: float
         w += (max_slope - w) * np.where(is_true, *grow) * (block.signs != 0)
     # The best dual point is kept from round to round, and under the hinges most of w is zero.
     mostly_zero = block.large and np.count_nonzero(w) < _SPARSE_BELOW * w.size
-    return replace(block, duals=block.nonzeros(w) if mostly_zero else w)
+    return replace(block, duals=compressed(w) if mostly_zero else w)

@@ -178,10 +178,6 @@ def _stepped_duals(block: Block, scores: Floats, last: Floats | None, step: floa
     The difference of those two is greatest over [0, 1] at w = clip(last + step·m, 0, 1). `last` is 0 if it is None.
     The smooth hinge is a step of 1 from 0.
     """
-    if block.large:
-        from hexmodel.rows.compiled import hinge_duals
-
-        return hinge_duals(scores, block.signs, last, step)
     signs = block.signs.astype(np.float64)
     m = signs - scores
     m *= signs  # 1 − σs, or 0 where the label is unknown

@@ -80,27 +80,6 @@ class Block:
             return times(A, M)
         return A.astype(M.dtype, copy=False) @ M
 
-    def nonzeros(self, E: Floats) -> Matrix:
-        """Return a dense matrix of about this block's size in CSR form."""
-        if self.large and E.size < 2**30:
-            from hexmodel.rows.compiled import compressed
-
-            return compressed(E)
-        places = np.flatnonzero(E != 0)
-        starts = np.searchsorted(places, E.shape[1] * np.arange(len(E) + 1))
-        return sparse.csr_array((E.ravel()[places], places % E.shape[1], starts), shape=E.shape)
-
-    def both_products(self, E: Floats, by_label: Floats, by_row: Floats) -> tuple[Floats, Floats]:
-        """Return E @ by_label and Eᵀ @ by_row in the precision of `by_row`, skipping E's zeros if it has many."""
-        E = E.astype(by_row.dtype, copy=False)
-        by_label = by_label.astype(by_row.dtype, copy=False)
-        if self.large:
-            from hexmodel.rows.compiled import both_products_if_sparse
-
-            if products := both_products_if_sparse(E, by_label, by_row):
-                return products
-        return E @ by_label, E.T @ by_row
-
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
@@ -137,6 +116,14 @@ def _add_into(total: Any, term: Any) -> Any:
         return tuple(_add_into(*pair) for pair in zip(total, term, strict=True))
     total += term
     return total
+
+
+def compressed(E: Floats) -> Matrix:
+    """Return a dense matrix in CSR form, sooner than SciPy does."""
+    places = np.flatnonzero(E != 0)
+    starts = np.searchsorted(places, E.shape[1] * np.arange(len(E) + 1))
+    index = np.int32 if E.size < 2**31 else np.int64  # as in `with_intercept`
+    return sparse.csr_array((E.ravel()[places], (places % E.shape[1]).astype(index), starts.astype(index)), E.shape)
 
 
 def feature_basis(X: Matrix) -> Matrix:

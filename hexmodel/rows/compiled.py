@@ -6,14 +6,13 @@ Each has a NumPy twin where it is called, which small problems use, so that they
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
-from scipy import sparse
 
 from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.targets import Signs
@@ -24,11 +23,6 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
 }
-#: A matrix with a smaller share of nonzero entries is quicker to compress and multiply than to multiply as it is.
-_SPARSE_BELOW = 1 / 6
-
-#: The row starts, the columns and the values of a CSR matrix.
-_Compressed: TypeAlias = tuple[Any, Any, Floats]
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -83,60 +77,13 @@ def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | N
     return total
 
 
-@compiled
-def hinge_duals(scores: Floats, signs: Signs, last: Floats | None, step: float) -> tuple[Floats, Floats, Floats]:
-    """`hexmodel.losses.unstructured._stepped_duals`."""
-    duals = np.empty_like(scores)
-    pairings = np.empty(len(scores))
-    proximal_terms = np.empty(len(scores))
-    for i in range(len(scores)):
-        pairing = 0.0
-        change = 0.0
-        for k in range(scores.shape[1]):
-            sign = np.float64(signs[i, k])
-            violation = sign * (sign - scores[i, k])
-            last_dual = 0.0 if last is None else last[i, k]
-            dual = min(max(last_dual + step * violation, 0.0), 1.0)
-            pairing += dual * violation
-            change += (dual - last_dual) ** 2
-            duals[i, k] = dual
-        pairings[i] = pairing
-        proximal_terms[i] = change / (2 * step)
-    return duals, pairings, proximal_terms
-
-
-@compiled
-def squared_distances(centers: Floats, first: Ints, second: Ints) -> Floats:
-    """‖ν_i − ν_j‖² for each pair."""
-    distances = np.empty(len(first))
-    for pair in range(len(distances)):
-        nu_i = centers[first[pair]]
-        nu_j = centers[second[pair]]
-        total = 0.0
-        for axis in range(len(nu_i)):
-            total += (nu_i[axis] - nu_j[axis]) ** 2
-        distances[pair] = total
-    return distances
-
-
 def times(A: Matrix, M: Floats) -> Floats:
-    """Return A @ M in the precision of M, for a CSR matrix A."""
-    return _csr_times(A.indptr, A.indices, A.data, np.ascontiguousarray(M))
+    """Return A @ M in the precision of M, for a CSR matrix A and a thin M.
 
-
-def compressed(E: Floats) -> Matrix:
-    """Return a dense matrix in CSR form."""
-    starts, columns, values = _nonzeros(np.ascontiguousarray(E), E.size)
-    return sparse.csr_array((values.copy(), columns.copy(), starts), shape=E.shape)
-
-
-def both_products_if_sparse(E: Floats, by_label: Floats, by_row: Floats) -> tuple[Floats, Floats] | None:
-    """Return E @ by_label and Eᵀ @ by_row from the nonzeros of a dense E, or None if they are too many to pay."""
-    most = min(int(_SPARSE_BELOW * E.size), 2**30)
-    nonzeros = _nonzeros(np.ascontiguousarray(E), most)
-    if len(nonzeros[-1]) > most:
-        return None
-    return _csr_times(*nonzeros, by_label), _csr_times(*_transposed(*nonzeros, E.shape[1]), by_row)
+    A row of the product is a sum of rows of M. Left to itself, the compiler keeps that sum in memory, since it does
+    not know the width. `_sum_in_vectors` keeps it in registers, and takes every array to be contiguous.
+    """
+    return _csr_times(*map(np.ascontiguousarray, (A.indptr, A.indices, A.data, M)))
 
 
 def _sum_in_vectors(n_bytes: int) -> Any:
@@ -177,6 +124,8 @@ def _sum_in_vectors(n_bytes: int) -> Any:
             builder.store(builder.load(total), vector_at(out, offset), align=entry_bytes)
 
     def typed(typing_context: Any, out: Any, columns: Any, values: Any, M: Any, first: Any) -> Any:
+        if any(array.layout != "C" for array in (out, columns, values, M)):
+            return None  # numba then refuses the call
         return numba.void(out, columns, values, M, numba.intp), generate
 
     return intrinsic(typed)
@@ -212,43 +161,3 @@ def _csr_times(starts: Ints, columns: Ints, values: Floats, M: Floats) -> Floats
                         total += own_values[entry] * M[np.uintp(own_columns[entry]), j]
                     out[j] = total
     return product
-
-
-@compiled
-def _nonzeros(E: Floats, most: int) -> _Compressed:
-    """The nonzeros of E, as far as the row with which they number more than `most`."""
-    starts = np.zeros(len(E) + 1, dtype=np.int32)
-    columns = np.empty(most + E.shape[1], dtype=np.int32)
-    values = np.empty(len(columns), dtype=E.dtype)
-    count = np.uintp(0)
-    for i in range(len(E)):
-        row = E[i]
-        before = count
-        for k in range(len(row)):  # no branch, which would be mispredicted at every nonzero
-            columns[count] = k
-            count += np.uintp(row[k] != 0)
-        for entry in range(before, count):
-            values[entry] = row[np.uintp(columns[entry])]
-        starts[i + 1] = count
-        if count > most:
-            break
-    return starts, columns[:count], values[:count]
-
-
-@compiled
-def _transposed(starts: Ints, columns: Ints, values: Floats, n_columns: int) -> _Compressed:
-    """The transpose, by a counting sort."""
-    places = np.zeros(n_columns + 2, dtype=np.int32)
-    for column in columns:
-        places[column + 2] += 1
-    for column in range(n_columns):
-        places[column + 2] += places[column + 1]
-    rows = np.empty_like(columns)
-    moved = np.empty_like(values)
-    for i in range(len(starts) - 1):
-        for entry in range(starts[i], starts[i + 1]):
-            place = places[columns[entry] + 1]
-            places[columns[entry] + 1] = place + 1
-            rows[place] = i
-            moved[place] = values[entry]
-    return places[:-1], rows, moved

@@ -10,7 +10,6 @@ from scipy import sparse
 
 import hexmodel.certificate.dual
 import hexmodel.rows.blocks
-import scalable.lagrangian
 import scalable.lbfgs
 import scalable.preconditioner
 from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, compare, exact, tighten, verify
@@ -83,8 +82,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(hexmodel.certificate.dual, "DENSE_SIDE", 0)
     monkeypatch.setattr(scalable.preconditioner, "FULL_SPECTRUM", 0)
     monkeypatch.setattr(hexmodel.rows.blocks, "BLOCK_ENTRIES", 100)
-    for module in hexmodel.rows.blocks, scalable.lagrangian:
-        monkeypatch.setattr(module, "COMPILED_FROM", 0)
+    monkeypatch.setattr(hexmodel.rows.blocks, "COMPILED_FROM", 0)
     monkeypatch.setattr(scalable.lbfgs, "SINGLE_FROM", 0)
     monkeypatch.setattr(scalable.preconditioner, "MAX_BLOCK_ENTRIES", 0)
 

@@ -12,13 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from hexmodel.arrays import orthonormal
-from hexmodel.rows.compiled import both_products_if_sparse, compiled, compressed, times
+from hexmodel.rows.blocks import compressed
+from hexmodel.rows.compiled import compiled, times
 
 PROGRAM = """
 import numpy as np
-from hexmodel.rows.compiled import squared_distances
+from hexmodel.rows.compiled import hinge_slopes
 for _ in range(2):
-    assert squared_distances(np.array([[0.0, 0.0], [3.0, 4.0]]), np.array([0]), np.array([1])) == [25]
+    assert hinge_slopes(np.array([[-2.0]]), np.ones((1, 1), np.int8), np.ones(1), None, 1.0) == 2.5
 """
 
 
@@ -58,6 +59,10 @@ def test_a_loop_that_fails_is_not_run_again():
     assert calls == [2]
 
 
+def strided(array):
+    return np.repeat(array, 2, axis=-1)[..., ::2]
+
+
 def mostly_zero(rng, shape, density):
     return rng.normal(size=shape) * (rng.random(shape) < density)
 
@@ -73,18 +78,23 @@ def test_every_width_gives_scipys_product(dtype, atol):
         assert_allclose(product, A @ M, atol=atol)
 
 
+@pytest.mark.parametrize("width", [3, 20, 70])
+@pytest.mark.parametrize("layout", [np.asfortranarray, strided, lambda M: M[::-1, ::-1]])
+def test_the_product_does_not_depend_on_how_arrays_lie_in_memory(layout, width):
+    rng = np.random.default_rng(0)
+    dense = mostly_zero(rng, (9, 12), 0.3)
+    A = sparse.csr_array(dense)
+    A.data, A.indices, A.indptr = map(strided, (A.data, A.indices, A.indptr))
+    M = layout(rng.normal(size=(12, width)))
+    assert_allclose(times(A, M), dense @ M, atol=1e-13)
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 30), st.floats(0, 0.4))
-def test_skipping_zeros_changes_no_product(seed, n_rows, n_labels, density):
-    rng = np.random.default_rng(seed)
-    E = mostly_zero(rng, (n_rows, n_labels), density)
-    by_label, by_row = rng.normal(size=(n_labels, 5)), rng.normal(size=(n_rows, 5))
-    assert_array_equal(compressed(E).toarray(), E)
-    products = both_products_if_sparse(E, by_label, by_row)
-    assert (products is None) == (np.count_nonzero(E) > E.size // 6)
-    if products is not None:
-        assert_allclose(products[0], E @ by_label, atol=1e-12)
-        assert_allclose(products[1], E.T @ by_row, atol=1e-12)
+def test_compressing_keeps_every_entry(seed, n_rows, n_labels, density):
+    E = mostly_zero(np.random.default_rng(seed), (n_rows, n_labels), density)
+    for laid_out in E, np.asfortranarray(E), strided(E):
+        assert_array_equal(compressed(laid_out).toarray(), E)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)

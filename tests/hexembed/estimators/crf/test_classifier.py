@@ -56,7 +56,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr("hexmodel.rows.blocks.COMPILED_FROM", 0)
     monkeypatch.setattr("hexmodel.rows.blocks.BLOCK_ENTRIES", 100)
     monkeypatch.setattr("hexembed.estimators.crf.solver._FULL_COVARIANCE", 0)
-    monkeypatch.setattr("scalable.inner.gram.FULL_SPECTRUM", 0)
+    monkeypatch.setattr("scalable.preconditioner.FULL_SPECTRUM", 0)
 
 
 @settings(max_examples=30)
