@@ -27,7 +27,7 @@ from hexmodel.losses import unstructured
 from hexmodel.problem import program_of
 from hexmodel.program import solver_gap
 from hexmodel.rows.compiled import compiled
-from scalable import preconditioner
+from scalable import rank
 from scalable.schedule import Schedule
 from scalable.settings import Accelerations
 from validation.cases.models import TOL, solve_low_rank
@@ -58,6 +58,11 @@ def hinge_in_numpy(block: Any, *arguments: Any, value: Any = unstructured._stepp
     return value(replace(block, large=False), *arguments)
 
 
+def lobpcg_in_double(*arguments: Any) -> Floats:
+    *problem, _precision, rng = arguments
+    return rank._lobpcg(*problem, rng)
+
+
 #: For each acceleration, the names that are replaced to do without it.
 WITHOUT: dict[str, dict[str, Any]] = {
     "vector_product": {"hexmodel.rows.compiled._csr_times": plain_product},
@@ -68,8 +73,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "momentum": {"scalable.lagrangian.ACCELERATIONS": Accelerations(momentum=0)},
     "centering": {"scalable.search.centered": lambda program, point: point},
     "resumed_schedule": {"scalable.schedule.Schedule.resumed": Schedule},
-    "kept_gram": {"scalable.search.gram_of": preconditioner._computed},
-    "kept_directions": {"scalable.search.first_directions": lambda program, earlier: np.zeros((program.side, 0))},
+    "single_lobpcg": {"scalable.rank.lowest_directions": lobpcg_in_double},
     "newton": {"scalable.newton.ACCELERATIONS": Accelerations(newton_work=0)},
     "parabola": {"scalable.newton._QuadraticModel.bend": lambda model, direction: 0 * direction},
     "room_for_errors": {
