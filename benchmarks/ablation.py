@@ -27,7 +27,7 @@ from hexmodel.losses import unstructured
 from hexmodel.problem import program_of
 from hexmodel.program import solver_gap
 from hexmodel.rows.compiled import compiled
-from scalable import rank
+from scalable import preconditioner, rank
 from scalable.schedule import Schedule
 from scalable.settings import Accelerations
 from validation.cases.models import TOL, solve_low_rank
@@ -74,6 +74,8 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "centering": {"scalable.search.centered": lambda program, point: point},
     "resumed_schedule": {"scalable.schedule.Schedule.resumed": Schedule},
     "single_lobpcg": {"scalable.rank.lowest_directions": lobpcg_in_double},
+    "kept_gram": {"scalable.search.gram_of": preconditioner._computed},
+    "kept_directions": {"scalable.search.first_directions": lambda program, earlier: np.zeros((program.side, 0))},
     "newton": {"scalable.newton.ACCELERATIONS": Accelerations(newton_work=0)},
     "parabola": {"scalable.newton._QuadraticModel.bend": lambda model, direction: 0 * direction},
     "room_for_errors": {

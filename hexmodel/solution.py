@@ -86,6 +86,8 @@ class Multipliers:
 
     z: Floats
     w: tuple[Matrix, ...]
+    #: The lowest eigenvectors of Z outside the model, which take many steps to find afresh.
+    directions: Floats | None = None
     #: The pairs of large groups that the last entries of z belong to.
     pairs: Ints | None = None
 

@@ -15,6 +15,7 @@ from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block
+from hexmodel.solution import Multipliers
 from scalable.lagrangian import Lagrangian, pack
 from scalable.settings import RANKS
 
@@ -239,6 +240,13 @@ def first_point(program: Program, model: ScoreModel | None, max_rank: int, rng: 
         B = B @ principal_axes[:max_rank].T
     _, centers = program.split(B)
     return pack(B, model.gamma - squared_norms(centers))
+
+
+def first_directions(program: Program, earlier: Multipliers | None) -> Floats:
+    """Return the guesses at Z's lowest eigenvectors that an earlier solve has left, if their shape fits."""
+    if earlier is None or earlier.directions is None or len(earlier.directions) != program.side:
+        return np.zeros((program.side, 0))
+    return earlier.directions
 
 
 def _random_point(program: Program, rank: int, rng: np.random.Generator) -> Floats:

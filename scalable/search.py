@@ -19,7 +19,7 @@ from scalable.bundle import Bundle
 from scalable.lagrangian import Lagrangian, Subspace, centered, first_lagrangian, pack, unpack
 from scalable.lbfgs import QuasiNewton
 from scalable.preconditioner import Gram, Preconditioner, gram_of
-from scalable.rank import Spectrum, estimate_spectrum, first_point, narrowed, widened
+from scalable.rank import Spectrum, estimate_spectrum, first_directions, first_point, narrowed, widened
 from scalable.schedule import Schedule
 from scalable.settings import ACCELERATIONS, BOUNDING, RANKS
 
@@ -88,7 +88,7 @@ class Search:
         self.evidence: Evidence | None = None
         self.iterations = 0
         self._round_length = 0
-        self._eigenvector_guesses = np.zeros((program.side, 0))
+        self._eigenvector_guesses = first_directions(program, multipliers)
         self._latest: Assessment | None = None
         #: The round with the highest estimated bound since the last certificate.
         self._uncertified: Assessment | None = None
@@ -273,7 +273,7 @@ class Search:
     def multipliers(self) -> Multipliers:
         """Return what a later solve needs to carry on."""
         w = self.program.loss.duals_to_keep(self.lagrangian.blocks)
-        return Multipliers(self._all_z(), w, self.program.pairs)
+        return Multipliers(self._all_z(), w, self._eigenvector_guesses, self.program.pairs)
 
     def _repaired(self) -> tuple[ScoreModel, float]:
         """The current point as a feasible model and its objective, without the columns that do next to nothing."""

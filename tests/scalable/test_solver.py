@@ -273,7 +273,7 @@ def wide(problem):
     return replace(problem, X=np.hstack([problem.X, 0.1 * np.random.default_rng(0).normal(size=(40, 500))]))
 
 
-def test_a_wide_problem_repeats_exactly_whatever_was_solved_before(wide):
+def test_a_remembered_gram_matrix_changes_nothing(wide):
     first, again, other_seed = (scalable.solve(wide, tol=0.01, random_state=seed) for seed in (1, 1, 2))
     assert_array_equal(first.model.U, again.model.U)
     assert_array_equal(other_seed.model.U, scalable.solve(replace(wide), tol=0.01, random_state=2).model.U)
