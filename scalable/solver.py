@@ -10,6 +10,7 @@ from hexmodel.arrays import as_count, as_generator, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.errors import InputError
 from hexmodel.problem import Problem, check_shape, concluded, lean_program_of
+from hexmodel.program import solver_gap
 from hexmodel.rows.blocks import threads_over_blocks
 from hexmodel.solution import (
     Multipliers,
@@ -208,8 +209,8 @@ def _run_rounds(search: Search, monitor: Monitor) -> Status:
 def _escape(search: Search, monitor: Monitor) -> int | None:
     """Leave a fixed rank: follow Z's negative eigenvalues up to the optimum, and descend again from its longest axes.
 
-    Return the optimum's rank, or None if it was not reached. All this counts as one round, whose model is the
-    better of the two at the rank that was asked for.
+    Return the optimum's rank: or None if it was not reached, or if the model was within `tol` of it all along. All this
+    counts as one round, whose model is the better of the two at the rank that was asked for.
     """
 
     def run_off_the_record() -> None:
@@ -220,7 +221,8 @@ def _escape(search: Search, monitor: Monitor) -> int | None:
     rank, stuck_model, stuck_objective = search.max_rank, search.model, search.objective
     search.max_rank = search.program.side
     run_off_the_record()
-    free_rank = search.model.rank if search.is_certified else None
+    was_short = solver_gap(search.program, stuck_objective, search.objective) > search.tol
+    free_rank = search.model.rank if search.is_certified and was_short else None
     if search.model.rank > rank:
         search.cut_to(rank)
         if not monitor.is_at_limit:

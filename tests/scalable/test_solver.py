@@ -135,6 +135,14 @@ def test_a_rank_that_is_too_low_is_kept_and_gets_the_optimum_as_its_bound(proble
     assert low.objective <= low.history[-2].objective
 
 
+def test_a_model_that_lacked_only_its_bound_is_not_said_to_have_escaped():
+    data = make_dataset(toy_graphs.diamond(), n_samples=30, n_features=4)
+    problem = Problem(data.X, data.Y, data.graph, loss="smooth_hinge", regularization=0.2, fit_intercept=True)
+    solution = scalable.solve(problem, rank=2, tol=1e-2)
+    assert solution.history[-2].gap > 1e-2 > solution.gap
+    assert solution.free_rank is None
+
+
 def test_a_local_minimum_at_a_rank_that_suffices_is_escaped():
     data = make_dataset(toy_graphs.chain(4), n_samples=30, n_features=4)
     problem = Problem(data.X, data.Y, data.graph, loss="smooth_hinge", regularization=0.2, fit_intercept=True)
