@@ -205,6 +205,18 @@ def test_every_name_in_a_released_pickle_is_found(module):
         assert callable(pickle.Unpickler(io.BytesIO()).find_class(module, name))
 
 
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("hexmodel.constraints.inequalities", "Inequality"),
+        ("hexmodel.constraints.family", "ConstraintFamily"),
+        ("hexmodel.losses.user_loss", "Loss"),
+    ],
+)
+def test_a_public_class_that_a_users_own_object_may_hold_is_found_where_it_was_released(module, name):
+    assert pickle.Unpickler(io.BytesIO()).find_class(module, name) is getattr(hx, name)
+
+
 def in_new_process(code):
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr

@@ -85,12 +85,16 @@ class Deadline:
         self.was_felt = True
         return False
 
-    def during(self, stage: Stage, items: Iterable[Item]) -> Iterator[Item]:
-        """Yield the first item, and each further one if the stage has as much time left as the one before took."""
+    def during(self, stage: Stage, items: Iterable[Item], *, share: float = 1.0) -> Iterator[Item]:
+        """Yield the first item, and each further one if there is as much time left as the one before took.
+
+        The items may use this share of the time that the stage has left.
+        """
+        reserve = (1 - share) * self.left(stage) if self.is_limited else 0.0
         previous = None
         for item in items:
             now = self.elapsed
-            if previous is not None and not self.allows(stage, now - previous):
+            if previous is not None and not self.allows(stage, now - previous + reserve):
                 return
             previous = now
             yield item

@@ -40,6 +40,8 @@ _COMMON_SHARE = 0.25
 _HEAVY_IN_COSINE = 0.1
 #: A row has been normalised if its squared length is within this of 1.
 _UNIT_TOLERANCE = 1e-5
+#: The search for near twins may take this share of the time that is left.
+_TWINS_SHARE = 0.1
 #: About this many cosines are held at a time.
 _ENTRIES_AT_ONCE = 2**20
 
@@ -196,7 +198,7 @@ def _have_near_twins(X: Matrix, others: Matrix, deadline: Deadline) -> Bools:
     other_directions = normalize(sparse.csr_array(others, dtype=np.float64)).T.tocsr()
     step = max(1, _ENTRIES_AT_ONCE // others.shape[0])
     found = np.zeros(X.shape[0], dtype=bool)
-    for start in deadline.during(Stage.TRAINING, range(0, X.shape[0], step)):
+    for start in deadline.during(Stage.TRAINING, range(0, X.shape[0], step), share=_TWINS_SHARE):
         rows = slice(start, start + step)
         found[rows] = (directions[rows] @ other_directions).toarray().max(axis=1) >= TWIN_COSINE
     return found

@@ -167,7 +167,7 @@ class Coherence(nn.Module):
         return probabilities
 
     def _shared(self, probabilities: Tensor) -> Tensor:
-        """`hexmodel.graph.cliques.shared`, for all the groups at once."""
+        """`hexmodel.probabilities.shared`, for all the groups at once."""
         groups = self.groups
 
         def total(of_members: Tensor) -> Tensor:

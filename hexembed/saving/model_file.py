@@ -171,7 +171,12 @@ def _savable(fitted: Fitted) -> Fitted:
         solution: Any = replace(predictor.solution, history=tuple(map(_finite, predictor.solution.history)))
         predictor = replace(predictor, solution=solution)
     settings = {name: value for name, value in sorted(fitted.settings.items()) if name != "label_features"}
-    return replace(fitted, settings=_plain_settings(settings, stand_ins), predictor=predictor)
+    layout = fitted.layout
+    if layout.feature_names is not None:  # a user may have assigned a list
+        layout = replace(layout, feature_names=np.asarray(layout.feature_names, dtype=object))
+    if layout.classes.dtype.kind == "u" and layout.classes.max() >= 2**63:
+        raise InputError(f"The class {layout.classes.max()} is too large for a file. Use joblib.dump, or names.")
+    return replace(fitted, settings=_plain_settings(settings, stand_ins), layout=layout, predictor=predictor)
 
 
 def _unstretched(balls: BallPredictor) -> BallPredictor:

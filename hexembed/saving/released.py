@@ -32,7 +32,7 @@ from hexembed.io.records import as_type, from_record, require
 from hexembed.saving.codec import BUILDERS, ESTIMATORS, PREDICTORS, RECORDS, Arrays
 from hexmodel.balls.model import ScoreModel
 from hexmodel.balls.proof import Proof
-from hexmodel.constraints import ConstraintRows, PaperConstraints
+from hexmodel.constraints import ConstraintRows, Inequality, PaperConstraints
 from hexmodel.graph import LabelGraph
 from hexmodel.graph.label_graph import NamedPairs
 from hexmodel.graph.rules import Rules
@@ -58,17 +58,17 @@ def released_class(module: str, name: str) -> Any:
     Classes that are no part of an estimator are imported only here, so that opening a model does not wait for them.
     """
     if module.startswith("hexembed.nn."):
-        from hexembed.nn.ball_head import Balls
+        from hexembed.nn.ball_head import Balls, Group
         from hexembed.nn.crf_head import TensorCircuit, TensorLayer
         from hexembed.nn.rules import Segments
 
-        return _by_name(Balls, TensorCircuit, TensorLayer, Segments)[name]
+        return _by_name(Balls, Group, TensorCircuit, TensorLayer, Segments)[name]
     if module == "hexembed.files.dataset":
         from hexembed.data.dataset import Dataset
 
         return Dataset
     renamed = {"_Numbers": NumericColumns, "_Terms": TermColumn, "_NoChoice": NoChoice}
-    others = _by_name(Proof, Rules, NamedPairs, ConstraintRows, StructuredHinge, Block, Blocks)
+    others = _by_name(Proof, Rules, NamedPairs, ConstraintRows, Inequality, StructuredHinge, Block, Blocks)
     return (ESTIMATORS | _by_name(*RECORDS) | renamed | others)[name]
 
 

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.svm import LinearSVC
 
 from hexembed import ConvergenceWarning, CRFClassifier, HexClassifier, LabelGraph, Status, make_dataset
+from hexembed.estimators import held_out
 from hexembed.estimators.balls import fitting
 from hexembed.estimators.calibration import fit_curve
 from hexembed.estimators.deadline import Deadline, Stage
@@ -141,3 +143,13 @@ def test_in_a_command_the_limit_counts_from_its_start_and_leaves_time_to_save(cl
         clock.now += 4
         assert Deadline(10).left(Stage.FIT) == 5
     assert Deadline(10).left(Stage.FIT) == 10
+
+
+def test_the_search_for_near_twins_leaves_most_of_the_time_to_the_solve(clock, monkeypatch):
+    monkeypatch.setattr(held_out, "_ENTRIES_AT_ONCE", 1)
+    X = sparse.eye_array(200, format="csr")
+    clock.charge(type(X), "__matmul__", 1)
+    deadline = Deadline(100)
+    held_out._have_near_twins(X[:100], X[100:], deadline)
+    assert 5 < deadline.elapsed <= 10
+    assert deadline.was_felt

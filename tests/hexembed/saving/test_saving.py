@@ -279,3 +279,16 @@ def test_no_memory_is_taken_on_the_word_of_the_file(scratch, content):
         assert tracemalloc.get_traced_memory()[1] < 10**7
     finally:
         tracemalloc.stop()
+
+
+def test_feature_names_that_were_assigned_as_a_list_are_saved(tmp_path):
+    classifier = HexClassifier().fit([[0, 1], [1, 0]], ["a", "b"])
+    classifier.feature_names_in_ = ["x", "y"]
+    save(classifier, tmp_path / "model")
+    assert list(load(tmp_path / "model").feature_names_in_) == ["x", "y"]
+
+
+def test_a_class_that_a_file_cannot_hold_is_refused(tmp_path):
+    classifier = HexClassifier().fit([[0], [1]], np.array([1, 2**63], dtype=np.uint64))
+    with pytest.raises(InputError, match="too large"):
+        save(classifier, tmp_path / "model")
