@@ -19,23 +19,30 @@ from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability import inequalities
 from hexmodel.inference.circuit import Circuit, summable
-from hexmodel.inference.compiler import MAX_TANGLE, compile_rules, simplified
+from hexmodel.inference.compiler import MAX_TANGLE, compile_for_maxima, simplified
 from hexmodel.inference.enumeration import sets_that_obey
 from hexmodel.inference.integer_program import IntegerProgram, without_spare_labels
 from hexmodel.targets import in_label_order
 
 METHODS = ("auto", "enumeration", "junction_tree", "milp")
+#: No circuit is sought for a junction tree with more states than this in its separators. "auto" allows fewer, since
+#: past those a search takes seconds and may fail, while the integer program is not much slower.
+_MAX_STATES = 1_000_000
+_QUICK_STATES = 50_000
+_STATES_PER_LABEL = 10
 #: "junction_tree" refuses a component that has no circuit if its pairs also have a treewidth above this.
 _MAX_TREEWIDTH = 30
 #: Rows are taken so many at a time that their working arrays have about this many entries.
 _BLOCK_ENTRIES = 2**21
 _MIN_BLOCK_ROWS = 8
+#: A circuit with fewer layers than this makes few calls, so it can afford smaller blocks, which stay in cache.
+_DEEP = 32
 
 
 class Solver(Protocol):
     """From the scores of one connected component, of shape (n_rows, n_labels), to its best legal sets."""
 
-    #: About how many numbers it holds for each row.
+    #: About how many numbers it holds for each row, or more if it is quicker on small blocks.
     entries_per_row: int
 
     def __call__(self, scores: Floats) -> Bools: ...
@@ -118,9 +125,10 @@ def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver],
 def _solver(rules: Rules, method: str) -> Solver:
     if method == "enumeration":
         return _Enumeration(rules)
-    if method != "milp" and (circuit := compile_rules(rules, MAX_TANGLE, merge_twins=True)):
+    max_states = _MAX_STATES if method == "junction_tree" else _QUICK_STATES + _STATES_PER_LABEL * rules.n_labels
+    if method != "milp" and (circuit := compile_for_maxima(rules, MAX_TANGLE, max_states)):
         return _MaxSum(rules, circuit)
-    # A very long chain of rules, or a very wide group or clause, can outgrow the limit without being tangled.
+    # A very long chain of rules can outgrow the limit without being tangled.
     if method == "junction_tree" and _treewidth(rules) > _MAX_TREEWIDTH:
         raise ProblemTooLargeError(
             f"{rules.n_labels:,} connected labels are too tangled for a junction tree: it would take more than "
@@ -141,7 +149,7 @@ class _MaxSum:
     def __init__(self, rules: Rules, circuit: Circuit) -> None:
         self._rules = rules
         self._circuit = circuit
-        self.entries_per_row = circuit.n_values + circuit.n_terms
+        self.entries_per_row = (circuit.n_values + circuit.n_terms) * max(1, _DEEP // len(circuit.layers))
 
     def __call__(self, scores: Floats) -> Bools:
         true = self._circuit.best_sets(scores)

@@ -11,6 +11,7 @@ The *flow* through a term is the probability that it is chosen. A label's margin
 Arrays here have a row for each label, node or term, and a column for each row of scores.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from itertools import chain, groupby
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
@@ -28,6 +30,8 @@ Term: TypeAlias = Sequence[int]
 #: Rows are taken so many at a time that their working arrays have about this many entries, and stay in cache.
 _ENTRIES_AT_ONCE = 2**17
 _FEWEST_AT_ONCE = 64
+#: `reduceat` takes about as long over this many segments as one more call of NumPy does.
+_SEGMENTS_PER_CALL = 100
 #: exp(−x) is exactly 0 from here on.
 _CERTAIN = 1024.0
 #: Sums with a score beyond this lose digits of the others. A round of `moderated` takes those within a factor of
@@ -40,14 +44,17 @@ _SETTLED = 1e-14
 class Builder:
     """A circuit in the making. A node's factors are added before it is."""
 
-    def __init__(self, n_labels: int) -> None:
+    def __init__(self, n_labels: int, *, skips_copies: bool = False) -> None:
         self.n_labels = n_labels
+        self._skips_copies = skips_copies
         self.nodes: list[Sequence[Term]] = []
         #: The terms and factors so far, to which the cost of a pass is proportional.
         self.size = 0
 
     def node(self, terms: Sequence[Term]) -> int:
-        """Add a choice among some terms, and return its number."""
+        """Add a choice among some terms, and return its number. A *copy* has one term, which is one other node."""
+        if self._skips_copies and len(terms) == len(terms[0]) == 1 and terms[0][0] >= self.n_labels:
+            return terms[0][0]
         self.nodes.append(terms)
         self.size += len(terms) + sum(map(len, terms))
         return self.n_labels + len(self.nodes) - 1
@@ -93,6 +100,10 @@ class Layer(NamedTuple):
 
     terms: slice
     runs: list[Run]
+    #: Its nodes, where each one's terms begin, counted from the layer's first, and each term's node.
+    nodes: slice
+    starts: Ints
+    node_of: Ints
     #: A row for each term, with 1 at its factors.
     factors: Matrix
     #: The labels and nodes that are factors here, and a row for each with 1 at its terms.
@@ -220,7 +231,7 @@ class Circuit:
         return inflows[: self.n_labels]
 
     def maxima(self, scores: Floats, offsets: list[Floats] | None = None) -> tuple[Floats, list[Floats]]:
-        """Return the best total of a legal set and, layer by layer, the best total that each term can reach.
+        """Return the best total that each label and node can reach and, layer by layer, that of each term.
 
         `offsets`, if given, are added to the terms. No sum may overflow, which `summable` sees to.
         """
@@ -231,23 +242,36 @@ class Circuit:
             totals.append(layer.factors @ values)
             if offsets is not None:
                 totals[-1] += offsets[height]
+            if len(layer.starts) * len(scores) < _SEGMENTS_PER_CALL * len(layer.runs):
+                np.maximum.reduceat(totals[-1], layer.starts, out=values[layer.nodes])
+                continue
             for run in layer.runs:
                 np.maximum.reduce(run.of(totals[-1]), axis=1, out=values[run.nodes])
-        return values[-1], totals
+        return values, totals
 
     def best_sets(self, scores: Floats) -> Bools:
         """Return each row's legal set with the highest total, by taking the first best term from the root down."""
-        _, totals = self.maxima(scores)
-        reached = np.zeros((self.n_values, len(scores)), dtype=bool)
-        reached[-1] = True
-        for layer, terms in zip(reversed(self.layers), reversed(totals), strict=True):
-            chosen = np.zeros(terms.shape, dtype=np.int8)
-            for run in layer.runs:
-                if len(places := reached[run.nodes].ravel().nonzero()[0]):
-                    nodes, rows = np.divmod(places, len(scores))
-                    run.of(chosen)[nodes, run.of(terms)[nodes, :, rows].argmax(axis=1), rows] = 1
-            reached[layer.inputs] |= (layer.uses @ chosen).view(bool)  # no factor is in two chosen terms
-        return reached[: self.n_labels].T
+        chosen = _as_words(self._first_best_terms(scores))
+        reached = np.zeros((self.n_values, chosen.shape[1]), dtype=np.uint64)
+        reached[-1] = ~reached[-1]
+        for layer in reversed(self.layers):
+            taken = chosen[layer.terms] & reached.take(layer.node_of, axis=0)
+            by_input = taken.take(layer.uses.indices, axis=0)
+            reached[layer.inputs] |= np.bitwise_or.reduceat(by_input, layer.uses.indptr[:-1])
+        return np.unpackbits(reached[: self.n_labels].view(np.uint8), axis=1, count=len(scores)).view(bool).T
+
+    def _first_best_terms(self, scores: Floats) -> Bools:
+        """Mark one term of each node for each row."""
+        values, totals = self.maxima(scores)
+        is_best = np.empty((self.n_terms, len(scores)), dtype=bool)
+        for layer, terms in zip(self.layers, totals, strict=True):
+            np.equal(terms, values.take(layer.node_of, axis=0), out=is_best[layer.terms])
+        if np.count_nonzero(is_best) > len(self.arities) * len(scores):
+            rows, best = np.divmod(np.flatnonzero(is_best.T), self.n_terms)
+            nodes = np.concatenate([layer.node_of for layer in self.layers])[best]
+            later = 1 + np.flatnonzero(np.diff(rows * self.n_values + nodes) == 0)
+            is_best[best[later], rows[later]] = False
+        return is_best
 
     def few_at_a_time(self, n_rows: int) -> Iterator[slice]:
         """Cut the rows into slices that one pass should take."""
@@ -265,8 +289,10 @@ class Circuit:
             runs.append(Run(slice(self.n_labels + start, self.n_labels + stop), own_terms, int(arity)))
         factors = self.factors[terms]
         inputs, columns = np.unique(factors.indices, return_inverse=True)
-        compact = sparse.csr_array((factors.data, columns, factors.indptr), shape=(factors.shape[0], len(inputs)))
-        return Layer(terms, runs, factors, inputs.astype(np.int64), compact.T.tocsr().astype(np.int8))
+        uses = sparse.csc_array((factors.data, columns, factors.indptr), shape=(len(inputs), factors.shape[0])).tocsr()
+        own = slice(runs[0].nodes.start, runs[-1].nodes.stop)
+        node_of = np.repeat(np.arange(own.start, own.stop), self.arities[nodes])
+        return Layer(terms, runs, own, first[nodes] - terms.start, node_of, factors, inputs.astype(np.int64), uses)
 
 
 def summable(scores: Floats) -> Floats:
@@ -275,6 +301,14 @@ def summable(scores: Floats) -> Floats:
         return scores
     too_large = np.abs(scores).max(axis=1, keepdims=True) > np.finfo(np.float64).max / unit
     return np.where(too_large, scores / unit, scores)
+
+
+def _as_words(marks: Bools) -> NDArray[np.uint64]:
+    """Pack every 64 columns into one."""
+    packed = np.packbits(marks, axis=1)
+    words = np.zeros((len(marks), math.ceil(marks.shape[1] / 64)), dtype=np.uint64)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    return words
 
 
 def _unit(scores: Floats) -> float:

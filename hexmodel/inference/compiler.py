@@ -11,20 +11,23 @@ met before is reused. Labels are decided in the reverse of a minimum-degree elim
 order's junction tree over the legal states alone (Deng et al., ECCV 2014).
 
 Whether a graph fits a limit decides the `tractable_part` that a stored model sums over. So the sizes and the work that
-are counted here must not change, unless `merge_twins` is set.
+`compile_rules` counts must not change. Nothing stored depends on `compile_for_maxima`, which takes shortcuts.
 """
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from operator import or_
 from typing import NamedTuple, TypeAlias
 
+import networkx as nx
 import numpy as np
 
 from hexmodel.arrays import Ints, Matrix
+from hexmodel.errors import ProblemTooLargeError
 from hexmodel.graph.rivals import MAX_EXCLUSIONS, NO_GROUP, adjacency
 from hexmodel.graph.rules import TOP, Clause, Rules
 from hexmodel.inference.circuit import Builder, Circuit, Term
@@ -37,16 +40,19 @@ _SEVERAL = -2
 _WORK_PER_ENTRY = 10
 #: The search holds a few bits for each pair of tangled labels, so it takes no more of them than this.
 _MAX_TANGLED_LABELS = 50_000
-#: The most pairs of a label and an ancestor that are listed. Each takes about 100 bytes on the way.
-_MAX_ANCESTORS = 5_000_000
+#: `_GuidedSearch` looks for components in a subtree of this many labels, and of more for each one that is decided.
+_FEW_LABELS = 64
+_LABELS_PER_DECIDED = 8
+#: It cuts a product of more subtrees than this in two.
+_FEW_SUBTREES = 32
+#: It does not count the states of a clause with more labels than this, since it tells few of them apart.
+_WIDE_CLAUSE = 4
 
 
-def compile_rules(rules: Rules, max_tangle: int, *, merge_twins: bool = False) -> Circuit | None:
+def compile_rules(rules: Rules, max_tangle: int) -> Circuit | None:
     """Return the circuit of `simplified` rules, or None if tangled labels would add over `max_tangle` to its size."""
     builder = Builder(rules.n_labels)
     folded = Families(rules).fold(builder)
-    if merge_twins and folded.labels:
-        folded = _with_twins_merged(rules, folded, builder)
     try:
         tangled = _Search(rules, folded, builder, max_tangle).root() if folded.labels else ()
     except _TooTangledError:
@@ -54,27 +60,23 @@ def compile_rules(rules: Rules, max_tangle: int, *, merge_twins: bool = False) -
     return builder.circuit([*folded.factors[TOP], *tangled])
 
 
+def compile_for_maxima(rules: Rules, max_tangle: int, max_states: int) -> Circuit | None:
+    """Do as `compile_rules`, but give up before the search if the separators have over `max_states` states in all."""
+    builder = Builder(rules.n_labels, skips_copies=True)
+    folded = _with_twins_merged(rules, Families(rules).fold(builder), builder)
+    try:
+        tangled = _GuidedSearch(rules, folded, builder, max_tangle).root_within(max_states) if folded.labels else ()
+    except _TooTangledError:
+        return None
+    return builder.circuit([*folded.factors[TOP], *tangled])
+
+
 def simplified(rules: Rules) -> Rules:
-    """Leave out the pairs that follow from others, since they look like a tangle, if finding them is affordable.
-
-    That takes a list of each label's ancestors, which a graph with exclusions has made already to check them.
-    """
-    return rules if not rules.rivals and has_too_many_ancestors(rules) else rules.sparsest
-
-
-def has_too_many_ancestors(rules: Rules) -> bool:
-    """Whether `rules.ancestors` may not fit in memory. On a chain it is quadratic in the labels."""
-    if rules.n_labels**2 <= 2 * _MAX_ANCESTORS:
-        return False
-    at_most = [1] * rules.n_labels
-    for child, parent in _from_the_top(rules):
-        at_most[child] = min(at_most[child] + at_most[parent], rules.n_labels)
-    return sum(at_most) > _MAX_ANCESTORS
-
-
-def _from_the_top(rules: Rules) -> list[list[int]]:
-    """The implications, each after those of its parent."""
-    return rules.implications[np.argsort(rules.depths[rules.implications[:, 0]])].tolist()
+    """Leave out the pairs that follow from others, since they look like a tangle, unless that takes too long a list."""
+    try:
+        return rules.sparsest
+    except ProblemTooLargeError:
+        return rules
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,8 @@ def _with_twins_merged(rules: Rules, folded: Folded, builder: Builder) -> Folded
     *Twins* have the same parents, the same rivals besides each other, and meet the same clauses. None is a premise, or
     has a tangled child.
     """
-    tangled = set(folded.labels)
+    if not (tangled := set(folded.labels)):
+        return folded
     parents = defaultdict(list)
     for child, parent in rules.implications.tolist():
         if child in tangled:
@@ -237,23 +240,23 @@ class _Search:
         self._max_size = builder.size + max_size
         self._work_left = _WORK_PER_ENTRY * max_size
         self._nodes: dict[_Part, int | None] = {}
-        tangled = np.array(folded.labels)
-        rivals = rules.rivals.among(tangled)
-        # Putting the labels in order looks at every pair of rivals.
-        if len(rivals) > min(self._work_left, MAX_EXCLUSIONS) or len(tangled) > _MAX_TANGLED_LABELS:
+        if len(folded.labels) > _MAX_TANGLED_LABELS:
             raise _TooTangledError
-        one_way = adjacency(tangled[rivals.written_out()], rules.n_labels)
-        excluded = one_way + one_way.T
-        parents = adjacency(rules.implications, rules.n_labels)
-        linked = excluded + parents + parents.T
-        labels = self._in_order(folded, linked)
-        bit = {label: 1 << k for k, label in enumerate(labels)}
+        labels = self._in_order(rules, folded)
+        position = {label: k for k, label in enumerate(labels)}
         self._factors = [folded.factors[label] for label in labels]
-        self._clauses = frozenset((sum(bit[k] for k in A), sum(bit[k] for k in B)) for A, B in folded.clauses)
-        self._neighbours = _bitsets(linked, labels)
-        self._rivals = _bitsets(excluded, labels)
-        self._above, self._below = _ancestors_and_descendants(rules, labels)
-        self._below_rivals = [_union(self._below, rivals) for rivals in self._rivals]
+        self._clauses = frozenset((_bits(A, position), _bits(B, position)) for A, B in folded.clauses)
+        self._rivals, self._neighbours = _rivals_and_neighbours(rules, labels)
+        from_the_top = rules.implications[np.argsort(rules.depths[rules.implications[:, 0]])].tolist()
+        implications = [(position[child], position[parent]) for child, parent in from_the_top if child in position]
+        self._above, self._below = _ancestors_and_descendants(implications, len(labels))
+        parents = sum(1 << k for k, below in enumerate(self._below) if below != 1 << k)
+        if sum((rivals & parents).bit_count() for rivals in self._rivals) > 2 * MAX_EXCLUSIONS:
+            raise _TooTangledError
+        # A label excludes what is below its own rivals and those of its ancestors.
+        self._excluded = [rivals | _union(self._below, rivals & parents) for rivals in self._rivals]
+        for child, parent in implications:
+            self._excluded[child] |= self._excluded[parent]
 
     def root(self) -> Term:
         """Run the steps on a stack of our own, since they may nest as deep as there are labels."""
@@ -307,7 +310,7 @@ class _Search:
         all_true = 0
         while True:
             true = _union(self._above, true) & undecided
-            false = (_union(self._below, false) | _union(self._below_rivals, true)) & undecided
+            false = (_union(self._below, false) | _union(self._excluded, true)) & undecided
             if true & false:
                 return None
             all_true |= true
@@ -340,27 +343,40 @@ class _Search:
             left &= ~component
             yield _Part(component, frozenset(own))
 
-    def _in_order(self, folded: Folded, linked: Matrix) -> list[int]:
-        """Eliminate the label with the fewest neighbours, joining those, until none is left. Return the reverse."""
+    def _in_order(self, rules: Rules, folded: Folded) -> list[int]:
+        """Return the labels in the order in which they are decided."""
+        if len(rules.rivals.among(np.array(folded.labels))) > min(self._work_left, MAX_EXCLUSIONS):
+            raise _TooTangledError
+        return [folded.labels[k] for (k,), _ in self._eliminate(rules, folded, in_bulk=False)][::-1]
+
+    def _eliminate(self, rules: Rules, folded: Folded, *, in_bulk: bool) -> Iterator[tuple[list[int], int]]:
+        """Take out the label with the fewest neighbours, joining those, until none is left.
+
+        With `in_bulk`, the neighbours that have no others go with it. Yield what goes, the least linked first, and the
+        neighbours that stay. Both are by their place in `folded.labels`.
+        """
         position = {label: k for k, label in enumerate(folded.labels)}
-        neighbours = _bitsets(linked, folded.labels)
+        _, neighbours = _rivals_and_neighbours(rules, folded.labels)
         for all_of, any_of in folded.clauses:
-            together = sum(1 << position[label] for label in {*all_of, *any_of})
+            together = _bits({*all_of, *any_of}, position)
             for k in _members(together):
                 neighbours[k] |= together & ~(1 << k)
-        queue = [(others.bit_count(), k) for k, others in enumerate(neighbours)]
+        first_degrees = [others.bit_count() for others in neighbours]
+        queue = [(degree, k) for k, degree in enumerate(first_degrees)]
         heapq.heapify(queue)
-        eliminated: dict[int, None] = {}
+        left = (1 << len(neighbours)) - 1
         while queue:
             degree, k = heapq.heappop(queue)
-            if k in eliminated or degree != neighbours[k].bit_count():
+            if not left >> k & 1 or degree != neighbours[k].bit_count():
                 continue
-            eliminated[k] = None
             self._spend(degree)
-            for other in _members(neighbours[k]):
-                neighbours[other] = (neighbours[other] | neighbours[k]) & ~(1 << k | 1 << other)
+            bag = neighbours[k] | 1 << k
+            going = [other for other in _members(bag) if neighbours[other] | bag == bag] if in_bulk else [k]
+            left -= sum(1 << other for other in going)
+            for other in _members(bag & left):
+                neighbours[other] = (neighbours[other] | bag) & left & ~(1 << other)
                 heapq.heappush(queue, (neighbours[other].bit_count(), other))
-        return [folded.labels[k] for k in reversed(eliminated)]
+            yield sorted(going, key=first_degrees.__getitem__), bag & left
 
     def _spend(self, work: int) -> None:
         self._work_left -= work
@@ -368,11 +384,93 @@ class _Search:
             raise _TooTangledError
 
 
-def _ancestors_and_descendants(rules: Rules, labels: list[int]) -> tuple[list[int], list[int]]:
-    """Those of each label among some that hold all that they imply. A label counts as its own."""
-    position = {label: k for k, label in enumerate(labels)}
-    implications = [(position[child], position[parent]) for child, parent in _from_the_top(rules) if child in position]
-    above = [1 << k for k in range(len(labels))]
+class _GuidedSearch(_Search):
+    """The search, guided by the *elimination tree*, in which a label's parent is its next neighbour to be eliminated.
+
+    No rule joins two of its subtrees. So a step need not look at every undecided label, which on a long graph is
+    quadratic. Labels are numbered depth first, which makes each subtree a range of bits. A label's *separator*
+    is its neighbours when it is eliminated. The search meets its subtree about once for each state of those.
+    """
+
+    def root_within(self, max_states: int) -> Term:
+        """Count the states first, which is far quicker than to search them. The widest separators go first."""
+        in_wide_clauses = reduce(or_, (A | B for A, B in self._clauses if (A | B).bit_count() > _WIDE_CLAUSE), 0)
+        stack = sorted((separator & ~in_wide_clauses for separator in self._separators), key=int.bit_count)
+        for _ in range(max_states):
+            undecided = stack.pop()
+            while undecided:
+                k = undecided.bit_length() - 1
+                stack.append(undecided & ~(self._above[k] | self._excluded[k]))  # the states in which k is true
+                undecided &= ~self._below[k]
+            if not stack:
+                return self.root()
+        raise _TooTangledError
+
+    def _in_order(self, rules: Rules, folded: Folded) -> list[int]:
+        steps = list(self._eliminate(rules, folded, in_bulk=True))
+        eliminated = [k for going, _ in steps for k in going]
+        turn = {k: turn for turn, k in enumerate(eliminated)}
+        tree = nx.DiGraph()
+        for going, separator in reversed(steps):
+            nx.add_path(tree, [min(_members(separator), key=turn.__getitem__, default=TOP), *reversed(going)])
+        _, *order = nx.dfs_preorder_nodes(tree, TOP)
+        position = {k: place for place, k in enumerate(order)}
+        edges = [(position[k], position[parent]) for k in order for parent in tree.pred[k] if parent != TOP]
+        self._over, self._subtree = _ancestors_and_descendants(edges, len(order))
+        self._separators = [_bits(_members(separator), position) for _, separator in steps]
+        return [folded.labels[k] for k in order]
+
+    def _cases(self, undecided: int) -> list[tuple[int, int]]:
+        """Several subtrees are only split. Rivals are decided together only if they are next in turn."""
+        first = _lowest(undecided)
+        if undecided & ~self._subtree[first]:
+            return [(0, 0)]
+        others = undecided & ~(self._rivals[first] | 1 << first)
+        return super()._cases(undecided % (1 << _lowest(others)) if others else undecided)
+
+    def _split(self, part: _Part) -> Iterator[_Part]:
+        """Yield the subtrees, and the components of the small ones."""
+        for labels in self._pieces(part.labels):
+            self._spend(1 + len(part.clauses))
+            piece = _Part(labels, frozenset((A, B) for A, B in part.clauses if (A | B) & labels))
+            n_decided = (self._subtree[_lowest(labels)] & ~labels).bit_count()
+            if piece in self._nodes or labels.bit_count() > _FEW_LABELS + _LABELS_PER_DECIDED * n_decided:
+                yield piece
+            else:
+                yield from super()._split(piece)
+
+    def _pieces(self, labels: int) -> list[int]:
+        """Return the subtrees or, if they are many, those on each side of a round number, which other cases share."""
+        subtrees = []
+        left = labels
+        while left and len(subtrees) < _FEW_SUBTREES:
+            subtrees.append(left & self._subtree[_lowest(left)])
+            left -= subtrees[-1]
+        if not left:
+            return subtrees
+        last = labels.bit_length() - 1
+        n_zeros = (_lowest(labels) ^ last).bit_length() - 1
+        middle = last >> n_zeros << n_zeros
+        over = labels & self._over[middle]
+        across = labels & self._subtree[_lowest(over)] if over else 0  # a subtree is never cut
+        before = (labels - across) % (1 << middle)
+        return [piece for piece in (before, across, labels - across - before) if piece]
+
+
+def _rivals_and_neighbours(rules: Rules, labels: list[int]) -> tuple[list[int], list[int]]:
+    """Those of each label among some. Its neighbours are its rivals, parents and children."""
+    group_of = rules.rivals.group_of[labels].tolist()
+    groups: dict[int, int] = defaultdict(int)
+    for k, group in enumerate(group_of):
+        groups[group] |= 0 if group == NO_GROUP else 1 << k
+    rivals = [loose | groups[group_of[k]] & ~(1 << k) for k, loose in enumerate(_bitsets(rules.rivals.loose, labels))]
+    parents = adjacency(rules.implications, rules.n_labels)
+    return rivals, list(map(or_, rivals, _bitsets(parents + parents.T, labels)))
+
+
+def _ancestors_and_descendants(implications: list[tuple[int, int]], n_labels: int) -> tuple[list[int], list[int]]:
+    """Those of each label, from pairs (child, parent) that come after the parent's own. A label counts as its own."""
+    above = [1 << k for k in range(n_labels)]
     below = above.copy()
     for child, parent in implications:
         above[child] |= above[parent]
@@ -384,7 +482,12 @@ def _ancestors_and_descendants(rules: Rules, labels: list[int]) -> tuple[list[in
 def _bitsets(matrix: Matrix, labels: list[int]) -> list[int]:
     """The rows of a sparse boolean matrix, among some labels and in their order."""
     among = matrix[labels][:, labels].tocsr()
-    return [sum(1 << k for k in row.tolist()) for row in np.split(among.indices, among.indptr[1:-1])]
+    columns = among.indices.tolist()
+    return [sum(1 << k for k in columns[start:stop]) for start, stop in pairwise(among.indptr.tolist())]
+
+
+def _bits(labels: Iterable[int], position: dict[int, int]) -> int:
+    return sum(1 << position[label] for label in labels)
 
 
 def _members(bitset: int) -> Iterator[int]:
@@ -392,6 +495,10 @@ def _members(bitset: int) -> Iterator[int]:
         highest = bitset.bit_length() - 1
         yield highest
         bitset ^= 1 << highest
+
+
+def _lowest(bitset: int) -> int:
+    return (bitset & -bitset).bit_length() - 1
 
 
 def _union(sets: list[int], chosen: int) -> int:

@@ -103,10 +103,8 @@ def _regrets(circuit: Circuit, scores: Floats) -> tuple[Floats, Floats]:
     """
     _, shares = circuit.upward(scores)
     log_shares = [np.log(np.maximum(share, np.finfo(np.float64).smallest_subnormal)) for share in shares]
-    best, totals = circuit.maxima(np.zeros(scores.shape), log_shares)
-    terms = np.vstack(totals)
-    nodes = np.maximum.reduceat(terms, circuit.first_terms[:-1])
-    return best, np.repeat(nodes, circuit.arities, axis=0) - terms
+    values, totals = circuit.maxima(np.zeros(scores.shape), log_shares)
+    return values[-1], np.repeat(values[circuit.n_labels :], circuit.arities, axis=0) - np.vstack(totals)
 
 
 def _best_first(

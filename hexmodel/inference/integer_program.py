@@ -4,10 +4,9 @@ import numpy as np
 from scipy import optimize
 
 from hexmodel.arrays import Bools, Floats, Matrix
-from hexmodel.errors import SolverError
+from hexmodel.errors import ProblemTooLargeError, SolverError
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability import Completer, Demand, inequalities
-from hexmodel.inference.compiler import has_too_many_ancestors
 
 #: HiGHS has absolute tolerances, up to 1e-6. The largest score is brought near 2**SCORE_EXPONENT, far above them.
 SCORE_EXPONENT = 24
@@ -22,10 +21,13 @@ class IntegerProgram:
         self.entries_per_row = rules.n_labels
         self._A, self._b = inequalities(rules)
         # The presolve holds only without clauses, and it needs each label's ancestors.
-        self._completer = Completer(rules) if rules.clauses or has_too_many_ancestors(rules) else None
-        if self._completer is None:
-            self._ancestors = rules.ancestors.astype(np.float64)
-            self._descendants = self._ancestors.T.tocsr()
+        self._completer = Completer(rules) if rules.clauses else None
+        try:
+            if self._completer is None:
+                self._ancestors = rules.ancestors.astype(np.float64)
+                self._descendants = self._ancestors.T.tocsr()
+        except ProblemTooLargeError:
+            self._completer = Completer(rules)
 
     def __call__(self, scores: Floats) -> Bools:
         if self._completer is None:
