@@ -19,17 +19,12 @@ from hexmodel.graph.rivals import Rivals
 from hexmodel.graph.rules import Rules
 from hexmodel.graph.satisfiability import inequalities
 from hexmodel.inference.circuit import Circuit, summable
-from hexmodel.inference.compiler import MAX_TANGLE, compile_for_maxima, simplified
+from hexmodel.inference.compiler import MAX_TANGLE, compile_rules, simplified
 from hexmodel.inference.enumeration import sets_that_obey
 from hexmodel.inference.integer_program import IntegerProgram, without_spare_labels
 from hexmodel.targets import in_label_order
 
 METHODS = ("auto", "enumeration", "junction_tree", "milp")
-#: No circuit is sought for a junction tree with more states than this in its separators. "auto" allows fewer, since
-#: past those a search takes seconds and may fail, while the integer program is not much slower.
-_MAX_STATES = 1_000_000
-_QUICK_STATES = 50_000
-_STATES_PER_LABEL = 10
 #: "junction_tree" refuses a component that has no circuit if its pairs also have a treewidth above this.
 _MAX_TREEWIDTH = 30
 #: Rows are taken so many at a time that their working arrays have about this many entries.
@@ -125,8 +120,7 @@ def solvers(graph: LabelGraph, method: str) -> tuple[tuple[Ints, Rules, Solver],
 def _solver(rules: Rules, method: str) -> Solver:
     if method == "enumeration":
         return _Enumeration(rules)
-    max_states = _MAX_STATES if method == "junction_tree" else _QUICK_STATES + _STATES_PER_LABEL * rules.n_labels
-    if method != "milp" and (circuit := compile_for_maxima(rules, MAX_TANGLE, max_states)):
+    if method != "milp" and (circuit := compile_rules(rules, MAX_TANGLE, for_maxima=True)):
         return _MaxSum(rules, circuit)
     # A very long chain of rules can outgrow the limit without being tangled.
     if method == "junction_tree" and _treewidth(rules) > _MAX_TREEWIDTH:

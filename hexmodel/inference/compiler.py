@@ -11,7 +11,7 @@ met before is reused. Labels are decided in the reverse of a minimum-degree elim
 order's junction tree over the legal states alone (Deng et al., ECCV 2014).
 
 Whether a graph fits a limit decides the `tractable_part` that a stored model sums over. So the sizes and the work that
-`compile_rules` counts must not change. Nothing stored depends on `compile_for_maxima`, which takes shortcuts.
+are counted here must not change, unless the circuit is `for_maxima`.
 """
 
 import heapq
@@ -44,28 +44,21 @@ _MAX_TANGLED_LABELS = 50_000
 _FEW_LABELS = 64
 _LABELS_PER_DECIDED = 8
 #: It cuts a product of more subtrees than this in two.
-_FEW_SUBTREES = 32
-#: It does not count the states of a clause with more labels than this, since it tells few of them apart.
-_WIDE_CLAUSE = 4
+_FEW_SUBTREES = 16
+#: It leaves uncounted the states of a wider clause or a smaller subtree than these, since it tells few of them apart.
+_WIDE_CLAUSE = 8
+_SMALL_SUBTREE = 8
 
 
-def compile_rules(rules: Rules, max_tangle: int) -> Circuit | None:
+def compile_rules(rules: Rules, max_tangle: int, *, for_maxima: bool = False) -> Circuit | None:
     """Return the circuit of `simplified` rules, or None if tangled labels would add over `max_tangle` to its size."""
-    builder = Builder(rules.n_labels)
+    builder = Builder(rules.n_labels, skips_copies=for_maxima)
     folded = Families(rules).fold(builder)
+    if for_maxima and folded.labels:
+        folded = _with_twins_merged(rules, folded, builder)
+    search = _GuidedSearch if for_maxima else _Search
     try:
-        tangled = _Search(rules, folded, builder, max_tangle).root() if folded.labels else ()
-    except _TooTangledError:
-        return None
-    return builder.circuit([*folded.factors[TOP], *tangled])
-
-
-def compile_for_maxima(rules: Rules, max_tangle: int, max_states: int) -> Circuit | None:
-    """Do as `compile_rules`, but give up before the search if the separators have over `max_states` states in all."""
-    builder = Builder(rules.n_labels, skips_copies=True)
-    folded = _with_twins_merged(rules, Families(rules).fold(builder), builder)
-    try:
-        tangled = _GuidedSearch(rules, folded, builder, max_tangle).root_within(max_states) if folded.labels else ()
+        tangled = search(rules, folded, builder, max_tangle).root() if folded.labels else ()
     except _TooTangledError:
         return None
     return builder.circuit([*folded.factors[TOP], *tangled])
@@ -186,8 +179,7 @@ def _with_twins_merged(rules: Rules, folded: Folded, builder: Builder) -> Folded
     *Twins* have the same parents, the same rivals besides each other, and meet the same clauses. None is a premise, or
     has a tangled child.
     """
-    if not (tangled := set(folded.labels)):
-        return folded
+    tangled = set(folded.labels)
     parents = defaultdict(list)
     for child, parent in rules.implications.tolist():
         if child in tangled:
@@ -388,25 +380,26 @@ class _GuidedSearch(_Search):
     """The search, guided by the *elimination tree*, in which a label's parent is its next neighbour to be eliminated.
 
     No rule joins two of its subtrees. So a step need not look at every undecided label, which on a long graph is
-    quadratic. Labels are numbered depth first, which makes each subtree a range of bits. A label's *separator*
-    is its neighbours when it is eliminated. The search meets its subtree about once for each state of those.
+    quadratic. Labels are numbered depth first, which makes each subtree a range of bits. A *clique* of the junction
+    tree is some labels that are eliminated together, and their neighbours at that time.
     """
 
-    def root_within(self, max_states: int) -> Term:
-        """Count the states first, which is far quicker than to search them. The widest separators go first."""
+    def root(self) -> Term:
+        """Give up at once if the cliques have more states than the circuit may have entries. Counting is quick."""
         in_wide_clauses = reduce(or_, (A | B for A, B in self._clauses if (A | B).bit_count() > _WIDE_CLAUSE), 0)
-        stack = sorted((separator & ~in_wide_clauses for separator in self._separators), key=int.bit_count)
-        for _ in range(max_states):
+        stack = sorted([0, *(clique & ~in_wide_clauses for clique in self._cliques)], key=int.bit_count)
+        for _ in range(self._max_size - self._builder.size):
             undecided = stack.pop()
             while undecided:
                 k = undecided.bit_length() - 1
                 stack.append(undecided & ~(self._above[k] | self._excluded[k]))  # the states in which k is true
                 undecided &= ~self._below[k]
             if not stack:
-                return self.root()
+                return super().root()
         raise _TooTangledError
 
     def _in_order(self, rules: Rules, folded: Folded) -> list[int]:
+        """Return the order, and keep the cliques, and the labels over and under each in the tree."""
         steps = list(self._eliminate(rules, folded, in_bulk=True))
         eliminated = [k for going, _ in steps for k in going]
         turn = {k: turn for turn, k in enumerate(eliminated)}
@@ -417,7 +410,8 @@ class _GuidedSearch(_Search):
         position = {k: place for place, k in enumerate(order)}
         edges = [(position[k], position[parent]) for k in order for parent in tree.pred[k] if parent != TOP]
         self._over, self._subtree = _ancestors_and_descendants(edges, len(order))
-        self._separators = [_bits(_members(separator), position) for _, separator in steps]
+        large = (step for step in steps if self._subtree[position[step[0][-1]]].bit_count() > _SMALL_SUBTREE)
+        self._cliques = [_bits([*going, *_members(separator)], position) for going, separator in large]
         return [folded.labels[k] for k in order]
 
     def _cases(self, undecided: int) -> list[tuple[int, int]]:
@@ -433,15 +427,16 @@ class _GuidedSearch(_Search):
         for labels in self._pieces(part.labels):
             self._spend(1 + len(part.clauses))
             piece = _Part(labels, frozenset((A, B) for A, B in part.clauses if (A | B) & labels))
-            n_decided = (self._subtree[_lowest(labels)] & ~labels).bit_count()
-            if piece in self._nodes or labels.bit_count() > _FEW_LABELS + _LABELS_PER_DECIDED * n_decided:
+            subtree = self._subtree[_lowest(labels)]
+            few = _FEW_LABELS + _LABELS_PER_DECIDED * (subtree & ~labels).bit_count()
+            if piece in self._nodes or labels & ~subtree or labels.bit_count() > few:
                 yield piece
             else:
                 yield from super()._split(piece)
 
     def _pieces(self, labels: int) -> list[int]:
         """Return the subtrees or, if they are many, those on each side of a round number, which other cases share."""
-        subtrees = []
+        subtrees: list[int] = []
         left = labels
         while left and len(subtrees) < _FEW_SUBTREES:
             subtrees.append(left & self._subtree[_lowest(left)])

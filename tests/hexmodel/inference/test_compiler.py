@@ -18,7 +18,8 @@ from hexembed import LabelGraph, LabelGraphError, ProblemTooLargeError, map_infe
 from hexmodel.graph import rules_of
 from hexmodel.graph.toy_graphs import exclusive_group, random_graph, random_graph_with_clauses, tree
 from hexmodel.inference import best_sets, compiler, legal_sets
-from hexmodel.inference.compiler import compile_for_maxima, compile_rules
+from hexmodel.inference.circuit import Builder
+from hexmodel.inference.compiler import compile_rules
 from hexmodel.inference.integer_program import IntegerProgram
 from tests.problems import generators
 
@@ -77,7 +78,7 @@ def test_twins_and_wide_clauses_leave_each_legal_set_in_the_circuit_once(n_label
         labels = rng.permutation(len(graph)).tolist()
         clauses = [*graph.clauses, *[(labels[2:], labels[:2])] * (rng.random() < 0.3)]
         graph = LabelGraph(graph.labels, implies=graph.implies, excludes=graph.excludes, clauses=clauses)
-    circuit = compile_for_maxima(rules_of(graph).sparsest, 10_000, 10_000)
+    circuit = compile_rules(rules_of(graph).sparsest, 10_000, for_maxima=True)
     scores, sets = rng.normal(size=(20, len(graph))) + rng.normal(size=(20, 1)), legal_sets(graph)
     assert_allclose(circuit.marginals(scores)[0], logsumexp(scores @ sets.T, axis=1), atol=1e-10)
     assert_array_equal(map_inference(scores, graph), sets[(scores @ sets.T).argmax(axis=1)])
@@ -178,19 +179,20 @@ def test_past_the_limit_auto_takes_the_program_and_the_tree_refuses_only_a_tangl
         assert_array_equal(map_inference(scores, graph, method=method), best)
 
 
-LONG_OR_WIDE = {
+FEW_STATES = {
     "path": lambda: LabelGraph(range(3000), excludes=nx.path_graph(3000).edges),
     "grid": lambda: LabelGraph(
         range(1200), excludes=nx.convert_node_labels_to_integers(nx.grid_2d_graph(4, 300)).edges
     ),
+    "dense": lambda: LabelGraph(range(70), excludes=nx.gnp_random_graph(70, 0.5, seed=0).edges),
     "not all": lambda: LabelGraph(range(1000), clauses=[(range(1000), [])]),
     "many parents": lambda: LabelGraph(range(1600), implies=enumerate(range(800, 1600)), excludes=[range(800)]),
 }
 
 
-@pytest.mark.parametrize("name", LONG_OR_WIDE)
-def test_a_long_or_wide_graph_of_small_treewidth_has_a_circuit(name):
-    graph = LONG_OR_WIDE[name]()
+@pytest.mark.parametrize("name", FEW_STATES)
+def test_a_large_graph_whose_cliques_have_few_states_has_a_circuit(name):
+    graph = FEW_STATES[name]()
     scores = np.random.default_rng(0).normal(loc=[[0], [5]], size=(2, len(graph)))
     ((_, _, solve),) = best_sets.solvers(graph, "auto")
     assert not isinstance(solve, IntegerProgram)
@@ -202,16 +204,17 @@ def test_a_long_or_wide_graph_of_small_treewidth_has_a_circuit(name):
 def test_subtrees_and_their_halves_leave_each_legal_set_in_the_circuit_once(n_labels, rate, few_labels, rng):
     graph = random_graph_with_clauses(n_labels, rng, exclusion_rate=rate)
     with patch.multiple(compiler, _FEW_LABELS=few_labels, _LABELS_PER_DECIDED=0, _FEW_SUBTREES=1):
-        circuit = compile_for_maxima(rules_of(graph).sparsest, 100_000, 100_000)
+        circuit = compile_rules(rules_of(graph).sparsest, 100_000, for_maxima=True)
     scores, sets = rng.normal(size=(70, len(graph))), legal_sets(graph)
     assert_allclose(circuit.marginals(scores)[0], logsumexp(scores @ sets.T, axis=1), atol=1e-10)
     assert_array_equal(circuit.best_sets(scores), sets[(scores @ sets.T).argmax(axis=1)])
 
 
 def test_too_many_states_end_the_search_before_it_begins():
-    ring = rules_of(LabelGraph(range(9), excludes=nx.cycle_graph(9).edges))
-    assert compile_for_maxima(ring, 10_000, 10) is None
-    assert compile_for_maxima(ring, 10_000, 30) is not None
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(14, 14))
+    with patch.object(Builder, "node") as node:
+        assert compile_rules(rules_of(LabelGraph(grid.nodes, excludes=grid.edges)), 50_000, for_maxima=True) is None
+    node.assert_not_called()
 
 
 def test_equal_graphs_share_what_was_built():
