@@ -165,8 +165,7 @@ def check_certifiable(problem: Problem) -> None:
         raise ProblemTooLargeError(f"θ has a side of {side:,}, and the checker takes {checker.MAX_SIDE}. {_REMEDY}")
     rules = _rules(problem)
     stated = checker.constraint_rows(rules["constraints"], rules["implies"], rules["excludes"], len(problem.graph))
-    rows = program.rows
-    rounded = np.column_stack([rows.i, rows.j, rows.a, rows.g_i, rows.g_j, rows.h])
+    rounded = program.rows.table()
     exact = np.array(stated, dtype=float).reshape(-1, rounded.shape[1])
     if exact.shape != rounded.shape or not np.allclose(exact, rounded, rtol=_ROUNDING, atol=0):
         raise _unknown_family(problem)

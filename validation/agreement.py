@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -163,7 +163,7 @@ class Comparison(Displayed):
         rows = [
             ["", "exact", "scalable"],
             *([key.replace("_", " "), *(format(side[key], spec) for side in sides)] for key, spec in formats.items()),
-            *([f"eigenvalue {k + 1} of θ", *cells] for k, cells in enumerate(_eigenvalue_cells(self.spectra))),
+            *([f"eigenvalue {k + 1} of θ", *cells] for k, cells in enumerate(_eigenvalue_cells(sides))),
             ["proved consistent", *(promise[side["proved"]] for side in sides)],
             ["conic solver", self.exact.solver or "", ""],
         ]
@@ -219,8 +219,8 @@ def summary(solution: Solution, proof: Proof | None, seconds: float, empty: tupl
     return solution.to_dict() | {"seconds": seconds, "proved": proved, "empty": empty, "spectrum": spectrum}
 
 
-def _eigenvalue_cells(spectra: tuple[Floats, Floats]) -> Iterator[tuple[str, ...]]:
-    columns = ([f"{value:.6g}" for value in spectrum] for spectrum in spectra)
+def _eigenvalue_cells(sides: Iterable[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
+    columns = ([f"{value:.6g}" for value in side["spectrum"]] for side in sides)
     return zip_longest(*columns, fillvalue="0")
 
 

@@ -396,7 +396,10 @@ def parsed(text: str | bytes) -> Any:
 
 def check(text: str | bytes) -> tuple[str, str]:
     """Return the lower bound and the objective that a certificate proves, or raise NotProvedError."""
-    file = parsed(text)
+    return check_optimum(parsed(text))
+
+
+def check_optimum(file: Any) -> tuple[str, str]:
     keys = "format lower_bound objective problem B gamma w z"
     version, lower, upper, problem, B, gamma, w, z = fields(file, "the file", keys)
     require(version == FORMAT, f"the format must be {FORMAT!r}")
@@ -411,9 +414,9 @@ def check(text: str | bytes) -> tuple[str, str]:
     return lower, upper
 
 
-def check_constraints(text: str | bytes) -> dict[str, int]:
+def check_constraints(file: Any) -> dict[str, int]:
     """Count the sets of rows that a file proves to give their rules, or raise NotProvedError."""
-    _, rules = fields(parsed(text), "the file", "format rules")
+    _, rules = fields(file, "the file", "format rules")
     require(listed(rules, "rules"), "the file has no rule")
     counts = {"implications": 0, "exclusions": 0, "vacuous": 0}
     for rule in rules:
@@ -430,10 +433,10 @@ def claim(text: str | bytes) -> tuple[str, dict[str, Any]]:
     """Return what a file of either format proves, in words and in figures, or raise NotProvedError."""
     file = parsed(text)
     if isinstance(file, dict) and file.get("format") == CONSTRAINTS_FORMAT:
-        counts = check_constraints(text)
+        counts = check_constraints(file)
         listing = ", ".join(f"{name}: {count}" for name, count in counts.items() if count)
         return f"the rows in the file give their rules for every input ({listing})", counts
-    lower, upper = check(text)
+    lower, upper = check_optimum(file)
     return f"{lower} <= optimum <= {upper}", {"lower_bound": lower, "objective": upper}
 
 

@@ -107,6 +107,10 @@ class ConstraintRows:
         joined: dict[str, Any] = {name: np.append(getattr(self, name), getattr(others, name)) for name in _COLUMNS}
         return replace(self, **joined)
 
+    def table(self) -> Floats:
+        """Return i, j, a, g_i, g_j and h side by side."""
+        return np.column_stack([self.i, self.j, self.a, self.g_i, self.g_j, self.h])
+
     def named(self, name: str) -> Bools:
         """Mark the rows of the inequality with this name."""
         return np.array([own == name for own in self.names], dtype=bool)[self.kind]

@@ -59,6 +59,12 @@ def count_rules(rules: Rules) -> int:
     return sum(map(len, rules_by_verb(rules).values()))
 
 
+def count_engaged(graph: LabelGraph, chosen: Bools) -> int:
+    """Count the rows that choose a child or an excluded label, and so put a demand on some other label."""
+    rules = rules_of(graph)
+    return int(chosen[:, np.concatenate([rules.implications[:, 0], rules.exclusions.ravel()])].any(axis=1).sum())
+
+
 def one_rule(graph: LabelGraph, verb: str, pair: Ints) -> LabelGraph:
     """Return one of a graph's rules as a graph of two labels."""
     names = [graph.labels[k] for k in pair]

@@ -14,7 +14,7 @@ import numpy as np
 from hexmodel.arrays import Bools, Ints
 from hexmodel.graph import LabelGraph, describe, rules_of
 from validation.cases.catalogue import Catalogue
-from validation.cases.graphs import label_sets, rules_by_verb
+from validation.cases.graphs import count_engaged, label_sets, rules_by_verb
 from validation.report import Evidence, Finding, control, judge
 
 DELTA = 2
@@ -104,8 +104,7 @@ def _hinge(graph: LabelGraph, scores: Ints) -> Iterator[Evidence]:
 
 def _compared(graph: LabelGraph, scores: Ints, chosen: Bools, labelwise: Ints, best: Ints, setting: str) -> Evidence:
     """A case is non-trivial if the label-wise maximiser has a child or an excluded label."""
-    rules = rules_of(graph)
-    nontrivial = int(chosen[:, np.append(rules.implications[:, 0], rules.exclusions)].any(axis=1).sum())
+    nontrivial = count_engaged(graph, chosen)
     if (labelwise == best).all():
         return Evidence.decided(len(scores), nontrivial, holds=True, example="")
     k = (labelwise != best).argmax()

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hexmodel.arrays import Bools, Floats
+from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel, rounding_unit
 from hexmodel.constraints import ConstraintFamily, PaperConstraints, TangentConstraints
 from hexmodel.graph import LabelGraph, describe, rules_of
@@ -18,7 +18,7 @@ from hexmodel.inference import legal_sets
 from hexmodel.margins import Margin, as_margin, largest, of_labels, per_label
 from validation.agreement import difference, overlap
 from validation.cases.catalogue import MIX_UPS, Case, Catalogue, no_rows, on_empty_balls, own_graph
-from validation.cases.graphs import BOTH, SMALL, grow_part, rules_by_verb, sample_parts, subgraph
+from validation.cases.graphs import BOTH, SMALL, count_engaged, grow_part, rules_by_verb, sample_parts, subgraph
 from validation.cases.models import TOL, draw_margins, solve_exactly, solve_low_rank, toy_problem
 from validation.checks.by_cases import judge_hinge_by_cases, judge_prediction_by_cases
 from validation.checks.conditions import (
@@ -185,12 +185,6 @@ def _scores(case: Case, margin: Margin, rng: np.random.Generator) -> tuple[Float
     return np.vstack(points), balls.scores(np.vstack(points)), size
 
 
-def _engaged(graph: LabelGraph, chosen: Bools) -> int:
-    """Count the rows that choose a child or an excluded label, and so put a demand on some other label."""
-    rules = rules_of(graph)
-    return int(chosen[:, np.concatenate([rules.implications[:, 0], rules.exclusions.ravel()])].any(axis=1).sum())
-
-
 def _prediction(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
     for case in cases:
         graph = case.graph
@@ -203,7 +197,7 @@ def _prediction(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evi
             f"{list(graph.labels)} score {numbers(scores[k])} at the point {numbers(points[k])}. "
             f"Thresholding sums to {float_text(local[k])}, and the best legal set to {float_text(best[k])}."
         )
-        yield Evidence(len(points), _engaged(graph, scores > 0), errors[k], rounding_unit(len(graph)), example)
+        yield Evidence(len(points), count_engaged(graph, scores > 0), errors[k], rounding_unit(len(graph)), example)
 
 
 def _hinge(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence]:
@@ -221,7 +215,7 @@ def _hinge(cases: Iterable[Case], rng: np.random.Generator) -> Iterator[Evidence
             shortfalls = delta - (2 * target - 1) * scores
             local[t] = np.maximum(shortfalls, 0).sum(axis=1)
             best[t] = (scores @ (sets - target).T + np.abs(sets - target) @ delta).max(axis=1)
-            engaged += _engaged(graph, ((shortfalls > 0) != target)[local[t] > 0])
+            engaged += count_engaged(graph, ((shortfalls > 0) != target)[local[t] > 0])
         errors = np.abs(local - best) / (size + local)
         t, k = divmod(int(errors.argmax()), len(points))
         example = (

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from hexmodel.arrays import Floats
 from hexmodel.constraints import (
     ConstraintFamily,
     ConstraintRows,
@@ -56,10 +55,7 @@ class FamilyProof(Displayed):
         return not self.counterexamples
 
     def __repr__(self) -> str:
-        return "\n\n".join(self._paragraphs())
-
-    def _parts(self) -> list[Part]:
-        return [*self._paragraphs()]
+        return "\n\n".join(map(str, self._parts()))
 
     @property
     def caveat(self) -> str:
@@ -78,7 +74,7 @@ class FamilyProof(Displayed):
         with replacing(path) as stream:
             stream.write(f'{{"format": "{checker.CONSTRAINTS_FORMAT}", "rules": [\n{rules}\n]}}\n'.encode())
 
-    def _paragraphs(self) -> list[str]:
+    def _parts(self) -> list[Part]:
         if self.counterexamples:
             verdict = f"not proved: {self.constraints} lets a rule be broken."
         elif self.proofs:
@@ -131,11 +127,7 @@ def prove(constraints: ConstraintFamily, graph: LabelGraph | None = None) -> Fam
 
 def prove_on(constraints: ConstraintFamily, graphs: Iterable[LabelGraph], *, leaves_out_unstated: bool) -> FamilyProof:
     """Decide the rules of several graphs, if wanted without a kind of rule that has no row when the other has."""
-    distinct: dict[Any, RuleRows] = {}
-    for graph in graphs:
-        for key, rule in _distinct_rules(constraints, graph):
-            distinct.setdefault(key, rule)
-    rules = list(distinct.values())
+    rules = list(_distinct_rules(constraints, graphs))
     stated = {rule.rule[1] for rule in rules if rule.inequalities}
     unstated = tuple(verb for verb in BOTH if verb not in stated) if leaves_out_unstated and stated else ()
     results = [rule.decide() for rule in rules if rule.rule[1] not in unstated]
@@ -144,21 +136,23 @@ def prove_on(constraints: ConstraintFamily, graphs: Iterable[LabelGraph], *, lea
     return FamilyProof(constraints, proofs, counterexamples, unstated)
 
 
-def _distinct_rules(constraints: ConstraintFamily, graph: LabelGraph) -> Iterator[tuple[Any, RuleRows]]:
-    """Yield the first rule that has each set of margins and rows, after a key that stands for those."""
-    rows_by_pair = _rows_by_pair(constraints, graph)
-    for verb, pairs in rules_by_verb(rules_of(graph).sparsest).items():
-        deltas = _one_a_rule(_deltas(constraints, graph, verb), len(pairs))
-        first_with: dict[Any, tuple[int, int]] = {}
-        for (i, j), margins in zip(pairs.tolist(), deltas, strict=True):
-            first_with.setdefault((verb, margins, *rows_by_pair[i, j]), (i, j))
-        for key, (i, j) in first_with.items():
-            inequalities = tuple(
-                Inequality(verb, D=D, gamma_i=g_i, gamma_j=g_j, constant=h, name=name)
-                for name, D, g_i, g_j, h in rows_by_pair[i, j]
-                if any((D, g_i, g_j, h))
-            )
-            yield key, RuleRows((graph.labels[i], verb, graph.labels[j]), key[1], inequalities)
+def _distinct_rules(constraints: ConstraintFamily, graphs: Iterable[LabelGraph]) -> Iterator[RuleRows]:
+    """Yield the first rule that has each set of margins and rows."""
+    seen = set()
+    for graph in graphs:
+        rows_by_pair = _rows_by_pair(constraints, graph)
+        for verb, pairs in rules_by_verb(rules_of(graph).sparsest).items():
+            deltas = _one_a_rule(_deltas(constraints, graph, verb), len(pairs))
+            for (i, j), margins in zip(pairs.tolist(), deltas, strict=True):
+                if (key := (verb, margins, *rows_by_pair[i, j])) in seen:
+                    continue
+                seen.add(key)
+                inequalities = tuple(
+                    Inequality(verb, D=D, gamma_i=g_i, gamma_j=g_j, constant=h, name=name)
+                    for name, D, g_i, g_j, h in rows_by_pair[i, j]
+                    if any((D, g_i, g_j, h))
+                )
+                yield RuleRows((graph.labels[i], verb, graph.labels[j]), margins, inequalities)
 
 
 def _rows_by_pair(constraints: ConstraintFamily, graph: LabelGraph) -> dict[tuple[int, int], list[tuple[Any, ...]]]:
@@ -166,14 +160,15 @@ def _rows_by_pair(constraints: ConstraintFamily, graph: LabelGraph) -> dict[tupl
     rules = rules_of(graph).sparsest
     pairs_of = rules_by_verb(rules)
     rows = constraints.rows(graph)  # this refuses what is no Inequality, or has the wrong length
-    floats = _table(rows)[:, 2:]
+    table = rows.table()
+    floats = table[:, 2:]
     if not np.isfinite(floats).all():
         name = rows.names[rows.kind[np.isfinite(floats).all(axis=1).argmin()]]
         raise InputError(f"In {constraints}, {name} cannot be used. Every coefficient must be finite.")
     found: dict[tuple[int, int], list[tuple[Any, ...]]] = defaultdict(list)
     stated = _unrounded(constraints, graph)
-    rounded = _table(ConstraintRows.of(rules, stated))
-    if len(rounded) != len(rows) or not np.allclose(rounded, _table(rows), rtol=float(ROUNDING), atol=0):
+    rounded = ConstraintRows.of(rules, stated).table()
+    if len(rounded) != len(rows) or not np.allclose(rounded, table, rtol=float(ROUNDING), atol=0):
         # A subclass hands the solvers other rows than it states. Those are the ones to decide.
         for kind, i, j, (D, g_i, g_j, h) in zip(rows.kind, rows.i, rows.j, floats.tolist(), strict=True):
             found[i, j].append((rows.names[kind], D, g_i, g_j, h))
@@ -184,10 +179,6 @@ def _rows_by_pair(constraints: ConstraintFamily, graph: LabelGraph) -> dict[tupl
             for (i, j), terms in zip(pairs.tolist(), _one_a_rule(terms_of(inequality), len(pairs)), strict=True):
                 found[i, j].append((inequality.name, *terms))
     return found
-
-
-def _table(rows: ConstraintRows) -> Floats:
-    return np.column_stack([rows.i, rows.j, rows.a, rows.g_i, rows.g_j, rows.h])
 
 
 def _unrounded(constraints: ConstraintFamily, graph: LabelGraph) -> list[Inequality]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, tee
 from numbers import Rational
 from typing import Any
@@ -43,17 +44,17 @@ class RuleRows:
         """Whether the rule is (6), whose rows are strict."""
         return self.rule[1] == "excludes"
 
-    @property
+    @cached_property
     def deltas(self) -> Vector:
         """The margins as fractions."""
         return tuple(map(exactly, self.margins))
 
-    @property
+    @cached_property
     def coefficients(self) -> list[Vector]:
         """Those of D, γ_i, γ_j and 1 in each row."""
         return [tuple(map(exactly, terms_of(each))) for each in self.inequalities]
 
-    @property
+    @cached_property
     def rows(self) -> list[Vector]:
         """The same for the p, q, r and 1 of `separation`."""
         return [in_balls(self.is_exclusion, *row, *self.deltas) for row in self.coefficients]
@@ -125,8 +126,7 @@ class RuleProof:
         """Return the coefficients of the rows that the proof uses, and their multipliers in each sum."""
         sums = [step.multipliers for step in self.derivation.steps]
         used = [k for k in range(len(self.given.inequalities)) if any(ys[k] for ys in sums)]
-        coefficients = self.given.coefficients
-        return [coefficients[k] for k in used], [tuple(ys[k] for k in used) for ys in sums]
+        return [self.given.coefficients[k] for k in used], [tuple(ys[k] for k in used) for ys in sums]
 
     def __repr__(self) -> str:
         delta_i, delta_j = self.given.deltas
