@@ -150,7 +150,7 @@ def in_label_order(
     unless `numbers_are_names` and they are the labels. The caller has checked that there is one column for each label.
     """
     names = _names(given)
-    is_numbered = names == list(range(len(labels)))
+    is_numbered = names == list(range(len(names)))
     if not names or (is_numbered and not numbers_are_names):
         return values
     position = {column: k for k, column in enumerate(names)}
