@@ -86,7 +86,7 @@ def map_inference(scores: Any, graph: LabelGraph, *, method: str = "auto") -> In
         )
     true = np.ascontiguousarray((matrix > 0).T)  # a row for each label, so that a component's labels are whole rows
     for labels, rules, solve in solvers(graph, method):
-        part = true[labels]
+        part = true.take(labels, axis=0)
         illegal = illegal_rows(rules, part)
         for block in _row_blocks(len(illegal), solve.entries_per_row):
             rows = illegal[block]
@@ -182,7 +182,7 @@ def illegal_rows(rules: Rules, true: Bools) -> Ints:
     broken = _clashes(rules.rivals, bits)
     for rows in _row_blocks(len(broken), len(child)):
         block = bits[:, rows]
-        broken[rows] |= np.bitwise_or.reduce(block[child] & ~block[parent])
+        broken[rows] |= np.bitwise_or.reduce(block.take(child, axis=0) & ~block.take(parent, axis=0))
     illegal = np.unpackbits(broken, count=true.shape[1]).view(bool)
     return np.flatnonzero(illegal | rules.breaks_clause(true) if rules.clauses else illegal)
 
@@ -199,7 +199,7 @@ def _clashes(rivals: Rivals, bits: NDArray[np.uint8]) -> NDArray[np.uint8]:
         block = bits[:, rows]
         broken[rows] = np.bitwise_or.reduce(block.take(first, axis=0) & block.take(second, axis=0))
     for group in rivals.groups:
-        members = bits[group]
+        members = bits.take(group, axis=0)
         broken |= np.bitwise_or.reduce(members[1:] & np.bitwise_or.accumulate(members[:-1]))
     return broken
 

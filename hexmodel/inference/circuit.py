@@ -19,7 +19,6 @@ from itertools import chain, groupby
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints, Matrix
@@ -100,10 +99,10 @@ class Layer(NamedTuple):
 
     terms: slice
     runs: list[Run]
-    #: Its nodes, where each one's terms begin, counted from the layer's first, and each term's node.
+    #: Its nodes, where each one's terms begin, counted from the layer's first, and how many they are.
     nodes: slice
     starts: Ints
-    node_of: Ints
+    arities: Ints
     #: A row for each term, with 1 at its factors.
     factors: Matrix
     #: The labels and nodes that are factors here, and a row for each with 1 at its terms.
@@ -230,48 +229,63 @@ class Circuit:
             inflows[layer.inputs] += layer.uses @ terms
         return inflows[: self.n_labels]
 
-    def maxima(self, scores: Floats, offsets: list[Floats] | None = None) -> tuple[Floats, list[Floats]]:
-        """Return the best total that each label and node can reach and, layer by layer, that of each term.
+    def maxima(self, scores: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Yield, layer by layer, the best total that each term can reach, and beside it that of the term's node.
 
-        `offsets`, if given, are added to the terms. No sum may overflow, which `summable` sees to.
+        No sum may overflow, which `summable` sees to.
         """
         values = np.empty((self.n_values, len(scores)))
         values[: self.n_labels] = scores.T
-        totals = []
-        for height, layer in enumerate(self.layers):
-            totals.append(layer.factors @ values)
-            if offsets is not None:
-                totals[-1] += offsets[height]
-            if len(layer.starts) * len(scores) < _SEGMENTS_PER_CALL * len(layer.runs):
-                np.maximum.reduceat(totals[-1], layer.starts, out=values[layer.nodes])
-                continue
-            for run in layer.runs:
-                np.maximum.reduce(run.of(totals[-1]), axis=1, out=values[run.nodes])
-        return values, totals
+        for layer in self.layers:
+            totals = layer.factors @ values
+            best = values[layer.nodes]
+            if best.size < _SEGMENTS_PER_CALL * len(layer.runs):
+                np.maximum.reduceat(totals, layer.starts, out=best)
+            else:
+                for run in layer.runs:
+                    np.maximum.reduce(run.of(totals), axis=1, out=values[run.nodes])
+            yield totals, best.repeat(layer.arities, axis=0)
+
+    def regrets(self, scores: Floats) -> Floats:
+        """Return what each term loses against its node's best, with shape (n_terms, n_rows)."""
+        unit = _unit(scores)
+        with np.errstate(over="ignore"):
+            return unit * np.vstack([best - totals for totals, best in self.maxima(scores / unit)])
 
     def best_sets(self, scores: Floats) -> Bools:
         """Return each row's legal set with the highest total, by taking the first best term from the root down."""
-        chosen = _as_words(self._first_best_terms(scores))
-        reached = np.zeros((self.n_values, chosen.shape[1]), dtype=np.uint64)
-        reached[-1] = ~reached[-1]
-        for layer in reversed(self.layers):
-            taken = chosen[layer.terms] & reached.take(layer.node_of, axis=0)
-            by_input = taken.take(layer.uses.indices, axis=0)
-            reached[layer.inputs] |= np.bitwise_or.reduceat(by_input, layer.uses.indptr[:-1])
-        return np.unpackbits(reached[: self.n_labels].view(np.uint8), axis=1, count=len(scores)).view(bool).T
+        taken = np.packbits(self._first_best_terms(scores)).reshape(self.n_terms, -1)  # eight rows to a byte
+        for layer, users, starts in self._way_down:
+            reached = np.bitwise_or.reduceat(taken.take(users, axis=0), starts)
+            taken[layer.terms] &= reached.repeat(layer.arities, axis=0)
+        true = self._labels_of_bytes @ taken  # a set has each label once, so this sum is a bitwise or
+        return np.unpackbits(true).view(bool).reshape(self.n_labels, -1)[:, : len(scores)].T
 
     def _first_best_terms(self, scores: Floats) -> Bools:
-        """Mark one term of each node for each row."""
-        values, totals = self.maxima(scores)
-        is_best = np.empty((self.n_terms, len(scores)), dtype=bool)
-        for layer, terms in zip(self.layers, totals, strict=True):
-            np.equal(terms, values.take(layer.node_of, axis=0), out=is_best[layer.terms])
+        """Mark one term of each node for each row. Unmarked columns fill up the last byte."""
+        is_best = np.zeros((self.n_terms, 8 * math.ceil(len(scores) / 8)), dtype=bool)
+        for layer, (totals, best) in zip(self.layers, self.maxima(scores), strict=True):
+            np.equal(totals, best, out=is_best[layer.terms, : len(scores)])
         if np.count_nonzero(is_best) > len(self.arities) * len(scores):
-            rows, best = np.divmod(np.flatnonzero(is_best.T), self.n_terms)
-            nodes = np.concatenate([layer.node_of for layer in self.layers])[best]
+            rows, terms = np.divmod(np.flatnonzero(is_best.T), self.n_terms)
+            nodes = np.arange(len(self.arities)).repeat(self.arities)[terms]
             later = 1 + np.flatnonzero(np.diff(rows * self.n_values + nodes) == 0)
-            is_best[best[later], rows[later]] = False
+            is_best[terms[later], rows[later]] = False
         return is_best
+
+    @cached_property
+    def _way_down(self) -> list[tuple[Layer, Ints, Ints]]:
+        """Each layer below the root, the terms that have its nodes as factors, and where each node's begin."""
+        by_factor = self.factors.tocsc()
+        way = []
+        for layer in reversed(self.layers[:-1]):
+            bounds = by_factor.indptr[layer.nodes.start : layer.nodes.stop + 1]
+            way.append((layer, by_factor.indices[bounds[0] : bounds[-1]], bounds[:-1] - bounds[0]))
+        return way
+
+    @cached_property
+    def _labels_of_bytes(self) -> Matrix:
+        return self.labels_of_terms.astype(np.uint8)
 
     def few_at_a_time(self, n_rows: int) -> Iterator[slice]:
         """Cut the rows into slices that one pass should take."""
@@ -291,8 +305,8 @@ class Circuit:
         inputs, columns = np.unique(factors.indices, return_inverse=True)
         uses = sparse.csc_array((factors.data, columns, factors.indptr), shape=(len(inputs), factors.shape[0])).tocsr()
         own = slice(runs[0].nodes.start, runs[-1].nodes.stop)
-        node_of = np.repeat(np.arange(own.start, own.stop), self.arities[nodes])
-        return Layer(terms, runs, own, first[nodes] - terms.start, node_of, factors, inputs.astype(np.int64), uses)
+        starts = first[nodes] - terms.start
+        return Layer(terms, runs, own, starts, self.arities[nodes], factors, inputs.astype(np.int64), uses)
 
 
 def summable(scores: Floats) -> Floats:
@@ -301,14 +315,6 @@ def summable(scores: Floats) -> Floats:
         return scores
     too_large = np.abs(scores).max(axis=1, keepdims=True) > np.finfo(np.float64).max / unit
     return np.where(too_large, scores / unit, scores)
-
-
-def _as_words(marks: Bools) -> NDArray[np.uint64]:
-    """Pack every 64 columns into one."""
-    packed = np.packbits(marks, axis=1)
-    words = np.zeros((len(marks), math.ceil(marks.shape[1] / 64)), dtype=np.uint64)
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
-    return words
 
 
 def _unit(scores: Floats) -> float:

@@ -5,6 +5,7 @@ tangled for one has a `tractable_part`.
 """
 
 import heapq
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -56,7 +57,8 @@ def marginals(scores: Any, graph: LabelGraph) -> Floats:
     Parameters
     ----------
     scores : array-like of shape (n_rows, n_labels)
-        Finite numbers of any size. Columns follow ``graph.labels``; a DataFrame's are matched by name.
+        Finite numbers of any size, though sets that tie at a huge total share their probability only up to the
+        rounding of that total. Columns follow ``graph.labels``; a DataFrame's are matched by name.
     graph : LabelGraph
         What is built for a graph on the first call is kept for later ones.
 
@@ -83,7 +85,8 @@ def marginals(scores: Any, graph: LabelGraph) -> Floats:
 def top_sets(scores: Any, graph: LabelGraph, k: int) -> list[list[tuple[list[int], float]]]:
     """Return each row's `k` likeliest legal sets under equation (2), best first, as (columns, probability).
 
-    There are fewer if the graph has fewer. It raises `ProblemTooLargeError` where `marginals` does.
+    There are fewer if the graph has fewer. A score beyond ±65,536 may be taken to force or forbid its label, and the
+    sets that go against it then come last in any order. It raises `ProblemTooLargeError` where `marginals` does.
     """
     matrix = as_scores(scores, graph)
     k = as_count(k, "k")
@@ -91,24 +94,15 @@ def top_sets(scores: Any, graph: LabelGraph, k: int) -> list[list[tuple[list[int
     factors = [part.tolist() for part in np.split(circuit.factors.indices, circuit.factors.indptr[1:-1])]
     found = []
     for rows in circuit.few_at_a_time(len(matrix)):
-        best, regrets = _regrets(circuit, circuit.moderated(matrix[rows]))
-        found += [_best_first(circuit, factors, *pair, k) for pair in zip(best.tolist(), regrets.T, strict=True)]
+        scores = circuit.moderated(matrix[rows])
+        shares = np.vstack(circuit.upward(scores)[1])
+        for own_shares, regrets in zip(shares.T, circuit.regrets(scores).T, strict=True):
+            found.append(_best_first(circuit, factors, own_shares, regrets, k))
     return found
 
 
-def _regrets(circuit: Circuit, scores: Floats) -> tuple[Floats, Floats]:
-    """Return the log-probability of each row's best set, and what each term loses against its node's best.
-
-    This is max-product on the logarithms of the shares, which are never large however large the scores are.
-    """
-    _, shares = circuit.upward(scores)
-    log_shares = [np.log(np.maximum(share, np.finfo(np.float64).smallest_subnormal)) for share in shares]
-    values, totals = circuit.maxima(np.zeros(scores.shape), log_shares)
-    return values[-1], np.repeat(values[circuit.n_labels :], circuit.arities, axis=0) - np.vstack(totals)
-
-
 def _best_first(
-    circuit: Circuit, factors: list[list[int]], best: float, regrets: Floats, k: int
+    circuit: Circuit, factors: list[list[int]], shares: Floats, regrets: Floats, k: int
 ) -> list[tuple[list[int], float]]:
     """Return one row's k best sets.
 
@@ -132,18 +126,20 @@ def _best_first(
     while queue and len(found) < k:
         regret, _, detours, settled = heapq.heappop(queue)
         labels = []
-        n_passed = 0
+        passed = []
         stack = [circuit.n_values - 1]
         while stack:
             if (factor := stack.pop()) < circuit.n_labels:
                 labels.append(factor)
                 continue
             usual, *others = terms_of(factor)
-            stack += factors[detours.get(factor, usual)]
-            n_passed += 1
-            for term in others if n_passed > settled else ():
-                heapq.heappush(queue, (regret + regrets[term], next(order), detours | {factor: term}, n_passed))
-        found.append((sorted(labels), float(np.exp(best - regret))))
+            passed.append(detours.get(factor, usual))
+            stack += factors[passed[-1]]
+            for term in others if len(passed) > settled else ():
+                worse = regret + regrets.item(term)
+                heapq.heappush(queue, (worse, next(order), detours | {factor: term}, len(passed)))
+        of_best = found[0][1] if found else shares[passed].prod().item()
+        found.append((sorted(labels), of_best * math.exp(-regret)))
     return found
 
 

@@ -95,6 +95,11 @@ def test_labels_that_are_forced_or_forbidden_leave_the_others_exact(graph, rng, 
     assert top_sets([scores], graph, 1)[0][0][1] == pytest.approx(expected.max())
 
 
+def test_sets_whose_probabilities_round_to_zero_are_still_in_order():
+    (found,) = top_sets([[1000, 2000, 3000]], toy_graphs.exclusive_group(3), 9)
+    assert found == [([2], 1), ([1], 0), ([0], 0), ([], 0)]
+
+
 @settings(max_examples=100)
 @given(any_graphs, generators, st.integers(1, 12))
 def test_the_top_sets_are_those_of_enumeration(graph, rng, k):
