@@ -218,7 +218,8 @@ class Catalogue:
         rng = self.rng("flawed")
         for verb in [verb for verb in verbs if verb in self.verbs][:1]:
             source = animal_graph().densest() if self.graph is None else self.graph
-            graph = one_rule(source, verb, rules_by_verb(rules_of(source))[verb][0])
+            i, j = rules_by_verb(rules_of(source))[verb][0]
+            graph = one_rule(source.labels[i], verb, source.labels[j])
             for _ in range(CONTROL_DRAWS):
                 yield Case(graph, draw_model(graph, rows_of(graph), margin, 1, rng), margin)
 

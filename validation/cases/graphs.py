@@ -19,6 +19,7 @@ from hexmodel.graph.toy_graphs import (
     random_graph_with_clauses,
     tree,
 )
+from hexmodel.targets import Label
 
 #: Up to this many labels, every pair of legal sets can be tried and the full program is quick to solve.
 SMALL = 10
@@ -65,10 +66,9 @@ def count_engaged(graph: LabelGraph, chosen: Bools) -> int:
     return int(chosen[:, np.concatenate([rules.implications[:, 0], rules.exclusions.ravel()])].any(axis=1).sum())
 
 
-def one_rule(graph: LabelGraph, verb: str, pair: Ints) -> LabelGraph:
-    """Return one of a graph's rules as a graph of two labels."""
-    names = [graph.labels[k] for k in pair]
-    return LabelGraph(names, **{verb: [names]})
+def one_rule(first: Label, verb: str, second: Label) -> LabelGraph:
+    """Return a graph of two labels, with this rule between them."""
+    return LabelGraph([first, second], **{verb: [[first, second]]})
 
 
 def separate_rules(verbs: list[str], count: int) -> LabelGraph:

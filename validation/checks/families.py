@@ -13,6 +13,7 @@ import sympy
 
 from hexmodel.constraints import (
     ConstraintFamily,
+    ConstraintRows,
     Inequality,
     PaperConstraints,
     TangentConstraints,
@@ -22,7 +23,7 @@ from hexmodel.constraints import (
 )
 from hexmodel.errors import counted
 from hexmodel.graph import LabelGraph, describe, rules_of
-from hexmodel.margins import as_margin, margin_text
+from hexmodel.margins import Margin, as_margin, margin_text
 from validation.cases.catalogue import MAX_RULES_DRAWN, Case, Catalogue
 from validation.cases.graphs import BOTH, count_rules
 from validation.cases.models import draw_margins, draw_model
@@ -49,9 +50,9 @@ def check_family(catalogue: Catalogue, constraints: ConstraintFamily) -> Report:
     """Decide each rule's inequalities, and try random models of whole graphs."""
     is_built_in = catalogue.graph is None
     graphs = catalogue.graphs if catalogue.graph is None else [catalogue.graph]
-    for graph in graphs:
-        repairable_rows(constraints, graph)  # this refuses a family that no solver could train with
-    proof = prove_on(constraints, graphs, leaves_out_unstated=is_built_in)
+    # This refuses a family that no solver could train with.
+    rows_of = {graph: repairable_rows(constraints, graph) for graph in graphs}
+    proof = prove_on(constraints, rows_of, leaves_out_unstated=is_built_in)
     findings = []
     for verb, claim in _CLAIMS.items():
         results = [result for result in _results(proof) if result.rule[1] == verb]
@@ -62,13 +63,13 @@ def check_family(catalogue: Catalogue, constraints: ConstraintFamily) -> Report:
     rng = catalogue.rng("family")
     drawn = [graph for graph in graphs if 0 < count_rules(rules_of(graph).sparsest) <= MAX_RULES_DRAWN]
     drawn *= 1 if is_built_in else N_DRAWS * (10 if catalogue.thorough else 1)
-    cases = (_random_case(graph, constraints, rng) for graph in drawn)
+    margin = as_margin(constraints.margin)
+    cases = (_random_case(graph, rows_of[graph], margin, rng) for graph in drawn)
     stated = [verb for verb in BOTH if verb not in proof.unstated]
     findings.append(judge("Random feasible models obey (5) and (6)", obeyed(cases, stated, rng), may_be_vacuous=True))
 
     where = counted(len(graphs), "built-in graph") if is_built_in else f"a graph of {describe(graphs[0])}"
-    margin = margin_text(as_margin(constraints.margin))
-    scope = f"Seed {catalogue.seed}: {constraints} at {margin}, on {where}.{proof.caveat}"
+    scope = f"Seed {catalogue.seed}: {constraints} at {margin_text(margin)}, on {where}.{proof.caveat}"
     rounding = _BY_ROUNDING if any(example.by_rounding for example in proof.counterexamples) else ""
     return Report(tuple(findings), scope + rounding + catalogue.on_clauses)
 
@@ -108,10 +109,9 @@ def _evidence(results: Iterable[RuleProof | Counterexample]) -> Iterator[Evidenc
             yield replace(found, is_exact=not result.by_rounding)
 
 
-def _random_case(graph: LabelGraph, constraints: ConstraintFamily, rng: np.random.Generator) -> Case:
+def _random_case(graph: LabelGraph, rows: ConstraintRows, margin: Margin, rng: np.random.Generator) -> Case:
     rank = int(rng.integers(1, 6))
-    margin = as_margin(constraints.margin)
-    return Case(graph, draw_model(graph, constraints.rows(graph), margin, rank, rng), margin)
+    return Case(graph, draw_model(graph, rows, margin, rank, rng), margin)
 
 
 def judge_symbolically() -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -118,16 +118,19 @@ def prove(constraints: ConstraintFamily, graph: LabelGraph | None = None) -> Fam
             f"got {constraints!r}."
         )
     if graph is not None:
-        return prove_on(constraints, [graph], leaves_out_unstated=False)
+        return prove_on(constraints, {graph: constraints.rows(graph)}, leaves_out_unstated=False)
     try:
-        return prove_on(constraints, named_graphs()[::-1], leaves_out_unstated=True)  # the animals first
+        rows_of = {toy: constraints.rows(toy) for toy in reversed(named_graphs())}  # the animals first
+        return prove_on(constraints, rows_of, leaves_out_unstated=True)
     except InputError as error:
         raise InputError(f"{error} That was on a toy graph. If the family is for another, pass it as graph.") from None
 
 
-def prove_on(constraints: ConstraintFamily, graphs: Iterable[LabelGraph], *, leaves_out_unstated: bool) -> FamilyProof:
+def prove_on(
+    constraints: ConstraintFamily, rows_of: Mapping[LabelGraph, ConstraintRows], *, leaves_out_unstated: bool
+) -> FamilyProof:
     """Decide the rules of several graphs, if wanted without a kind of rule that has no row when the other has."""
-    rules = list(_distinct_rules(constraints, graphs))
+    rules = list(_distinct_rules(constraints, rows_of))
     stated = {rule.rule[1] for rule in rules if rule.inequalities}
     unstated = tuple(verb for verb in BOTH if verb not in stated) if leaves_out_unstated and stated else ()
     results = [rule.decide() for rule in rules if rule.rule[1] not in unstated]
@@ -136,11 +139,11 @@ def prove_on(constraints: ConstraintFamily, graphs: Iterable[LabelGraph], *, lea
     return FamilyProof(constraints, proofs, counterexamples, unstated)
 
 
-def _distinct_rules(constraints: ConstraintFamily, graphs: Iterable[LabelGraph]) -> Iterator[RuleRows]:
+def _distinct_rules(constraints: ConstraintFamily, rows_of: Mapping[LabelGraph, ConstraintRows]) -> Iterator[RuleRows]:
     """Yield the first rule that has each set of margins and rows."""
     seen = set()
-    for graph in graphs:
-        rows_by_pair = _rows_by_pair(constraints, graph)
+    for graph, rows in rows_of.items():
+        rows_by_pair = _rows_by_pair(constraints, graph, rows)
         for verb, pairs in rules_by_verb(rules_of(graph).sparsest).items():
             deltas = _one_a_rule(_deltas(constraints, graph, verb), len(pairs))
             for (i, j), margins in zip(pairs.tolist(), deltas, strict=True):
@@ -155,11 +158,12 @@ def _distinct_rules(constraints: ConstraintFamily, graphs: Iterable[LabelGraph])
                 yield RuleRows((graph.labels[i], verb, graph.labels[j]), margins, inequalities)
 
 
-def _rows_by_pair(constraints: ConstraintFamily, graph: LabelGraph) -> dict[tuple[int, int], list[tuple[Any, ...]]]:
+def _rows_by_pair(
+    constraints: ConstraintFamily, graph: LabelGraph, rows: ConstraintRows
+) -> dict[tuple[int, int], list[tuple[Any, ...]]]:
     """Return the name and the four coefficients of each row of each rule, with no rounding of ours."""
     rules = rules_of(graph).sparsest
     pairs_of = rules_by_verb(rules)
-    rows = constraints.rows(graph)  # this refuses what is no Inequality, or has the wrong length
     table = rows.table()
     floats = table[:, 2:]
     if not np.isfinite(floats).all():

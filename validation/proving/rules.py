@@ -19,6 +19,7 @@ from hexmodel.constraints.family import Inequality, sum_text
 from hexmodel.graph import LabelGraph
 from hexmodel.margins import Margin, Margins
 from validation import checker
+from validation.cases.graphs import one_rule
 from validation.proving.farkas import Vector, dot, plus, vector
 from validation.proving.separation import FLAT, Derivation, Step, facts_of, separate
 
@@ -197,9 +198,7 @@ class Counterexample:
 
     @property
     def graph(self) -> LabelGraph:
-        first, verb, second = self.rule
-        rules: dict[str, Any] = {verb: [(first, second)]}
-        return LabelGraph([first, second], **rules)
+        return one_rule(*self.rule)
 
     @property
     def margin(self) -> Margin:
