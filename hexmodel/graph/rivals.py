@@ -241,8 +241,11 @@ class Rivals:
     def clashes(self, sets: Matrix) -> Ints:
         """Count the exclusions inside each row of a sparse matrix of 0 and 1."""
         sets = sparse.csr_array(sets, dtype=np.int64)
-        sizes = sets @ self.members
-        return (sets.multiply(sets @ self.loose).sum(axis=1) + (sizes.multiply(sizes) - sizes).sum(axis=1)) // 2
+        twice = sets.multiply(sets @ self.loose).sum(axis=1)
+        if self.groups:
+            sizes = sets @ self.members
+            twice += (sizes.multiply(sizes) - sizes).sum(axis=1)
+        return twice // 2
 
     def of_others_in_group(self, values: Floats, combine: np.ufunc, empty: float) -> Floats:
         """Combine, for each column, the other columns of its group. Nothing is subtracted, so nothing cancels."""
