@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from itertools import permutations, product
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,8 @@ def count_engaged(graph: LabelGraph, chosen: Bools) -> int:
 
 def one_rule(first: Label, verb: str, second: Label) -> LabelGraph:
     """Return a graph of two labels, with this rule between them."""
-    return LabelGraph([first, second], **{verb: [[first, second]]})
+    rules: dict[str, Any] = {verb: [(first, second)]}
+    return LabelGraph([first, second], **rules)
 
 
 def separate_rules(verbs: list[str], count: int) -> LabelGraph:

@@ -32,8 +32,8 @@ def dot(first: Sequence[Fraction], second: Sequence[Fraction]) -> Fraction:
 
 
 def plus(first: Vector, factor: int | Fraction, second: Vector) -> Vector:
-    """Return first + factor · second."""
-    return tuple(x + factor * y for x, y in zip(first, second, strict=True))
+    """Return first + factor · second. Zeros are passed over, since they are many and fractions are slow."""
+    return tuple(x + factor * y if factor and y else x for x, y in zip(first, second, strict=True))
 
 
 def derive(target: Vector, facts: Sequence[Vector]) -> Sum | Outside:
