@@ -23,19 +23,21 @@ WARNING_FILTERS = {"catch_warnings", "filterwarnings", "simplefilter", "resetwar
 COMMAND_LINE = Path("hexembed/cli")
 
 
-def parsed(*packages):
-    """The syntax tree of each module, by its path from the root."""
-    paths = sorted(path for package in packages for path in (ROOT / package).rglob("*.py"))
-    return {path.relative_to(ROOT): ast.parse(path.read_text(encoding="utf-8")) for path in paths}
+def parsed(text):
+    """All the nodes of a module's syntax tree."""
+    return list(ast.walk(ast.parse(text)))
 
 
-def imported_by(package):
-    for tree in parsed(package).values():
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                yield node.module.partition(".")[0]
+@pytest.fixture(scope="module")
+def source():
+    """The nodes of each module, by its path from the root."""
+    paths = sorted(path for package in MAY_IMPORT for path in (ROOT / package).rglob("*.py"))
+    return {path.relative_to(ROOT): parsed(path.read_text(encoding="utf-8")) for path in paths}
+
+
+def imported_by(modules):
+    yield from (alias.name.partition(".")[0] for _, node in nodes(modules, ast.Import) for alias in node.names)
+    yield from (node.module.partition(".")[0] for _, node in nodes(modules, ast.ImportFrom) if not node.level)
 
 
 def is_private(name):
@@ -43,7 +45,7 @@ def is_private(name):
 
 
 def nodes(modules, kind):
-    return [(path, node) for path, tree in modules.items() for node in ast.walk(tree) if isinstance(node, kind)]
+    return [(path, node) for path, module in modules.items() for node in module if isinstance(node, kind)]
 
 
 def is_on_self(attribute):
@@ -93,13 +95,14 @@ def run(code, folder=ROOT):
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_run_one_way(package):
-    assert (set(imported_by(package)) & set(MAY_IMPORT)) - {package} == MAY_IMPORT[package]
+def test_imports_run_one_way(source, package):
+    own = {path: module for path, module in source.items() if path.is_relative_to(package)}
+    assert (set(imported_by(own)) & set(MAY_IMPORT)) - {package} == MAY_IMPORT[package]
 
 
 @pytest.mark.parametrize("breaches", [private_imports, private_attributes, warning_filters])
-def test_the_source_keeps_the_rule(breaches):
-    assert list(breaches(parsed(*MAY_IMPORT))) == []
+def test_the_source_keeps_the_rule(source, breaches):
+    assert list(breaches(source)) == []
 
 
 @pytest.mark.parametrize(
@@ -116,29 +119,25 @@ def test_the_source_keeps_the_rule(breaches):
     ],
 )
 def test_a_breach_of_the_rule_is_found(breaches, code):
-    owner = {COMMAND_LINE / "owner.py": ast.parse("def _helper(self): self._field = 0")}
-    assert not list(breaches(owner | {COMMAND_LINE / "user.py": ast.parse(code)}))
-    assert len(list(breaches(owner | {Path("hexembed/io/user.py"): ast.parse(code)}))) == 1
+    owner = {COMMAND_LINE / "owner.py": parsed("def _helper(self): self._field = 0")}
+    assert not list(breaches(owner | {COMMAND_LINE / "user.py": parsed(code)}))
+    assert len(list(breaches(owner | {Path("hexembed/io/user.py"): parsed(code)}))) == 1
 
 
-@pytest.mark.parametrize(
-    ("code", "unloaded"),
-    [
-        ("import hexembed", {"numpy", "sklearn", "cvxpy", "matplotlib", "numba"}),
-        ("from hexembed import LabelGraph, Problem, scalable, verify", {"sklearn", "cvxpy", "matplotlib", "numba"}),
-        ("from hexembed import HexClassifier", {"cvxpy", "matplotlib", "numba"}),
-    ],
-)
-def test_heavy_libraries_load_only_when_used(code, unloaded):
-    loaded = run(f"{code}; import sys; print(*sys.modules)").stdout.split()
-    assert "hexembed" in loaded
-    assert not unloaded & set(loaded)
-
-
-def test_all_is_exactly_what_is_exported():
-    typed = {
-        alias.asname for path, alias in nodes(parsed("hexembed"), ast.alias) if path == Path("hexembed/__init__.py")
+def test_heavy_libraries_load_only_when_used():
+    still_unloaded = {
+        "import hexembed": {"numpy", "sklearn", "cvxpy", "matplotlib", "numba"},
+        "from hexembed import LabelGraph, Problem, scalable, verify": {"sklearn", "cvxpy", "matplotlib", "numba"},
+        "from hexembed import HexClassifier": {"cvxpy", "matplotlib", "numba"},
     }
+    printed = run("\n".join(f"{step}; import sys; print(*sys.modules)" for step in still_unloaded)).stdout
+    for loaded, unloaded in zip(map(str.split, printed.splitlines()), still_unloaded.values(), strict=True):
+        assert "hexembed" in loaded
+        assert not unloaded & set(loaded)
+
+
+def test_all_is_exactly_what_is_exported(source):
+    typed = {alias.asname for path, alias in nodes(source, ast.alias) if path == Path("hexembed/__init__.py")}
     assert set(hexembed.__all__) == typed - {None}
     assert all(getattr(hexembed, name) is not None for name in hexembed.__all__)
     with pytest.raises(AttributeError, match="no_such_name"):
@@ -170,13 +169,13 @@ def circles(modules):
         yield from ((folder, sorted(part)) for part in nx.strongly_connected_components(imports) if len(part) > 1)
 
 
-def test_no_folder_has_an_import_circle():
-    assert list(circles(parsed(*MAY_IMPORT))) == []
+def test_no_folder_has_an_import_circle(source):
+    assert list(circles(source)) == []
 
 
 def test_a_circle_through_a_subfolder_and_a_function_is_found():
     modules = {
-        Path("top/a.py"): ast.parse("from top.b.inner import name"),
-        Path("top/b/other.py"): ast.parse("def late():\n    from top import a"),
+        Path("top/a.py"): parsed("from top.b.inner import name"),
+        Path("top/b/other.py"): parsed("def late():\n    from top import a"),
     }
     assert list(circles(modules)) == [(("top",), ["a", "b"])]

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -21,6 +22,12 @@ def new_animals():
 def fitted(animals):
     """The default classifier on the animals. Tests must not change it."""
     return HexClassifier(animals.graph).fit(animals.X, animals.Y)
+
+
+@pytest.fixture(scope="session")
+def batches_of():
+    """Return a context in which predictions and metrics take so many rows at a time."""
+    return lambda n_rows: patch.multiple("hexembed.estimators.inputs.rows", BATCH_ENTRIES=0, LEAST_BATCH_ROWS=n_rows)
 
 
 @pytest.fixture(scope="session")

@@ -14,11 +14,13 @@ from validation import check_solvers, check_theorems, validate
 from validation.checks.theorems import CLAIMS
 from validation.report import Verdict
 
+#: The two families never share a model, so one run can spoil a kind of row in each. Every kind is here once.
+SPOILED_TOGETHER = [("row (11)", "nesting"), ("row (16)", "separation"), ("row (12)",)]
 FLIPS = [
-    (kind, name)
-    for kind in CLAIMS
+    pytest.param(kinds, name, id="-".join([*kinds, name]))
+    for kinds in SPOILED_TOGETHER
     for name in ("a", "g_i", "g_j", "h")
-    if (kind, name) != ("row (12)", "g_j")  # (12) has no γ_j
+    if (kinds, name) != (("row (12)",), "g_j")  # (12) has no γ_j
 ]
 
 
@@ -27,8 +29,12 @@ def mutate(monkeypatch, change):
         monkeypatch.setattr(constraints, "rows", lambda self, graph, rows=constraints.rows: change(rows(self, graph)))
 
 
-def scaled(kind, name, factor):
-    return lambda rows: replace(rows, **{name: getattr(rows, name) * np.where(rows.named(kind), factor, 1)})
+def among(rows, kinds):
+    return np.any([rows.named(kind) for kind in kinds], axis=0)
+
+
+def scaled(kinds, name, factor):
+    return lambda rows: replace(rows, **{name: getattr(rows, name) * np.where(among(rows, kinds), factor, 1)})
 
 
 def verdicts(report):
@@ -53,19 +59,25 @@ def test_every_claim_passes_and_every_control_is_caught():
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["passed"] is True
 
 
-@pytest.mark.parametrize(("kind", "name"), FLIPS, ids=[f"{kind}-{name}" for kind, name in FLIPS])
-def test_a_flipped_sign_fails_as_unsound_or_vacuous(monkeypatch, kind, name):
-    mutate(monkeypatch, scaled(kind, name, -1))
+def test_every_kind_of_row_is_spoiled():
+    assert sorted(kind for kinds in SPOILED_TOGETHER for kind in kinds) == sorted(CLAIMS)
+
+
+@pytest.mark.parametrize(("kinds", "name"), FLIPS)
+def test_a_flipped_sign_fails_as_unsound_or_vacuous(monkeypatch, kinds, name):
+    mutate(monkeypatch, scaled(kinds, name, -1))
     report = validate()
-    (finding,) = (finding for finding in report.findings if finding.claim == CLAIMS[kind][0])
     assert not report
-    assert finding.verdict is Verdict.VACUOUS or (finding.residual > 1e-4 and "the point" in finding.detail)
+    for kind in kinds:
+        (finding,) = (finding for finding in report.findings if finding.claim == CLAIMS[kind][0])
+        assert finding.verdict is Verdict.VACUOUS or (finding.residual > 1e-4 and "the point" in finding.detail)
 
 
-@pytest.mark.parametrize("kind", CLAIMS)
-def test_a_missing_kind_of_row_fails(monkeypatch, kind):
-    mutate(monkeypatch, lambda rows: rows[~rows.named(kind)])
-    assert verdicts(validate())[CLAIMS[kind][0]] is Verdict.FAILED
+@pytest.mark.parametrize("kinds", SPOILED_TOGETHER, ids="-".join)
+def test_a_missing_kind_of_row_fails(monkeypatch, kinds):
+    mutate(monkeypatch, lambda rows: rows[~among(rows, kinds)])
+    found = verdicts(validate())
+    assert all(found[CLAIMS[kind][0]] is Verdict.FAILED for kind in kinds)
 
 
 def test_rows_that_no_model_meets_fail(monkeypatch):
@@ -75,7 +87,7 @@ def test_rows_that_no_model_meets_fail(monkeypatch):
 
 @pytest.mark.parametrize("factor", [0.9, 1 - 1e-12])
 def test_a_row_that_is_a_little_too_weak_fails(monkeypatch, factor):
-    mutate(monkeypatch, scaled("nesting", "a", factor))
+    mutate(monkeypatch, scaled(["nesting"], "a", factor))
     assert not validate()
 
 

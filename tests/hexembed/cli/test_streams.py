@@ -53,41 +53,37 @@ def test_the_size_of_a_chunk_changes_no_output(run, monkeypatch, output):
         pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
-def test_rows_with_no_known_word_are_counted_over_the_file_as_the_encoder_would(run, monkeypatch):
+def test_rows_with_no_known_word_are_counted_over_the_file_as_the_encoder_would(run):
     Path("words.csv").write_text("review,label\n" + "puppy bone,dog\ncat litter,cat\n" * 5)
     run("fit words.csv --text review --method crf --regularization 1 -o words.model")
-    write_rows(12)
-    with pytest.warns(UserWarning, match="in 6 rows of 12") as caught:
+    write_rows(2 * chunks.ROWS)
+    with pytest.warns(UserWarning, match=f"in {chunks.ROWS:,} rows of {2 * chunks.ROWS:,}") as caught:
         load("words.model").predict(pd.read_csv("new.csv"))
-    monkeypatch.setattr(chunks, "ROWS", 5)
     assert run("predict words.model new.csv").stderr == f"Warning: {caught[0].message}\n"
 
 
-def test_a_fault_in_the_last_chunk_is_found_before_anything_is_written(run, monkeypatch):
-    monkeypatch.setattr(chunks, "ROWS", 2)
-    write_rows(8)
+def test_a_fault_in_the_last_chunk_is_found_before_anything_is_written(run):
+    write_rows(chunks.ROWS)
     with open("new.csv", "a") as file:
         file.write("8,bone,,dear\n")
     Path("out.csv").write_text("older")
-    assert "new.csv, line 12: 'dear'" in run("predict text.model new.csv -o out.csv", code=2).stderr
+    last_line = len(Path("new.csv").read_bytes().splitlines())
+    assert f"new.csv, line {last_line}: 'dear'" in run("predict text.model new.csv -o out.csv", code=2).stderr
     assert Path("out.csv").read_text() == "older"
     assert run("predict text.model new.csv", code=2).stdout == ""
 
 
-def test_a_late_gap_that_a_model_with_no_encoder_refuses_has_its_row_and_leaves_no_output(run, monkeypatch):
-    monkeypatch.setattr(chunks, "ROWS", 2)
+def test_a_late_gap_that_a_model_with_no_encoder_refuses_has_its_row_and_leaves_no_output(run):
     X = pd.DataFrame({"width": [0.0, 1.0], "height": [1.0, 0.0]})
     save(HexClassifier(LabelGraph(["cat", "pet"])).fit(X, [[0, 1], [1, 0]]), "bare.model")
-    Path("new.csv").write_text("width,height\n" + "1,2\n" * 5 + "1,\n")
+    Path("new.csv").write_text("width,height\n" + "1,2\n" * (chunks.ROWS + 5) + "1,\n")
     result = run("predict bare.model new.csv", code=2)
-    assert "Row 5, column 1 of X is NaN" in result.stderr
+    assert f"Row {chunks.ROWS + 5}, column 1 of X is NaN" in result.stderr
     assert result.stdout == ""
 
 
-def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch):
+def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch, batches_of):
     Path("words.csv").write_text("review,label\n" + "puppy bone,dog\ncat litter,cat\n" * 5)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 1)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", 4)
     sizes = []
     predict_proba = HexClassifier.predict_proba
 
@@ -96,7 +92,8 @@ def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch):
         return predict_proba(classifier, X)
 
     monkeypatch.setattr(HexClassifier, "predict_proba", counting)
-    run("fit words.csv --text review --method balls --regularization 1 --test words.csv")
+    with batches_of(4):
+        run("fit words.csv --text review --method balls --regularization 1 --test words.csv")
     assert set(sizes) == {4, 2}
 
 
@@ -114,18 +111,16 @@ def test_a_streamed_file_has_no_limit_on_its_size_but_a_row_has(run, monkeypatch
     "line",
     ["fit large", "evaluate text.model large", "graph large", "check large", "fit shop.csv --graph large", "fit -"],
 )
-def test_a_file_that_is_read_whole_is_refused_unread_if_it_is_too_large(run, monkeypatch, line):
+def test_a_file_that_is_read_whole_is_refused_unread_if_it_is_too_large(run, line):
     with open("large", "wb") as file:
         file.truncate(limits.MAX_BYTES + 1)  # a hole, which takes no room
-    read_within_limit = content._read_within_limit
-
-    def refuse_large(stream, name):
-        assert name == "shop.csv"
-        return read_within_limit(stream, name)
-
-    monkeypatch.setattr(content, "_read_within_limit", refuse_large)
-    with open("large", "rb") as file:
-        assert "more than the limit of 2,147,483,648 bytes" in run(line, code=2, input=file).stderr
+    tracemalloc.start()
+    try:
+        with open("large", "rb") as file:
+            assert "more than the limit of 2,147,483,648 bytes" in run(line, code=2, input=file).stderr
+        assert tracemalloc.get_traced_memory()[1] < limits.MAX_BYTES / 10
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.slow
@@ -162,7 +157,7 @@ def test_progress_is_shown_only_on_a_terminal(run, monkeypatch, on_terminal):
 
 
 @pytest.mark.parametrize("unlabelled", ["", "1,?\n"])
-def test_rows_times_labels_have_no_limit_for_predict_or_evaluate(run, monkeypatch, unlabelled):
+def test_rows_times_labels_have_no_limit_for_predict_or_evaluate(run, monkeypatch, batches_of, unlabelled):
     Path("rows.csv").write_text("size,label\n" + "1,a > x\n2,a > y\n3,b\n" * 10)
     run("fit rows.csv --method crf --regularization 1 -o rows.model")
     Path("rows.csv").write_text(Path("rows.csv").read_text() + unlabelled)
@@ -170,9 +165,8 @@ def test_rows_times_labels_have_no_limit_for_predict_or_evaluate(run, monkeypatc
     expected = [run(line).stdout for line in lines]
     monkeypatch.setattr(limits, "MAX_CELLS", 50)
     monkeypatch.setattr("hexembed.data.labels.MANY_ENTRIES", 50)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 0)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", 4)
-    assert [run(line).stdout for line in lines] == expected
+    with batches_of(4):
+        assert [run(line).stdout for line in lines] == expected
 
 
 def test_a_file_past_a_limit_gets_no_advice_that_its_command_cannot_take(run, monkeypatch):

@@ -8,7 +8,7 @@ MODELS = {
     "balls": HexClassifier,
     "wrapped": lambda graph: HexClassifier(graph, estimator=LinearSVC()),
     "no promise": lambda graph: HexClassifier(graph, constraints=None),
-    "crf": CRFClassifier,
+    "crf": lambda graph: CRFClassifier(graph, regularization=0.1),
     "inference": InferenceClassifier,
 }
 

@@ -11,7 +11,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -27,10 +28,11 @@ def test_estimator_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("scoring", [None, "f1_micro", "accuracy", "average_precision", "roc_auc"])
-def test_scikit_learns_scorers_work(animals, scoring):
-    scores = cross_val_score(HexClassifier(animals.graph), animals.X, animals.Y, cv=FOLDS, scoring=scoring)
-    assert scores.min() > 0.8
+def test_scikit_learns_scorers_work(animals):
+    scoring = {name: name for name in ("f1_micro", "accuracy", "average_precision", "roc_auc")}
+    scoring["default"] = check_scoring(HexClassifier())
+    found = cross_validate(HexClassifier(animals.graph), animals.X, animals.Y, cv=FOLDS, scoring=scoring)
+    assert all(found[f"test_{name}"].min() > 0.8 for name in scoring)
 
 
 def test_grid_search_over_a_pipeline_with_unknown_labels(animals):
@@ -78,11 +80,12 @@ def test_a_failed_fit_leaves_nothing_to_predict_with(animals):
         clf.predict(animals.X)
 
 
-@pytest.mark.parametrize("kind", [HexClassifier, InferenceClassifier, CRFClassifier])
-def test_a_dict_is_a_row(animals, kind):
+@pytest.mark.parametrize("clf", [HexClassifier(tighten=0), InferenceClassifier(), CRFClassifier(regularization=1)])
+def test_a_dict_is_a_row(animals, clf):
     frame = pd.DataFrame(animals.X, columns=["east", "north"])
     rows = frame[["north", "east"]].to_dict("records")
-    for model in kind(animals.graph), make_pipeline(FeatureEncoder(), kind(animals.graph)):
+    clf = clone(clf).set_params(graph=animals.graph)
+    for model in clf, make_pipeline(FeatureEncoder(), clone(clf)):
         model.fit(frame, animals.Y)
         assert_array_equal(model.predict(rows), model.predict(frame))
 

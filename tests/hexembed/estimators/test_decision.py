@@ -131,11 +131,11 @@ def test_a_threshold_is_given_once_or_for_each_label_in_any_form(tmp_path):
     X, Y = several_paths(60)
     thresholds = dict.fromkeys(TREE.labels, 1.0) | {"b > y": 0.0}
     expected = TREE.close(TREE.encode(["b > y"] * len(X)))
-    fitted = CRFClassifier(TREE, decision=0.3).fit(X, Y)
+    fitted = CRFClassifier(TREE, regularization=1, decision=0.3).fit(X, Y)
     assert_array_equal(fitted.predict(X), fitted.predict_proba(X) > 0.3)
     for form in thresholds, pd.Series(thresholds)[::-1], list(thresholds.values()):
         assert_array_equal(fitted.predict(X, threshold=form), expected)
-        save(CRFClassifier(TREE, decision=form).fit(X, Y), tmp_path / "m")
+        save(CRFClassifier(TREE, regularization=1, decision=form).fit(X, Y), tmp_path / "m")
         assert_array_equal(load(tmp_path / "m").predict(X), expected)
         assert_array_equal(clone(load(tmp_path / "m")).fit(X, Y).predict(X), expected)
     with pytest.raises(InputError, match="nothing for label 'a > x'"):
@@ -230,6 +230,7 @@ def test_with_no_time_for_a_fold_there_is_still_a_threshold():
         assert NeuralClassifier(TREE, time_limit=1e-3).fit(*several_paths(100)).threshold_ is not None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind_of_column", ["number", "category"])
 def test_a_useless_column_beside_text_costs_nothing_and_useless_text_does_not_drown_numbers(kind_of_column):
     rng = np.random.default_rng(0)
@@ -253,7 +254,7 @@ def test_model_selection_that_cannot_take_names_is_refused_with_the_remedy(as_le
     X, y = one_path(30)
     Y = TREE.close(TREE.encode(y))
     y = np.array([leaf.split(" > ") for leaf in y]) if as_levels else y
-    model = make_pipeline(FeatureEncoder(), CRFClassifier(TREE))
+    model = make_pipeline(FeatureEncoder(), CRFClassifier(TREE, regularization=1))
     grid = {"crfclassifier__regularization": [100, 0.1]}
     with pytest.raises(ValueError, match=r"hexembed\.metrics\.scorer"):
         GridSearchCV(model, grid, scoring="accuracy", cv=KFold(2)).fit(X, y)

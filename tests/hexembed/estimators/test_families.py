@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -126,15 +127,16 @@ def test_faulty_rows_are_named():
 
 
 def test_auto_fits_by_family_only_a_large_taxonomy_whose_rows_are_known(monkeypatch):
-    assert not CRFClassifier(GRAPH).fit(X, Y).by_family_
+    Quick = partial(CRFClassifier, regularization=10)
+    assert not Quick(GRAPH).fit(X, Y).by_family_
     monkeypatch.setattr("hexembed.estimators.inputs.training_set.MANY_LABELS", len(GRAPH))
     monkeypatch.setattr("hexembed.estimators.inputs.training_set.MANY_ENTRIES", Y.size - 1)
-    assert CRFClassifier(GRAPH).fit(X, Y).by_family_
-    assert not CRFClassifier(GRAPH).fit(X[1:], Y[1:]).by_family_
-    assert not CRFClassifier(GRAPH).fit(X, [*NAMES[:-1], "a > ?"]).by_family_
-    assert not CRFClassifier(GRAPH, class_weight="balanced").fit(X, Y).by_family_
-    assert not CRFClassifier(TREE, exactly_one=False).fit(X, Y).by_family_
-    assert not CRFClassifier(GRAPH, by_family=False).fit(X, Y).by_family_
+    assert Quick(GRAPH).fit(X, Y).by_family_
+    assert not Quick(GRAPH).fit(X[1:], Y[1:]).by_family_
+    assert not Quick(GRAPH).fit(X, [*NAMES[:-1], "a > ?"]).by_family_
+    assert not Quick(GRAPH, class_weight="balanced").fit(X, Y).by_family_
+    assert not Quick(TREE, exactly_one=False).fit(X, Y).by_family_
+    assert not Quick(GRAPH, by_family=False).fit(X, Y).by_family_
 
 
 @pytest.mark.parametrize(
@@ -172,11 +174,10 @@ def test_a_fit_by_family_backs_off_to_a_precision(classifier):
     assert 0 < classifier.back_off_ < 1
 
 
-def test_many_rows_are_named_in_batches(monkeypatch):
-    classifier = CRFClassifier(GRAPH, by_family=True).fit(X, Y)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 500)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", 7)
-    assert classifier.predict_labels(X.tocoo()) == GRAPH.decode(Y)
+def test_many_rows_are_named_in_batches(batches_of):
+    classifier = CRFClassifier(GRAPH, regularization=0.1, by_family=True).fit(X, Y)
+    with batches_of(30):
+        assert classifier.predict_labels(X.tocoo()) == GRAPH.decode(Y)
 
 
 def test_a_wrapped_classifiers_weights_take_six_bytes_each(tmp_path):

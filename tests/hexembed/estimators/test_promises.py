@@ -50,7 +50,7 @@ def random_task(seed):
     return graph, X, Y, rng.normal(size=(200, 3)) * rng.choice([1e-3, 1, 3, 1e6, 1e200], size=(200, 1))
 
 
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "auto")) for name in MAKERS])
 @settings(max_examples=8)
 @given(seed=st.integers(0, 10**6))
 def test_decisions_and_probabilities_obey_the_graph(name, seed):

@@ -45,6 +45,7 @@ def refusal(n_labels, **rules):
     return caught.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "fault"), [(0, "No label set"), (1, "can never be true")])
 def test_a_long_and_hard_contradiction_takes_few_integer_programs_to_name(monkeypatch, seed, fault):
     calls = []

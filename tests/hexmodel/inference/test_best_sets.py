@@ -58,6 +58,12 @@ def obeys(graph, Y):
     return legal
 
 
+def is_legal_with_no_label_to_spare(graph, Y, scores):
+    """Switching off a label that scores 0 or less must break a rule."""
+    rows, labels = np.nonzero(Y * (scores <= 0))
+    return obeys(graph, Y).all() and not obeys(graph, Y[rows] - np.eye(len(graph), dtype=int)[labels]).any()
+
+
 def brute_force(graph):
     every = np.array(list(product([0, 1], repeat=len(graph))))
     return every[obeys(graph, every)]
@@ -111,23 +117,23 @@ def test_an_odd_cycle_has_no_fractional_answer(method):
     assert map_inference([[11, 10, 12, 10, 10]], ring, method=method).tolist() == [[1, 0, 1, 0, 0]]
 
 
-@each_method
 @given(small_graphs())
-def test_the_result_is_the_best_legal_set(method, case):
+def test_the_result_is_the_best_legal_set(case):
     graph, rng = case
     scores, sets = rng.normal(loc=[[-0.5], [0], [0.5], [3]], size=(4, len(graph))), brute_force(graph)
-    assert_array_equal(map_inference(scores, graph, method=method), sets[(scores @ sets.T).argmax(axis=1)])
+    for method in METHODS:
+        assert_array_equal(map_inference(scores, graph, method=method), sets[(scores @ sets.T).argmax(axis=1)], method)
 
 
-@each_method
 @given(small_graphs())
-def test_ties_leave_off_what_is_not_needed(method, case):
+def test_ties_leave_off_what_is_not_needed(case):
     graph, rng = case
-    scores = rng.integers(-1, 3, size=(3, len(graph)))
-    Y = map_inference(scores, graph, method=method)
-    assert not graph.violations(Y).any()
-    assert_array_equal((Y * scores).sum(axis=1), (scores @ brute_force(graph).T).max(axis=1))
-    assert_array_equal(Y, graph.close(Y * (scores > 0)))
+    scores, sets = rng.integers(-1, 3, size=(3, len(graph))), brute_force(graph)
+    for method in METHODS:
+        Y = map_inference(scores, graph, method=method)
+        assert obeys(graph, Y).all(), method
+        assert_array_equal((Y * scores).sum(axis=1), (scores @ sets.T).max(axis=1), method)
+        assert_array_equal(Y, graph.close(Y * (scores > 0)), method)
 
 
 @each_method
@@ -217,30 +223,28 @@ def test_legal_sets_are_those_of_brute_force(case):
     assert sorted(legal_sets(graph).astype(int).tolist()) == brute_force(graph).tolist()
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
 @given(case=graphs_with_clauses(), scale=st.sampled_from([1, 2.0**-1060, 2.0**1021]))
-def test_the_best_total_with_ties_at_any_scale(method, case, scale):
+def test_the_best_total_with_ties_at_any_scale(case, scale):
     graph, rng = case
     sets = brute_force(graph)
     scores = rng.integers(-3, 3, size=(6, len(graph)))
     scores[0] = sets[rng.integers(len(sets))]
-    Y = map_inference(scores * scale, graph, method=method)
-    assert obeys(graph, Y).all()
-    assert_array_equal((Y * scores).sum(axis=1), (scores @ sets.T).max(axis=1))
     settled = obeys(graph, (scores > 0).astype(int))
-    assert_array_equal(Y[settled], scores[settled] > 0)
-    for row, label in np.argwhere((Y == 1) & (scores <= 0)):
-        assert not obeys(graph, Y[[row]] - np.eye(len(graph), dtype=int)[label]).any()
+    for method in METHODS[1:]:
+        Y = map_inference(scores * scale, graph, method=method)
+        assert is_legal_with_no_label_to_spare(graph, Y, scores), method
+        assert_array_equal((Y * scores).sum(axis=1), (scores @ sets.T).max(axis=1), method)
+        assert_array_equal(Y[settled], scores[settled] > 0, method)
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
-@given(case=graphs_with_clauses())
-def test_huge_negative_scores_forbid_labels_and_drown_nothing(method, case):
+@given(graphs_with_clauses())
+def test_huge_negative_scores_forbid_labels_and_drown_nothing(case):
     graph, rng = case
     sets = brute_force(graph)
     forbidden = (sets[rng.integers(len(sets), size=4)] == 0) & (rng.random((4, len(graph))) < 0.5)
     scores = np.where(forbidden, -(10.0 ** rng.choice([30, 300], forbidden.shape)), rng.normal(size=forbidden.shape))
-    assert_array_equal(map_inference(scores, graph, method=method), sets[(scores @ sets.T).argmax(axis=1)])
+    for method in METHODS[1:]:
+        assert_array_equal(map_inference(scores, graph, method=method), sets[(scores @ sets.T).argmax(axis=1)], method)
 
 
 @given(exclusive_forests(), st.integers(0, 2**32))
@@ -260,15 +264,12 @@ def test_a_huge_score_hides_no_small_one_below_it():
     assert map_inference([[1e30, 1, 2]], graph).tolist() == [[1, 0, 1]]
 
 
-@pytest.mark.parametrize("method", METHODS[1:])
 @given(graphs_with_clauses())
-def test_rounding_switches_on_no_label_that_adds_nothing(method, case):
+def test_rounding_switches_on_no_label_that_adds_nothing(case):
     graph, rng = case
     scores = rng.choice([0, -1e-20, 0.1, 0.2, 0.3, 0.7, -0.1], size=(20, len(graph)))
-    Y = map_inference(scores, graph, method=method)
-    assert obeys(graph, Y).all()
-    for row, label in np.argwhere((Y == 1) & (scores <= 0)):
-        assert not obeys(graph, Y[[row]] - np.eye(len(graph), dtype=int)[label]).any()
+    for method in METHODS[1:]:
+        assert is_legal_with_no_label_to_spare(graph, map_inference(scores, graph, method=method), scores), method
 
 
 def test_any_of_takes_no_label_that_scores_zero_beside_a_positive_one():

@@ -166,17 +166,24 @@ def test_enumeration_past_its_limit_refuses_whatever_the_scores():
         map_inference(np.zeros((1, 42)), CAMPS, method="enumeration")
 
 
-def test_past_the_limit_auto_takes_the_program_and_the_tree_refuses_only_a_tangle(monkeypatch):
-    monkeypatch.setattr(best_sets, "MAX_TANGLE", 10)
-    tangle = LabelGraph(range(52), implies=[(51, 50)], excludes=nx.gnp_random_graph(50, 0.8, seed=0).edges)
-    ring = LabelGraph(range(9), excludes=nx.cycle_graph(9).edges)
-    with pytest.raises(ProblemTooLargeError, match=r'more than 10 steps.*"milp"'):
-        map_inference(np.zeros((1, 52)), tangle, method="junction_tree")
+def test_past_the_limit_auto_takes_the_program_and_the_tree_refuses_a_tangle():
+    pairs = nx.gnp_random_graph(200, 0.1, seed=0).edges
+    tangle = LabelGraph(range(202), implies=[(201, 200)], excludes=pairs)
+    with pytest.raises(ProblemTooLargeError, match=r'more than 500,000 steps.*"milp"'):
+        map_inference(np.zeros((1, 202)), tangle, method="junction_tree")
     assert [isinstance(solve, IntegerProgram) for _, _, solve in best_sets.solvers(tangle, "auto")] == [True, False]
-    for graph, method in (tangle, "auto"), (ring, "junction_tree"):
-        scores = np.random.default_rng(0).normal(size=(3, len(graph)))
-        best = map_inference(scores, graph, method="enumeration")
-        assert_array_equal(map_inference(scores, graph, method=method), best)
+    few = LabelGraph(range(15), excludes=[pair for pair in pairs if max(pair) < 15])
+    scores = np.where(np.arange(202) < 15, np.random.default_rng(0).random((3, 202)), -1)
+    best = map_inference(scores[:, :15], few, method="enumeration")
+    assert tangle.decode(map_inference(scores, tangle)) == few.decode(best)
+
+
+def test_past_the_limit_the_tree_takes_the_program_for_a_small_treewidth():
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(15, 15))
+    graph = LabelGraph(grid.nodes, excludes=grid.edges)
+    assert graph.decode(map_inference(np.ones((1, 225)), graph, method="junction_tree")) == [list(range(0, 225, 2))]
+    ((_, _, solve),) = best_sets.solvers(graph, "junction_tree")
+    assert isinstance(solve, IntegerProgram)
 
 
 FEW_STATES = {

@@ -146,6 +146,7 @@ def test_a_weight_is_a_repeated_row_and_its_scale_goes_with_the_regularization(r
     assert weighted.regularization_ == pytest.approx(repeated.regularization_ * 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1e-2, 1, 1e2])
 def test_auto_follows_the_scale_of_the_features(animals, new_animals, scale):
     clf = CRFClassifier(animals.graph, regularization="auto").fit(scale * animals.X, animals.Y)
@@ -183,7 +184,7 @@ def test_a_tangled_graph_is_summed_in_part_and_obeyed_in_whole(tmp_path):
     graph, rng = tangle(), np.random.default_rng(0)
     X = rng.normal(size=(12, 3))
     with pytest.warns(UserWarning, match="too tangled.*Predictions obey all") as caught:
-        clf = CRFClassifier(graph).fit(X, map_inference(X @ rng.normal(size=(3, 62)), graph))
+        clf = CRFClassifier(graph, regularization=1).fit(X, map_inference(X @ rng.normal(size=(3, 62)), graph))
     assert caught[0].filename == __file__
     assert not graph.violations(clf.predict(5 * rng.normal(size=(5, 3)))).any()
     save(clf, tmp_path / "m")
@@ -194,7 +195,7 @@ def test_a_tangled_graph_is_summed_in_part_and_obeyed_in_whole(tmp_path):
 def test_saving_and_pickling(tmp_path, case):
     X, Y, graph = toy()
     Y = {"unknown": np.where(np.eye(*Y.shape), np.nan, Y), "classes": Y.sum(axis=1)}.get(case, Y)
-    options = {"regularization": "auto", "class_weight": {0: 2}} if case == "auto" else {}
+    options = {"regularization": "auto", "class_weight": {0: 2}} if case == "auto" else {"regularization": 1}
     clf = CRFClassifier(None if case == "classes" else graph, **options).fit(X, Y)
     save(clf, tmp_path / "m")
     for twin in load(tmp_path / "m"), pickle.loads(pickle.dumps(clf)):
@@ -203,7 +204,7 @@ def test_saving_and_pickling(tmp_path, case):
             assert_array_equal(getattr(twin, method)(X), getattr(clf, method)(X))
 
 
-@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"regularization": "auto"}])
+@pytest.mark.parametrize("options", [{"regularization": 1}, {"regularization": 1, "class_weight": "balanced"}, {}])
 def test_dask_gives_the_same_model(options):
     X, Y, graph = toy()
     here = CRFClassifier(graph, tol=1e-8, **options).fit(X, Y)

@@ -20,14 +20,11 @@ TREE = toy_graphs.tree(3, 2)
 DATA = make_dataset(TREE, n_samples=60, n_features=5)
 
 
-def small_batches(monkeypatch, rows=7):
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.BATCH_ENTRIES", 0)
-    monkeypatch.setattr("hexembed.estimators.inputs.rows.LEAST_BATCH_ROWS", rows)
-
-
 @pytest.mark.parametrize("form", [np.asarray, sparse.coo_array, pd.DataFrame])
-@pytest.mark.parametrize("classifier", [CRFClassifier(TREE), HexClassifier(TREE, estimator=LinearSVC())])
-def test_batches_change_no_output(classifier, form, monkeypatch):
+@pytest.mark.parametrize(
+    "classifier", [CRFClassifier(TREE, regularization=1), HexClassifier(TREE, estimator=LinearSVC())]
+)
+def test_batches_change_no_output(classifier, form, batches_of):
     X = form(DATA.X)
     classifier.fit(X, DATA.Y)
 
@@ -37,27 +34,27 @@ def test_batches_change_no_output(classifier, form, monkeypatch):
         return numbers, (paths, classifier.predict_labels(X), classifier.score(X, DATA.Y))
 
     expected = outputs()
-    small_batches(monkeypatch)
-    numbers, others = outputs()
+    with batches_of(7):
+        numbers, others = outputs()
     assert_allclose(numbers, expected[0])
     assert others == expected[1]
 
 
-def test_an_error_in_a_later_batch_names_its_row(monkeypatch):
-    classifier = CRFClassifier(TREE).fit(DATA.X, DATA.Y)
-    small_batches(monkeypatch)
+def test_an_error_in_a_later_batch_names_its_row(batches_of):
+    classifier = CRFClassifier(TREE, regularization=1).fit(DATA.X, DATA.Y)
     spoil = np.where(np.arange(60) == 45, np.nan, 1)[:, None]
-    with pytest.raises(InputError, match="Row 45, column 0 of X"):
-        classifier.predict(DATA.X * spoil)
-    with pytest.raises(InputError, match="Row 45, column 0 of probabilities"):
-        metrics.evaluate(DATA.Y, DATA.Y, TREE, probabilities=DATA.Y * spoil)
-    with pytest.raises(InputError, match="Row 45 of Y has 2"):
-        metrics.evaluate(np.nan_to_num(DATA.Y * spoil, nan=2), DATA.Y, TREE)
+    with batches_of(7):
+        with pytest.raises(InputError, match="Row 45, column 0 of X"):
+            classifier.predict(DATA.X * spoil)
+        with pytest.raises(InputError, match="Row 45, column 0 of probabilities"):
+            metrics.evaluate(DATA.Y, DATA.Y, TREE, probabilities=DATA.Y * spoil)
+        with pytest.raises(InputError, match="Row 45 of Y has 2"):
+            metrics.evaluate(np.nan_to_num(DATA.Y * spoil, nan=2), DATA.Y, TREE)
 
 
 @settings(max_examples=25)
 @given(generators)
-def test_metrics_by_batches_are_scikit_learns_and_those_of_one_batch(rng):
+def test_metrics_by_batches_are_scikit_learns_and_those_of_one_batch(batches_of, rng):
     Y = np.where((DATA.Y == 0) & (rng.random(DATA.Y.shape) < 0.2), np.nan, DATA.Y)
     probabilities = rng.random(Y.shape).round(1)  # with many ties
     frequencies = rng.random(len(TREE)).round(1)
@@ -68,8 +65,7 @@ def test_metrics_by_batches_are_scikit_learns_and_those_of_one_batch(rng):
         return metrics.evaluate(Y, probabilities > 0.7, TREE, **options)
 
     whole = report(Y)
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        small_batches(monkeypatch, int(rng.integers(1, 30)))
+    with batches_of(int(rng.integers(1, 30))):
         found = report(sparse.csr_array(Y))
     assert (found.by_label, found.conflicting_rows) == (whole.by_label, whole.conflicting_rows)
     assert_allclose(*(np.concatenate(astuple(each.model), axis=None) for each in (found, whole)))
@@ -80,13 +76,12 @@ def test_metrics_by_batches_are_scikit_learns_and_those_of_one_batch(rng):
         assert figures.brier_score == pytest.approx(brier_score_loss(Y[known], stated[known], **pooled))
 
 
-def test_nothing_else_is_as_large_as_a_result(monkeypatch):
+def test_nothing_else_is_as_large_as_a_result(batches_of):
     n_rows, n_labels = 4000, 200
     graph = LabelGraph(range(n_labels), excludes=[range(n_labels)])
     X = Y = sparse.eye_array(n_labels, format="csr")[np.arange(n_rows) % n_labels]
-    classifier = CRFClassifier(graph, tol=0.5).fit(X[:n_labels], Y[:n_labels])
+    classifier = CRFClassifier(graph, regularization=0.01, tol=0.5).fit(X[:n_labels], Y[:n_labels])
     probabilities = classifier.predict_proba(X)
-    small_batches(monkeypatch, 100)
     for results, work in (
         (1, lambda: classifier.predict(X, threshold=0.3)),
         (1, lambda: classifier.predict_proba(X)),
@@ -95,7 +90,8 @@ def test_nothing_else_is_as_large_as_a_result(monkeypatch):
         (0, lambda: metrics.leaf_calibration_error(Y, probabilities, graph)),
     ):
         tracemalloc.start()
-        work()
+        with batches_of(100):
+            work()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < (results + 0.3) * probabilities.nbytes

@@ -13,9 +13,9 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hexembed import ConvergenceWarning, InputError, NeuralClassifier, load, plot_balls, save, verify
+from hexembed import ConvergenceWarning, InputError, NeuralClassifier, load, map_inference, plot_balls, save, verify
 from hexembed.estimators.neural.network import MANY_FEATURES
-from hexmodel.inference import crf
+from tests.hexmodel.inference.test_crf import tangle
 
 torch = pytest.importorskip("torch")
 
@@ -128,12 +128,11 @@ def test_weights_count(animals):
     assert clf.predict_proba(X)[0, 0] == pytest.approx(0.9, abs=0.03)
 
 
-def test_a_tangled_graph_warns_once_at_the_callers_line(animals, monkeypatch, tmp_path):
-    monkeypatch.setattr(crf, "_TANGLE", 0)
-    monkeypatch.setattr(crf, "_TANGLE_PER_LABEL", 0)
-    graph = type(animals.graph)(range(3), implies=[(2, 0), (2, 1)])
+def test_a_tangled_graph_warns_once_at_the_callers_line(tmp_path):
+    graph = tangle()
+    Y = map_inference(np.random.default_rng(0).normal(size=(3, len(graph))), graph)
     with pytest.warns(UserWarning, match="too tangled") as caught:
-        clf = Fixed(graph, epochs=2, n_networks=2).fit(np.eye(3), [[1, 0, 0], [0, 1, 0], [1, 1, 1]])
+        clf = Fixed(graph, epochs=2, n_networks=2).fit(np.eye(3), Y)
     assert [warning.filename for warning in caught] == [__file__]
     save(clf, tmp_path / "model")
     assert_array_equal(load(tmp_path / "model").predict_proba(np.eye(3)), clf.predict_proba(np.eye(3)))
