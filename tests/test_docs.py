@@ -65,14 +65,39 @@ def test_the_code_on_a_page(page, tmp_path, monkeypatch, capsys):
             assert promised in printed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    """A page without its code, in which # starts no heading and $ no formula."""
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", prose(page))
+
+
+def leads_somewhere(page, target, anchor):
+    path = page.parent / target if target else page
+    if not (anchor and path.exists()):
+        return path.exists()
+    headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    assert not [link for link in links(page) if not leads_somewhere(page, *link)]
+
+
+def test_the_contents_list_every_page():
+    listed = {target for target, _ in links(ROOT / "docs" / "README.md")}
+    assert {page.name for page in PAGES} - listed <= {"README.md", "index.md"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_formulas_hold_nothing_that_github_takes_for_markdown(page):
+    """GitHub reads a line as Markdown before it looks for formulas, so an escaped brace loses its backslash."""
+    text = re.sub(r"^\$\$\n.*?^\$\$$|`[^`]*`", "", prose(page), flags=re.MULTILINE | re.DOTALL)
+    formulas = re.findall(r"\$([^$]+)\$", text)
+    assert not [formula for formula in formulas if re.search(r"\\[^a-zA-Z ]|\*|\n", formula)]
 
 
 def test_the_api_page_has_every_public_name():

@@ -52,10 +52,12 @@ def test_every_loss_is_offered():
     assert set(options.LOSSES) == set(LOSS_NAMES)
 
 
-def test_every_flag_is_documented():
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_manual_lists_a_command_and_its_help_explains_every_option(name):
     page = (Path(__file__).parents[3] / "docs" / "command-line.md").read_text(encoding="utf-8")
-    flags = {flag for name in COMMANDS for param in main.get_command(None, name).params for flag in param.opts}
-    assert not [flag for flag in flags if flag.startswith("--") and flag not in page]
+    assert f"| `{name}" in page.replace("[", "")
+    flags = [param for param in main.get_command(None, name).params if isinstance(param, click.Option)]
+    assert not [flag.opts for flag in flags if flag.hidden or not flag.help]
 
 
 @pytest.mark.parametrize(("script", "line"), [("exact", "compare"), ("scalable", FIT), ("validation", "validate")])
