@@ -1,10 +1,10 @@
-"""What does depth cost under Theorem 3?
+"""
+6. What does depth cost under Theorem 3?
+========================================
 
 (11) and (12) together give √(γ_parent − δ) ≥ (1 + 2/α) √(γ_child + δ), so at α = 2 a radius at least doubles with each
 level, whatever the data. The trace pays for that, until it is cheaper to get rows wrong. Tightening lifts the limit.
 """
-
-import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -26,6 +26,7 @@ for depth in depths:
         errors[name].append(1 - classifier.score(X, Y))
         radii[name].append(np.sqrt(classifier.model_.gamma[classifier.model_.gamma > 0]))
 
+# %%
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
 for name, color in zip(families, ["#D55E00", "#0072B2"], strict=True):
     print(f"At depth 6 ({name}), the objective is {objectives[name][-1]:.1f}, with {errors[name][-1]:.0%} wrong.")
@@ -41,12 +42,11 @@ left.legend(frameon=False)
 right.set(xlabel="depth of the chain", ylabel="objective", ylim=(0.1, 1000), title="The price of a level")
 for ax in (left, right):
     ax.spines[["top", "right"]].set_visible(False)
-if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
-    figure.savefig(sys.argv[-1])
-else:
-    plt.show()
+plt.show()
 
+# %%
 # Exercises
+# ---------
 # 1. Derive the factor 1 + 2/α. It falls towards 1 as α grows, so try α = 8. Why does this data suit a large α, when the
-#    animals of plot_paper_setting.py do not?
-# 2. Set `tighten` to 0, which leaves β = 1. By what factor must a radius now grow with each level? Compare the plot.
+#    animals of lesson 5 do not?
+# 2. Set ``tighten`` to 0, which leaves β = 1. By what factor must a radius now grow with each level?

@@ -1,10 +1,10 @@
-"""What does thresholding give up against the CRF?
+"""
+14. What does thresholding give up against the CRF?
+===================================================
 
 The CRF of equation (2) lets its scores be anything, and inference finds the best legal set. The balls need none, but
 each score must clear 0 by itself. In doubt none does, so their answer stays legal and stops short of a leaf.
 """
-
-import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -35,6 +35,7 @@ for name, P in answers.items():
 print(f"The CRF gets {inferred:.0%} of the test rows right, but the signs of its scores break a rule in {illegal:.0%}.")
 print(f"Thresholded balls break one in {broken:.0%}, get {right:.0%} right, and stop short in {short:.0%}.")
 
+# %%
 figure, ax = plt.subplots(figsize=(8, 3.2), layout="constrained")
 for k, (label, color) in enumerate(outcomes.items()):
     widths, starts = zip(*((100 * share[k], 100 * share[:k].sum()) for share in shares.values()), strict=True)
@@ -42,12 +43,11 @@ for k, (label, color) in enumerate(outcomes.items()):
     ax.bar_label(bars, [f"{width:.0f}" if width > 2.5 else "" for width in widths], label_type="center")
 ax.set(xlabel="% of the test rows", xlim=(0, 100), ylim=(3.6, -0.6), title="Digits under even and odd")
 figure.legend(loc="outside lower center", ncols=4, frameon=False)
-if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
-    figure.savefig(sys.argv[-1])
-else:
-    plt.show()
+plt.show()
 
+# %%
 # Exercises
-# 1. Threshold the CRF's marginals, `crf.predict_proba(X_test) > 0.5`. Prove that this breaks no implication or
+# ---------
+# 1. Threshold the CRF's marginals, ``crf.predict_proba(X_test) > 0.5``. Prove that this breaks no implication or
 #    exclusion. What did it cost to compute?
-# 2. Use data.graph, in which a digit has up to three parents. Which of the four answers suffers most, and why?
+# 2. Decoding to a leaf gives the balls inference after all. Show that it never changes an answer that has a digit.

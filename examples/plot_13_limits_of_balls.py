@@ -1,10 +1,10 @@
-"""What can balls not express?
+"""
+13. What can balls not express?
+===============================
 
 The inputs inside a ball form a convex set. So a label cannot come in two pieces, and exclusive labels cannot share out
 the plane: disjoint balls leave gaps. Better features cure the first, and a clause, kept by decoding, the second.
 """
-
-import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -40,12 +40,10 @@ for ax, (name, (graph, Y, phi)) in zip(axes, tasks.items(), strict=True):
 figure.supxlabel("Dots are training rows, shades are predictions. Grey dots and white space have no label.", size=10)
 print(f"A label in two pieces gets {errors[0]:.0%} of its training rows wrong, and {errors[1]:.0%} with u·v.")
 print(f"Three balls leave {blank[2]:.0%} of the square with no label, and the clause leaves {blank[3]:.0%}.")
-if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
-    figure.savefig(sys.argv[-1])
-else:
-    plt.show()
+plt.show()
 
+# %%
 # Exercises
+# ---------
 # 1. Prove that the inputs with a positive score form a convex set, however large the rank is.
-# 2. Cut the plane into two exclusive halves instead. Can two disjoint balls leave no gap at all? Lower the
-#    regularization, and see how near they come.
+# 2. Cut the plane into two exclusive halves instead. Can two disjoint balls leave no gap at all? How near do they come?

@@ -1,10 +1,10 @@
-"""How many of the balls that obey a rule do the linear constraints allow?
+"""
+7. How much do the linear constraints allow?
+============================================
 
 The exact conditions are not convex in (θ, γ), so training uses linear ones that imply them. A tangent constraint
-touches the exact boundary at one point, which β chooses and `tighten` moves. All margins are 0 here.
+touches the exact boundary at one point, which β chooses and ``tighten`` moves. All margins are 0 here.
 """
-
-import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -40,12 +40,11 @@ for label, color in {"exact": "#E4E4E4", "tangent, β = 1": "#9CCFEE", "the pape
     axes[0].fill([], [], color=color, label=label)
 axes[0].plot([], [], "--", color="#D55E00", label="tangent, β = 4")
 figure.legend(loc="outside lower center", ncols=4, frameon=False)
-if sys.argv[-1].lower().endswith(tuple(figure.canvas.get_supported_filetypes())):
-    figure.savefig(sys.argv[-1])
-else:
-    plt.show()
+plt.show()
 
+# %%
 # Exercises
+# ---------
 # 1. Show from (11) and (12) that the paper's region for an implication is a sector of an ellipse. Which α gives it the
 #    largest area? Try it.
 # 2. Where does the tangent with β = 4 touch the exact boundary of an exclusion? Work out the two radii.
