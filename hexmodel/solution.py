@@ -22,7 +22,9 @@ class Status(Enum):
     OPTIMAL = "optimal"
     #: There is no bound, for want of a loss's conjugate or of a CRF's targets, and the solver's own test is met.
     STATIONARY = "stationary"
+    #: The iterations ran out.
     MAX_ITER = "max_iter"
+    #: The time ran out.
     TIME_LIMIT = "time_limit"
     #: No model of the rank that was asked for does better nearby, and a higher rank would.
     RANK_LIMIT = "rank_limit"

@@ -75,6 +75,7 @@ def plot_balls(
         The labels to draw. By default all.
     margin : float or Margins, default 0
         δ of conditions (5) and (6). Above 0, a dashed ring marks each score of −δ, and a dotted one that of +δ.
+        By (5) a child's dashed ring lies in its parent's dotted one, and by (6) exclusive dashed rings lie apart.
     ax : matplotlib Axes, optional
         By default a new figure.
 

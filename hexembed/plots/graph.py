@@ -130,6 +130,8 @@ def plot_graph(graph: LabelGraph, *, ax: Axes | None = None) -> Axes:
     Clauses are green. A badge at a parent says "exactly one" or "at least one" of its children, and one on a bracket
     says so of the top level. Any other clause has dotted lines from its premises and arrows to its conclusions.
 
+    Names are drawn as plain text, with control characters as escapes. One of over 40 characters loses its middle.
+
     Parameters
     ----------
     graph : LabelGraph

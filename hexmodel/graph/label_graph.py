@@ -53,12 +53,22 @@ class LabelGraph(Displayed):
         At most one label of each is true. A group costs no more than its labels, however many they are.
     clauses : iterable of (A, B)
         Two lists of labels, of which one may be empty. If every label of A is true, so is some label of B.
-        "Exactly one" is a clause whose B is also in `excludes`.
+        So ``([], B)`` asks for at least one of B, and ``(A, [])`` forbids all of A at once. "Exactly one" is a clause
+        whose B is also in `excludes`.
 
     Raises
     ------
     LabelGraphError
-        For an unknown or repeated label, a cycle, rules that no set obeys, or a label that can never be true.
+        For an unknown or repeated label, a cycle, rules that no set obeys, or a label that can never be true. It
+        names rules that contradict each other and, unless they are many and costly to narrow down, no needless one.
+
+    Notes
+    -----
+    Balls prove only implications and exclusions, so write a rule between two labels as a pair. An estimator's
+    ``predict`` and `map_inference` keep clauses by decoding, while `ScoreModel.predict` only thresholds.
+
+    The tests for contradictions, and of rows with unknown entries, are exact. On a taxonomy they take one walk to each
+    leaf. In general the problem is NP-hard, and hard cases go to HiGHS.
 
     Examples
     --------
@@ -138,7 +148,7 @@ class LabelGraph(Displayed):
         return [[self._labels[k] for k in np.flatnonzero(row > 0)] for row in as_signs(Y, self._labels)]
 
     def close(self, Y: Any) -> NDArray[Any]:
-        """Return Y as 0 and 1 with every implied label added. Other unknown (NaN) entries stay unknown."""
+        """Return Y as 0 and 1 with every implied label added. Clauses add none, and other NaN entries stay NaN."""
         signs = as_signs(Y, self._labels)
         signs[self._rules.close(signs > 0).nonzero()] = 1
         return as_indicators(signs)
@@ -151,7 +161,8 @@ class LabelGraph(Displayed):
         """Return this graph with an exclusion between any two siblings that are never true together in Y.
 
         Top-level labels count as siblings. Pairs with a common descendant are left alone, and so are
-        labels that are true in fewer than `min_support` rows. Rules found this way can be wrong for new rows.
+        labels that are true in fewer than `min_support` rows. So are pairs that would, with the clauses, make a row of
+        Y illegal or a label impossible. Rules found this way can be wrong for new rows.
         """
         signs = as_lean_signs(Y, self._labels)
         support = as_count(min_support, "min_support", least=0)
@@ -162,8 +173,11 @@ class LabelGraph(Displayed):
 
         A family is a label's direct children, or the top level. One that never has two members in a row becomes
         exclusive. If no row has the parent without a member either, it gets the clause ([parent], children) too.
-        An unknown (NaN) entry refutes nothing, and a family with no rows gets both rules. Rules are left out where
-        they would make a row of Y illegal or a label impossible. Those found can be wrong for new rows.
+        An only child can get the clause alone, and two members with a common descendant never exclude each other.
+        An unknown (NaN) entry refutes nothing, and a family with no rows gets both rules.
+
+        Where the new rules would together make a row of Y illegal or a label impossible, the clause among them with
+        the fewest rows is left out, or else an exclusion. The rules that are found can be wrong for new rows.
 
         Examples
         --------
