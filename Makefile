@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # One process a core, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8
 
-.PHONY: demo test test-slow test-extras lint install clean
+.PHONY: demo test test-slow test-extras docs lint install clean
 
 demo: install
 	$(BIN)/hexembed compare
@@ -18,6 +18,10 @@ test-slow: install
 test-extras: install $(VENV)/.torch $(VENV)/.text
 	HEXEMBED_NEEDS_EXTRAS=1 $(PYTEST) -m 'torch or text'
 
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo Open build/site/index.html
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,9 +34,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # A stamp for each extra, so that pip runs again only when the dependencies change.
-$(VENV)/.test $(VENV)/.dev $(VENV)/.torch $(VENV)/.text: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.dev $(VENV)/.docs $(VENV)/.torch $(VENV)/.text: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) build dist docs/gallery docs/reference *.egg-info
