@@ -28,8 +28,12 @@ alpha, delta, regularization = 2, 1, 1
 # %%
 # Everything is a squared length
 # ------------------------------
-# A score is γ_k − ‖Bᵀe‖² with e = (φ, −ψ_k), which is (9). A constraint is c = a‖Bᵀf‖² + gᵀγ + h with
-# f = (0, ψ_i − ψ_j), by (10). The matrices E, F and G hold all the vectors e, f and g as their rows.
+# By (9) and (10), each score and each constraint has the form
+#
+# .. math:: s_k = \gamma_k - \|B^\top e\|^2, \qquad c = a \|B^\top f\|^2 + g^\top \gamma + h,
+#
+# with :math:`e = (\phi, -\psi_k)` and :math:`f = (0, \psi_i - \psi_j)`. The matrices E, F and G hold all the vectors e,
+# f and g as their rows.
 psi = dict(zip(graph.labels, np.eye(n_labels), strict=True))
 E = np.array([np.append(phi, -psi[label]) for phi in Phi for label in graph.labels])
 
