@@ -28,7 +28,6 @@ extensions = [
 root_doc = "docs/index"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "examples/*.md"]
 exclude_patterns = [".*", "build", "docs/README.md"]
-smartquotes = False  # which would turn --option into a dash
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 6
