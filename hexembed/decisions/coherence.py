@@ -13,19 +13,19 @@ from hexmodel.graph.rivals import NO_GROUP
 #: The log-odds of a certainty: of a probability of 1, or a label that is true in every training row.
 SURE = 35.0
 #: Log-odds that a decision overrules end up within this of zero.
-_NEAR = 1e-3
+NEAR = 1e-3
 #: A child's classifier has the narrower task, and on held-out rows it proved the better judge of a dispute.
-_CHILD_SHARE = 0.75
+CHILD_SHARE = 0.75
 #: Log-odds this far from zero give a probability that rounding cannot make ½.
-_LEAST_LOG_ODDS = 1e-12
+LEAST_LOG_ODDS = 1e-12
 
 
 def on_side(log_odds: Floats, decisions: Bools) -> Floats:
     """Move the log-odds that disagree with a decision to just past zero, keeping their order."""
     sides = np.where(decisions, 1.0, -1.0)
     margins = sides * log_odds
-    overruled = margins < _NEAR
-    margins[overruled] = _NEAR / (1 + _NEAR - margins[overruled])
+    overruled = margins < NEAR
+    margins[overruled] = NEAR / (1 + NEAR - margins[overruled])
     return sides * margins
 
 
@@ -54,7 +54,7 @@ def below_ancestors(log_odds: Floats, graph: LabelGraph) -> Floats:
 
 def reconciled(log_odds: Floats, graph: LabelGraph) -> Floats:
     """Where a child is above an ancestor, let them meet, nearer the child. Other log-odds do not change."""
-    return _CHILD_SHARE * _above_descendants(log_odds, graph) + (1 - _CHILD_SHARE) * below_ancestors(log_odds, graph)
+    return CHILD_SHARE * _above_descendants(log_odds, graph) + (1 - CHILD_SHARE) * below_ancestors(log_odds, graph)
 
 
 def within_groups(log_odds: Floats, graph: LabelGraph) -> Floats:
@@ -69,7 +69,7 @@ def within_groups(log_odds: Floats, graph: LabelGraph) -> Floats:
     probabilities = expit(log_odds)
     of_rivals = rivals.of_others_in_group(probabilities, np.add, 0.0)
     crowded = probabilities + probabilities @ rivals.loose + of_rivals > 1
-    colours = _colours(graph)
+    colours = colours_of(graph)
     starts = rivals.loose.indptr
     for label in np.flatnonzero(crowded.any(axis=0) & (np.diff(starts) > 0)):
         rows = np.flatnonzero(crowded[:, label])
@@ -85,7 +85,7 @@ def within_groups(log_odds: Floats, graph: LabelGraph) -> Floats:
 
 def as_probabilities(log_odds: Floats) -> Floats:
     """Return the logistic function, which rounding never leaves at exactly ½."""
-    return expit(np.copysign(np.maximum(np.abs(log_odds), _LEAST_LOG_ODDS), log_odds))
+    return expit(np.copysign(np.maximum(np.abs(log_odds), LEAST_LOG_ODDS), log_odds))
 
 
 def as_log_odds(probabilities: Floats) -> Floats:
@@ -103,7 +103,7 @@ def _above_descendants(values: Floats, graph: LabelGraph) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _colours(graph: LabelGraph) -> Ints:
+def colours_of(graph: LabelGraph) -> Ints:
     """A number for each label, which no label that it excludes has."""
     rivals = rules_of(graph).rivals
     colours = nx.greedy_color(nx.Graph(rivals.pairs.tolist()))

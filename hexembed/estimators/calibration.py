@@ -67,7 +67,7 @@ _TOLERANCE = 1e-5
 _ITERATIONS = 60
 #: Scores and embeddings are clipped here, so that the log-odds of far rows stay finite.
 MAX_SCORE = 1e12
-_MAX_EMBEDDING = 1e6
+MAX_EMBEDDING = 1e6
 #: A curve is fitted to about this many entries of Y at most, but to no fewer than this many rows.
 _MAX_ENTRIES = 1_000_000
 _MIN_ROWS = 500
@@ -78,7 +78,7 @@ _ROWS_WHEN_LATE = 250
 _LEAST_FACTOR = 0.02
 _FACTOR_TOLERANCE = 0.01
 #: Probabilities that fall short of 1 by less than this do so by rounding.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ class Link:
         log_odds = self.slope * np.clip(scores, -MAX_SCORE, MAX_SCORE) + self.intercept
         if mu is None:
             return log_odds
-        return log_odds + np.clip(np.nan_to_num(mu), -_MAX_EMBEDDING, _MAX_EMBEDDING) @ self.tilt
+        return log_odds + np.clip(np.nan_to_num(mu), -MAX_EMBEDDING, MAX_EMBEDDING) @ self.tilt
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -354,7 +354,7 @@ class OverPaths:
         np.subtract.at(stops.T, parents[children], reaches.T[children])
         # The empty set totals 0 and has what the top level leaves, which sets the constant.
         of_empty = 1 - reaches[:, parents == TOP].sum(axis=1, keepdims=True)
-        constant = np.where(of_empty > _ROUNDING, -np.log(np.maximum(of_empty, _ROUNDING)), SURE)
+        constant = np.where(of_empty > ROUNDING, -np.log(np.maximum(of_empty, ROUNDING)), SURE)
         totals = np.zeros_like(stops)
         totals[:, self.ends] = constant + np.log(np.maximum(stops[:, self.ends], np.exp(-SURE)))
         totals[:, children] -= totals[:, parents[children]]

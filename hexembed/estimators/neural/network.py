@@ -26,7 +26,7 @@ _WIDE_LENGTH = 8.0
 #: Rows are taken in batches as if they had this many labels, which is about the width of a layer.
 _USUAL_WIDTH = 512
 #: Scaled features are clipped here, so that no layer overflows.
-_LARGEST = 1e6
+MAX_INPUT = 1e6
 #: A column is constant if it varies by less than this share of its size, since that is rounding.
 _CONSTANT_BELOW = 1e-12
 #: Among columns that share a scale, none's entries are on average more than this multiple of the median column's.
@@ -121,7 +121,7 @@ def _through(layers: tuple[Dense, ...], values: Matrix) -> Floats:
 
 def _divided(values: Floats, mean: Floats | float, scale: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return np.divide(values - mean, scale, out=np.zeros(values.shape), where=scale > 0).clip(-_LARGEST, _LARGEST)
+        return np.divide(values - mean, scale, out=np.zeros(values.shape), where=scale > 0).clip(-MAX_INPUT, MAX_INPUT)
 
 
 @dataclass(frozen=True, eq=False)
