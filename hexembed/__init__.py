@@ -24,6 +24,7 @@ _EXPORTS = {
     "hexembed.metrics": ["metrics"],
     "hexembed.certificates": ["write_certificate"],
     "hexembed.datasets": ["load_animals", "load_digits", "make_dataset"],
+    "hexembed.export": ["export_onnx"],
     "hexembed.features": ["FeatureEncoder"],
     "hexembed.data.dataset": ["Dataset", "read_dataset"],
     "hexembed.taxonomies.graph_file": ["read_graph", "write_graph"],
@@ -57,6 +58,7 @@ if TYPE_CHECKING:  # The same names, for type checkers and editors. `as` marks e
     from hexembed.estimators import HexClassifier as HexClassifier
     from hexembed.estimators import InferenceClassifier as InferenceClassifier
     from hexembed.estimators import NeuralClassifier as NeuralClassifier
+    from hexembed.export import export_onnx as export_onnx
     from hexembed.features import FeatureEncoder as FeatureEncoder
     from hexembed.plots import plot_balls as plot_balls
     from hexembed.plots import plot_convergence as plot_convergence
@@ -99,7 +101,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'hexembed' has no attribute {name!r}")
     if "." not in home:
         require_ours(home)
-    elif home in ("hexembed.estimators", "hexembed.saving"):
+    elif home in ("hexembed.estimators", "hexembed.export", "hexembed.saving"):
         require_ours("scalable")
     module = import_module(home)
     globals()[name] = module if home in (name, f"hexembed.{name}") else getattr(module, name)

@@ -18,6 +18,7 @@ from hexmodel import require_ours
 _COMMANDS = {
     "fit": "fit",
     **dict.fromkeys(["predict", "evaluate", "explain", "decode"], "predicting"),
+    "export": "export",
     **dict.fromkeys(["verify", "graph", "plot"], "inspecting"),
     **dict.fromkeys(["compare", "check", "validate"], "validating"),
 }
