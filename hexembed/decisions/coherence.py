@@ -54,7 +54,7 @@ def below_ancestors(log_odds: Floats, graph: LabelGraph) -> Floats:
 
 def reconciled(log_odds: Floats, graph: LabelGraph) -> Floats:
     """Where a child is above an ancestor, let them meet, nearer the child. Other log-odds do not change."""
-    return CHILD_SHARE * _above_descendants(log_odds, graph) + (1 - CHILD_SHARE) * below_ancestors(log_odds, graph)
+    return CHILD_SHARE * above_descendants(log_odds, graph) + (1 - CHILD_SHARE) * below_ancestors(log_odds, graph)
 
 
 def within_groups(log_odds: Floats, graph: LabelGraph) -> Floats:
@@ -94,7 +94,7 @@ def as_log_odds(probabilities: Floats) -> Floats:
     return logit(np.clip(probabilities, limits.tiny, 1 - limits.epsneg))
 
 
-def _above_descendants(values: Floats, graph: LabelGraph) -> Floats:
+def above_descendants(values: Floats, graph: LabelGraph) -> Floats:
     """Each label's maximum over itself and its descendants."""
     by_label = values.T.copy()
     for child, parent in reversed(_top_down(graph)):
@@ -113,7 +113,7 @@ def colours_of(graph: LabelGraph) -> Ints:
 
 def _least_of_rivals(factors: Floats, graph: LabelGraph) -> Floats:
     """For factors of at most 1, each label's minimum over all that it excludes, also through their ancestors."""
-    inherited = -_above_descendants(-factors, graph)
+    inherited = -above_descendants(-factors, graph)
     excluded = rules_of(graph).rivals.loose
     least = rules_of(graph).rivals.of_others_in_group(inherited, np.minimum, 1.0)
     for label in np.flatnonzero((inherited < 1).any(axis=0) & (np.diff(excluded.indptr) > 0)):
