@@ -15,8 +15,8 @@ test: install
 test-slow: install
 	$(PYTEST) -m slow
 
-test-extras: install $(VENV)/.torch $(VENV)/.text
-	HEXEMBED_NEEDS_EXTRAS=1 $(PYTEST) -m 'torch or text'
+test-extras: install $(VENV)/.torch $(VENV)/.text $(VENV)/.test-tools
+	HEXEMBED_NEEDS_EXTRAS=1 $(PYTEST) -m 'torch or text or onnx'
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -30,7 +30,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # A stamp for each extra, so that pip runs again only when the dependencies change.
-$(VENV)/.test $(VENV)/.dev $(VENV)/.torch $(VENV)/.text: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.dev $(VENV)/.torch $(VENV)/.text $(VENV)/.test-tools: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
 

@@ -5,10 +5,11 @@ import re
 import pytest
 
 #: The marker of each such extra, and the package that it brings.
-PACKAGES = {"torch": "torch", "text": "sentence_transformers"}
+PACKAGES = {"torch": "torch", "text": "sentence_transformers", "onnx": "onnxruntime"}
 _SIGNS = {
     "torch": r"\btorch\b|hexembed\.nn|NeuralClassifier|--method neural",
     "text": r"sentence_transformers|text_model|--text-model",
+    "onnx": r"onnx|hexembed export",
 }
 
 
