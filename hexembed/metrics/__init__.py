@@ -15,6 +15,7 @@ from hexembed.metrics.evaluation import (
     leaf_calibration_error,
     pooled_average_precision,
 )
+from hexembed.metrics.ranking import fmax, precision_at_k
 from hexembed.metrics.report import Figures, Report
 from hexembed.metrics.scoring import scorer
 
@@ -22,12 +23,14 @@ __all__ = [
     "Figures",
     "Report",
     "evaluate",
+    "fmax",
     "hierarchical_f1",
     "hierarchical_precision",
     "hierarchical_recall",
     "inconsistent_rows",
     "leaf_calibration_error",
     "pooled_average_precision",
+    "precision_at_k",
     "scorer",
 ]
 
