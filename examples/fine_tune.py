@@ -1,59 +1,67 @@
-"""How do I put the rules on a network of my own?
+"""How do I put the rules on a Hugging Face encoder?
 
-A small convolutional encoder stands for yours. It is first trained on another task, telling which way a digit has been
-turned, and then fine-tuned under each head on the digits' fifteen labels. It needs the extra `torch`.
+A small BERT is fine-tuned under `CRFHead` with `Trainer`, on a few sentences that stand for yours, and is then saved
+and loaded with its graph. It needs `pip install 'transformers[torch]'`, and downloads 90 MB.
 """
 
+import tempfile
+
 import torch
-from torch import nn
+from transformers import AutoConfig, AutoTokenizer, BertModel, BertPreTrainedModel, Trainer, TrainingArguments
 
 import hexembed as hx
-from hexembed.nn import BallHead, CRFHead
+from hexembed.nn import CRFHead
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+RULES = {
+    "labels": ["pets", "cats", "dogs", "food", "fruit", "drinks"],
+    "implies": [["cats", "pets"], ["dogs", "pets"], ["fruit", "food"], ["drinks", "food"]],
+    "excludes": [["pets", "food"], ["cats", "dogs"], ["fruit", "drinks"]],
+}
+THINGS = {
+    "cats": ["cat litter", "a scratching post", "a kitten's bed", "catnip"],
+    "dogs": ["a dog lead", "a kennel", "a puppy's collar", "a bone to chew"],
+    "fruit": ["apples", "ripe bananas", "a bag of oranges", "fresh cherries"],
+    "drinks": ["green tea", "ground coffee", "a can of cola", "sparkling water"],
+}
+
+
+class BertUnderRules(BertPreTrainedModel):
+    """The configuration holds the rules, so they are saved with the weights."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.bert = BertModel(config, add_pooling_layer=False)
+        self.head = CRFHead(hx.LabelGraph(**config.rules), config.hidden_size)
+        self.post_init()
+
+    def forward(self, input_ids, attention_mask, token_type_ids=None, labels=None):
+        scores = self.head(self.bert(input_ids, attention_mask, token_type_ids).last_hidden_state[:, 0])
+        return {"logits": scores} if labels is None else {"loss": self.head.loss(scores, labels), "logits": scores}
+
+
+graph = hx.LabelGraph(**RULES)
+texts = [f"I bought {thing}." for things in THINGS.values() for thing in things]
+Y = graph.close(graph.encode([label for label, things in THINGS.items() for _ in things]))
+tokenizer = AutoTokenizer.from_pretrained(ENCODER)
+rows = [{**tokenizer(text), "labels": y.tolist()} for text, y in zip(texts, Y, strict=True)]
 
 torch.manual_seed(0)
-data = hx.load_digits()
-images = torch.tensor(data.X, dtype=torch.float32).view(-1, 1, 8, 8)
-images = (images - images.mean()) / images.std()
-X, X_test = images[::2], images[1::2]
-Y, Y_test = torch.tensor(data.Y[::2]), torch.tensor(data.Y[1::2])
+config = AutoConfig.from_pretrained(ENCODER)
+config.rules = RULES
+model = BertUnderRules.from_pretrained(ENCODER, config=config)
+model.head.start_from(Y)
+with tempfile.TemporaryDirectory() as folder:
+    settings = TrainingArguments(folder, num_train_epochs=15, learning_rate=2e-4, save_strategy="no", use_cpu=True)
+    trainer = Trainer(model, settings, train_dataset=rows, processing_class=tokenizer)
+    trainer.train()
+    trainer.save_model(folder)
+    loaded = BertUnderRules.from_pretrained(folder)
 
-
-def pretrained_encoder():
-    encoder = nn.Sequential(nn.Conv2d(1, 16, 3), nn.GELU(), nn.Flatten(), nn.Linear(16 * 6 * 6, 128), nn.GELU())
-    model = nn.Sequential(encoder, nn.Linear(128, 4))
-    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
-    for batch in X.split(32):
-        turned = torch.cat([batch.rot90(turns, (2, 3)) for turns in range(4)])
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(model(turned), torch.arange(4).repeat_interleave(len(batch))).backward()
-        optimizer.step()
-    return encoder
-
-
-def fine_tune(encoder, head, epochs=20):
-    model = nn.Sequential(encoder, head)
-    rates = [{"params": encoder.parameters(), "lr": 2e-3}, {"params": head.parameters(), "lr": 5e-3}]
-    optimizer = torch.optim.AdamW(rates)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
-    for _ in range(epochs):
-        for batch in torch.randperm(len(X)).split(64):
-            optimizer.zero_grad()
-            head.loss(model(X[batch]), Y[batch]).backward()
-            optimizer.step()
-        schedule.step()
-    return model.eval()
-
-
-reports = {}
-for head in CRFHead(data.graph, 128).start_from(Y), BallHead(data.graph, 128, rank=16):
-    model = fine_tune(pretrained_encoder(), head)
-    with torch.no_grad():
-        scores = model(X_test)
-    predicted, probabilities = head.predict(scores).numpy(), head.marginals(scores).numpy()
-    report = hx.metrics.evaluate(Y_test.numpy(), predicted, data.graph, probabilities=probabilities).model
-    reports[type(head).__name__] = report
-    print(
-        f"{type(head).__name__}: {report.exact_match:.0%} of the test rows are wholly right, AU(PRC) is "
-        f"{report.average_precision:.3f}, and {report.inconsistent_rows} rows break a rule."
-    )
-print("The balls are", proof := hx.verify(head.score_model(), data.graph))
+new = ["A toy mouse for my cat", "Biscuits for our dog", "Two pears", "A bottle of lemonade"]
+batch = tokenizer(new, padding=True, return_tensors="pt")
+with torch.no_grad():
+    scores = loaded(**batch)["logits"]
+predicted = graph.decode(loaded.head.predict(scores).numpy())
+for text, labels in zip(new, predicted, strict=True):
+    print(f"{text}: {' > '.join(labels)}")

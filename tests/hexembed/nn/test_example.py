@@ -1,4 +1,4 @@
-"""The fine-tuning example gives the answer that docs/networks.md states."""
+"""The fine-tuning example learns, and its saved model is the one that was trained."""
 
 import runpy
 from pathlib import Path
@@ -9,9 +9,9 @@ torch = pytest.importorskip("torch")
 
 
 @pytest.mark.slow
-def test_both_heads_learn_and_keep_the_rules(capsys):
+@pytest.mark.text
+def test_an_encoder_is_fine_tuned_saved_and_loaded():
+    pytest.importorskip("accelerate")
     result = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "fine_tune.py"), run_name="__main__")
-    assert result["reports"]["CRFHead"].exact_match > 0.93
-    assert result["reports"]["BallHead"].average_precision > 0.9
-    assert result["proof"]
-    assert capsys.readouterr().out.count("and 0 rows break a rule") == 2
+    assert result["predicted"] == [["pets", "cats"], ["pets", "dogs"], ["food", "fruit"], ["food", "drinks"]]
+    torch.testing.assert_close(result["scores"], result["model"].eval()(**result["batch"])["logits"])
