@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hexembed.decisions.whole_circuit import circuit_for_maxima
 from hexembed.export.tensors import Tensor, lists_of, maxima, stacked, sums
 from hexmodel.arrays import Ints
-from hexmodel.errors import ProblemTooLargeError
-from hexmodel.graph import LabelGraph, describe, rules_of
+from hexmodel.graph import LabelGraph
 from hexmodel.inference.circuit import Circuit
-from hexmodel.inference.compiler import MAX_TANGLE, compile_rules, simplified
 from hexmodel.inference.crf import circuit_of
 
 
@@ -20,13 +19,7 @@ def sum_product(scores: Tensor, graph: LabelGraph) -> tuple[Tensor, Tensor]:
 
 def map_inference(scores: Tensor, graph: LabelGraph) -> Tensor:
     """Equation (1). One term is chosen at each node, so the set is legal however the sums are rounded."""
-    circuit = compile_rules(simplified(rules_of(graph)), MAX_TANGLE, for_maxima=True)
-    if circuit is None:
-        raise ProblemTooLargeError(
-            f"The graph ({describe(graph)}) is too tangled for one circuit, and ONNX cannot hold the integer program. "
-            "Export balls, or a model that decides by a threshold, under a graph with no clause."
-        )
-    return _up_and_down(scores, circuit, _first_best)[1]
+    return _up_and_down(scores, circuit_for_maxima(graph), _first_best)[1]
 
 
 def _softmax(terms: Tensor, owners: Ints) -> tuple[Tensor, Tensor]:

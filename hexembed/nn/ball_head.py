@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hexembed.nn.crf_head import best_set
 from hexembed.nn.head import Head, in_full_precision, start_linear, widened
-from hexembed.nn.rules import Coherence, Structure, capped, levels_of, max_by
+from hexembed.nn.rules import Coherence, Structure, add_to, capped, levels_of, max_by
 from hexmodel.arrays import Floats, as_count
 from hexmodel.balls.model import ScoreModel
 from hexmodel.graph import LabelGraph, rules_of
@@ -101,6 +102,12 @@ class BallHead(Head):
     def _guess(self, scores: Tensor) -> Tensor:
         return (scores > 0).to(scores.dtype)
 
+    def _legal_set(self, scores: Tensor) -> Tensor:
+        if self.graph.clauses:
+            return best_set(self.graph, scores)
+        # Only rounding can make the balls break a rule. Two rivals then share 1, and both are dropped.
+        return self.coherence(self._guess(scores)) > 0.5
+
 
 def _as_array(values: Tensor) -> Floats:
     return values.detach().cpu().double().numpy()
@@ -161,7 +168,7 @@ class Balls(Structure):
         radii = units * self.radii.to(dtype)
         for level in self.levels:
             shares = centers.index_select(0, level.parent) / self.n_parents[level.child, None]
-            centers = centers.index_add_(0, level.child, shares)
+            centers = add_to(centers, level.child, shares)
         slack = _SLACK * (1 + radii.abs().max() + centers.norm(dim=1).max()).detach()
         radii = radii - (self._overlaps(centers, radii) + slack).relu() / 2
         return centers, self._nested(centers, radii, slack)

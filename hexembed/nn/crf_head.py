@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hexembed.decisions.whole_circuit import circuit_for_maxima
 from hexembed.nn.head import Head, in_full_precision, is_traced, is_transformed, start_linear
-from hexembed.nn.rules import Coherence, Segments, Structure, max_by, sum_by
+from hexembed.nn.rules import Coherence, Segments, Structure, add_to, max_by, sum_by
 from hexmodel.arrays import as_count
 from hexmodel.errors import InputError
 from hexmodel.graph import LabelGraph, broken_rows, rules_of
@@ -109,6 +110,15 @@ class CRFHead(Head):
     def _guess(self, scores: Tensor) -> Tensor:
         return self.circuit.best_set(scores)
 
+    def _legal_set(self, scores: Tensor) -> Tensor:
+        return self._guess(scores) if self.summed == self.graph else best_set(self.graph, scores)
+
+
+def best_set(graph: LabelGraph, scores: Tensor) -> Tensor:
+    """Equation (1) under all of a graph, for an exported program. Scores have shape (n_labels, n_rows)."""
+    circuit = TensorCircuit(circuit_for_maxima(graph))
+    return circuit.to(scores.device).best_set(scores)
+
 
 class TensorLayer(Structure):
     """The nodes of one height."""
@@ -138,7 +148,7 @@ class TensorLayer(Structure):
     def first(self, marked: Tensor) -> Tensor:
         """Keep the first of each node's marked terms."""
         # In floats, since Apple's GPUs take no extreme of 64-bit integers in most versions of PyTorch.
-        earliness = -torch.arange(len(marked), dtype=torch.float32, device=marked.device)[:, None]
+        earliness = -torch.arange(len(self.owners), dtype=torch.float32, device=marked.device)[:, None]
         return earliness == self.to_terms(self.max(earliness.where(marked, -torch.inf)))
 
     def to_terms(self, of_nodes: Tensor) -> Tensor:
@@ -204,7 +214,7 @@ class TensorCircuit(nn.Module):
         for height in reversed(range(len(shares))):
             layer = self.layers[height]
             flows = shares[height] * layer.to_terms(inflows[layer.start : layer.stop])
-            inflows.index_add_(0, layer.factors.members, flows.index_select(0, layer.factors.owners))
+            add_to(inflows, layer.factors.members, flows.index_select(0, layer.factors.owners))
         return inflows[: self.n_labels]
 
     def _with_nodes(self, scores: Tensor) -> Tensor:

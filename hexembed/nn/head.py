@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor, nn
 
-from hexembed.nn.rules import Legality, Structure
+from hexembed.nn.rules import Legality, Structure, is_exported
 from hexmodel.errors import InputError, LabelGraphError
 from hexmodel.graph import LabelGraph, broken_rule, rules_of
 from hexmodel.inference import map_inference
@@ -96,6 +96,9 @@ class Head(Structure):
     def predict(self, scores: Tensor) -> Tensor:
         """Return 0 and 1, as integers with the shape of the scores: each row's best legal set, equation (1)."""
         by_label = self._by_label(scores.detach())
+        if is_exported():  # Such a program can neither raise an error nor call the host.
+            bounded = by_label.where(by_label > _RULED_OUT, _RULED_OUT).clamp(max=-_RULED_OUT)
+            return self._legal_set(bounded).T.reshape(scores.shape).long()
         if not by_label.isfinite().all():
             raise InputError("Some scores are NaN or infinite. Check the features, or lower the learning rate.")
         predicted = self._guess(by_label)
@@ -152,6 +155,10 @@ class Head(Structure):
 
     def _guess(self, scores: Tensor) -> Tensor:
         """The best set under some of the rules."""
+        raise NotImplementedError
+
+    def _legal_set(self, scores: Tensor) -> Tensor:
+        """What `predict` gives, with no branch on the scores."""
         raise NotImplementedError
 
     def _by_label(self, scores: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from hexmodel.arrays import Ints, Matrix
+from hexmodel.errors import InputError
 from hexmodel.graph.rules import Rules
 from hexmodel.probabilities import exclusive_groups
 
@@ -39,6 +40,8 @@ class Structure(nn.Module):
 
     def follow(self, device: torch.device) -> None:
         """Bring the indices of this module, and of all those within it, to a device."""
+        if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():
+            raise InputError("PyTorch's older ONNX exporter gets a head wrong. Pass dynamo=True to torch.onnx.export.")
         if self.anchor.device == device:
             return
         with torch.inference_mode(False):  # or else no later training could use the copies
@@ -94,7 +97,20 @@ class Segments(Structure):
 
 def sum_by(owners: Tensor, values: Tensor, count: int) -> Tensor:
     """Sum the rows that have the same owner."""
-    return values.new_zeros((count, *values.shape[1:])).index_add_(0, owners, values)
+    return add_to(values.new_zeros((count, *values.shape[1:])), owners, values)
+
+
+def add_to(totals: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+    """Add ``values[e]`` to ``totals[rows[e]]`` in place."""
+    if is_exported():
+        # Where rows repeat, the ONNX form of `index_add_` loses terms if onnxruntime has several threads.
+        return totals.scatter_add_(0, _spread(rows, values), values)
+    return totals.index_add_(0, rows, values)
+
+
+def is_exported() -> bool:
+    """Whether a program is being recorded that will run without Python. Older PyTorch has no `is_exporting`."""
+    return torch.jit.is_tracing() or (hasattr(torch.compiler, "is_exporting") and torch.compiler.is_exporting())
 
 
 def max_by(owners: Tensor, values: Tensor, count: int) -> Tensor:
