@@ -26,7 +26,9 @@ def _above_threshold(decision: Decision, capped: Tensor, graph: LabelGraph) -> T
     wanted = capped > decision.threshold
     if decision.never_blank:
         wanted = wanted.at_least(_first_highest(capped, np.flatnonzero(rules_of(graph).depths == 0), graph))
-    true = _greedily(above_descendants(wanted, graph), capped, graph)
+    if isinstance(decision.threshold, np.ndarray):
+        wanted = above_descendants(wanted, graph)
+    true = _greedily(wanted, capped, graph)
     if not graph.clauses:
         return true
     return where(breaks_clause(true, graph), map_inference(capped - decision.threshold, graph), true)

@@ -40,7 +40,7 @@ class Writer:
 
     def constant(self, values: Any) -> "Tensor":
         """Store an array, but only once."""
-        array = values if sparse.issparse(values) else np.asarray(values)
+        array: Any = values if sparse.issparse(values) else np.asarray(values)
         if self._n_bytes + (n_bytes := array.dtype.itemsize * int(np.prod(array.shape))) > MAX_BYTES:
             raise ProblemTooLargeError("The weights, written out, pass ONNX's 2 GB. Use fewer features or labels.")
         proto = numpy_helper.from_array(array.toarray() if sparse.issparse(array) else array)
@@ -173,7 +173,7 @@ def _over_lists(values: Tensor, lists: Matrix, operator: str, empty: float) -> T
         own = np.flatnonzero(bands == band)[:, None]
         places = np.arange(max(1, lengths[own].max()))
         table = members[np.where(places < lengths[own], lists.indptr[own] + places, -1)]
-        parts.append(padded[table].op(operator, [1], keepdims=0))
+        parts.append(padded[table.T].op(operator, [0], keepdims=0))
     return parts[0] if len(parts) == 1 else stacked(parts)[np.argsort(np.argsort(bands, kind="stable"))]
 
 
