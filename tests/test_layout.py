@@ -1,6 +1,7 @@
 """Import directions, private names, warning filters, lazy exports, and what happens when a package's name is taken."""
 
 import ast
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -19,6 +20,8 @@ MAY_IMPORT = {
     "validation": {"hexmodel", "exact", "scalable"},
     "hexembed": {"hexmodel", "exact", "scalable", "validation"},
 }
+#: The libraries whose version has an upper limit.
+CAPPED = re.findall(r'"([\w-]+)>=[\d.]+,<', (ROOT / "pyproject.toml").read_text())
 WARNING_FILTERS = {"catch_warnings", "filterwarnings", "simplefilter", "resetwarnings"}
 COMMAND_LINE = Path("hexembed/cli")
 
@@ -53,14 +56,14 @@ def is_on_self(attribute):
 
 
 def private_imports(modules):
-    """Yield each import of a private name or module from another folder, or from a library."""
+    """Yield each import of a private name or module from another folder, or from a library whose version is free."""
     for path, node in nodes(modules, ast.Import | ast.ImportFrom):
         start = path.parents[node.level - 1] if getattr(node, "level", 0) else Path()
         module = start.joinpath(*(getattr(node, "module", None) or "").split("."))
         for alias in node.names:
             imported = module.joinpath(*alias.name.split("."))
             folder = module.parent if module.parent / f"{module.name}.py" in modules else imported.parent
-            if any(map(is_private, imported.parts)) and folder != path.parent:
+            if any(map(is_private, imported.parts)) and folder != path.parent and imported.parts[0] not in CAPPED:
                 yield f"{path}:{node.lineno} {alias.name}"
 
 

@@ -85,6 +85,10 @@ def output(text: str, *, metavar: str = "FILE", required: bool = False) -> Decor
     return click.option("-o", "--output", type=FILE, metavar=metavar, required=required, help=text)
 
 
+encoding = click.option(
+    "--encoding", metavar="NAME", help="That of the text files with no byte-order mark, such as cp1252 (default UTF-8)."
+)
+
 graph_form = together(
     click.option(
         "--graph-format",
@@ -100,6 +104,7 @@ graph_form = together(
     click.option("--id-column", metavar="COLUMN", help="The graph's column of ids, by name or by number from 1."),
     click.option("--parent-column", metavar="COLUMN", help="The graph's column of each id's parent."),
     click.option("--name-column", metavar="COLUMN", help="Call the graph's labels by this column, not by their ids."),
+    columns("--level-columns", "The graph's columns that hold a path's steps, from the top down."),
     click.option("--part-of", is_flag=True, help="In an OBO graph, let a part imply its whole."),
     click.option(
         "--order",
@@ -118,6 +123,7 @@ data_form = together(
         help=f"The data's format: {', '.join(DATA_FORMATS)}. By default it is recognised.",
     ),
     click.option("--no-header", is_flag=True, help="The data's first line is a row. Name columns by number, from 1."),
+    encoding,
 )
 
 labelling = together(
@@ -134,7 +140,9 @@ labelling = together(
         help="What a blank among the labels means. In levels and paths the default is auto: a blank row is unlabelled, "
         "and a path that stops early stands. With unknown, its rest is unknown too. With none, a blank is no label.",
     ),
+    click.option("--unknown", metavar="CELL", help="What stands for an unknown label beside ?, such as -1."),
     click.option("--row-id", metavar="COLUMN", help="Join the lines that are equal in this column into one row."),
+    click.option("--no-row-id", is_flag=True, help="Each line is a row, however alike some are."),
     click.option(
         "--separator", metavar="TEXT", help="What stands between labels in a cell. By default it is detected."
     ),

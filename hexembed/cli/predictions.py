@@ -17,12 +17,11 @@ from hexembed.cli.options import Target
 from hexembed.cli.records import Record
 from hexembed.data.request import Unlabelled
 from hexembed.data.scores import probability_header
+from hexembed.io.words import FORMULA
 from hexmodel.files import replacing
 from hexmodel.text import visible_lines
 
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
-#: How a cell starts that a spreadsheet would run.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 def answer(
@@ -78,7 +77,7 @@ def _decided_cells(record: Record) -> dict[str, Any]:
 
 def as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would take for a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    return f"'{cell}" if FORMULA.match(cell) else cell
 
 
 class _Terminal:

@@ -35,7 +35,10 @@ class Reading:
     no_header: bool = False
     label_form: str | None = None
     blanks: str | None = None
+    unknown: str | None = None
     row_id: str | None = None
+    no_row_id: bool = False
+    encoding: str | None = None
     separator: str | None = None
     label_names: str | None = None
     graph: str | None = None
@@ -44,6 +47,7 @@ class Reading:
     id_column: str | None = None
     parent_column: str | None = None
     name_column: str | None = None
+    level_columns: list[str] | None = None
     part_of: bool = False
     order: str | None = None
     root: str | None = None
@@ -76,7 +80,7 @@ class Reading:
 
     @cached_property
     def graph_file(self) -> GraphReading | None:
-        return None if self.graph is None else graph_reading(self.graph, self.graph_options)
+        return None if self.graph is None else graph_reading(self.graph, self.graph_options, self.encoding)
 
     @property
     def rules(self) -> LabelGraph | None:
@@ -126,7 +130,9 @@ class Reading:
             "separator": self.separator,
             "label_form": self.label_form,
             "blanks": self.blanks,
-            "row_id": self.row_id,
+            "unknown": self.unknown,
+            "row_id": self.row_id or (False if self.no_row_id else None),
+            "encoding": self.encoding,
             "input_format": self.input_format,
             "header": not self.no_header,
         }

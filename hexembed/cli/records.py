@@ -15,7 +15,7 @@ from hexembed.estimators.fitted.record import fitted_of
 from hexembed.estimators.inputs.rows import take_rows
 from hexembed.estimators.pipeline import encoded_by, feature_names_of
 from hexembed.features.encoder import FeatureEncoder, UnknownRows, encoding_of
-from hexembed.io.chunks import Chunks
+from hexembed.io.table import Chunks
 from hexembed.saving import classifier_of
 from hexmodel.arrays import Floats, Ints, as_features
 from hexmodel.errors import InputError

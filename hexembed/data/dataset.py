@@ -2,33 +2,35 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from hexembed.data.description import description
-from hexembed.data.formats.recognition import open_data
-from hexembed.data.formats.svmlight import read_svmlight, svmlight_chunks
+from hexembed.data.columns import read_table, unlabelled_chunks
+from hexembed.data.features import named_as_fitted
+from hexembed.data.label_columns import LABEL_HEADERS
 from hexembed.data.label_names import read_label_names
 from hexembed.data.labels import indicator_matrix, own_graph, true_entries
+from hexembed.data.opening import open_data
 from hexembed.data.pruning import subgraph
-from hexembed.data.request import Contents, Request, Unlabelled
-from hexembed.data.schema import Schema, schema_and_graph
-from hexembed.data.tables.columns import read_table, unlabelled_chunks
-from hexembed.data.tables.feature_columns import named_as_fitted
-from hexembed.data.tables.labels.choice import LABEL_HEADERS
-from hexembed.data.tables.table import Table
-from hexembed.io.chunks import Chunks
+from hexembed.data.records import read_frame
+from hexembed.data.request import Request, Unlabelled
+from hexembed.data.schema import CATEGORY, INDICATORS, LISTS, NUMBER, TEXT, VECTORS, Schema, schema_and_graph
+from hexembed.data.svmlight import read_svmlight
 from hexembed.io.formats import BLANKS, COLUMN_FORMS, DATA_FORMATS
-from hexembed.io.source import Source
-from hexembed.io.wording import option
-from hexembed.taxonomies.graph_file import read_graph
-from hexmodel.arrays import Ints
-from hexmodel.errors import InputError, counted
+from hexembed.io.readings import Choice, read_or_offer
+from hexembed.io.source import Source, open_source, read_source
+from hexembed.io.table import Chunks, Table
+from hexembed.io.wording import option, shown
+from hexembed.taxonomies.graph_file import graph_reading, read_graph
+from hexembed.taxonomies.options import GraphOptions
+from hexmodel.arrays import Ints, dense
+from hexmodel.errors import InputError, abridged, counted, listed
 from hexmodel.files import FilePath
 from hexmodel.graph import LabelGraph
 
@@ -86,20 +88,22 @@ def read_dataset(
     header: bool = True,
     label_form: str | None = None,
     blanks: str | None = None,
-    row_id: str | None = None,
+    unknown: str | None = None,
+    row_id: str | Literal[False] | None = None,
     sparse_labels: bool = False,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read features and labels from CSV, TSV, JSON Lines, Excel, Parquet, ARFF, svmlight, fastText or a DataFrame.
 
     Parameters
     ----------
     path : str, path-like or DataFrame
-        A file, which may be gzipped. ``"-"`` is standard input.
+        A file, which may be compressed. ``"-"`` is standard input.
     graph : LabelGraph or path, optional
         The rules, to which the file's labels are matched by name. By default, those that the file declares
         or that its paths imply.
-    label_names : path or list of str, optional
-        The names behind label numbers, in order.
+    label_names : path, list of str or dict, optional
+        The names behind label numbers: in order, or by number.
     like : Dataset or fitted model, optional
         Gives this file the training file's columns, numbering, categories and graph. The file may then have
         no labels, and Y is all NaN. `text`, `features` and `prune` have no effect beside it.
@@ -127,11 +131,16 @@ def read_dataset(
         What a blank among a table's names means. "auto" is the default for levels and paths: a wholly blank row is
         unlabelled, and a path that stops early stands. "unknown" leaves the rest of such a path unknown too. "none"
         is the default for lists and tags: a blank is no label.
-    row_id : str, optional
-        A column whose equal values join several lines, each with some of the labels, into one row.
+    unknown : str, optional
+        A cell among the labels that means what ``?`` does, such as ``"-1"``. ``"?"`` says that no other does.
+    row_id : str or False, optional
+        A column whose equal values join several lines, each with some of the labels, into one row. False says that
+        each line is a row, however alike some are.
     sparse_labels : bool, default False
         Give Y as a CSR array if every label is known, so that its rows times labels have no limit. A large Y is
         sparse even if some labels are unknown, and those hold NaN.
+    encoding : str, optional
+        That of the files with no byte-order mark, such as ``"cp1252"``. By default UTF-8.
 
     Raises
     ------
@@ -143,15 +152,18 @@ def read_dataset(
     >>> train = read_dataset("train.csv", text="review", labels=["department", "aisle"])  # doctest: +SKIP
     >>> test = read_dataset("test.csv", like=train)  # doctest: +SKIP
     """
+    if not isinstance(graph, LabelGraph | None):
+        graph = graph_reading(graph, GraphOptions(), encoding, ", with graph=read_graph(path, ...)").graph
     request = Request(
-        graph=graph if graph is None or isinstance(graph, LabelGraph) else read_graph(graph),
+        graph=graph,
         labels=() if labels is False else _column_names(labels, "labels"),
         skip_labels=labels is False,
         text=_column_names(text, "text"),
         features=_column_names(features, "features"),
         group=_word(group, "group"),
         separator=_word(separator, "separator"),
-        row_id=_word(row_id, "row_id"),
+        row_id=False if row_id is False else _word(row_id, "row_id"),
+        unknown=_word(unknown, "unknown"),
         label_form=_choice(label_form, "label_form", COLUMN_FORMS),
         blanks=_choice(blanks, "blanks", BLANKS),
         input_format=_choice(input_format, "input_format", DATA_FORMATS),
@@ -161,94 +173,120 @@ def read_dataset(
     if not isinstance(header, bool):
         raise InputError(f"header must be True, or False if the first line is a row; got {header!r}.")
     if label_names is not None:
-        names, base = read_label_names(label_names)
+        names, base = read_label_names(label_names, encoding)
         request = replace(request, label_names=names, label_base=base)
-    if like is not None:
-        schema, fitted_graph = schema_and_graph(like)
-        data = _read_like(path, request, schema, fitted_graph)
-        return replace(data, X=named_as_fitted(data.X, schema, like))
-    if request.skip_labels:
+    if request.skip_labels and like is None:
         raise InputError("labels=False needs like=, the training data or model that says what the labels are.")
-    return _read_first(path, request, prune)
+    is_frame = hasattr(path, "iloc") and path.ndim == 2  # type: ignore[union-attr]
+    if is_frame and (input_format or not header):
+        raise InputError("A DataFrame has no format and names its columns. Leave out input_format= and header=.")
+    trained = None
+    if like is not None:
+        schema, trained = schema_and_graph(like)
+        request = replace(request, schema=schema, follows=True)
+
+    def read(source: Source, choice: Choice) -> Dataset:
+        asked = replace(request, **choice)
+        asked = replace(asked, labels=_column_names(asked.labels, "labels"))
+        tables = read_frame(source, [path], "a DataFrame") if is_frame else open_data(source, asked, _expected(asked))
+        table = None if tables is None else next(iter(tables))
+        if table and table.is_declared and not (asked.graph or trained or asked.labels or table.hierarchies):
+            xml = xml_beside(source.name)
+            asked = replace(asked, graph=read_graph(xml, encoding=encoding) if xml else None)
+        return _dataset(table.source if table else source, table, asked, trained, prune=bool(prune))
+
+    source = Source("The DataFrame", unit="row") if is_frame else read_source(path, encoding)
+    data = read_or_offer(source, read, _sample)
+    return data if like is None else replace(data, X=named_as_fitted(data.X, request.schema, like))
 
 
-def _read_first(path: Any, request: Request, prune: bool) -> Dataset:
-    source, opened = _opened(path, request)
-    if not (request.graph or request.labels) and (companion := _mulan_companion(source)):
-        request = replace(request, graph=read_graph(companion))
-    X, labels, schema, groups = _contents(opened, request)
+def _dataset(source: Source, table: Table | None, request: Request, trained: LabelGraph | None, prune: bool) -> Dataset:
+    """Read a table, or else svmlight. A graph that is given beside the `trained` one is the whole that was cut down."""
+    lenient = request.schema.open_labels and not request.graph
+    request = replace(request, graph=request.graph or trained)
+    X, labels, schema, lines, groups = (
+        read_table(table, request) if table else next(iter(read_svmlight(source, request)))
+    )
     graph = request.graph or own_graph(source, labels)
-    true = true_entries(source, labels, graph, lenient=False)
-    if prune:
+    true = true_entries(source, labels, graph, lenient=lenient)
+    read_as = _description(table, schema)
+    if trained:
+        column = {label: k for k, label in enumerate(graph.labels)}
+        if stray := [label for label in trained.labels if label not in column]:
+            raise InputError(f"The graph lacks the label {stray[0]!r} of training. Leave out {option('graph')}.")
+        graph, true = trained, true[:, [column[label] for label in trained.labels]]
+        schema = request.schema if request.schema.label_columns or request.schema.index_base is not None else schema
+    else:
+        schema = replace(schema, open_labels=prune or not (request.graph or labels.declared))
+    if prune and not trained:
         if not len(used := np.flatnonzero(true.sum(axis=0))):
             raise source.error(f"No row has a label, so {option('prune')} would leave none. Add labels.")
-        graph = subgraph(graph, used, source.warn)
-        true = true[:, used]
-    schema = replace(schema, open_labels=bool(prune) or not (request.graph or labels.declared))
-    Y = indicator_matrix(source, labels, true, graph, as_sparse=request.sparse_labels, follows=False)
-    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, schema))
+        graph, true = subgraph(graph, used, source.warn), true[:, used]
+    Y = indicator_matrix(source, labels, true, graph, as_sparse=request.sparse_labels, follows=request.follows)
+    return Dataset(X, Y, graph, schema, groups, np.array(lines), read_as)
 
 
-def _read_like(path: Any, request: Request, schema: Schema, graph: LabelGraph) -> Dataset:
-    """Read a later file. A graph given beside `like` is the whole of one that training cut down."""
-    whole = request.graph or graph
-    column = {label: k for k, label in enumerate(whole.labels)}
-    if stray := [label for label in graph.labels if label not in column]:
-        raise InputError(f"The graph lacks the label {stray[0]!r} of training. Leave out {option('graph')}.")
-    lenient = schema.open_labels and not request.graph
-    request = replace(request, graph=whole, schema=schema, follows=True)
-    source, opened = _opened(path, request)
-    X, labels, own, groups = _contents(opened, request)
-    true = true_entries(source, labels, whole, lenient=lenient)
-    true = true[:, [column[label] for label in graph.labels]]
-    Y = indicator_matrix(source, labels, true, graph, as_sparse=request.sparse_labels, follows=True)
-    is_recorded = schema.label_columns or schema.index_base is not None
-    schema = schema if is_recorded else own
-    return Dataset(X, Y, graph, schema, groups, np.array(labels.lines), description(opened, own))
+def _sample(data: Dataset, line: int) -> str:
+    """Say enough of a reading to tell it from the others: the row on this line, or else the one with most labels."""
+    assert data.lines is not None
+    is_true = data.Y == 1
+    row = int((data.lines == line).argmax() if line in data.lines else is_true.sum(axis=1).argmax())
+    names = listed(data.graph.decode(dense(is_true[[row]]))[0]) or "none"
+    n_unknown = int(np.isnan(data.Y.data if sparse.issparse(data.Y) else data.Y).sum())
+    sizes = f"{counted(len(data.lines), 'row')} of {counted(len(data.graph), 'label')}"
+    return f"{sizes}{f', {n_unknown:,} unknown' * bool(n_unknown)}; on line {data.lines[row]}: {names}"
+
+
+def _description(table: Table | None, schema: Schema) -> str:
+    """Name the format, the header, and what each column was taken for."""
+    numbering = "" if schema.index_base is None else f", features numbered from {schema.index_base}"
+    naming = "" if schema.label_base is None else f", where {schema.label_base} is {shown(schema.label_names[0])}"
+    if table is None:
+        return f"svmlight{numbering}; labels by number{naming}"
+    header = f", header on {table.source.unit} {table.header}" if table.header else ""
+    parts = [table.form + (", no header" if table.header is None else header) + numbering]
+    if form := schema.label_form:
+        form = {INDICATORS: "0 or 1", LISTS: "names", VECTORS: "vectors of 0 and 1"}.get(form, form)
+        split = f" split at {schema.separator!r}" if schema.separator else ""
+        parts.append(f"labels as {form}{split} in {abridged(list(map(shown, schema.label_columns)), 3)}{naming}")
+    for kind, noun in {TEXT: "text", CATEGORY: "categories", NUMBER: "numbers"}.items():
+        if names := [shown(name) for name, own in zip(schema.features, schema.kinds, strict=False) if own == kind]:
+            parts.append(f"{noun} in {abridged(names, 3)}")
+    return "; ".join(parts)
 
 
 @contextmanager
 def open_unlabelled(
-    path: FilePath, like: Any, keep: Sequence[str], *, input_format: str | None = None, header: bool = True
+    path: FilePath,
+    like: Any,
+    keep: Sequence[str],
+    *,
+    input_format: str | None = None,
+    header: bool = True,
+    encoding: str | None = None,
 ) -> Iterator[Chunks[Unlabelled]]:
     """Open a file to predict, which may be a pipe, as chunks of its features and of the text of the columns `keep`."""
     schema, graph = schema_and_graph(like)
     options: dict[str, Any] = {"keep": tuple(keep), "input_format": input_format, "header": header}
     request = Request(graph=graph, schema=schema, follows=True, skip_labels=True, **options)
-    with ExitStack() as streams:
-        opened = open_data(path, request, _expected_names(request), streams)
-        chunks = svmlight_chunks(opened, request) if isinstance(opened, Source) else unlabelled_chunks(opened, request)
+    with open_source(path, encoding) as source:
+        if (tables := open_data(source, request, _expected(request))) is None:
+            chunks = read_svmlight(source, request).map(lambda contents: Unlabelled(contents.X, {}))
+        else:
+            chunks = unlabelled_chunks(tables, request)
         yield chunks.map(lambda chunk: chunk._replace(X=named_as_fitted(chunk.X, schema, like)))
 
 
-def _opened(path: Any, request: Request) -> tuple[Source, Table | Source]:
-    """What messages point into, and what `open_data` found."""
-    opened = open_data(path, request, _expected_names(request))
-    if isinstance(opened, Source):
-        return opened, opened
-    (table,) = opened
-    return table.source, table
-
-
-def _expected_names(request: Request) -> tuple[str, ...]:
+def _expected(request: Request) -> tuple[str, ...]:
+    """The names by which a header is known."""
     labels = request.labels or request.schema.label_columns or LABEL_HEADERS
-    return *request.labels, *request.text, *request.features, *request.schema.features, *labels
-
-
-def _contents(opened: Table | Source, request: Request) -> Contents:
-    return read_table(opened, request) if isinstance(opened, Table) else read_svmlight(opened, request)
+    return *request.text, *request.features, *request.schema.features, *labels
 
 
 def xml_beside(path: str) -> Path | None:
     """Find ``name.xml`` beside an ARFF file such as ``name-train.arff``."""
     match = re.fullmatch(r"(.+?)([-_.](train|test|valid))?\.arff(\.gz)?", path, re.IGNORECASE)
     return Path(f"{match[1]}.xml") if match and Path(f"{match[1]}.xml").is_file() else None
-
-
-def _mulan_companion(source: Source) -> Path | None:
-    """The XML file beside an ARFF file that has no hierarchy of its own."""
-    xml = xml_beside(source.name)
-    return xml if xml and not re.search(r"(?i)\shierarchical[ \t]", source.text) else None
 
 
 def _column_names(given: Any, name: str) -> tuple[str, ...]:

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from hexembed.data.labels import RowLabels
-from hexembed.io.source import Source
-from hexembed.io.text import read_source
+from hexembed.io.source import Source, read_source
 from hexembed.io.wording import option, shown
-from hexembed.taxonomies.label_paths import draft_of_paths
+from hexembed.taxonomies.drafts import draft_of_paths
 from hexmodel.files import FilePath
 from hexmodel.graph.paths import path_joiner, split_path
 
@@ -21,30 +20,50 @@ _NUMBERED = (
 )
 
 
-def read_label_names(given: FilePath | Iterable[str]) -> tuple[tuple[str, ...], int | None]:
+def read_label_names(given: FilePath | Iterable[str], encoding: str | None) -> tuple[tuple[str, ...], int | None]:
     """Return the names, and the number of the first if the lines are numbered as ``0 TAB name``."""
-    if not isinstance(given, str | os.PathLike):
+    if isinstance(given, str | os.PathLike):
+        source = read_source(given, encoding)
+        entries = _entries(source)
+    else:
         source = Source("label_names")
-        if isinstance(given, set | frozenset | dict) or not isinstance(given, Iterable):
+        if isinstance(given, set | frozenset) or not isinstance(given, Iterable):
             raise source.error(f"Expected a path or a list of names in order, got {type(given).__name__}.")
-        return _distinct(source, [(0, str(name)) for name in given]), None
-    source = read_source(given).tidied()
-    if source.text.lstrip().startswith(("<?xml", "<labels")):
+        pairs = given.items() if isinstance(given, Mapping) else ((None, name) for name in given)
+        entries = [(0, number, str(name)) for number, name in pairs]
+    if not entries:
+        raise source.error("There are no names. Give one for each label.")
+    base = None if entries[0][1] is None else int(entries[0][1] != 0)
+    names: dict[str, None] = {}
+    for line, number, name in entries:
+        if base is not None and number != base + len(names):
+            raise source.error(f"Expected number {base + len(names)}. Number the names in order, from 0 or 1.", line)
+        if name in names:
+            raise source.error(f"The name {name!r} is repeated. Give each label its own.", line)
+        names[name] = None
+    return tuple(names), base
+
+
+def _entries(source: Source) -> list[tuple[int, int | None, str]]:
+    """The line, number and name of each label. They have numbers if all lines are numbered in the same way."""
+    if source.opening.startswith(("<?xml", "<labels")):
         raise source.error(f"This is XML, not one name a line. Give Mulan's file as {option('graph')}.")
-    if re.match(r'\s*[\[{]\s*"', source.text):
+    if re.match(r'[\[{]\s*"', source.opening):
         raise source.error("This is JSON. Write one name a line.")
     lines = list(source.statements("# "))
     has_header = len(lines) > 1 and bool(_HEADER.fullmatch(lines[0][1]))
-    if numbered := _numbered(lines[has_header:]):
-        base = min(numbered[0][1], 1)
-        for expected, (line, number, _) in enumerate(numbered, start=base):
-            if number != expected:
-                raise source.error(f"Expected number {expected}. Number the names in order, from 0 or 1.", line)
-        return _distinct(source, [(line, name) for line, _, name in numbered]), base
+    for pattern in _NUMBERED:
+        matches = {line: match for line, text in lines[has_header:] if (match := pattern.fullmatch(text))}
+        if len(matches) == len(lines) - has_header:
+            return [(line, int(m["number"]), re.sub(r'^"(.+)"$', r"\1", m["name"])) for line, m in matches.items()]
     if has_header:
-        source.warn(f"{lines[0][1]!r} is read as the first label's name. If it is a header, remove it.", lines[0][0])
-    _refuse_gaps(source, lines)
-    return _distinct(source, lines), None
+        message = f"{lines[0][1]!r} may be a header or the first name. Remove it, or number the lines, as in '0,cat'."
+        raise source.error(message, lines[0][0])
+    for expected, (line, _) in enumerate(lines, start=lines[0][0]):
+        if line != expected:
+            message = "This line has no name, so the numbers of those below it are unclear. Remove or fill it."
+            raise source.error(message, expected)
+    return [(line, None, name) for line, name in lines]
 
 
 def named_labels(
@@ -53,10 +72,9 @@ def named_labels(
     """Name the numbers on each line. Return the labels, and the number of the first name if that was not given."""
     numbers = label_numbers(source, tokens)
     if base is None and (base := label_base(numbers, len(names))) is None:
-        base = 0
-        source.warn(
-            f"Labels could be numbered from 0 or from 1. They are read from 0, so 0 is {names[0]!r}. To say "
-            f"which, start each line of {option('label_names')} with its number and a tab."
+        raise source.error(
+            f"Its labels could be numbered from 0 or from 1. To say which, start each line of {option('label_names')} "
+            f"with its number and a comma, or give a dict such as {{0: {names[0]!r}, ...}}."
         )
     for number, line in numbers.items():
         if not 0 <= number - base < len(names):
@@ -64,7 +82,7 @@ def named_labels(
             raise source.error(f"{message} Check {option('label_names')}.", line)
     joiner = path_joiner(names)
     paths = [split_path(name, joiner) for name in names]
-    true = [None if row == ["?"] else [paths[int(token) - base] for token in row] for row in tokens.values()]
+    true = [[("?",) if token == "?" else paths[int(token) - base] for token in row] for row in tokens.values()]
     declared = draft_of_paths(source.name, dict.fromkeys(paths, 0), joiner, root=False)
     return RowLabels(list(tokens), true, joiner, declared=declared), base
 
@@ -73,7 +91,7 @@ def label_numbers(source: Source, tokens: dict[int, list[str]]) -> dict[int, int
     """Return each label number with the line that first has it."""
     numbers: dict[int, int] = {}
     for line, row in tokens.items():
-        for token in row if row != ["?"] else ():
+        for token in filter("?".__ne__, row):
             if not re.fullmatch(r"[0-9]{1,18}", token):
                 raise source.error(f"Expected a label's number, found {shown(token)}. Correct it.", line)
             numbers.setdefault(int(token), line)
@@ -83,34 +101,3 @@ def label_numbers(source: Source, tokens: dict[int, list[str]]) -> dict[int, int
 def label_base(numbers: dict[int, int], n_labels: int) -> int | None:
     """Tell whether labels count from 0 or from 1, if the numbers show it."""
     return 0 if 0 in numbers else 1 if n_labels in numbers else None
-
-
-def _numbered(lines: list[tuple[int, str]]) -> list[tuple[int, int, str]]:
-    """The line, number and name of each label, if all lines are numbered in the same way."""
-    for pattern in _NUMBERED:
-        found = [
-            (line, int(match["number"]), re.sub(r'^"(.+)"$', r"\1", match["name"]))
-            for line, content in lines
-            if (match := pattern.fullmatch(content))
-        ]
-        if found and len(found) == len(lines):
-            return found
-    return []
-
-
-def _refuse_gaps(source: Source, lines: list[tuple[int, str]]) -> None:
-    for position, (line, _) in enumerate(lines):
-        if line != lines[0][0] + position:
-            message = "This line has no name, so the numbers of those below it are unclear. Remove or fill it."
-            raise source.error(message, lines[0][0] + position)
-
-
-def _distinct(source: Source, lines: list[tuple[int, str]]) -> tuple[str, ...]:
-    names: dict[str, None] = {}
-    for line, name in lines:
-        if name in names:
-            raise source.error(f"The name {name!r} is repeated. Give each label its own.", line)
-        names[name] = None
-    if not names:
-        raise source.error("There are no names. Give one for each label.")
-    return tuple(names)

@@ -1,100 +1,100 @@
 """From the labels as a file names them to a graph and an indicator matrix."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from hexembed.io import limits
 from hexembed.io.formats import TAGS
+from hexembed.io.readings import Choice, Unclear
 from hexembed.io.source import Source
-from hexembed.io.wording import option, setting, shown
-from hexembed.taxonomies.graph_file import checked_graph
-from hexembed.taxonomies.grid import are_ids
-from hexembed.taxonomies.label_paths import PATH_MARKS, draft_of_paths
-from hexembed.taxonomies.signs import warn_of_lookalikes
-from hexmodel.arrays import Bools, Matrix
+from hexembed.io.wording import option, shown
+from hexembed.io.words import are_ids
+from hexembed.taxonomies.drafts import PATH_MARKS, checked_graph, draft_of_paths
+from hexmodel.arrays import Ints, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.hex_format import GraphDraft, tidy
 from hexmodel.graph.label_graph import former_names
-from hexmodel.graph.paths import ARROW, SLASH, Steps, is_root, known_steps, split_path
+from hexmodel.graph.paths import ARROW, SLASH, UNKNOWN, Steps, is_root, known_steps, split_path
 from hexmodel.targets import MANY_ENTRIES
 
-#: What people put between labels.
-JOINING_MARKS = ("|", ";", ",", "、", "，", "；", "#", "+", "&", "/", " and ", " ")
-#: The marks of paths at which a graph's file is split, and a cell is not unless the graph calls for it.
+#: The marks of paths at which a name is split if the graph calls for it.
 _RARE_MARKS = tuple(mark for mark in PATH_MARKS if mark not in (">", SLASH))
 
 
 @dataclass(frozen=True)
 class RowLabels:
-    """The labels of each row, as the file names them.
+    """The labels of each kind of row, as the file names them. Rows whose label cells are the same are of one kind.
 
     Attributes
     ----------
     lines : sequence of int
-        Where each row starts.
+        Where each kind first comes.
     true : sequence
-        Each row's true labels, or None if they are unknown. What lies below a path's step ``?`` is unknown too.
+        Its true labels. What lies below a path's step ``?`` is unknown, so ``?`` alone leaves all others unknown.
     unknown : sequence
-        For indicator columns, each row's labels whose cell is empty.
+        For indicator columns, its labels whose cell is empty.
     columns : sequence or None
         For indicator columns, the labels that have one. The file is silent on the others.
     declared : GraphDraft or None
         The labels and rules that the file itself declares.
     numbered : bool
         Whether the labels are bare numbers, whose names may lie in another file.
+    codes : ndarray or None
+        The kind of each row, unless each is its own.
     """
 
     lines: Sequence[int]
-    true: Sequence[Sequence[Steps] | None]
+    true: Sequence[Sequence[Steps]]
     joiner: str = ARROW
     unknown: Sequence[Sequence[Steps]] = ()
     columns: Sequence[Steps] | None = None
     declared: GraphDraft | None = None
     numbered: bool = False
+    codes: Ints | None = None
 
     @classmethod
     def absent(cls, lines: Sequence[int]) -> "RowLabels":
         """Rows whose labels are all unknown."""
-        return cls(lines, [None] * len(lines))
+        return cls(lines[:1], [[(UNKNOWN,)]], codes=np.zeros(len(lines), dtype=np.int64))
+
+    def by_row(self, values: Any) -> Any:
+        """Return a value or a matrix's row for each row, from one for each kind."""
+        values = values if sparse.issparse(values) else np.asarray(values)
+        return values if self.codes is None else values[self.codes]
 
     def first_lines(self) -> dict[Steps, int]:
         """Each label that is named, with the line that first names it."""
         first = dict.fromkeys(self.columns or (), 0)
-        for row, steps in self.paths():
-            first.setdefault(self.known(steps), self.lines[row])
+        for kind, steps in self.paths():
+            first.setdefault(known_steps(steps), self.lines[kind])
         first.pop((), None)
         return first
 
-    def known(self, steps: Steps) -> Steps:
-        """The part of a path that is known. The header of a column is a name, whatever it holds."""
-        return known_steps(steps) if self.columns is None else steps
-
     def paths(self) -> Iterator[tuple[int, Steps]]:
-        """Each true label with its row."""
-        return ((row, steps) for row, names in enumerate(self.true) for steps in names or ())
+        """Each true label with its kind of row."""
+        return ((kind, steps) for kind, names in enumerate(self.true) for steps in names)
 
 
 def own_graph(source: Source, labels: RowLabels) -> LabelGraph:
     """Return the graph that the file declares, or else that of the labels in its rows, sorted by name."""
     if labels.declared is not None:
-        return checked_graph(labels.declared)
-    first = labels.first_lines()
-    if not first:
+        return checked_graph(source, labels.declared, trusted=True)
+    if not (first := labels.first_lines()):
         raise source.error("No row has a label. Add labels, or read the file for a model that is already trained.")
     paths = {steps: first[steps] for steps in sorted(first, key=lambda steps: list(map(_natural, steps)))}
-    draft = draft_of_paths(source.name, paths, labels.joiner, root=any(len(steps) > 1 for steps in paths))
-    warn_of_lookalikes(source, draft)
-    return checked_graph(draft)
+    has_paths = any(len(steps) > 1 for steps in paths)
+    return checked_graph(source, draft_of_paths(source.name, paths, labels.joiner, root=has_paths))
 
 
 def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenient: bool) -> Matrix:
-    """Return sparse booleans: each row's true labels with all that they imply.
+    """Return sparse booleans: the true labels of each kind of row, with all that they imply.
 
     A label that the graph lacks is an error, or if `lenient` is left out with a warning.
     """
@@ -102,58 +102,44 @@ def true_entries(source: Source, labels: RowLabels, graph: LabelGraph, *, lenien
     first = labels.first_lines()
     found = {steps: index.find(steps) for steps in first}
     if missing := [steps for steps, (_, whole) in found.items() if not whole]:
-        name = labels.joiner.join(missing[0])
+        name, line = labels.joiner.join(missing[0]), first[missing[0]]
         message = f"The graph has no label {shown(name)}{index.hint(name)}."
         if not lenient:
-            raise source.error(f"{message} {_remedy(labels, missing[0], index)}", first[missing[0]], LabelGraphError)
-        lost = counted(len(missing), "label")
-        source.warn(f"{message} In all, {lost} that no training row had will be left out.", first[missing[0]])
+            raise _missing(source, f"{message} {_remedy(labels, name, graph)}", line, missing[0], index)
+        source.warn(
+            f"{message} In all, {counted(len(missing), 'label')} that no training row had will be left out.", line
+        )
     _warn_of_other_parents(source, graph, first, found)
     found[()] = [], True
-    entries = [(row, k) for row, steps in labels.paths() for k in found[labels.known(steps)][0]]
+    entries = [(kind, k) for kind, steps in labels.paths() for k in found[known_steps(steps)][0]]
     return rules_of(graph).close(_marked(entries, (len(labels.lines), len(graph))))
 
 
 def indicator_matrix(
     source: Source, labels: RowLabels, true: Matrix, graph: LabelGraph, *, as_sparse: bool, follows: bool
 ) -> Matrix:
-    """Return 0/1 integers, sparse if so wished, or floats with NaN if some entry is unknown.
+    """Return each row's 0/1 integers, sparse if so wished, or floats with NaN if some entry is unknown.
 
     In a large file, some unlabelled rows do not make all the others dense.
     """
-    is_unlabelled = np.array([names is None for names in labels.true])
-    below_unknown = _below_unknown_steps(labels, graph) > true
-    is_large = true.shape[0] * true.shape[1] > MANY_ENTRIES
-    if is_unlabelled.all() and is_large:
-        return np.broadcast_to(np.nan, true.shape)  # it takes no memory
-    if as_sparse and labels.columns is None:
-        if not is_unlabelled.any() and not below_unknown.nnz:
-            return sparse.csr_array(true, dtype=np.int64)
-        stays_sparse = follows or not below_unknown.nnz  # training writes out rows that are known in part
-        if is_large and stays_sparse and int(is_unlabelled.sum()) * true.shape[1] <= limits.MAX_CELLS:
-            whole_rows = sparse.csr_array(is_unlabelled[:, None]) @ sparse.csr_array(np.ones((1, len(graph)), bool))
-            return true + (whole_rows + below_unknown).multiply(np.nan)
-    if true.shape[0] * true.shape[1] > limits.MAX_CELLS:
+    unknown = _unknown_entries(source, labels, graph) > true
+    n_unknown = labels.by_row(unknown.sum(axis=1))
+    shape = len(n_unknown), len(graph)
+    is_large = shape[0] * shape[1] > MANY_ENTRIES
+    if is_large and (n_unknown == len(graph)).all():
+        return np.broadcast_to(np.nan, shape)  # it takes no memory
+    Y = sparse.csr_array(true + unknown.multiply(np.nan) if unknown.nnz else true.astype(np.int64))
+    may_be_sparse = is_large and labels.columns is None and n_unknown.sum() <= limits.MAX_CELLS
+    # Training writes out rows that are known in part.
+    if as_sparse and (not unknown.nnz or (may_be_sparse and (follows or set(n_unknown) <= {0, len(graph)}))):
+        return labels.by_row(Y)
+    if shape[0] * shape[1] > limits.MAX_CELLS:
         remedy = "Use" if follows else f"Keep only the labels in use with {option('prune')}, or use"
         raise source.error(
-            f"{true.shape[0]:,} rows by {true.shape[1]:,} labels is past the limit of {limits.MAX_CELLS:,} "
-            f"entries. {remedy} fewer rows{', such as the labelled ones' * bool(is_unlabelled.any())}."
+            f"{shape[0]:,} rows by {shape[1]:,} labels is past the limit of {limits.MAX_CELLS:,} "
+            f"entries. {remedy} fewer rows{', such as the labelled ones' * bool((n_unknown == len(graph)).any())}."
         )
-    Y = true.toarray()
-    unknown = (_unknown_entries(source, labels, graph) | below_unknown.toarray()) & ~Y
-    if unknown.any():
-        return np.where(unknown, np.nan, Y)
-    return sparse.csr_array(true, dtype=np.int64) if as_sparse else Y.astype(np.int64)
-
-
-def joining_mark(name: str, labels: Container[str]) -> str | None:
-    """Return the mark at which a name falls apart into other labels or into numbers, if there is one."""
-    for mark in JOINING_MARKS:
-        parts = [part.strip() for part in name.split(mark)]
-        is_numbers = mark == " " and all(map(str.isdecimal, parts))
-        if len(parts) > 1 and (is_numbers or all(part in labels for part in parts)):
-            return mark
-    return None
+    return labels.by_row(Y.toarray())
 
 
 class LabelIndex:
@@ -168,10 +154,6 @@ class LabelIndex:
 
     def __contains__(self, name: object) -> bool:
         return name in self._column
-
-    def has_ids(self) -> bool:
-        """Whether the labels are ids, and not names."""
-        return are_ids(self._column)
 
     def find(self, steps: Steps) -> tuple[list[int], bool]:
         """Return the columns of a label and of the path to it, and whether all of it was found.
@@ -220,41 +202,30 @@ def _marked(entries: list[tuple[int, int]], shape: tuple[int, int]) -> Matrix:
     return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape)
 
 
-def _below_unknown_steps(labels: RowLabels, graph: LabelGraph) -> Matrix:
-    """Sparse booleans: the labels that each row's paths may go on to, where they end in a step that is unknown."""
-    shape = len(labels.lines), len(graph)
-    cut = [(row, known) for row, steps in labels.paths() if (known := labels.known(steps)) != steps]
-    if not cut:
-        return _marked([], shape)
+def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Matrix:
+    """Sparse booleans: what lies below a step ``?``, or of which an indicator column says nothing."""
+    rules = rules_of(graph)
     index = LabelIndex(graph)
-    ends: dict[Steps, list[int]] = {(): np.flatnonzero(rules_of(graph).depths == 0).tolist()}
-    for steps in {steps for _, steps in cut} - {()}:
+    shape = len(labels.lines), len(graph)
+    cut = [(kind, known_steps(steps)) for kind, steps in labels.paths() if UNKNOWN in steps]
+    ends: dict[Steps, list[int]] = {(): np.flatnonzero(rules.depths == 0).tolist()}
+    for steps in {*(steps for _, steps in cut), *(labels.columns or ())} - {()}:
         columns, is_whole = index.find(steps)
         ends[steps] = columns[-1:] if is_whole else []
-    return _marked([(row, k) for row, steps in cut for k in ends[steps]], shape) @ rules_of(graph).ancestors.T
-
-
-def _unknown_entries(source: Source, labels: RowLabels, graph: LabelGraph) -> Bools:
-    unknown = np.zeros((len(labels.lines), len(graph)), dtype=bool)
-    unknown[[names is None for names in labels.true]] = True
     if labels.columns is None:
-        return unknown
-    index = LabelIndex(graph)
-    rules = rules_of(graph)
-    found = {steps: index.find(steps) for steps in labels.columns}
-    column = {steps: path[-1] for steps, (path, is_whole) in found.items() if is_whole}
-    for row, names in enumerate(labels.unknown):
-        unknown[row, [column[steps] for steps in names if steps in column]] = True
-    # A parent with no column of its own is true when a child is, and unknown when a child is.
-    given = np.isin(np.arange(len(graph)), list(column.values()))
-    unknown |= rules.close(unknown).toarray() & ~given
-    if len(silent := np.flatnonzero(~rules.close(given[None]).toarray()[0])):
+        return _marked([(kind, k) for kind, steps in cut for k in ends[steps]], shape) @ rules.ancestors.T
+    given = np.isin(np.arange(len(graph)), [k for steps in labels.columns for k in ends[steps]])
+    empty = _marked([(kind, k) for kind, row in enumerate(labels.unknown) for steps in row for k in ends[steps]], shape)
+    if len(silent := np.flatnonzero(~rules.close(given[None]).toarray()[0]).tolist()):
         source.warn(
             f"No column speaks of {counted(len(silent), 'label')} of the graph, such as "
             f"{graph.labels[silent[0]]!r}. They are read as unknown; add their columns if that is not meant."
         )
-        unknown[:, silent] = True
-    return unknown
+    # A parent with no column of its own is true when a child is, and unknown when a child is.
+    everywhere = sparse.csr_array(np.ones((shape[0], 1), dtype=bool)) @ _marked(
+        [(0, k) for k in silent], (1, len(graph))
+    )
+    return empty + rules.close(empty).multiply(~given) + everywhere
 
 
 def _warn_of_other_parents(
@@ -274,18 +245,23 @@ def _warn_of_other_parents(
                 return
 
 
-def _remedy(labels: RowLabels, steps: Steps, index: LabelIndex) -> str:
-    name = labels.joiner.join(steps)
+def _remedy(labels: RowLabels, name: str, graph: LabelGraph) -> str:
     if labels.numbered and name.isdecimal():
         return f"Numbers are not matched to a graph by position: give their names with {option('label_names')}."
     remedy = f"Correct it, or add it to the file given as {option('graph')}."
-    if len(steps) > 1 and labels.joiner == ARROW and all(step in index for step in steps):
-        return f"{remedy} If several columns hold labels that are no levels, set {setting('label_form', TAGS)}."
-    if mark := joining_mark(name, index):
-        return f"{remedy} If {mark!r} stands between labels, set {option('separator')} to {mark!r}."
-    if index.has_ids() and not are_ids([name]):
+    if are_ids(list(map(str, graph.labels))) and not are_ids([name]):
         return f"{remedy} Its labels are ids: if its file has a column of names, read it with {option('name_column')}."
     return remedy
+
+
+def _missing(source: Source, message: str, line: int, steps: Steps, index: LabelIndex) -> Exception:
+    """The error for a label that the graph lacks. It may be several that the graph has, as tags or as a list."""
+    choices: list[Choice] = [{"label_form": TAGS}] if len(steps) > 1 and all(step in index for step in steps) else []
+    name = SLASH.join(steps)
+    for mark in dict.fromkeys(re.findall(r"\W", name)):
+        choices += [{"separator": mark}] if all(part.strip() in index for part in name.split(mark)) else []
+    error = source.error(message, line, LabelGraphError)
+    return Unclear(error, choices) if choices else error
 
 
 def _canonical(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hexembed.data.labels import RowLabels
 from hexembed.data.schema import Schema
@@ -27,7 +27,8 @@ class Request:
     text: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     group: str | None = None
-    row_id: str | None = None
+    row_id: str | Literal[False] | None = None
+    unknown: str | None = None
     separator: str | None = None
     label_form: str | None = None
     blanks: str | None = None
@@ -51,6 +52,7 @@ class Contents(NamedTuple):
     X: Any
     labels: RowLabels
     schema: Schema
+    lines: Sequence[int]
     groups: Ints | None = None
 
 

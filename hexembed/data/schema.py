@@ -34,6 +34,8 @@ class Schema:
         Whether the graph holds only labels that the training rows had, so that later rows may bring others.
     blanks : {"auto", "unknown", "none"}
         How the blanks in the label columns were read.
+    unknown : str or None
+        What stood for an unknown label, beside ``?``.
     """
 
     width: int | None = None
@@ -48,6 +50,7 @@ class Schema:
     label_base: int | None = None
     open_labels: bool = False
     blanks: str = NO_LABELS
+    unknown: str | None = None
 
     def __repr__(self) -> str:
         return f"<Schema: width {self.width}>"

@@ -1,24 +1,46 @@
-"""Read a table with a probability or score for each row and label."""
+"""Read other models' output: a probability or score for each row and label, in columns, in lists or a line each."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import islice
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from hexembed.data.formats.recognition import open_data
-from hexembed.data.request import Request, Unlabelled
-from hexembed.data.tables.notes import warn_of_notes
-from hexembed.data.tables.numbers import MISSING, are_plain, decimal_marks
-from hexembed.data.tables.table import Table, empty_rows, linked, unnamed
-from hexembed.io.chunks import Chunks
-from hexembed.io.source import Source
+from hexembed.data.labels import LabelIndex
+from hexembed.data.literals import listed_names
+from hexembed.data.opening import open_data
+from hexembed.data.request import Kept, Request, Unlabelled
+from hexembed.data.values import decimal_marks, marks_of, numbers, plain_numbers
+from hexembed.io import table as tables
+from hexembed.io.source import Source, open_source
+from hexembed.io.table import Chunks, Table, as_cell
 from hexembed.io.wording import shown
+from hexembed.io.words import most
 from hexmodel.arrays import Floats, dense
-from hexmodel.errors import counted, did_you_mean
+from hexmodel.errors import counted, did_you_mean, listed
 from hexmodel.files import FilePath
-from hexmodel.graph import LabelGraph
-from hexmodel.graph.hex_format import tidy
+from hexmodel.graph import LabelGraph, rules_of
+from hexmodel.graph.paths import ARROW, split_path
+
+#: The probabilities of a softmax, as they are printed, add up to 1 within this.
+_ROUNDING = 0.02
+#: Labels and their scores are sought among this many columns and rows.
+_SAMPLED = 50
+_HEADER_OF_SCORES = re.compile("(?i)score|prob|conf|logit")
+
+#: A row's first line, its cells to keep, and its labels with their scores.
+_Listing: TypeAlias = tuple[int, list[str], list[tuple[str, float]]]
+
+
+class _Scored(NamedTuple):
+    """Some rows, with NaN for a label that a row does not give."""
+
+    lines: Sequence[int]
+    values: Floats
+    kept: Kept
 
 
 def probability_header(label: object) -> str:
@@ -35,141 +57,234 @@ def open_scores(
     keep: Sequence[str] | None,
     input_format: str | None = None,
     header: bool = True,
+    encoding: str | None = None,
 ) -> Iterator[Chunks[Unlabelled]]:
-    """Open a table with a column for each label, as chunks of its numbers in the order of the graph's labels.
+    """Open a table of scores, as chunks of its numbers in the order of the graph's labels.
 
     With no `keep`, all the other columns are kept.
     """
-    names = [tidy(str(label)).strip() for label in graph.labels]
-    marked = [probability_header(tidy(str(label))) for label in graph.labels]
-    with ExitStack() as streams:
-        tables = open_data(path, Request(input_format=input_format, header=header), [*names, *marked], streams)
-        if isinstance(tables, Source):
-            raise tables.error("Scores are not read from svmlight. Save them as CSV, with a column for each label.")
-        file = linked(tables)
+    names = list(map(str, graph.labels))
+    request = Request(input_format=input_format, header=header)
+    with open_source(path, encoding) as source:
+        if (file := open_data(source, request, [*names, *map(probability_header, names)])) is None:
+            raise source.error("Scores are not read from svmlight. Save them as CSV, with a column for each label.")
+        file = Chunks(partial(_without_empty_rows, file))
         first = next(iter(file))
-        headers = _spelling(first, names, marked)
-        columns = _columns_in_order(first, graph) if first.is_headerless else _label_columns(first, headers)
-        if keep is None:
-            others = _other_columns(first, columns, is_marked=headers is not names)
+        columns = _label_columns(first, names)
+        if pair := len(columns) < 2 and _names_and_numbers(first, LabelIndex(graph)):
+            rows = _listed(file, pair, _kept(file, first, pair, keep), graph)
         else:
-            others = first.select(keep, "Correct --keep.")
-        yield Chunks(partial(_read, file, columns, {_kept_name(first, k): k for k in others}, are_scores))
+            columns = _all_or_leaves(first, columns, graph, are_scores=are_scores)
+            rows = _wide(file, columns, _kept(file, first, list(columns.values()), keep), len(graph))
+        yield _completed(first.source, rows, graph, are_scores=are_scores, are_listed=bool(pair))
 
 
-def _read(file: Chunks[Table], columns: list[int], kept: dict[str, int], are_scores: bool) -> Iterator[Unlabelled]:
-    least, most = np.inf, -np.inf
+def _without_empty_rows(file: Chunks[Table]) -> Iterator[Table]:
     for table in file:
-        if table.empty:
-            message = f"Left out {counted(table.survey(empty_rows), 'empty row')}, so later answers move up."
-            table.once(empty_rows, partial(table.source.warn, message, table.empty[0]))
-        if not table.lines:
-            continue
-        for column in columns:
-            _check_cells(table, column)
-        values = dense(table.numbers(columns))
-        if not are_scores:
-            _check_probabilities(table, columns, values)
-        least, most = min(least, values.min()), max(most, values.max())
-        last = table
-        yield Unlabelled(values, {name: table.cells(k) for name, k in kept.items()})
-    file.once(warn_of_notes, partial(warn_of_notes, last))
-    if are_scores:
-        file.once(_warn_if_not_scores, partial(_warn_if_not_scores, last.source, least, most))
+        for row in table.empty[:1]:
+            table.source.warn("Empty rows are left out, so later answers move up.", table.lines[row])
+        if len(table.empty) < len(table.lines):
+            yield table.filled()
 
 
-def _spelling(table: Table, names: list[str], marked: list[str]) -> list[str]:
-    """The headers of the labels' columns: of the usual ways to spell them, the one that most columns have."""
-    # A JSON object of probabilities, such as predict writes, has become the columns "probabilities.cat" and so on.
-    objects = [name.removesuffix(names[0]) for name in table.names if name.endswith(f".{names[0]}")]
-    spellings = [marked, *([prefix + name for name in names] for prefix in objects), names]
-    found = [_count_found(table, spelling) for spelling in spellings]
-    return spellings[found.index(max(found))] if any(found) else names
+def _label_columns(table: Table, names: list[str]) -> dict[int, int]:
+    """The column of each label that has one, in the spelling that most have: ``cat``, ``p(cat)`` or ``scores.cat``."""
+    exact = set(table.names)
+    owners = dict.fromkeys(name.partition(".")[0] + "." for name in table.names if "." in name and not table.header)
+    spellings = [map(probability_header, names), *(map(owner.__add__, names) for owner in owners), names]
+
+    def found(headers: list[str]) -> dict[int, int]:
+        # Where two labels differ only by case or spacing, each needs its exact name.
+        exact_last = sorted(enumerate(headers), key=lambda pair: pair[1] in exact)
+        label_of = {table.find(header): label for label, header in exact_last}
+        return {label: column for column, label in label_of.items() if column is not None}
+
+    return max((found(list(map(as_cell, headers))) for headers in spellings), key=len)
 
 
-def _kept_name(table: Table, column: int) -> str:
-    """A column that predict kept has its own name again."""
-    name = table.names[column] or unnamed(column)
-    return name if name.removeprefix("kept.") in table.names else name.removeprefix("kept.")
-
-
-def _columns_in_order(table: Table, graph: LabelGraph) -> list[int]:
-    if len(table.names) != len(graph):
-        message = f"It has {counted(len(table.names), 'column')} and no header, for {counted(len(graph), 'label')}."
-        raise table.source.error(f"{message} Add a header, or give just one column for each label.")
-    order = ", ".join(repr(label) for label in graph.labels[:3]) + (" and so on" if len(graph) > 3 else "")
-    table.source.warn(f"With no header, the columns are taken in the order of the graph's labels: {order}.")
-    return list(range(len(graph)))
-
-
-def _count_found(table: Table, headers: list[str]) -> int:
-    return sum(table.find(header) is not None for header in headers)
-
-
-def _label_columns(table: Table, headers: list[str]) -> list[int]:
-    """Each label's column. Where two labels differ only by case or spacing, each needs its exact name."""
-    header_of: dict[int, str] = {}
-    for header in headers:
-        column = table.find(header)
-        if column is not None and (column not in header_of or table.names[column] == header):
-            header_of[column] = header
-    column_of = {header: column for column, header in header_of.items()}
-    if missing := [header for header in headers if header not in column_of]:
-        spare = [name for k, name in enumerate(table.names) if k not in header_of]
-        hint = did_you_mean(missing[0], spare) or f" among {table.listing()}"
-        more = f", nor for {counted(len(missing) - 1, 'other label')}" if len(missing) > 1 else ""
-        raise table.source.error(
-            f"There is no column {shown(missing[0])}{hint}{more}. Every label of the graph needs one, parents too."
-            + table.doubt(),
-            table.header,
+def _all_or_leaves(table: Table, columns: dict[int, int], graph: LabelGraph, *, are_scores: bool) -> dict[int, int]:
+    """Check that every label has a column; or, for probabilities, that just the leaves have."""
+    if table.header is None and len(table.names) == len(graph):
+        table.source.warn(f"With no header, the columns are taken in the graph's order: {listed(graph.labels)}.")
+        return {k: k for k in range(len(graph))}
+    parents = set(rules_of(graph).implications[:, 1].tolist())
+    missing = [k for k in range(len(graph)) if k not in columns]
+    if missing and (are_scores or set(missing) != parents):
+        name = str(graph.labels[missing[0]])
+        spare = [name for k, name in enumerate(table.names) if k not in columns.values()]
+        hint = did_you_mean(name, spare) or f" among {table.listing()}"
+        raise table.error(
+            f"There is no column {shown(name)}{hint}. Give one to "
+            f"each of the {counted(len(graph), 'label')}, or to each leaf; or give an id, a label and a score a line."
         )
-    return [column_of[header] for header in headers]
+    return columns
 
 
-def _check_cells(table: Table, column: int) -> None:
-    cells = table.cells(column)
-    if all(cells) and are_plain(cells):
-        return
-    for line, cell in zip(table.lines, cells, strict=True):
-        if not decimal_marks(cell):
-            fault = "has no value" if cell.lower() in MISSING else f"holds {shown(cell)}, which is not a plain number"
-            raise table.source.error(f"Column {table.names[column]!r} {fault}. Write a number such as 0.25.", line)
-
-
-def _check_probabilities(table: Table, columns: list[int], values: Floats) -> None:
-    for row, k in np.argwhere((values < 0) | (values > 1))[:1]:
-        raise table.source.error(
-            f"Column {table.names[columns[k]]!r} holds {shown(table.cells(columns[k])[row])}, which is no probability "
-            "from 0 to 1. For log-odds or margins add --scores, and divide percentages by 100.",
-            table.lines[row],
-        )
-
-
-def _warn_if_not_scores(source: Source, least: float, most: float) -> None:
-    meaning = "--scores reads them as log-odds, for which 0 is even"
-    if least >= 0 and most <= 1:
-        source.warn(f"Every value is from 0 to 1, and {meaning}. If they are probabilities, leave it out.")
-    elif least >= 0 or most <= 0:
-        source.warn(f"All values have the same sign, and {meaning}. Turn percentages or logarithms into probabilities.")
-
-
-def _other_columns(table: Table, taken: list[int], is_marked: bool) -> list[int]:
-    """The columns to keep by default: not the empty ones with no name, nor those of `predict` that are written anew."""
+def _kept(file: Chunks[Table], table: Table, taken: Sequence[int], keep: Sequence[str] | None) -> dict[str, int]:
+    """The columns to copy, by name. By default all others, but for those that `predict` wrote and are written anew."""
 
     def is_written_anew(column: int) -> bool:
-        name = table.names[column]
-        return is_marked and (name == "predicted" or (name == "row" and table.survey(_counts_rows, column)))
+        cells = (cell for chunk in file for cell in chunk.cells(column))
+        if table.names[column] == "row":
+            return is_ours and all(cell == str(row) for row, cell in enumerate(cells, start=1))
+        return is_ours if table.names[column] == "predicted" else not (table.names[column] or any(cells))
 
+    is_ours = table.names[taken[0]].startswith(("p(", "probabilities."))
     others = sorted(set(range(len(table.names))) - set(taken))
-    others = [k for k in others if (table.names[k] or table.survey(_has_cells, k)) and not is_written_anew(k)]
-    table.require([table.names[k] for k in others if table.names[k]], "")  # Refuses a repeated name.
-    return others
+    columns = table.select(keep, "Correct --keep.") if keep else [k for k in others if not is_written_anew(k)]
+    table.require([table.names[k] for k in columns if table.names[k]], "")  # Refuses a repeated name.
+    names = {k: table.names[k] or f"column {k + 1}" for k in columns}
+    return {name if (own := name.removeprefix("kept.")) in table.names else own: k for k, name in names.items()}
 
 
-def _has_cells(tables: Iterable[Table], column: int) -> bool:
-    return any(any(table.cells(column)) for table in tables)
+def _numbers(table: Table, columns: list[int], marks: dict[int, str]) -> Floats:
+    values = dense(numbers(table, columns, marks))
+    for row, k in np.argwhere(np.isnan(values)):
+        message = f"Column {table.names[columns[k]]!r} has no value. Write a number such as 0.25."
+        raise table.source.error(message, table.lines[row])
+    return values
 
 
-def _counts_rows(tables: Iterable[Table], column: int) -> bool:
-    cells = (cell for table in tables for cell in table.cells(column))
-    return all(cell == str(row) for row, cell in enumerate(cells, start=1))
+def _wide(file: Chunks[Table], columns: dict[int, int], kept: dict[str, int], n_labels: int) -> Chunks[_Scored]:
+    marks = decimal_marks(file, list(columns.values()))
+
+    def scored(table: Table) -> _Scored:
+        values = np.full((len(table.lines), n_labels), np.nan)
+        values[:, list(columns)] = _numbers(table, list(columns.values()), marks)
+        return _Scored(table.lines, values, dict(zip(kept, table.texts(list(kept.values())), strict=True)))
+
+    return file.map(scored)
+
+
+def _items(cell: str) -> list[str]:
+    return [cell] if (items := listed_names(cell)) is None else items
+
+
+def _names_and_numbers(table: Table, index: LabelIndex) -> tuple[int, int] | None:
+    """The one column of labels or of lists of them, and the one of their numbers, if the first rows have those."""
+    columns = range(min(len(table.names), _SAMPLED))
+    items = [[item for cell in cells[:_SAMPLED] for item in _items(cell)] for cells in table.texts(columns)]
+    named = [k for k in columns if most(index.find(split_path(name, ARROW))[1] for name in items[k])]
+    numeric = [k for k in columns if all(map(marks_of, items[k]))]
+    # Ids and ranks are numbers too, but whole ones.
+    likely = [k for k in numeric if _HEADER_OF_SCORES.search(table.names[k]) or not all(map(str.isdecimal, items[k]))]
+    are_lists = [listed_names(table.cells(k)[0]) is not None for k in columns]
+    pairs = [(k, j) for k in named for j in likely or numeric if j != k and are_lists[j] == are_lists[k]]
+    if len(pairs) > 1:
+        names = listed(table.names[k] for k in sorted({k for pair in pairs for k in pair}))
+        raise table.source.error(f"The labels and scores could be in any of {names}. Keep one column of each.")
+    return pairs[0] if pairs else None
+
+
+def _listed(file: Chunks[Table], pair: tuple[int, int], kept: dict[str, int], graph: LabelGraph) -> Chunks[_Scored]:
+    """Rows that list their labels and scores; or one label a line, in which case the file is held in memory."""
+    first = next(iter(file))
+    source = first.source
+    if first.header and marks_of(first.names[pair[1]]):
+        raise first.error("This looks like a label and its score, and no header.")
+    index = LabelIndex(graph)
+
+    @cache
+    def column_of(name: str) -> int | None:
+        found, is_whole = index.find(split_path(name, ARROW))
+        return found[-1] if is_whole else None
+
+    def scored(rows: list[_Listing]) -> _Scored:
+        values = np.full((len(rows), len(graph)), np.nan)
+        for row, (line, _, entries) in zip(values, rows, strict=True):
+            for name, value in entries:
+                if (k := column_of(name)) is None:
+                    raise source.error(f"The graph has no label {shown(name)}{index.hint(name)}. Correct it.", line)
+                if not np.isnan(row[k]) or np.isnan(value):
+                    raise source.error(f"{shown(name)} needs exactly one score in this row. Correct it.", line)
+                row[k] = value
+        lines, cells, _ = zip(*rows, strict=True)
+        return _Scored(lines, values, dict(zip(kept, zip(*cells, strict=True), strict=True)))
+
+    columns = [*pair, *kept.values()]
+    has_lists = listed_names(first.cells(pair[0])[0]) is not None
+    rows = Chunks(lambda: _rows_of_lists(file, columns)) if has_lists else _rows_of_lines(file, columns)
+    size = max(1, min(tables.ROWS, tables.CHARACTERS // len(graph)))
+
+    def batches() -> Iterator[_Scored]:
+        rest = iter(rows)
+        while batch := list(islice(rest, size)):
+            yield scored(batch)
+
+    return Chunks(batches)
+
+
+def _rows_of_lists(file: Chunks[Table], columns: list[int]) -> Iterator[_Listing]:
+    for table in file:
+        for line, names, scores, *kept in zip(table.lines, *table.texts(columns), strict=True):
+            names, scores = _items(names), _items(scores)
+            if len(names) != len(scores):
+                raise table.source.error("This row does not have one score for each of its labels. Correct it.", line)
+            values = plain_numbers(table.source, scores, "the scores", [line] * len(scores))
+            yield line, kept, list(zip(names, values, strict=True))
+
+
+def _rows_of_lines(file: Chunks[Table], columns: list[int]) -> list[_Listing]:
+    """The lines that are equal in the columns to keep are one row, wherever they stand."""
+    marks = decimal_marks(file, columns[1:2])
+    rows: dict[tuple[str, ...], _Listing] = {}
+    for table in file:
+        values = _numbers(table, columns[1:2], marks)[:, 0].tolist()
+        for line, value, name, _, *kept in zip(table.lines, values, *table.texts(columns), strict=True):
+            if not any(kept):
+                raise table.source.error("With one label a line, each line needs the id of its row. Add it.", line)
+            rows.setdefault(tuple(kept), (line, kept, []))[2].append((name, value))
+    # Beside the id there may be a rank, or a number for each line. Then every line would be a row.
+    are_single = all(len(entries) == 1 for _, _, entries in rows.values())
+    if are_single and any(len(set(cells)) < len(rows) for cells in zip(*rows, strict=True)):
+        raise table.source.error("Several columns tell its lines apart. Name only the rows' ids with --keep.")
+    return list(rows.values())
+
+
+def _completed(
+    source: Source, file: Chunks[_Scored], graph: LabelGraph, *, are_scores: bool, are_listed: bool
+) -> Chunks[Unlabelled]:
+    """Check the numbers, and give a probability to each label that has none.
+
+    A leaf gets 0. A parent gets the sum of its leaves if the numbers are a softmax over those, and else their greatest.
+    """
+    ancestors = rules_of(graph).ancestors.astype(float)
+    parents = np.unique(rules_of(graph).implications[:, 1])
+    least, greatest, is_softmax = np.inf, -np.inf, len(parents) > 0
+    for lines, values, _ in file:
+        _check_range(source, lines, values, graph, are_scores=are_scores)
+        least, greatest = min(least, values.min()), max(greatest, values.max())
+        is_over = np.nansum(values, axis=1) > 1 + _ROUNDING
+        is_softmax &= bool(np.isnan(values[:, parents]).all())
+        if is_softmax and is_over.any() and not are_listed:
+            message = "Only the leaves have columns, but this row adds up to more than 1, so it is no softmax."
+            raise source.error(f"{message} Give the parents columns too.", lines[is_over.argmax()])
+        is_softmax &= not is_over.any()
+    if are_scores and (least >= 0 or greatest <= 0):
+        are_shares = 0 <= least <= greatest <= 1
+        advice = "If they are probabilities, leave it out" if are_shares else "Turn them into probabilities"
+        source.warn(f"All values have the same sign, but --scores reads log-odds, for which 0 is even. {advice}.")
+
+    def completed(rows: _Scored) -> Unlabelled:
+        is_missing = np.isnan(rows.values)
+        values = np.nan_to_num(rows.values)
+        if is_softmax:
+            return Unlabelled(np.minimum(values @ ancestors, 1), rows.kept)
+        for row, k in np.argwhere(values * is_missing.any(axis=1, keepdims=True)):
+            above = ancestors.indices[ancestors.indptr[k] : ancestors.indptr[k + 1]]
+            above = above[is_missing[row, above]]
+            values[row, above] = np.maximum(values[row, above], values[row, k])
+        return Unlabelled(values, rows.kept)
+
+    return file.map(completed)
+
+
+def _check_range(source: Source, lines: Sequence[int], values: Floats, graph: LabelGraph, *, are_scores: bool) -> None:
+    for row, k in np.argwhere(np.isnan(values) if are_scores else (values < 0) | (values > 1)):
+        if are_scores:
+            raise source.error(f"With --scores, {graph.labels[k]!r} needs a score too. Add it.", lines[row])
+        raise source.error(
+            f"{graph.labels[k]!r} has {values[row, k]:g}, which is no probability from 0 to 1. For log-odds or margins "
+            "add --scores, and divide percentages by 100.",
+            lines[row],
+        )

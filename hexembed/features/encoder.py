@@ -39,6 +39,7 @@ class FeatureEncoder(PickledAsRecord, TransformerMixin, BaseEstimator):
     - Dense numbers are imputed with their mean, standardised and divided by √n, for n such columns.
       A column that is constant or missing throughout becomes zero.
     - Numbers that are sparse, or all 0 or 1, keep their zeros. A missing one becomes 0, or the commoner bit.
+      Of over 2²² sparse columns, only those that some training row fills are kept.
     - Categories get one column each. One that is missing, or was not seen in `fit`, sets none.
     - Text becomes TF-IDF weights of its words; Chinese, Japanese and Thai, of runs of characters. A string column is
       text if some value has several words, or if `read_dataset` read it as text.
@@ -150,12 +151,15 @@ class FeatureEncoder(PickledAsRecord, TransformerMixin, BaseEstimator):
         encoding = encoding_of(self)
         fitted = getattr(self, "feature_names_in_", None)
         names = fitted if input_features is None else input_features
+        kept = encoding.numbers.kept
+        if names is None and kept:
+            return np.array([f"x{k}" for k in kept], dtype=object)
         names = [f"x{k}" for k in range(self.n_features_in_)] if names is None else list(names)
         if len(names) != self.n_features_in_:
             raise InputError(f"input_features should have length equal to the {self.n_features_in_} of fit.")
         if fitted is not None and names != list(fitted):
             raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
-        numbers = np.delete(np.array(names, dtype=object), encoding.string_columns)
+        numbers = np.delete(np.array(names, dtype=object), encoding.string_columns)[kept or slice(None)]
         terms = [f"{names[column.column]}={term}" for column in encoding.terms for term in column.terms]
         return np.array([*numbers, *terms, *embedding_names(encoding.n_embedded)], dtype=object)
 

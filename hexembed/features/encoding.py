@@ -25,6 +25,8 @@ from hexmodel.errors import InputError
 CONSTANT_BELOW = 1e-14
 #: Output with a smaller share of nonzero entries is sparse, on which the solver is faster.
 SPARSE_BELOW = 0.2
+#: Of more sparse columns than this, only those that some training row fills are kept, so that weights fit in memory.
+MANY_COLUMNS = 2**22
 #: The shortest and longest run of characters that is a term, in each kind of script.
 _CHARACTER_NGRAMS = {"ideographs": (1, 2), "letters": (2, 3)}
 _WORD = re.compile(r"\w+")
@@ -45,13 +47,16 @@ class NumericColumns:
     standardise: bool
     fill: list[float]
     scale: list[float]
+    #: The columns that are kept, unless all are.
+    kept: list[int] | None = None
 
     @classmethod
     def learn(cls, X: Matrix) -> Self:
         """Standardise dense numbers. Those that are sparse, or all 0 or 1, keep their zeros."""
         count = X.shape[1]
         if sparse.issparse(X):
-            return cls(count, standardise=False, fill=[], scale=[])
+            kept = np.unique(X.indices).tolist() if count > MANY_COLUMNS else None
+            return cls(count, standardise=False, fill=[], scale=[], kept=kept)
         known = ~np.isnan(X)
         # Working on values within ±1 keeps the squares from overflowing.
         peak = np.abs(X).max(axis=0, where=known, initial=np.finfo(float).tiny)
@@ -73,8 +78,20 @@ class NumericColumns:
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()
         X.data = np.where(np.isnan(X.data), fill[X.indices] if self.fill else 0.0, X.data)
+        if self.kept is not None:  # SciPy's own indexing takes memory for every column.
+            places = np.searchsorted(self._kept, X.indices).clip(max=self.n_outputs - 1)
+            is_kept = self._kept[places] == X.indices
+            X = sparse.csr_array((X.data * is_kept, places, X.indptr), shape=(X.shape[0], self.n_outputs))
         X.eliminate_zeros()
         return X
+
+    @property
+    def n_outputs(self) -> int:
+        return self.count if self.kept is None else len(self.kept)
+
+    @cached_property
+    def _kept(self) -> Ints:
+        return np.array(self.kept)
 
 
 @dataclass(frozen=True)
@@ -217,7 +234,7 @@ class Encoding:
 
     @property
     def n_outputs(self) -> int:
-        return self.numbers.count + sum(len(column.terms) for column in self.terms) + self.n_embedded
+        return self.numbers.n_outputs + sum(len(column.terms) for column in self.terms) + self.n_embedded
 
     @property
     def n_embedded(self) -> int:

@@ -207,6 +207,9 @@ def check_encoding(encoding: Encoding, names: tuple[str, ...]) -> None:
     require(len(names) in (0, encoding.n_inputs), "names")
     require(len(numbers.fill) == numbers.count or not (numbers.standardise or numbers.fill), "fill")
     require(len(numbers.scale) == (numbers.count if numbers.standardise else 0), "scale")
+    if numbers.kept is not None:
+        require(not (numbers.standardise or encoding.terms), "kept")
+        require(numbers.kept and numbers.kept == sorted({k for k in numbers.kept if 0 <= k < numbers.count}), "kept")
     for column in encoding.terms:
         check_type(column, Any, "terms")
         require(len(set(column.terms)) == len(column.terms) == len(column.weights), "terms")

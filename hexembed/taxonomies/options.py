@@ -1,6 +1,8 @@
 """The options of `read_graph`, once checked."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from hexmodel.errors import InputError
 
@@ -20,6 +22,7 @@ class GraphOptions:
     id_column: str | int | None = None
     parent_column: str | int | None = None
     name_column: str | int | None = None
+    level_columns: Sequence[str] | None = None
     part_of: bool = False
 
     def __post_init__(self) -> None:
@@ -33,10 +36,17 @@ class GraphOptions:
             raise InputError(f"graph_header must be True, False or None; got {self.graph_header!r}.")
         if not isinstance(self.part_of, bool):
             raise InputError(f"part_of must be True or False; got {self.part_of!r}.")
+        levels = self.level_columns
+        if levels is not None and not (isinstance(levels, list | tuple) and all(isinstance(k, str) for k in levels)):
+            raise InputError(f"level_columns must be a list of names, from the top down; got {levels!r}.")
         for name in _COLUMN_OPTIONS:
             column = getattr(self, name)
             if isinstance(column, bool) or not isinstance(column, str | int | None):
                 raise InputError(f"{name} must be a column's name, or its number from 1; got {column!r}.")
+
+    def given(self, choice: dict[str, Any]) -> Self:
+        """Return these options with some more."""
+        return replace(self, **choice)
 
     @property
     def columns(self) -> dict[str, str]:

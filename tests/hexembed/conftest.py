@@ -1,9 +1,12 @@
+import ast
+import re
+import warnings
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
-from hexembed import HexClassifier, load_animals
+from hexembed import HexClassifier, InputError, load_animals
 
 HERE = Path(__file__).parent
 
@@ -42,8 +45,27 @@ def write(tmp_path_factory):
     return save
 
 
+@pytest.fixture(scope="session")
+def offered():
+    """Call a reader that must refuse for a `cause`. Return the options that it advises, which must all then read."""
+
+    def offered(cause, read, *arguments, **given):
+        with pytest.raises(InputError, match=cause) as refusal:
+            read(*arguments, **given)
+        choices = []
+        for options, n_labels in re.findall(r"\n  (.+?) gives (?:\d+ rows? of )?(\d+) label", str(refusal.value)):
+            keywords = ast.parse(f"read({options})", mode="eval").body.keywords
+            choices.append({keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords})
+            with warnings.catch_warnings(action="ignore"):
+                result = read(*arguments, **given | choices[-1])
+            assert len(getattr(result, "graph", result)) == int(n_labels)
+        return choices
+
+    return offered
+
+
 def pytest_collection_modifyitems(items):
-    """A reader warns when it assumes or leaves out something, so an unexpected warning is a failure."""
+    """A reader warns when it leaves out something, so an unexpected warning is a failure."""
     for item in items:
         if item.path.is_relative_to(HERE) and item.path.relative_to(HERE).parts[0] in ("data", "io", "taxonomies"):
             item.add_marker(pytest.mark.filterwarnings("error::UserWarning"), append=False)

@@ -111,7 +111,10 @@ def _of_slack(slack: dict[Any, float]) -> tuple[str, dict[str, Any]]:
 )
 @click.option("--data", type=options.FILE, metavar="FILE", help="The rows to show among the balls, or to cover.")
 @click.option("--label", "labels", metavar="NAME", multiple=True, help="Draw this label. Repeat it for more.")
-def plot(path: str, output: str | None, kind: str | None, data: str | None, labels: tuple[str, ...]) -> None:
+@options.encoding
+def plot(
+    path: str, output: str | None, kind: str | None, data: str | None, labels: tuple[str, ...], encoding: str | None
+) -> None:
     """Draw MODEL. If each label is a ball, a child lies inside its parent, and exclusive labels lie apart.
 
     \b
@@ -141,7 +144,8 @@ def plot(path: str, output: str | None, kind: str | None, data: str | None, labe
     if kind == "convergence" and not hasattr(classifier, "solution_"):
         raise InputError(f"{path}: The model was not solved to a gap, so it has no convergence. Leave out --kind.")
     kind = kind or ("balls" if has_balls else None)
-    rows = None if data is None else read_dataset(data, like=model, labels=False if kind == "balls" else None)
+    unread = False if kind == "balls" else None
+    rows = None if data is None else read_dataset(data, like=model, labels=unread, encoding=encoding)
     kind = kind or ("coverage" if rows is not None and knows_a_label(rows.Y) and not named else "graph")
     ax = {
         "balls": lambda: pictures.of_balls(model, rows and rows.X, named),
@@ -161,8 +165,9 @@ def plot(path: str, output: str | None, kind: str | None, data: str | None, labe
 @click.argument("file", type=options.FILE)
 @options.output("Draw the graph in this PNG, SVG or PDF file.", metavar="PICTURE")
 @options.graph_form
+@options.encoding
 @reporting
-def graph(file: str, output: str | None, **form: Any) -> Report:
+def graph(file: str, output: str | None, encoding: str | None, **form: Any) -> Report:
     """Count the labels and rules of FILE, and look for contradictions.
 
     FILE is a graph in any form that --graph takes, or an ARFF file that declares one. The exit code is 1 if the
@@ -183,9 +188,9 @@ def graph(file: str, output: str | None, **form: Any) -> Report:
     is_data = file.lower().endswith((".arff", ".arff.gz"))
     if is_data and (any(form.values()) or form["graph_header"] is False):
         raise click.UsageError("An ARFF file declares its own order and root. Leave out --order and the like.")
-    reading = Reading() if is_data else Reading(graph=file, **form)
+    reading = Reading() if is_data else Reading(graph=file, encoding=encoding, **form)
     try:
-        graph: Any = read_dataset(file).graph if is_data else reading.rules
+        graph: Any = read_dataset(file, encoding=encoding).graph if is_data else reading.rules
     except ContradictionError as error:
         return Report(f"Contradiction: {error}", {"contradiction": str(error)}, Exit.CHECK_FAILED)
     if output is not None:

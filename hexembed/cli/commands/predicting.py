@@ -22,6 +22,7 @@ def predict(
     data: str,
     input_format: str | None,
     no_header: bool,
+    encoding: str | None,
     output: str | None,
     form: str | None,
     top_features: int | None,
@@ -45,7 +46,8 @@ def predict(
     model = model_summary.load_multilabel(path)
     if model_summary.makes_no_promise(model):
         tell(f"Warning: {model_summary.caveat(model)}")
-    with open_unlabelled(data, model, keep or (), input_format=input_format, header=not no_header) as chunks:
+    form_of_data: dict[str, Any] = {"input_format": input_format, "header": not no_header, "encoding": encoding}
+    with open_unlabelled(data, model, keep or (), **form_of_data) as chunks:
         records.warn_if_threshold_yields(wanted, classifier_of(model).graph_)
         checked = records.checked(model, chunks)
         predictions.answer(checked, lambda rows: records.of_model(model, rows, wanted, top_features), target)
@@ -69,7 +71,8 @@ def decode(
 ) -> None:
     """Give each row of SCORES labels that obey the rules, and with --probabilities, probabilities that do.
 
-    SCORES is a table with a column for each label, in any order, headed by its name or by p(name).
+    SCORES is a table with a column for each label, in any order, headed by its name or by p(name). It may
+    also be a softmax over the leaves, lists of labels and scores, or an id, a label and a score on each line.
 
     \b
     Examples:
@@ -88,7 +91,13 @@ def decode(
     assert graph is not None  # --graph is required
     believe = tables.of_scores if are_scores else tables.of_probabilities
     with open_scores(
-        path, graph, are_scores=are_scores, keep=keep, input_format=reading.input_format, header=not reading.no_header
+        path,
+        graph,
+        are_scores=are_scores,
+        keep=keep,
+        input_format=reading.input_format,
+        header=not reading.no_header,
+        encoding=reading.encoding,
     ) as chunks:
         records.warn_if_threshold_yields(wanted, graph)
         predictions.answer(chunks, lambda rows: records.of_table(rows, believe, graph, wanted), target)

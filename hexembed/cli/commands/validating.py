@@ -123,7 +123,7 @@ def check(path: str) -> Report:
       hexembed compare --certificate digits.json
       hexembed check digits.json
     """
-    from hexembed.io.text import read_source
+    from hexembed.io.source import read_source
     from validation import checker
 
     try:

@@ -37,8 +37,10 @@ def assert_escaped(text):
 
 def test_reports_warnings_and_errors(run, trained):
     assert_escaped(trained.stdout)
-    Path(f"{NAME}.txt").write_text("a b\n")
+    Path(f"{NAME}.txt").write_text("pet,cat\npet,Cat\n")
     assert_escaped(run("graph", f"{NAME}.txt").stderr)
+    Path(f"{NAME}.txt").write_text(f"{NAME},b\n")
+    assert_escaped(run("graph", f"{NAME}.txt", code=2).stderr)
     assert_escaped(run("verify", f"{NAME}.absent", code=2).stderr)
     assert_escaped(run("validate --graph", f"{NAME}.absent", code=2).stderr)
     assert_escaped(run("verify text.model", NAME, code=2).stderr)

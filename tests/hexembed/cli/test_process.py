@@ -120,17 +120,17 @@ def test_names_survive_an_ascii_terminal(start):
     assert errors == ""
 
 
-def test_what_a_reader_assumed_is_one_plain_line(run):
-    Path("g.txt").write_text("a b\n")
+def test_a_readers_warning_is_one_plain_line(run):
+    Path("g.txt").write_text("pet,cat\npet,Cat\n")
     warning, *others = run("graph g.txt --json").stderr.splitlines()
     assert warning.startswith("Warning: g.txt")
-    assert "Set --order to" in warning
+    assert "respell it" in warning
     assert not others
 
 
 @pytest.mark.parametrize("setting", ["ignore", "error::UserWarning"])
 def test_the_environment_neither_hides_a_warning_nor_makes_it_fatal(start, setting):
-    Path("g.txt").write_text("a b\n")
+    Path("g.txt").write_text("pet,cat\npet,Cat\n")
     process = start("graph g.txt", env=os.environ | {"PYTHONWARNINGS": setting})
     assert process.communicate()[1].startswith("Warning: g.txt")
     assert process.returncode == 0
@@ -138,7 +138,7 @@ def test_the_environment_neither_hides_a_warning_nor_makes_it_fatal(start, setti
 
 def test_options_are_flags_only_while_a_command_runs_and_names_stay_as_written(run):
     Path("g.txt").write_text("size= (--size)\tb\n")
-    assert "holds: 'size= (--size)'. Correct --root," in run("graph g.txt --root b", code=2).stderr
+    assert "holds: 'size= (--size)'. Correct --root," in run("graph g.txt --order parent-child --root b", code=2).stderr
     with pytest.raises(hexembed.InputError, match="Correct root=,"):
         hexembed.read_graph("g.txt", order="parent-child", root="b")
 

@@ -1,7 +1,9 @@
 import re
 
+import pytest
 from click.testing import CliRunner
 
+from hexembed import CRFClassifier, LabelGraph, read_dataset, save, write_graph
 from hexembed.cli import main
 
 QUICK = "--regularization 0.1"
@@ -49,3 +51,26 @@ def test_decode_reads_the_json_lines_that_predict_writes(run, folder):
     run(f"fit rows.csv --features x --labels tag* --label-form tags -o model {QUICK}")
     run("predict model rows.csv --probabilities --keep id -o found.jsonl")
     assert run("decode found.jsonl --graph rules.hex").stdout.split() == ["row,id,predicted", "1,a,oak|old", "2,b,elm"]
+
+
+@pytest.mark.parametrize("output", ["found.csv", "found.tsv", "found.jsonl"])
+def test_names_that_a_spreadsheet_would_run_are_read_back_from_what_predict_writes(run, folder, output):
+    names = ["=1+1", "-5", "@home", "'+quoted", "\ttab", "a, b", "plain"]
+    X = [[float(j == k) for j in range(len(names))] for k in range(len(names))]
+    model = CRFClassifier(LabelGraph(names), regularization=0.01).fit(X * 4, names * 4)
+    save(model, "odd.model")
+    write_graph(model.graph_, "odd.hex")
+    (folder / "rows.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in X))
+    run(f"predict odd.model rows.csv --no-header --probabilities -o {output}")
+    data = read_dataset(output, labels="predicted", features="row", graph=model.graph_)
+    assert data.graph.decode(data.Y) == [[name] for name in names]
+    run(f"decode {output} --graph odd.hex -o again-{output}")
+    assert (read_dataset(f"again-{output}", labels="predicted", features="row", graph=model.graph_).Y == data.Y).all()
+
+
+def test_the_flags_that_a_refusal_advises_can_be_pasted(run, folder):
+    (folder / "levels.csv").write_text("Parent Category,Category,Subcategory\nMusic,Drums,Toms\nBooks,Poems,Odes\n")
+    offers = re.findall(r"\n  (.+) gives (\d+ labels)", run("graph levels.csv", code=2).stderr)
+    assert len(offers) > 1
+    for flags, size in offers:
+        assert size in run(f"graph levels.csv {flags}").stdout

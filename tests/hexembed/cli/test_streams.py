@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 from hexembed import HexClassifier, LabelGraph, load, save
-from hexembed.data.formats import recognition
-from hexembed.io import chunks, content, limits, source
+from hexembed.io import limits, source, table
 
 ALL_OPTIONS = "--keep id --probabilities --top-paths 2 --top-sets 2 --top-features 2 --back-off 0.6"
 
@@ -43,7 +42,7 @@ def test_the_size_of_a_chunk_changes_no_output(run, monkeypatch, output):
         return [(run(line, "-o", output).stderr, Path(output).read_bytes()) for line in lines]
 
     whole = results()
-    monkeypatch.setattr(chunks, "ROWS", 4)
+    monkeypatch.setattr(table, "ROWS", 4)
     for (stderr, data), (expected_stderr, expected) in zip(results(), whole, strict=True):
         assert stderr == expected_stderr
         read = {"csv": pd.read_csv, "jsonl": lambda file: pd.json_normalize(map(json.loads, file), max_level=1)}
@@ -56,14 +55,14 @@ def test_the_size_of_a_chunk_changes_no_output(run, monkeypatch, output):
 def test_rows_with_no_known_word_are_counted_over_the_file_as_the_encoder_would(run):
     Path("words.csv").write_text("review,label\n" + "puppy bone,dog\ncat litter,cat\n" * 5)
     run("fit words.csv --text review --method crf --regularization 1 -o words.model")
-    write_rows(2 * chunks.ROWS)
-    with pytest.warns(UserWarning, match=f"in {chunks.ROWS:,} rows of {2 * chunks.ROWS:,}") as caught:
+    write_rows(2 * table.ROWS)
+    with pytest.warns(UserWarning, match=f"in {table.ROWS:,} rows of {2 * table.ROWS:,}") as caught:
         load("words.model").predict(pd.read_csv("new.csv"))
     assert run("predict words.model new.csv").stderr == f"Warning: {caught[0].message}\n"
 
 
 def test_a_fault_in_the_last_chunk_is_found_before_anything_is_written(run):
-    write_rows(chunks.ROWS)
+    write_rows(table.ROWS)
     with open("new.csv", "a") as file:
         file.write("8,bone,,dear\n")
     Path("out.csv").write_text("older")
@@ -76,9 +75,9 @@ def test_a_fault_in_the_last_chunk_is_found_before_anything_is_written(run):
 def test_a_late_gap_that_a_model_with_no_encoder_refuses_has_its_row_and_leaves_no_output(run):
     X = pd.DataFrame({"width": [0.0, 1.0], "height": [1.0, 0.0]})
     save(HexClassifier(LabelGraph(["cat", "pet"])).fit(X, [[0, 1], [1, 0]]), "bare.model")
-    Path("new.csv").write_text("width,height\n" + "1,2\n" * (chunks.ROWS + 5) + "1,\n")
+    Path("new.csv").write_text("width,height\n" + "1,2\n" * (table.ROWS + 5) + "1,\n")
     result = run("predict bare.model new.csv", code=2)
-    assert f"Row {chunks.ROWS + 5}, column 1 of X is NaN" in result.stderr
+    assert f"Row {table.ROWS + 5}, column 1 of X is NaN" in result.stderr
     assert result.stdout == ""
 
 
@@ -100,7 +99,7 @@ def test_fit_scores_its_test_rows_a_batch_at_a_time(run, monkeypatch, batches_of
 def test_a_streamed_file_has_no_limit_on_its_size_but_a_row_has(run, monkeypatch):
     write_scores(400)
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
-    monkeypatch.setattr(content, "BLOCK", 100)
+    monkeypatch.setattr(source, "BLOCK", 100)
     assert len(run("decode scores.csv --graph rules.hex").stdout.splitlines()) == 401
     for row in "9" * 2000, "9," * 1000:
         Path("long.gz").write_bytes(gzip.compress(f"cat,pet\n{row}\n".encode()))
@@ -133,10 +132,8 @@ def test_a_pipe_is_answered_as_its_file_is(run, start):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["new.csv", "new.csv.gz", "new.jsonl", "new.json", "scores.csv"])
 def test_memory_does_not_grow_with_the_rows(run, monkeypatch, name):
-    monkeypatch.setattr(chunks, "ROWS", 200)
-    for module in source, recognition:
-        monkeypatch.setattr(module, "OPENING", 2**10)
-    monkeypatch.setattr(content, "BLOCK", 2**12)
+    monkeypatch.setattr(table, "ROWS", 200)
+    monkeypatch.setattr(source, "BLOCK", 2**12)
     line = "decode scores.csv --graph rules.hex" if name == "scores.csv" else f"predict text.model {name} --keep id"
     peaks = []
     for n_rows in 10, 1000, 5000:  # the first loads the libraries
@@ -170,7 +167,7 @@ def test_rows_times_labels_have_no_limit_for_predict_or_evaluate(run, monkeypatc
 
 
 def test_a_file_past_a_limit_gets_no_advice_that_its_command_cannot_take(run, monkeypatch):
-    Path("rows.csv").write_text("size,a,b\n" + "1,0,1\n2,1,0\n" * 10)
+    Path("rows.csv").write_text("size,a,b\n" + "1,0,1\n2,1,0\n" * 10 + "3,1,\n")
     run("fit rows.csv --labels a,b --method crf --regularization 1 -o rows.model")
     monkeypatch.setattr(limits, "MAX_CELLS", 30)
     assert run("evaluate rows.model rows.csv", code=2).stderr.endswith("entries. Use fewer rows.\n")

@@ -133,12 +133,14 @@ def test_a_pipeline_with_no_schema_keeps_the_kinds_that_its_encoder_saw(write):
     assert (test.schema.kinds, test.schema.label_columns) == (train.schema.kinds, ("label",))
 
 
-def test_a_model_with_no_schema_warns_where_the_first_feature_is_in_doubt(write):
+def test_a_model_with_no_schema_refuses_where_the_first_feature_is_in_doubt(write):
     model = SimpleNamespace(graph_=ZOO, n_features_in_=3)
     assert read_dataset(write("cat 0:1\n"), like=model).X.toarray().tolist() == [[1, 0, 0]]
     assert read_dataset(write("cat 3:1\n"), like=model).X.toarray().tolist() == [[0, 0, 1]]
-    with pytest.warns(UserWarning, match="numbered from 1 here.*schema_"):
+    with pytest.raises(InputError, match=r"from 0 or from 1.*'# Column indices are one-based'"):
         read_dataset(write("cat 1:1\n"), like=model)
+    declared = write("# Column indices are one-based\ncat 1:1\n")
+    assert read_dataset(declared, like=model).X.toarray().tolist() == [[1, 0, 0]]
 
 
 def test_a_category_in_another_case_is_pointed_out(write, train):

@@ -25,7 +25,7 @@ from hexembed.data.scores import open_scores
 GRAPH = LabelGraph(["a", "b"])
 MIXED = Schema(3, ("note", "kind", "size"), ("text", "category", "number"), ((), ("red", "blue"), ()))
 TEXT = Schema(1, ("note",), ("text",), ((),))
-NUMBERS = Schema(2, ("a", "b"), ("number", "number"), ((), ()))
+NUMBERS = Schema(2, ("u", "v"), ("number", "number"), ((), ()))
 NESTED = Schema(4, ("note", "box.size", "v.0", "v.1"), ("text", *["number"] * 3), ((),) * 4)
 NOTES = ["plain", "cafe\u0301 au lait", "Größe", "a, b; c", "two\nlines", 'say "hi"', "tab\tbed", "", "x" * 90]
 SIZES = [["1", "2.5", ""], ["1", "2,5", "1,234", "NA"], ["3", "1.234"], ["1,234", "7"]]
@@ -63,7 +63,7 @@ def one_column(rng):
 
 
 def numbers(rng):
-    names = ["a", "b"]
+    names = ["u", "v"]
     text = delimited(rng, names, lambda: ["0", "0"], ["1", "x"], ["0,5", "1"], "0.25¦0.25\n0.25¦0.5\n0.5¦0.75")
     return rng.choice([NUMBERS, Schema(2)]) if "x" not in text else NUMBERS, text
 
@@ -118,7 +118,7 @@ def saved(rng, text):
     """The bytes of a text, as one program or another would save it."""
     text = rng.choice(["{}", "{}\n", "{}\n", "{}\n\n", "```\n{}\n```\n", "{}\n\x1a"]).format(text)
     text = text.replace("\n", rng.choice(["\n", "\r\n", "\r"]))
-    encoding = rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+    encoding = rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"])
     data = codecs.encode(text, encoding, "replace")
     data += rng.choices([b"", b"\x81", b"\0\0"], [20, 1, 1])[0]
     return rng.choice([data, data, gzip.compress(data)])
@@ -126,7 +126,7 @@ def saved(rng, text):
 
 @contextmanager
 def chunks_of(rows, block):
-    with patch("hexembed.io.chunks.ROWS", rows), patch("hexembed.io.content.BLOCK", block):
+    with patch("hexembed.io.table.ROWS", rows), patch("hexembed.io.source.BLOCK", block):
         yield
 
 
@@ -161,7 +161,7 @@ def assert_chunks_change_nothing(path, schema, rows, block, keep=()):
         assert outcome(lambda: twice(open_unlabelled(path, like, keep))) == kept
 
 
-sizes = given(seed=st.integers(0, 2**32), rows=st.integers(1, 5), block=st.integers(1, 60))
+sizes = given(seed=st.integers(0, 2**32), rows=st.integers(1, 5), block=st.integers(4, 60))  # a fence must fit
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import pickle
 from decimal import Decimal
 from fractions import Fraction
 
@@ -173,3 +174,13 @@ def test_what_cannot_be_transformed():
     for X, message in [(FRAME.drop(columns="note"), "note"), (FRAME.assign(size="big"), "Column 'size'")]:
         with pytest.raises(InputError, match=message):
             encoder.transform(X)
+
+
+def test_of_very_many_sparse_columns_those_that_training_fills_are_kept():
+    def rows(*columns):
+        return sparse.csr_array(([3.0] * len(columns), (range(len(columns)), columns)), (len(columns), 50_000_000))
+
+    encoder = pickle.loads(pickle.dumps(FeatureEncoder().fit(rows(49_999_998, 7))))
+    assert encoder.get_feature_names_out().tolist() == ["x7", "x49999998"]
+    encoded = encoder.transform(rows(7, 8, 49_999_998, 49_999_999, 0))
+    assert encoded.toarray().tolist() == [[1, 0], [0, 0], [0, 1], [0, 0], [0, 0]]

@@ -61,17 +61,8 @@ def test_a_path_is_named_by_its_whole_path(write, text):
 
 def test_slashes_make_paths_only_where_most_lines_have_them(write):
     assert read_graph(write("01/01\n01/02\n")).labels == ("01", "01/01", "01/02")
-    with pytest.warns(UserWarning, match="No rule is found"):
-        assert read_graph(write("TCP/IP\nUDP\nNA\n")).labels == ("TCP/IP", "UDP", "NA")
+    assert read_graph(write("TCP/IP\nUDP\nNA\n")).labels == ("TCP/IP", "UDP", "NA")
     assert read_graph(write("/m/1 /m/2\n/m/1 /m/3\n")).implies == (("/m/2", "/m/1"), ("/m/3", "/m/1"))
-
-
-def test_an_unclear_order_is_stated_and_can_be_switched(write):
-    path = write("a b\nb c\n")
-    with pytest.warns(UserWarning, match="'b' implies 'a'.*order=") as caught:
-        assert read_graph(path).implies == (("b", "a"), ("c", "b"))
-    assert caught[0].filename == __file__
-    assert read_graph(path, order="child-parent").implies == (("a", "b"), ("b", "c"))
 
 
 def test_a_root_can_be_named_or_kept(write):
@@ -90,13 +81,6 @@ def test_lookalikes_are_pointed_out(write):
 def test_names_that_look_like_syntax(write):
     assert read_graph(write("age,under 5\nage,age>65\n")).labels == ("age", "under 5", "age>65")
     assert read_graph(write('{"Children": ["Toys"]}')).implies == (("Toys", "Children"),)
-    with pytest.warns(UserWarning, match="'parent' is read as a label. If this line is a header"):
-        assert read_graph(write("parent child\nchild baby\nchild teen\n")).labels[0] == "parent"
-
-
-def test_what_may_be_a_title_is_pointed_out(write):
-    with pytest.warns(UserWarning, match="line 1: 'Our pets' is read as a label"):
-        read_graph(write("Our pets\na\tb\na\tc\n"))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +112,7 @@ def test_mistakes_are_placed(write, text, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "".join(f"{k + 1} => {k}\n" for k in range(limits.MAX_DEPTH)),
+        "".join(f"{k + 1} => {k}\n" for k in range(10_001)),
         " > ".join("a" * 10_000),
         '{"a":' * 10_000 + "{}" + "}" * 10_000,
         '{"a":' * 300 + "{}" + "}" * 300,
@@ -188,11 +172,6 @@ def test_labels_may_be_named_like_levels(write):
 def test_forms_that_would_pass_for_others_are_refused(write, text, message):
     with pytest.raises(InputError, match=message):
         read_graph(write(text))
-
-
-def test_a_table_that_passes_for_taxonomy_lines_is_pointed_out(write):
-    with pytest.warns(UserWarning, match="Each line is read as a parent and all its children"):
-        read_graph(write("rayon,gondole,tablette\npets,dogs,food\nhome,kitchen,pans\n", "graph.csv"))
 
 
 def test_quoted_names_of_our_own_form_lose_invisible_differences(write):

@@ -121,9 +121,10 @@ def test_exactly_one_is_written_on_one_line():
     assert format_graph(parse_graph("exclusive: a, b\nany of: a, b")) == "labels: a, b\n\none of: a, b\n"
 
 
-def test_without_a_space_the_words_are_a_name(write):
-    with pytest.warns(UserWarning, match="line 1: 'one of:a' is read as the name of a label"):
-        graph = read_graph(write("p => one of:a, b"))
+def test_without_a_space_the_words_are_a_name_and_need_quotes(write):
+    with pytest.raises(LabelGraphError, match="line 1: 'one of:a' could be a clause or a label"):
+        read_graph(write("p => one of:a, b"))
+    graph = read_graph(write('p => "one of:a", b'))
     assert (graph.implies, graph.clauses) == ((("p", "one of:a"), ("p", "b")), ())
 
 

@@ -82,11 +82,9 @@ def test_slash_paths_with_spaces(write, text):
     assert (graph.labels, len(graph.implies)) == (expected, 3)
 
 
-def test_two_claims_are_settled_by_the_option(write):
+def test_an_outline_may_be_read_otherwise(write):
     path = write("Steel Drums\n  Hand Drums\n  Bass Drums\n")
-    with pytest.raises(InputError, match="graph_format='outline' or graph_format='edges'"):
-        read_graph(path)
-    assert read_graph(path, graph_format="outline").implies[0] == ("Hand Drums", "Steel Drums")
+    assert read_graph(path).implies[0] == ("Hand Drums", "Steel Drums")
     assert read_graph(path, graph_format="edges").implies[0] == ("Steel", "Drums")
     assert read_graph(path, graph_format="list").labels == ("Steel Drums", "Hand Drums", "Bass Drums")
 
@@ -116,10 +114,10 @@ def test_a_named_form_needs_no_evidence(write):
         ("1 -2 0\n-1 3 0\n", "logical clauses"),
         ("c two rules\np cnf 2 1\n1 -2 0\n", "DIMACS"),
         ("flowchart TD\na --> b\n", "Mermaid"),
-        ("Arts and Crafts\nToys\n", "'and' would be read as a label.*graph_format='list'"),
+        ("Arts and Crafts\nToys\n", "(?s)'and' would be read as a label.*graph_format='list'"),
         ("Our shop\n- Music\n- Books\n", "title or the top label"),
-        ("1 Music\n1.1 Drums\n1.2 Horns\n2.1 Poems\n", "line 4: '2.1' lies under '2', which is missing"),
-        ("Music > Drums,5\nMusic > Horns,5\n", "paths beside other cells"),
+        ("1 Music\n1.1 Drums\n1.2 Horns\n2.1 Poems\n", "line 4: '2.1' lies under a code that is missing"),
+        ("Music > Drums,5\nMusic > Horns,5\n", "line 1: 'Music > Drums' would be read as a label"),
     ],
 )
 def test_refusals_name_the_form(write, text, name):
@@ -136,5 +134,5 @@ def test_an_option_that_does_not_apply_is_refused(write, options):
 def test_what_only_looks_like_markup_stays_in_a_name(write):
     assert read_graph(write("Plants\n  A. thaliana\n  Z. mays\nFungi\n")).labels[1] == "A. thaliana"
     assert ("children", "books") in read_graph(write('{"books": {"children": ["tales"]}}')).implies
-    with pytest.warns(UserWarning, match="'- none' is read as a label"):
-        assert ("- none", "b") in read_graph(write("a\tb\tc\nb\t- none\td\n- none\nc\nd\n")).implies
+    edges = write("a\tb\tc\nb\t- none\td\n- none\nc\nd\n")
+    assert ("- none", "b") in read_graph(edges, graph_format="edges").implies

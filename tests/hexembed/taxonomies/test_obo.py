@@ -20,6 +20,7 @@ def terms(*stanzas):
         "is_a: \\\n M:a",
         "intersection_of: M:a\nintersection_of: part_of M:c",
         'is_a: M:a\nis_a: M:c {gci_relation="lives_in", gci_filler="M:pond"}',
+        'is_a: M:a\nis_a: M:c {minCardinality="0"}',
         "is_a: M:a\nis_a: M:old",
         "is_a: M:former",
     ],
@@ -63,3 +64,13 @@ def test_a_saved_model_keeps_former_names(write, tmp_path, prune):
     assert read_dataset(write("x,labels\n1,M:9\n"), like=model).Y[0, :2].tolist() == [1, 1]
     with pytest.raises(LabelGraphError, match="obsolete, replaced by 'M:b'"):
         read_dataset(write("x,labels\n1,M:3\n"), like=model)
+
+
+def test_a_part_that_may_be_absent_is_no_rule(write):
+    assert not read_graph(write(terms("a", 'b\nrelationship: part_of a {minCardinality="0"}')), part_of=True).implies
+
+
+def test_a_union_lies_above_its_operands_and_an_equivalence_is_said_to_be_left_out(write):
+    assert read_graph(write(terms("a", "b", "c\nunion_of: a\nunion_of: b"))).implies == (("a", "c"), ("b", "c"))
+    with pytest.warns(UserWarning, match="'equivalent_to' is left out"):
+        assert not read_graph(write(terms("a", "b\nequivalent_to: a"))).implies

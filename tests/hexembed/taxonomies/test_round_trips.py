@@ -9,7 +9,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
-from hexembed import InputError, read_graph
+from hexembed import InputError, LabelGraph, read_graph, write_graph
 
 ROUNDS = 150
 PLAIN = ["Garden", "tools", "Seeds", "kites", "Pans", "oak", "Birds", "lamps"]
@@ -41,6 +41,22 @@ def delimited(rng, rows):
     return text.getvalue()
 
 
+def distracted(rng, rows):
+    """Add columns that a header's words would take for the ids, the parents or the levels, but that are none."""
+    cells = {
+        "section": lambda k: rng.choice("AB"),
+        "Seq. No.": lambda k: k + 1,
+        "level": lambda k: rng.randint(1, 3),
+        "product count": lambda k: rng.choice([0, 101, 102]),
+        "notes": lambda k: rng.choice(["", "see 101, 102", "two\n  lines", "a > b"]),
+        "updated": lambda k: f"2020/01/{k + 1:02}",
+    }
+    for name in rng.sample(list(cells), rng.randint(0, 3)):
+        at = rng.randint(0, len(rows[0]))
+        rows = [[*row[:at], cells[name](k) if k >= 0 else name, *row[at:]] for k, row in enumerate(rows, start=-1)]
+    return rows
+
+
 def ids_of(paths):
     return {path: str(101 + k) for k, path in enumerate(paths)}
 
@@ -64,18 +80,25 @@ def parent_table(rng, paths):
     rows = [(ids[path], path[-1], ids.get(path[:-1], ids[path] if top is None else top)) for path in paths]
     rng.shuffle(rows)
     order = rng.sample(range(3), 3)
+    table = distracted(rng, [[row[k] for k in order] for row in [header, *rows]])
     banner = rng.choice([[], [["Our shop"]], [["Our shop", "", "spring"], [""]]])
-    return delimited(rng, banner + [[row[k] for k in order] for row in [header, *rows]]), {"name_column": header[1]}
+    return delimited(rng, banner + table), {"name_column": header[1]}
 
 
 def named_parents(rng, paths):
-    return delimited(rng, [("name", "parent"), *((path[-1], "".join(path[-2:-1])) for path in paths)]), {}
+    rows = [("name", "parent"), *((path[-1], "".join(path[-2:-1])) for path in paths)]
+    return delimited(rng, distracted(rng, rows)), {}
 
 
 def levels(rng, paths):
     depth = max(map(len, paths))
     header = [rng.choice(["Tier {}", "level_{}"]).format(k + 1) for k in range(depth)]
-    return delimited(rng, [header, *(path + ("",) * (depth - len(path)) for path in paths)]), {}
+    return delimited(rng, distracted(rng, [header, *(path + ("",) * (depth - len(path)) for path in paths)])), {}
+
+
+def code_table(rng, paths):
+    rows = [("Code", "Title"), *((codes_of(paths)[path], path[-1]) for path in paths)]
+    return delimited(rng, distracted(rng, rows)), {"graph_format": "codes", "name_column": "Title"}
 
 
 def edges(rng, paths):
@@ -103,7 +126,8 @@ def slash_paths(rng, paths):
 
 
 def path_table(rng, paths):
-    return delimited(rng, [("id", "path"), *((key, " > ".join(path)) for path, key in ids_of(paths).items())]), {}
+    rows = [("id", "path"), *((key, " > ".join(path)) for path, key in ids_of(paths).items())]
+    return delimited(rng, distracted(rng, rows)), {}
 
 
 def indented(rng, paths):
@@ -170,6 +194,7 @@ WRITERS = {
     parent_table: (),
     named_parents: (),
     levels: (),
+    code_table: (),
     edges: (),
     families: (),
     arrow_paths: (*IN_A_LINE, ">"),
@@ -210,3 +235,9 @@ def test_the_same_graph_or_a_refusal(write, writer):
         assert (set(graph.labels), set(graph.implies)) in list(graphs_of(paths)), text
         n_read += 1
     assert n_read > 0.8 * ROUNDS
+
+
+def test_a_long_chain_that_we_write_is_read_back(tmp_path):
+    chain = LabelGraph([f"n{k}" for k in range(120)], implies=[(f"n{k + 1}", f"n{k}") for k in range(119)])
+    write_graph(chain, tmp_path / "chain.hex")
+    assert read_graph(tmp_path / "chain.hex") == chain

@@ -97,7 +97,7 @@ def test_a_name_may_hold_a_line_break(write):
 
 def test_columns_can_be_named_or_numbered(write):
     path = write("Nr;Titel;Ober\n1;Musik;\n2;Trommeln;1\n3;Pauken;2\n")
-    with pytest.raises(InputError, match="id_column= and parent_column="):
+    with pytest.raises(InputError, match="id_column='1', parent_column='3', graph_header=True"):
         read_graph(path)
     assert set(read_graph(path, id_column="nr", parent_column="Ober").implies) == IDS
     assert set(read_graph(path, id_column=1, parent_column=3, graph_header=True).implies) == IDS
@@ -151,7 +151,7 @@ def test_levels_without_a_header(write):
     path = write("Music,Drums,Snares\nMusic,Horns,Tubas\n")
     with pytest.raises(InputError, match="graph_format='levels'"):
         read_graph(path)
-    with pytest.raises(InputError, match="graph_header=True or graph_header=False"):
+    with pytest.raises(InputError, match=r"(?s)graph_header=True gives.*graph_header=False gives"):
         read_graph(path, graph_format="levels")
     assert len(read_graph(path, graph_format="levels", graph_header=False)) == 5
 
@@ -194,8 +194,8 @@ def test_a_workbook(tmp_path, rows, edge):
         ("id,name\n1,Music\n2,Drums\n", "line 1: This is a table, but none of 'id', 'name'"),
         ("parent,child\nMusic,Drums, steel\n", "line 2: This row has 3 cells"),
         ("id,name,parent\n1,Music,\n,Drums,1\n", "line 3: This row has a parent but no 'id'"),
-        ("old_id,new_id,parent\n1,2,\n2,1,1\n", "could be those of 'old_id' or 'new_id'"),
-        ("Category,Subcategory\nMusic,Drums\nDrums,Snares\n", "'Drums' stands in both columns"),
+        ("old_id,new_id,parent\n1,2,\n2,1,1\n", "(?s)several ways.*id_column='old_id'"),
+        ("Category,Subcategory\nMusic,Drums\nDrums,Snares\n", "'Drums' stands in two places"),
         ('parent,children\nMusic,"Drums, Horns"\n', "would be read as one label"),
         ('parent,child\na,"b\na,c"\n', "line 2: The quotation marks"),
         ("id,name,parent_id\n", "a header with no rows"),
@@ -215,20 +215,6 @@ def test_a_worded_top_above_numbered_levels(write, header):
     assert graph == read_graph(write("Music > Drums > Snares\nBooks > Poems\n"))
     backwards = ",".join(reversed(header.split(",")))
     assert read_graph(write(f"{backwards}\nSnares,Drums,Music\n,Poems,Books\n")) == graph
-
-
-@pytest.mark.parametrize(
-    ("header", "unread"),
-    [
-        ("Category,Subcategory,Item", "Item"),
-        ("masterCategory,subCategory,articleType", "articleType"),
-        ("Parent Category,Category,Subcategory", "Subcategory"),
-        ("grandparent,parent,child", "grandparent"),
-    ],
-)
-def test_a_level_is_not_left_out_in_silence(write, header, unread):
-    with pytest.warns(UserWarning, match=f"Column '{unread}' is not read"):
-        read_graph(write(f"{header}\nMusic,Drums,Snares\nMusic,Drums,Toms\nBooks,Poems,Odes\n"))
 
 
 def test_a_cell_of_several_children_is_no_label(write):

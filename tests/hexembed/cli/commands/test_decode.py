@@ -38,6 +38,50 @@ def test_columns_are_matched_by_name_and_others_kept(run, content):
     ]
 
 
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("id,label,score\na,cat,0.8\nb,dog,0.9\na,pet,0.7\n", ""),
+        ("score;id;label\n0,8;a;cat\n0,7;a;pet\n0,9;b;dog\n", ""),
+        ("id,rank,label,score\na,1,cat,0.8\na,2,pet,0.7\nb,1,dog,0.9\n", "--keep id"),
+        ("a\tcat\t0.8\na\tpet\t0.7\nb\tdog\t0.9\n", "--no-header"),
+        (
+            '{"id": "a", "labels": ["cat", "pet", "dog"], "scores": [0.9, 0.8, 0.2]}\n'
+            '{"id": "b", "labels": ["dog", "pet", "cat"], "scores": [0.9, 0.8, 0.2]}\n',
+            "",
+        ),
+        (
+            '{"id": "a", "found": [{"label": "cat", "score": 0.9}, {"label": "pet", "score": 0.8}]}\n'
+            '{"id": "b", "found": [{"label": "dog", "score": 0.9}]}\n',
+            "",
+        ),
+    ],
+)
+def test_labels_and_scores_as_other_models_list_them(run, content, options):
+    Path("t.csv").write_text(content)
+    assert table(run(f"{LINE} {options}").stdout)[1:] == [["1", "a", "cat|pet"], ["2", "b", "pet|dog"]]
+
+
+def test_the_output_of_a_transformers_pipeline(run):
+    rows = [[{"label": "cat", "score": 0.9}, {"label": "dog", "score": 0.1}], [{"label": "dog", "score": 0.8}]]
+    for text in json.dumps(rows), json.dumps(rows, indent=1), "\n".join(map(json.dumps, rows)):
+        Path("t.csv").write_text(text)
+        assert table(run(LINE).stdout)[1:] == [["1", "cat|pet"], ["2", "pet|dog"]]
+
+
+def test_a_softmax_over_the_leaves_adds_up_in_their_parents(run):
+    Path("pets.hex").write_text("cat, dog => pet\nexclusive: cat, dog\nexclusive: pet, plant\n")
+    Path("t.csv").write_text("id,cat,dog,plant\na,0.375,0.25,0.375\nb,0.125,0.125,0.75\n")
+    rows = list(map(json.loads, run(LINE, "--probabilities", "--format", "jsonl").stdout.splitlines()))
+    assert [row["probabilities"]["pet"] for row in rows] == [0.625, 0.25]
+    assert [row["predicted"] for row in rows] == [["pet"], ["plant"]]
+
+
+def test_scores_a_line_each_with_no_header_lose_no_line(run):
+    Path("t.csv").write_text("a\tcat\t0.8\na\tpet\t0.7\nb\tdog\t0.9\n")
+    assert "--no-header" in run(LINE, code=2).stderr
+
+
 def test_what_predict_wrote_comes_back(run):
     write_graph(load("text.model")[-1].graph_, "shop.hex")
     run("predict text.model shop.csv --keep review --probabilities -o p.csv")
@@ -67,11 +111,18 @@ def test_scores_that_look_like_something_else_warn(run, row, warning):
     ("content", "message"),
     [
         ("cat,pet,dogs\n0,0,0\n", "t.csv, line 1: There is no column 'dog' (did you mean 'dogs'?)"),
-        ("p(cat),p(dog)\n0,0\n", "no column 'p(pet)'"),
+        ("p(cat),p(dog)\n0.75,0.5\n", "line 2: Only the leaves have columns, but this row adds up to more than 1"),
+        ("id,label,score\n1,cat,0.5\n1,cow,0.5\n2,dog,0.5\n", "line 2: The graph has no label 'cow'"),
+        ("id,label,score\n1,cat,0.5\n1,cat,0.2\n", "'cat' needs exactly one score in this row"),
+        ("id,rank,label,score\n1,1,cat,0.5\n1,2,dog,0.2\n", "Name only the rows' ids with --keep"),
+        (
+            '{"labels": ["cat"], "scores": [0.5]}\n{"labels": ["cat"], "scores": []}',
+            "line 2: This row does not have one",
+        ),
         ("cat,pet,dog\n0,0,0\n0,,0\n", "t.csv, line 3: Column 'pet' has no value"),
         ("cat,pet,dog\n0,NaN,0\n", "line 2: Column 'pet' has no value"),
-        ("cat,pet,dog\n0,0,85%\n", "line 2: Column 'dog' holds '85%'"),
-        ("cat,pet,dog\n0,0,0\n-2.5,0,0\n", "line 3: Column 'cat' holds '-2.5', which is no probability"),
+        ("cat,pet,dog\n0,0,85%\n", "line 2: '85%' in column 'dog'"),
+        ("cat,pet,dog\n0,0,0\n-2.5,0,0\n", "line 3: 'cat' has -2.5, which is no probability"),
         ("cat,pet,dog,cat\n0,0,0,0\n", "2 columns are called 'cat'"),
         ("id,cat,pet,dog,id\n1,0,0,0,2\n", "2 columns are called 'id'"),
         ('{"cat": 0}\n', "no column 'pet'"),

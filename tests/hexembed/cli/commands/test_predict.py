@@ -38,14 +38,15 @@ def test_both_formats_hold_the_python_predictions(run, monkeypatch):
 
 def test_new_rows_need_no_labels_and_keep_their_id(run):
     Path("new.csv").write_text("Export\nid;Price;review;brand\n007;20,5;puppy bone;new\n\n=8;;café kettle;\n", "cp1252")
-    assert table(run("predict text.model new.csv --keep id,review").stdout) == [
+    assert "--encoding cp1252" in run("predict text.model new.csv", code=2).stderr
+    assert table(run("predict text.model new.csv --keep id,review --encoding cp1252").stdout) == [
         ["row", "id", "review", "predicted"],
         ["1", "007", "puppy bone", "pets|pets > dogs"],
         ["2", "'=8", "café kettle", "home|home > kitchen"],
     ]
-    last = run("predict text.model new.csv --keep id --format jsonl").stdout.splitlines()[-1]
+    last = run("predict text.model new.csv --keep id --format jsonl --encoding cp1252").stdout.splitlines()[-1]
     assert json.loads(last) == {"row": 2, "kept": {"id": "=8"}, "predicted": ["home", "home > kitchen"]}
-    assert "No label is known in any row" in run("evaluate text.model new.csv", code=2).stderr
+    assert "No label is known in any row" in run("evaluate text.model new.csv --encoding cp1252", code=2).stderr
 
 
 def test_labels_in_the_file_are_not_read(run):

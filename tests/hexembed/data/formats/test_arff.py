@@ -83,3 +83,9 @@ def test_two_hierarchies_need_a_choice(write):
 def test_mistakes_are_placed(write, text, message):
     with pytest.raises(InputError, match=rf"file\.txt.*{message}"):
         read_dataset(write(text))
+
+
+def test_a_feature_called_hierarchical_does_not_hide_the_xml(write):
+    write('<labels><label name="oak"/></labels>', "wood.xml")
+    path = write("@relation r\n@attribute hierarchical real\n@attribute oak {0,1}\n@data\n2,1\n3,0\n", "wood.arff")
+    assert read_dataset(path).Y.tolist() == [[1], [0]]

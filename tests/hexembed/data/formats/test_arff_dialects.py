@@ -49,7 +49,7 @@ def test_a_date_is_its_seconds(read):
     assert_array_equal(
         read(arff(attributes, "02/01/1970,1970-01-01T00:01:00,oak\n?,?,oak")).X, [[86400, 60], [np.nan, np.nan]]
     )
-    with pytest.warns(UserWarning, match=r"line 6: .*'spring' is no date"):
+    with pytest.raises(InputError, match=r"line 6: 'spring' is no date"):
         read(arff(attributes, "spring,?,oak"))
 
 

@@ -66,10 +66,11 @@ def test_half_an_emoji(read):
     assert read('{"text": "cut short \\ud83c", "label": "a"}').X["text"].tolist() == ["cut short \ufffd"]
 
 
-def test_a_record_with_no_list_of_labels_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="line 2: There is no 'labels' in 1 row"):
-        data = read('{"x": 1, "labels": ["a"]}\n{"x": 2}\n{"x": 3, "labels": "?"}\n')
-    assert_array_equal(data.Y, [[1], [0], [np.nan]])
+def test_a_record_with_no_list_of_labels_is_refused(read, offered):
+    text = '{"x": 1, "labels": ["a"]}\n{"x": 2}\n{"x": 3, "labels": "?"}\n'
+    assert offered("line 2: This row has no list", read, text) == [{"blanks": "none"}, {"blanks": "auto"}]
+    assert_array_equal(read(text, blanks="none").Y, [[1], [0], [np.nan]])
+    assert_array_equal(read(text, blanks="auto").Y, [[1], [np.nan], [np.nan]])
 
 
 @pytest.mark.parametrize(

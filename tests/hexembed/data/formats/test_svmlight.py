@@ -41,9 +41,10 @@ def test_counts_declare_the_width_and_the_labels(write):
     assert repr(read_dataset(write("1 9 4\n0 0:1\n"))) == "<Dataset: 1 row, 9 features, 4 labels>"
 
 
-def test_an_unclear_first_label_is_stated_and_can_be_set(write):
-    with pytest.warns(UserWarning, match="from 0 or from 1"):
-        assert read_dataset(write("1 1:1"), label_names=["a", "b"]).Y.tolist() == [[0, 1]]
+def test_an_unclear_first_label_is_refused_and_can_be_set(write):
+    with pytest.raises(InputError, match="from 0 or from 1"):
+        read_dataset(write("1 1:1"), label_names=["a", "b"])
+    assert read_dataset(write("1 1:1"), label_names={0: "a", 1: "b"}).Y.tolist() == [[0, 1]]
     assert read_dataset(write("1 1:1"), label_names=write("1\ta\n2\tb\n", "names.txt")).Y.tolist() == [[1, 0]]
 
 
@@ -51,7 +52,7 @@ def test_a_test_file_keeps_the_training_numbering(write):
     train = read_dataset(write("1,2 0:1 2:1"), label_names=["a", "b"])
     test = read_dataset(write("1 1:5"), like=train)
     assert (test.X.toarray().tolist(), test.Y.tolist()) == ([[0, 5, 0]], [[1, 0]])
-    with pytest.warns(UserWarning, match="line 2: Left out 1 value past feature 2"):
+    with pytest.warns(UserWarning, match="line 2: Values past feature 2, .* are left out"):
         test = read_dataset(write("1:5\n7:1"), like=train)
     assert np.isnan(test.Y).all()
     with pytest.raises(InputError, match="numbered from 1"):
@@ -64,7 +65,7 @@ def test_a_test_file_keeps_the_training_numbering(write):
         ("0 1:1\n0 1:1 2", "line 2: Expected index:value, found '2'"),
         ("0 1:12:3", "line 1: Expected index:value, found '1:12:3'"),
         ("0 qid:x 1:1", "line 1: Expected index:value"),
-        ("0 1:1\n0 2:1,5", "line 2: '1,5' in feature 2"),
+        ("0 1:1\n0 2:1,5", "line 2: '1,5' in the features"),
         ("0 1:1 1:2", "line 1: Index 1 comes twice"),
         ("0 1:1\n0 1 1:1", "line 2: .*commas"),
         ("0 1:1\n2 1:1", "line 2: Label 2 has no name"),
@@ -103,7 +104,7 @@ def test_numbered_names_as_people_save_them(write, names):
 
 
 def test_names_under_a_header_or_in_json_are_not_misread_in_silence(write):
-    with pytest.warns(UserWarning, match="line 1: 'label' is read as the first label's name"):
+    with pytest.raises(InputError, match="line 1: 'label' may be a header or the first name"):
         read_dataset(write("0 1:1\n"), label_names=write("label\ncat\ndog\n", "names.txt"))
     with pytest.raises(InputError, match="This is JSON"):
         read_dataset(write("0 1:1\n"), label_names=write('["cat", "dog"]', "names.txt"))

@@ -17,7 +17,7 @@ from hexembed import InputError, LabelGraph
     ],
 )
 def test_a_first_row_is_not_taken_for_a_header(read, trees, text):
-    with pytest.raises(InputError, match=r"line 1: .*header=False"):
+    with pytest.raises(InputError, match=r"(?s)line 1: .*header=False"):
         read(text, graph=trees)
     assert len(read(text, graph=trees, header=False, labels="2").Y) == text.count("\n")
 
@@ -28,7 +28,7 @@ def test_nor_is_a_first_row_of_numbers(read):
         read(text, graph=LabelGraph(["0", "1"]))
     with pytest.raises(InputError, match=r"no column '3'.*header=False"):
         read(text, labels="3")
-    with pytest.warns(UserWarning, match="These numbers are read as the names of the columns"):
+    with pytest.raises(InputError, match=r"a row of numbers, and no header.*header=False"):
         read(text, labels="1")
 
 
@@ -43,9 +43,10 @@ def test_a_file_with_no_header_and_no_graph(read, names):
         read("9\t\tsticky sap\n10\t\tno leaves\n", like=data)
 
 
-def test_a_label_may_head_a_column_of_those_under_it(read, names, trees):
-    with pytest.warns(UserWarning, match="The label 'tree' is read as a column's name"):
-        assert names(read("x1,tree\n1,oak\n2,elm\n", graph=trees)) == [{"tree", "oak"}, {"tree", "elm"}]
+def test_a_label_may_head_a_column_of_those_under_it(read, offered, names, trees):
+    text = "x1,tree\n1,oak\n2,elm\n"
+    assert offered("'tree' is a label, as are cells under it", read, text, graph=trees) == [{"labels": "tree"}]
+    assert names(read(text, graph=trees, labels="tree")) == [{"tree", "oak"}, {"tree", "elm"}]
 
 
 def test_a_whole_row_above_the_header_is_pointed_out(read):
@@ -74,9 +75,9 @@ def test_a_row_that_may_hold_totals_is_kept(read):
 LONG = "tree_id,note,label\nt1,bark peels off,oak\nt2,no leaves,elm\nt1,bark peels off,old\n"
 
 
-def test_one_line_for_each_label(read, names):
-    with pytest.warns(UserWarning, match=r"line 4: This repeats line 2 .*row_id='tree_id'"):
-        assert len(read(LONG, text="note").Y) == 3
+def test_one_line_for_each_label(read, offered, names):
+    assert offered("line 4: This repeats line 2", read, LONG, text="note") == [{"row_id": "tree_id"}, {"row_id": False}]
+    assert len(read(LONG, text="note", row_id=False).Y) == 3
     data = read(LONG, row_id="tree_id")
     assert data.X.to_dict("list") == {"note": ["bark peels off", "no leaves"]}
     assert names(data) == [{"oak", "old"}, {"elm"}]

@@ -105,7 +105,7 @@ def test_differences_that_cannot_be_seen_are_none(write):
 
 def test_a_comma_in_a_path_needs_a_separator(write):
     path = write('x,label\n1,"Food, dry > Rice"\n')
-    with pytest.raises(InputError, match=r"line 2: .*separator="):
+    with pytest.raises(InputError, match=r"(?s)line 2: .*separator="):
         read_dataset(path)
     graph = read_dataset(path, separator="|").graph
     assert graph.labels == ("Food, dry", "Food, dry > Rice")
@@ -150,7 +150,7 @@ def test_other_columns_settle_a_decimal_mark(write):
         (",x,label\n0,1,a\n", "Column 1 is left out"),
         ("x,label\n$5,a\n12%,b\n", "not read as numbers"),
         ("x,label\n1,a\n2,a\n3,b\n7,\n", "line 5: Only this row has no label"),
-        ("x,label\n1,a\n2,a\n3,b\n6,\n", "line 5: .*If it holds totals"),
+        ("x,label\n1,a\n2,a\n3,b\n6,\n", "line 5: .*totals"),
         ("k,x,label\nu,1,a\nv,2,b\nTotal,3,\n", "line 4: .*If it holds totals"),
         ("x,label\n1,Cat\n2,cat\n", "two labels"),
     ],
@@ -201,10 +201,9 @@ def test_the_index_that_pandas_saved_is_not_a_feature(write):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("1,pets,dogs\n2,pets,dogs|cats\n", r"line 3: 'dogs\|cats' is read as one name"),
-        ("1,dogs,pets\n2,cats,pets\n3,pans,home\n", "'b' is read as the level under 'a', but looks like"),
+        ("1,pets,dogs\n2,pets,dogs|cats\n", "some cells hold lists"),
+        ("1,dogs,pets\n2,cats,pets\n3,pans,home\n", "it looks like the level above"),
     ],
 )
-def test_levels_that_look_mistaken_are_pointed_out(write, rows, message):
-    with pytest.warns(UserWarning, match=message):
-        read_dataset(write("x,a,b\n" + rows), labels=["a", "b"])
+def test_levels_that_look_mistaken_are_refused(read, offered, rows, message):
+    assert {"label_form": "levels"} in offered(message, read, "x,a,b\n" + rows, labels=["a", "b"])

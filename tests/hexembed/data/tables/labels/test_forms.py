@@ -43,9 +43,12 @@ def test_lists(read, names, cells, expected):
         (["oak/old", "oak", "old"], "/"),
     ],
 )
-def test_labels_joined_by_an_unusual_mark(read, names, cells, mark):
-    with pytest.warns(UserWarning, match=f"line 2: .* is read as one label.*separator='[{mark}]'"):
-        read(column(*cells))
+def test_labels_joined_by_an_unusual_mark(read, offered, names, cells, mark):
+    assert offered("line 2: .* may be part of a name", read, column(*cells)) == [
+        {"separator": mark},
+        {"separator": "|"},
+    ]
+    assert names(read(column(*cells), separator="|")) == [{cell} for cell in cells]
     assert names(read(column(*cells), separator=mark)) == [set(cell.split(mark)) for cell in cells]
 
 
@@ -61,8 +64,8 @@ def test_label_names_name_numbers_and_vectors(read, names):
     ("cells", "message"),
     [
         (["[1, 0, 1]", "[1, 0]"], "line 3: Expected a 0 or 1 for each of 3 labels"),
-        (["[0.9, 0.1]", "[0.25, 1.0]"], "holds vectors"),
-        (["[1, -1]", "[-1, -1]"], "holds vectors"),
+        (["[0.9, 0.1]", "[0.25, 1.0]"], "line 2: Expected a 0 or 1 for each of 2 labels"),
+        (["[1, -1]", "[-1, -1]"], "line 2: Expected a 0 or 1 for each of 2 labels"),
     ],
 )
 def test_faulty_vectors(read, cells, message):
@@ -86,19 +89,27 @@ def test_other_columns_of_labels_need_their_form_named(read, names, trees):
     assert names(read(text, labels=["first", "second"], label_form="tags")) == [{"oak", "old"}]
 
 
-def test_separate_questions(read):
+def test_separate_questions(read, offered):
     text = "x,age,site\n1,old,park\n2,young,park\n3,old,road\n4,young,road\n"
-    with pytest.warns(UserWarning, match="'site' is read as the level under 'age'.*label_form='targets'"):
-        read(text, labels=["age", "site"])
+    assert {"label_form": "targets"} in offered(
+        "'site' may be the level under 'age'", read, text, labels=["age", "site"]
+    )
     train = read(text, labels=["age", "site"], label_form="targets")
     assert train.graph.labels == ("age=old", "age=young", "site=park", "site=road")
     assert_array_equal(read("x,age,site\n1,young,\n", like=train).Y, [[0, 1, np.nan, np.nan]])
 
 
 @pytest.mark.parametrize("cell", ["NA", "NULL", "N/A", "\\N"])
-def test_what_programs_write_for_nothing_is_pointed_out(read, cell):
-    with pytest.warns(UserWarning, match="line 3: .* is read as the name of a label"):
-        read(f"x,top,sub\n1,tree,oak\n2,bush,{cell}\n", labels=["top", "sub"])
+def test_what_programs_write_for_nothing_is_no_label_unless_it_is_said_to_be(read, offered, names, cell):
+    text = f"x,top,sub\n1,tree,oak\n2,tree,{cell}\n"
+    assert offered("line 3: .* may be a label", read, text, labels=["top", "sub"]) == [
+        {"unknown": cell},
+        {"unknown": "?"},
+    ]
+    train = read(text, labels=["top", "sub"], unknown=cell)
+    assert_array_equal(train.Y, [[1, 1], [1, np.nan]])
+    assert_array_equal(read(text, like=train).Y, train.Y)
+    assert names(read(text, labels=["top", "sub"], unknown="?"))[1] == {"tree", f"tree > {cell}"}
 
 
 def test_a_step_that_the_graph_has_under_two_parents(read):
@@ -107,12 +118,14 @@ def test_a_step_that_the_graph_has_under_two_parents(read):
         read("x,top,sub\n1,tree,other\n", labels=["top", "sub"], graph=graph)
 
 
-@pytest.mark.parametrize(
-    "cell", ["<oak><old>", "#oak #old", "'oak', 'old'", "__label__oak __label__old", "Seq(oak, old)", "tree::oak"]
-)
-def test_a_list_or_path_of_another_kind_is_pointed_out(read, cell):
-    with pytest.warns(UserWarning, match="line 2: .* is read as one label"):
-        read(column(cell, "elm"))
+@pytest.mark.parametrize("cell", ["<oak><old>", "#oak #old", "'oak', 'old'", "__label__a __label__b", "Seq(oak, old)"])
+def test_a_list_of_another_kind_is_refused(read, offered, cell):
+    assert {"separator": "|"} in offered("line 2: .* may be", read, column(cell, "elm"))
+
+
+@pytest.mark.parametrize("mark", ["::", "--", " >> ", " » ", "\\"])
+def test_paths_with_no_taxonomy(read, names, mark):
+    assert names(read(column(f"tree{mark}oak", "tree"))) == [{"tree", "tree > oak"}, {"tree"}]
 
 
 @pytest.mark.parametrize("mark", ["::", "--", " >> ", " » ", "\\"])
@@ -121,11 +134,10 @@ def test_data_may_write_paths_as_the_taxonomy_does(read, write, names, mark):
     assert names(read(column(f"tree{mark}oak", "tree"), graph=graph)) == [{"tree", "tree > oak"}, {"tree"}]
 
 
-def test_integer_levels_as_pandas_and_numpy_pad_them(read, names):
+def test_integer_levels_as_pandas_and_numpy_pad_them(read, offered, names):
     graph = LabelGraph.from_paths([[1, 10], [2]])
     assert names(read("x,l1,l2\n5,1,10.0\n6,2,\n", labels="l*", graph=graph)) == [{"1", "1 > 10"}, {"2"}]
-    with pytest.warns(UserWarning, match="line 3: '-1' is read as the name of a label"):
-        read("x,l1,l2\n5,3,10\n6,2,-1\n", labels="l*")
+    assert {"unknown": "-1"} in offered("line 3: '-1' may be a label", read, "x,l1,l2\n5,3,10\n6,2,-1\n", labels="l*")
 
 
 @pytest.mark.parametrize(("key", "options"), [("labels", {}), ("cats", {"labels": "cats"})])
@@ -135,9 +147,9 @@ def test_an_object_of_indicators_names_labels_by_its_keys(read, names, key, opti
     assert names(data) == names(read(text, like=data)) == [{"oak"}, {"elm"}]
 
 
-def test_one_line_for_each_label_is_pointed_out_without_ids_too(read):
-    with pytest.warns(UserWarning, match="line 3: This repeats the line above"):
-        read("x,y,label\n1.5,2,oak\n1.5,2,old\n3,1,elm\n")
+def test_one_line_for_each_label_is_refused_without_ids_too(read, offered):
+    text = "x,y,label\n1.5,2,oak\n1.5,2,old\n3,1,elm\n"
+    assert offered("line 3: This repeats line 2", read, text) == [{"row_id": False}]
     assert len(read("x,y,label\n1,2,oak\n1,2,old\n3,1,elm\n1,2,oak\n").Y) == 4
 
 

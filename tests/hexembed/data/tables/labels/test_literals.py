@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hexembed.data.tables.labels.literals import listed_names
+from hexembed.data.literals import listed_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,1 +1,0 @@
-"""Named columns of cells, and which of them are features and labels."""

@@ -1,0 +1,130 @@
+"""Random rows with awkward cells and distracting columns come back the same, or are refused."""
+
+import csv
+import io
+import json
+import random
+import warnings
+
+import openpyxl
+import pytest
+
+from hexembed import InputError, LabelGraph, read_dataset
+
+ROUNDS = 100
+NAMES = [
+    "oak",
+    "elm",
+    "Hand tools",
+    "Seeds, bulbs and tubers",
+    "Food, dry",
+    "Home & Garden",
+    "C#",
+    "Men's",
+    "café",
+    "茶",
+]
+NAMES += ['12" pots', "TCP/IP", "3D", "label", "text", "(misc)", "a+b", "E. coli", "#1 Hits"]
+NOTES = ["bark peels off", "one, two, three", "a; b", "two\nlines", 'say "hi"', "tab\tbed", "oak,elm\nelm,oak", "# 1"]
+NOTES += ["a|b", "NA", "007", "=1+1", "note,size,labels", '"', "a\n\nb", "Größe"]
+DISTRACTIONS = {
+    "id": lambda rng, row: str(row),
+    "category": lambda rng, row: rng.choice(NAMES),
+    "parent": lambda rng, row: rng.choice(["", "0", "oak"]),
+    "remark": lambda rng, row: rng.choice(NOTES),
+    "price": lambda rng, row: rng.choice(["1,50", "2.5", "n/a"]),
+}
+
+
+def as_delimited(rng, rows):
+    text = io.StringIO()
+    quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    csv.writer(text, delimiter=rng.choice(",;\t"), quoting=quoting).writerows([rows[0], *map(dict.values, rows)])
+    return text.getvalue()
+
+
+def as_json_lines(rng, rows):
+    return "".join(json.dumps(row, ensure_ascii=rng.random() < 0.5) + "\n" for row in rows)
+
+
+def as_workbook(rng, rows):
+    book = openpyxl.Workbook()
+    for number, cells in enumerate([rows[0], *map(dict.values, rows)], start=1):
+        for column, value in enumerate(cells, start=1):
+            book.active.cell(number, column, value).data_type = "s" if isinstance(value, str) else "n"
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def one_name(rng, names):
+    name = rng.choice(names)
+    return {"labels": name}, {name}
+
+
+def joined_names(rng, names):
+    chosen = rng.sample(names, rng.randint(1, 3))
+    return {"labels": "|".join(chosen)}, set(chosen)
+
+
+def printed_list(rng, names):
+    chosen = rng.sample(names, rng.randint(0, 3))
+    return {"labels": rng.choice([repr, json.dumps])(chosen)}, set(chosen)
+
+
+def arrow_path(rng, names):
+    top, below = rng.choice(names[:2]), rng.choice(names[2:])
+    return {"labels": f"{top} > {below}"}, {top, f"{top} > {below}"}
+
+
+def two_levels(rng, names):
+    k = rng.randrange(2, len(names))
+    return {"top": names[k % 2], "sub": names[k]}, {names[k % 2], f"{names[k % 2]} > {names[k]}"}
+
+
+@pytest.mark.parametrize("saved", [as_delimited, as_json_lines, pytest.param(as_workbook, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("labelled", [one_name, joined_names, printed_list, arrow_path, two_levels])
+def test_the_same_rows_or_a_refusal(write, names, saved, labelled):
+    n_read = 0
+    for seed in range(ROUNDS):
+        rng = random.Random(seed)
+        pool = rng.sample(NAMES, 5)
+        others = rng.sample(list(DISTRACTIONS), rng.randint(0, 3))
+        cells, truth = zip(*(labelled(rng, pool) for _ in range(rng.randint(8, 20))), strict=True)
+        rows = [
+            {"note": rng.choice(NOTES), "size": k + rng.randrange(8) / 8, **own}
+            | {name: DISTRACTIONS[name](rng, k) for name in others}
+            for k, own in enumerate(cells)
+        ]
+        order = rng.sample(list(rows[0]), len(rows[0]))
+        content = saved(rng, [{name: row[name] for name in order} for row in rows])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                data = read_dataset(write(content), text="note", features="size", labels=list(cells[0]))
+        except InputError:
+            continue
+        assert data.X[["note", "size"]].to_numpy().tolist() == [[row["note"], row["size"]] for row in rows], content
+        assert names(data) == list(truth), content
+        n_read += 1
+    assert n_read > 0.5 * ROUNDS
+
+
+def test_a_comma_stays_in_a_name_whose_parts_never_occur_apart(read):
+    rows = 'a rake,Hand tools\ntulips,"Seeds, bulbs and tubers"\npotatoes,"Seeds, bulbs and tubers"\na hose,Watering\n'
+    assert read(f"text,label\n{rows}").graph.labels == ("Hand tools", "Seeds, bulbs and tubers", "Watering")
+
+
+def test_a_label_that_was_only_offered_is_not_taken_as_true(read):
+    answers = ["accept", "reject"] * 2
+    text = "".join(json.dumps({"text": f"t{k}", "label": "PESTS", "answer": a}) + "\n" for k, a in enumerate(answers))
+    with pytest.raises(InputError, match="Column 'answer' may say whether each row's label is right"):
+        read(text, text="text")
+
+
+def test_a_mark_for_uncertain(read, offered):
+    text, graph = (
+        "size,tools,rakes\n3,1.0,0.0\n5,1.0,-1.0\n",
+        LabelGraph(["tools", "rakes"], implies=[("rakes", "tools")]),
+    )
+    assert offered("line 3: '-1.0'", read, text, graph=graph) == [{"unknown": "-1"}, {"unknown": "?"}]
+    assert str(read(text, graph=graph, unknown="-1").Y.tolist()) == "[[1.0, 0.0], [1.0, nan]]"
+    assert read(text, graph=graph, unknown="?").Y.tolist() == [[1, 0], [1, 0]]
