@@ -8,7 +8,7 @@ from hexembed.decisions.whole_circuit import circuit_for_maxima
 from hexembed.export.tensors import Tensor, lists_of, maxima, stacked, sums
 from hexmodel.arrays import Ints
 from hexmodel.graph import LabelGraph
-from hexmodel.inference.circuit import Circuit
+from hexmodel.inference.circuit import Circuit, Layer
 from hexmodel.inference.crf import circuit_of
 
 
@@ -46,12 +46,17 @@ def _up_and_down(
     values = scores.finite()
     shares = []
     for layer in circuit.layers:
-        nodes, own_shares = choose(sums(values, layer.factors), layer.node_of - layer.nodes.start)
+        nodes, own_shares = choose(sums(values, layer.factors), _owners(layer))
         values = stacked([values, nodes])
         shares.append(own_shares)
     # The flows are those of the last terms, and grow towards the first.
     flows = shares.pop()
     for layer in reversed(circuit.layers[:-1]):
         inflows = sums(flows, circuit.factors[layer.terms.stop :, layer.nodes].T)
-        flows = stacked([shares.pop() * inflows[layer.node_of - layer.nodes.start], flows])
+        flows = stacked([shares.pop() * inflows[_owners(layer)], flows])
     return nodes, sums(flows, circuit.labels_of_terms)
+
+
+def _owners(layer: Layer) -> Ints:
+    """Each term's node, counted from the layer's first."""
+    return np.arange(len(layer.arities)).repeat(layer.arities)
