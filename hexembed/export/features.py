@@ -1,7 +1,11 @@
 """From the input X to the features that a classifier takes. X alone has a row for each sample."""
 
 import re
+import sys
+import unicodedata
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,8 +18,7 @@ from hexembed.features.encoding import Encoding, NumericColumns, TermColumn
 from hexembed.io.words import IDEOGRAPHS, UNSPACED_LETTERS
 
 _UNSPACED = f"{IDEOGRAPHS}{UNSPACED_LETTERS}"
-#: A cell of words has no capital or punctuation of ASCII, which nearly every raw text has. The syntax is RE2's.
-_PREPARED = r"[0-9a-z_ \x{80}-\x{10FFFF}]*"
+_NUMBER = r"(?i)\s*([+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan)\s*"
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,22 @@ def obstacle_to_words(encoding: Encoding) -> str | None:
     return None
 
 
-def word_pattern(encoding: Encoding) -> str | None:
-    """Return the regular expression of a word, if there is text."""
-    patterns = (rf"[^\W{_UNSPACED}]+" if own.split_unspaced else r"\w+" for own in encoding.terms if own.is_text)
-    return next(patterns, None)
+def word_pattern(column: TermColumn) -> str:
+    """Return the regular expression of a word."""
+    return rf"[^\W{_UNSPACED}]+" if column.split_unspaced else r"\w+"
+
+
+@cache
+def _words_alone(pattern: str) -> str:
+    """The regular expression of a cell of words: spaces, and the characters that splitting leaves as they are."""
+
+    def stays(character: str) -> bool:
+        if unicodedata.category(character) == "Cn":  # a later Unicode may make it a letter
+            return True
+        return re.findall(pattern, unicodedata.normalize("NFKC", character).casefold()) == [character]
+
+    runs = (list(run) for is_kept, run in groupby(map(chr, range(sys.maxunicode + 1)), stays) if is_kept)
+    return "[ " + "".join(f"{run[0]}-{run[-1]}" for run in runs) + "]*"
 
 
 def as_given(X: Tensor, count: int) -> Features:
@@ -73,11 +88,16 @@ def encode(X: Tensor, encoding: Encoding) -> Features:
     if numbers.count:
         cells = X
         if encoding.terms:
-            cells = X.op("Gather", np.delete(np.arange(encoding.n_inputs), encoding.string_columns), axis=1)
-            cells = cells.op("Equal", np.array("", object)).op("Where", np.array("nan", object), cells).cast()
+            cells = _parsed(X.op("Gather", np.delete(np.arange(encoding.n_inputs), encoding.string_columns), axis=1))
         (apart if numbers.standardise else together).append(_numbers(cells.transposed(), numbers))
     together += [_to_unit_length(_terms(X, column)) for column in encoding.terms if column.terms]
     return _side_by_side([*apart, _to_unit_length(_side_by_side(together))] if together else apart)
+
+
+def _parsed(cells: Tensor) -> Tensor:
+    """A blank becomes NaN, and what is no number becomes ∞, which is refused. A cast alone would read "1,234" as 1."""
+    cells = cells.op("Equal", np.array("", object)).op("Where", np.array("nan", object), cells)
+    return cells.op("RegexFullMatch", pattern=_NUMBER).op("Where", cells, np.array("inf", object)).cast()
 
 
 def _numbers(X: Tensor, numbers: NumericColumns) -> Features:
@@ -94,17 +114,20 @@ def _terms(X: Tensor, column: TermColumn) -> Features:
     """(1 + log count) · weight, for the terms that these cells have. An unknown one has place −1 and weight 0."""
     writer = X.writer
     cells = X.op("Gather", column.column, axis=1)
+    place_of = {term: place for place, term in enumerate(column.terms)}
     if column.is_text:
         # The full stop is an unknown word, so that there is one even if every cell is empty.
         terms, _ = writer.node("StringSplit", [cells.op("StringConcat", np.array(" .", object))], 2)
     else:
         terms = cells.op("Unsqueeze", [1])
-    vocabulary = {"keys_strings": column.terms, "values_int64s": range(len(column.terms)), "default_int64": -1}
+        # A gap turns whole numbers into floats, so the encoder takes 1.0 for the category 1.
+        place_of = {f"{term}.0": place for term, place in place_of.items() if re.fullmatch(r"-?\d+", term)} | place_of
+    vocabulary = {"keys_strings": list(place_of), "values_int64s": list(place_of.values()), "default_int64": -1}
     found = terms.op("LabelEncoder", domain="ai.onnx.ml", **vocabulary).transposed()
     places, _, rows = writer.node("Unique", [found], 3)
     counts = _added_up(found.cast() >= 0, rows.op("Reshape", found.op("Shape")), places.op("Shape"))
     if column.is_text:
-        is_prepared = cells.op("RegexFullMatch", pattern=_PREPARED).cast()
+        is_prepared = cells.op("RegexFullMatch", pattern=_words_alone(word_pattern(column))).cast()
         counts = _required(counts, is_prepared, "A text must be given as its words, by the metadata's word_pattern")
     weights = writer.constant(np.array(column.weights)[:, None])[places]
     return Features((counts.at_most(1) + counts.at_least(1).log()) * weights, len(column.terms), places)

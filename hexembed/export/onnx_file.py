@@ -4,6 +4,7 @@ import json
 import warnings
 from typing import Any
 
+import numpy as np
 from onnx import ModelProto, TensorProto, helper
 from sklearn import pipeline
 
@@ -11,6 +12,7 @@ from hexembed import __version__
 from hexembed.decisions.coherence import SURE
 from hexembed.estimators.fitted.evidence import numbered_features
 from hexembed.estimators.fitted.record import Fitted, fitted_of
+from hexembed.estimators.fitted.scorers import is_numeric
 from hexembed.estimators.pipeline import Pipeline, feature_names_of
 from hexembed.export.coherence import as_probabilities, below_ancestors
 from hexembed.export.decisions import decide
@@ -61,12 +63,18 @@ def _parts(model: Any) -> tuple[Encoding | None, Any]:
     if type(classifier) not in PREDICTORS or list(map(type, encoders)) not in ([], [FeatureEncoder]):
         raise InputError(
             "export_onnx takes one of hexembed's classifiers, alone or in a pipeline behind a FeatureEncoder; got "
-            f"{' and '.join(type(part).__name__ for part in parts)}. Export the classifier alone, as model[-1]."
+            f"{' and '.join(type(part).__name__ for part in parts)}. Export the classifier alone: a pipeline's "
+            "model[-1], or a search's best_estimator_."
         )
     if not all(part.__sklearn_is_fitted__() for part in parts):
         raise InputError("The model is not fitted. Call fit before export_onnx.")
     if not classifier.multilabel_:
         raise InputError("The model has no graph and one class a row, and is not exported. Fit it under a graph.")
+    if not is_numeric(fitted_of(classifier).predictor.scorer):
+        raise InputError(
+            f"A wrapped {type(classifier.estimator).__name__} cannot be exported. Wrap a plain linear classifier, "
+            "such as LinearSVC or LogisticRegression."
+        )
     return encoding_of(encoders[0]) if encoders else None, classifier
 
 
@@ -82,9 +90,9 @@ def _labels_and_rules(graph: LabelGraph) -> dict[str, Any]:
 
 
 def _of_text(encoding: Encoding | None, columns: list[str]) -> dict[str, Any]:
-    if encoding is None or (pattern := word_pattern(encoding)) is None:
+    if encoding is None or not (texts := [column for column in encoding.terms if column.is_text]):
         return {}
-    return {"text_columns": [columns[own.column] for own in encoding.terms if own.is_text], "word_pattern": pattern}
+    return {"text_columns": [columns[text.column] for text in texts], "word_pattern": word_pattern(texts[0])}
 
 
 def _model_proto(fitted: Fitted, encoding: Encoding | None, n_columns: int) -> ModelProto:
@@ -103,7 +111,9 @@ def _model_proto(fitted: Fitted, encoding: Encoding | None, n_columns: int) -> M
     batches = Tensor(writer, "X").op("SplitToSequence", _ROWS_AT_ONCE)
     answers = writer.node("SequenceMap", [batches], 2, body=writer.body(predict, tensor_type(given, 2)))
     for name, parts in zip(types, answers, strict=True):
-        writer.nodes.append(helper.make_node("ConcatFromSequence", [parts.name], [name], axis=0))
+        no_rows = np.zeros((0, len(graph)), helper.tensor_dtype_to_np_dtype(types[name]))
+        never_empty = parts.op("SequenceInsert", no_rows)
+        writer.nodes.append(helper.make_node("ConcatFromSequence", [never_empty.name], [name], axis=0))
     inputs = [helper.make_tensor_value_info("X", given, ["rows", n_columns])]
     outputs = [helper.make_tensor_value_info(name, kind, ["rows", len(graph)]) for name, kind in types.items()]
     return helper.make_model(

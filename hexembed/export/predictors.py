@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto
@@ -22,7 +22,7 @@ from hexembed.estimators.calibration import (
     Rescaling,
 )
 from hexembed.estimators.fitted.predictors import BallPredictor, CRFPredictor, InferencePredictor
-from hexembed.estimators.fitted.scorers import FamilyOdds, FamilyScorer, LinearScorer, PathScorer
+from hexembed.estimators.fitted.scorers import FamilyOdds, FamilyScorer, PathScorer
 from hexembed.estimators.neural.network import MAX_INPUT, CRFOutput, Network, NeuralPredictor
 from hexembed.export.coherence import (
     above_descendants,
@@ -179,12 +179,11 @@ def _activations(network: Network, X: Features) -> Features:
     return Features(stacked(last), network.width)
 
 
-def _scores(scorer: object, X: Features) -> Tensor:
+def _scores(scorer: Any, X: Features) -> Tensor:
+    """The scorer is linear, or makes paths of the classes of one that is."""
     if isinstance(scorer, PathScorer):
         curved = _curved(scorer.curve, _scores(scorer.classes, X).clip(-MAX_SCORE, MAX_SCORE))
         return as_log_odds(product(scorer.labels_of_classes.astype(np.float64), curved.op("Softmax", axis=0)))
-    if not isinstance(scorer, LinearScorer):
-        raise InputError("The wrapped classifier is not linear, so it cannot be exported. Wrap a linear one.")
     scores = (X.times(scorer.coef.astype(np.float64)) + scorer.intercept).finite(nan=-SURE)
     return _by_family(scorer, scores) if isinstance(scorer, FamilyScorer) else scores
 

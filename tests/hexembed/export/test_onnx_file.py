@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -261,11 +262,37 @@ def test_the_metadata_has_the_columns_and_the_graph(export, shop):
     assert hx.LabelGraph(about["labels"], **about["rules"]) == ANIMALS.graph
 
 
-def test_raw_text_and_numbers_that_are_not_finite_fail(export, shop):
-    with pytest.raises(Exception, match="must be given as its words"):
-        export(shop[1]).run(np.array([["A cat.", "1", "Red", "4", ""]]))
-    with pytest.raises(Exception, match="finite numbers, or NaN"):
-        export(shop[1]).run(np.array([["a cat", "inf", "Red", "4", ""]]))
+def test_a_text_that_is_not_split_into_words_fails_in_any_script(export, shop):
+    file = export(shop[1])
+    for text in "A cat", "cat.", "Кошка", "niño’s", "straße", "οδος", "cafe\u0301", "a\xa0cat", "cat猫", "ｃａｔ", "x²":
+        with pytest.raises(Exception, match="must be given as its words"):
+            file.run(np.array([[text, "1", "Red", "4", ""]]))
+
+
+@pytest.mark.slow
+def test_the_words_of_every_character_are_accepted(export, shop):
+    text = " ".join(map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]))
+    export(shop[1]).assert_agrees(shop[0][:1].assign(title=f"cat {text}"))
+
+
+def test_numbers_and_whole_categories_may_be_spelt_as_python_does(export):
+    codes = pd.Series([-1, 2, None] * 20, dtype=float).astype("category")
+    X = pd.DataFrame({"code": codes, "size": [1e-7, -2.5, 3e21, np.nan] * 15})
+    classifier = hx.CRFClassifier(hx.LabelGraph(list("abc")), regularization=1)
+    export(make_pipeline(hx.FeatureEncoder(), classifier).fit(X, list("abc") * 20)).assert_agrees(X)
+
+
+def test_no_rows_get_no_answers(export, shop):
+    for model, X in (crf(), ANIMALS.X), (shop[1], shop[0]):
+        file = export(model)
+        assert [answer.shape for answer in file.run(file.cells(X)[:0])] == [(0, len(ANIMALS.graph))] * 2
+
+
+def test_what_is_no_finite_number_fails(export, shop):
+    file = export(shop[1])
+    for cell in "inf", "1,234.5", "12 kg", "0x10", "True":
+        with pytest.raises(Exception, match="finite numbers, or NaN"):
+            file.run(np.array([["a cat", cell, "Red", "4", ""]]))
     with pytest.raises(Exception, match="finite numbers"):
         export(crf()).run(np.full_like(ANIMALS.X[:1], np.nan))
 
@@ -287,7 +314,8 @@ def test_what_cannot_be_exported_is_refused_by_name(tmp_path, monkeypatch):
     for model, message in [
         (hx.CRFClassifier(ANIMALS.graph), "not fitted"),
         (make_pipeline(StandardScaler(), crf()), "got StandardScaler and CRFClassifier"),
-        (neighbours, "not linear"),
+        (neighbours, "wrapped KNeighborsClassifier cannot"),
+        (GridSearchCV(crf(), {}), "got GridSearchCV.*best_estimator_"),
         (hx.load(FIXTURES / "version3" / "unconstrained.model"), "not proved.*'cat' implies 'animal'"),
         (hx.load(FIXTURES / "release2" / "crf_classes.model"), "one class a row"),
     ]:
