@@ -170,7 +170,8 @@ class Balls(Structure):
             shares = centers.index_select(0, level.parent) / self.n_parents[level.child, None]
             centers = add_to(centers, level.child, shares)
         slack = _SLACK * (1 + radii.abs().max() + centers.norm(dim=1).max()).detach()
-        radii = radii - (self._overlaps(centers, radii) + slack).relu() / 2
+        if len(self.first) or len(self.groups):
+            radii = radii - (self._overlaps(centers, radii) + slack).relu() / 2
         return centers, self._nested(centers, radii, slack)
 
     def _overlaps(self, centers: Tensor, radii: Tensor) -> Tensor:
@@ -180,7 +181,8 @@ class Balls(Structure):
         overlaps = 2 * [radii[self.first] + radii[self.second] - apart]
         for group in self.groups:
             own = centers.index_select(0, group.labels)
-            reach = (radii[group.labels] - _distances(own, own)).fill_diagonal_(-torch.inf)
+            is_itself = group.labels == group.labels[:, None]
+            reach = (radii[group.labels] - _distances(own, own)).masked_fill(is_itself, -torch.inf)
             owners.append(group.labels)
             overlaps.append(radii[group.labels] + reach.amax(1))
         return max_by(torch.cat(owners), torch.cat(overlaps), len(radii))

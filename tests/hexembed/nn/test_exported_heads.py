@@ -67,6 +67,19 @@ def test_an_exported_program_obeys_the_rules_for_any_scores(head):
 @pytest.mark.slow
 @pytest.mark.onnx
 def test_the_onnx_file_agrees_on_several_threads(head, tmp_path):
+    assert_onnx_agrees(head, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.onnx
+@pytest.mark.parametrize("kind", [BallHead, CRFHead])
+@pytest.mark.parametrize("rules", [{}, {"implies": [(0, 1)]}, {"excludes": [range(40)]}], ids=["none", "tree", "group"])
+def test_a_graph_may_lack_any_kind_of_rule(kind, rules, tmp_path):
+    torch.manual_seed(0)
+    assert_onnx_agrees(kind(LabelGraph(range(41), **rules), 2), tmp_path)
+
+
+def assert_onnx_agrees(head, tmp_path):
     pytest.importorskip("onnxscript")
     import onnxruntime
 
