@@ -50,7 +50,8 @@ F = np.hstack([np.zeros((len(rows), n)), differences])
 # %%
 # The augmented Lagrangian
 # ------------------------
-# L-BFGS needs a smooth loss, so the corner of the hinge is rounded off. The paper keeps it, and uses a bundle method.
+# L-BFGS needs a smooth loss, so the hinge's corner is rounded off. For a loss with corners, the paper uses a bundle
+# method.
 def lagrangian(B, gamma, z, rho):
     """Return L, its gradients in θ and in γ, and the next multipliers."""
     scores = gamma - np.sum((E @ B) ** 2, axis=1).reshape(Y.shape)

@@ -6,6 +6,8 @@ Theorem 3 is one way to keep a child's ball inside its parent's. To try another,
 two squared radii and in D, the squared distance between the centres. ``prove`` decides whether they are sufficient.
 """
 
+from dataclasses import dataclass
+
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -13,11 +15,12 @@ import hexembed as hx
 from validation import prove
 
 
+@dataclass(frozen=True)
 class Nesting(hx.ConstraintFamily):
     """The row p·γ_child + q·D ≤ γ_parent."""
 
-    def __init__(self, p, q):
-        self.p, self.q = p, q
+    p: float
+    q: float
 
     def inequalities(self, graph):
         yield hx.Inequality("implies", gamma_i=self.p, D=self.q, gamma_j=-1)
@@ -43,7 +46,7 @@ print(proved)
 # %%
 # Every such row
 # --------------
-# The sufficient rows are those with (p − 1)(q − 1) ≥ 1. On the boundary lie the tangent rows, with p = 1 + β.
+# The sufficient rows are those with p > 1 and (p − 1)(q − 1) ≥ 1. On the boundary lie the tangent rows, with p = 1 + β.
 p, q = np.meshgrid(*[np.arange(1, 5.5, 0.5)] * 2)
 sound = np.vectorize(lambda p, q: bool(prove(Nesting(p, q), graph)))(p, q)
 print(f"{sound.sum()} of these {sound.size} rows are proved.")

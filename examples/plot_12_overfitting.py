@@ -41,9 +41,10 @@ for name, constraints in choices.items():
 # %%
 # But one of them has balls that all overlap
 # ------------------------------------------
-# Long rows are cheap to embed far out, while distant centres are dear. So the unconstrained optimum has large balls
-# around nearby centres, and a label is false only because known words carry a row out of its ball. A new, short
-# document has few such words. It stays near the origin, in all the balls at once. Exclusive balls cannot share a point.
+# The trace pays for the weights of the words and for the centres. Small weights carry a row of many words far, so it is
+# cheaper to move the rows apart than the centres. The unconstrained optimum thus has large balls around nearby centres,
+# and a label is false only because known words carry a row out of its ball. A new, short document has few such words.
+# It stays near the origin, in all the balls at once. Exclusive balls cannot share a point.
 for name, model in models.items():
     print(f"A document with no words gets {model.predict(np.zeros((1, n_words))).sum()} topics {name}.")
 

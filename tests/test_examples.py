@@ -163,6 +163,8 @@ def feasible_regions(result):
 
 def own_condition(result):
     assert result.proved
+    assert "Nesting(p=2, q=2)" in str(result.proved)
+    assert not result.prove(result.Nesting(0, 0), result.graph)
     assert result.counterexample.model.predict([[result.counterexample.point]]).tolist() == [[1, 0]]
     assert (result.sound == ((result.p - 1) * (result.q - 1) >= 1)).all()
 

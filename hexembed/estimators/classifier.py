@@ -33,18 +33,21 @@ class HexClassifier(GraphClassifier):
     graph : LabelGraph, optional
         None means no rules. With one class a row in y, it is then an ordinary classifier.
     loss : {"smooth_hinge", "hinge", "logistic", "separation_ranking", "structured_hinge", "crf"} or Loss
+        What training minimises. The last two need inference in training.
     loss_margin : float or Margins, default 1
-        How far on the right side of 0 the loss wants each score. Behind an `estimator` it shapes only the imitation.
+        How far on the right side of 0 the loss wants each score. It has no effect on a wrapped `estimator`.
     constraints : "tangent", "paper", a ConstraintFamily such as TangentConstraints(...), or None
         None makes no promise. With the structured hinge, such a model predicts by inference.
     regularization : float or "auto", default 1
         λ, against a loss that is summed over rows. "auto" chooses it, and `stretch_`, on held-out training rows.
-        Behind an `estimator` the balls only imitate, and "auto" means 1.
+        Behind an `estimator` the balls only learn to repeat its decisions, and "auto" means 1.
     fit_intercept : bool, default True
+        Whether the embedding has an offset.
     label_features : array of shape (n_labels, n_label_features), DataFrame or dict, optional
         ψ for each label, of which its ball's centre is a linear function. A DataFrame's index, or a dict's keys, are
         matched to the labels' names. They let `with_labels` score unseen labels, and do not go with `estimator`.
     solver : {"scalable", "exact"}
+        The low-rank method, or the whole semidefinite program, which suits only small problems.
     tol : float, default 1e-2
         The gap to certify.
     tighten : int, default 3
