@@ -167,6 +167,13 @@ def test_the_smallest_models(export, kind, Y):
     export(model).assert_agrees(np.linspace(-3, 3, 10)[:, None])
 
 
+@pytest.mark.parametrize("kind", [hx.HexClassifier, hx.InferenceClassifier])
+def test_a_wrapped_classifier_under_a_hierarchy_with_no_exclusion(export, kind):
+    graph = hx.LabelGraph(ANIMALS.graph.labels, implies=ANIMALS.graph.implies)
+    model = kind(graph, estimator=LogisticRegression(), exactly_one=False).fit(ANIMALS.X, ANIMALS.Y)
+    export(model).assert_agrees(np.random.default_rng(0).normal(scale=2, size=(200, 2)))
+
+
 def test_a_threshold_that_leaves_no_row_blank(export):
     Y = np.random.default_rng(0).random((300, 4)) < 0.4
     X = pd.DataFrame(Y[Y.any(axis=1)], columns=list("abcd"), dtype=float)
