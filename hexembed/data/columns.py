@@ -122,7 +122,7 @@ def _warn_of_notes(table: Table, labels: RowLabels | None = None) -> None:
 def _refuse_verdicts(table: Table, labels: RowLabels, request: Request) -> None:
     """Some label must vary. A tool for annotation gives the label that it offered, and a verdict in another column."""
     named = {k for name in (*request.text, *request.features) for k in table.matching(name)}
-    is_constant = len(labels.true) == 1 and len(table.lines) > 3
+    is_constant = len(labels.true) == 1 and len(table.lines) > 3 and bool(labels.first_lines())
     for k in () if request.labels or table.is_declared else sorted(set(range(len(table.names))) - named):
         cells = set() if table.floats(k) is not None else set(table.cells(k))
         if 1 < len(cells) <= len(_VERDICTS) and (is_constant or cells <= _VERDICTS):

@@ -21,7 +21,7 @@ from hexembed.export.predictors import OUTPUTS
 from hexembed.export.tensors import Tensor, Writer, tensor_type
 from hexembed.export.trial import try_out
 from hexembed.features.encoder import FeatureEncoder, encoding_of
-from hexembed.features.encoding import Encoding
+from hexembed.features.encoding import MANY_COLUMNS, Encoding
 from hexembed.io.source import level_of_caller
 from hexembed.saving.codec import PREDICTORS
 from hexmodel.errors import InputError
@@ -39,6 +39,11 @@ def write(model: Any, path: FilePath) -> None:
     """Do what `export_onnx` says."""
     try_replacing(path)
     encoding, classifier = _parts(model)
+    if model.n_features_in_ > MANY_COLUMNS:
+        raise InputError(
+            f"The file takes dense rows, and {model.n_features_in_:,} columns are past the limit of {MANY_COLUMNS:,}. "
+            "Fit a FeatureEncoder first, which keeps the columns in use, and export the classifier alone: model[-1]."
+        )
     if encoding is not None and (obstacle := obstacle_to_words(encoding)):
         warnings.warn(
             f"The encoder has {obstacle}, and is left out. The file takes the encoded features, model[0].transform(X).",

@@ -128,3 +128,8 @@ def test_a_mark_for_uncertain(read, offered):
     assert offered("line 3: '-1.0'", read, text, graph=graph) == [{"unknown": "-1"}, {"unknown": "?"}]
     assert str(read(text, graph=graph, unknown="-1").Y.tolist()) == "[[1.0, 0.0], [1.0, nan]]"
     assert read(text, graph=graph, unknown="?").Y.tolist() == [[1, 0], [1, 0]]
+
+
+def test_an_empty_column_of_labels_is_named_as_the_fault(read):
+    with pytest.raises(InputError, match="No row has a label"):
+        read("brand,label\n" + "acme,\nbark,\n" * 2)

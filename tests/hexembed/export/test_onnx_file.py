@@ -318,7 +318,9 @@ def test_other_terms_are_left_to_the_encoder(export, shop, options, extra, obsta
 def test_what_cannot_be_exported_is_refused_by_name(tmp_path, monkeypatch):
     path = tmp_path / "model.onnx"
     neighbours = hx.InferenceClassifier(ANIMALS.graph, estimator=KNeighborsClassifier()).fit(ANIMALS.X, ANIMALS.Y)
+    hashed = sparse.hstack([ANIMALS.X, sparse.csr_array((len(ANIMALS.X), 10**7))], format="csr")
     for model, message in [
+        (make_pipeline(hx.FeatureEncoder(), hx.CRFClassifier(ANIMALS.graph)).fit(hashed, ANIMALS.Y), "dense rows"),
         (hx.CRFClassifier(ANIMALS.graph), "not fitted"),
         (make_pipeline(StandardScaler(), crf()), "got StandardScaler and CRFClassifier"),
         (neighbours, "wrapped KNeighborsClassifier cannot"),
