@@ -26,7 +26,7 @@ from hexmodel.graph.paths import UNKNOWN
 _OF_FEATURES = ("width", "features", "kinds", "categories", "index_base")
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|合计|合計) ?:?")
 _VERDICTS = {"accept", "reject", "ignore"}
-#: A table may be long if this share of its lines repeats another line with another label.
+#: A table with no ids may be long if this share of its lines repeats another line with another label.
 _REPEATED_SHARE = 0.1
 
 
@@ -60,8 +60,8 @@ def read_table(table: Table, request: Request) -> Contents:
         return _joined_by_id(table, contents, row_id[0])
     if not request.follows:
         _refuse_verdicts(table, labels, request)
-        if request.row_id is None:
-            _refuse_long(table, contents)
+    if request.row_id is None:
+        _refuse_long(table, contents, follows=request.follows)
     return contents
 
 
@@ -124,13 +124,13 @@ def _refuse_verdicts(table: Table, labels: RowLabels, request: Request) -> None:
     named = {k for name in (*request.text, *request.features) for k in table.matching(name)}
     is_constant = len(labels.true) == 1 and len(table.lines) > 3 and bool(labels.first_lines())
     for k in () if request.labels or table.is_declared else sorted(set(range(len(table.names))) - named):
-        cells = set() if table.floats(k) is not None else set(table.cells(k))
+        cells = set() if table.floats(k) is not None else set(map(str.lower, set(table.cells(k))))
         if 1 < len(cells) <= len(_VERDICTS) and (is_constant or cells <= _VERDICTS):
             message = f"Column {table.names[k]!r} may say whether each row's label is right. If so, leave out the"
             raise table.source.error(f"{message} labels that are not; if not, name them with {option('labels')}.")
 
 
-def _refuse_long(table: Table, contents: Contents) -> None:
+def _refuse_long(table: Table, contents: Contents, *, follows: bool) -> None:
     """Lines that are alike in their id or text and in their features, but for their one label, may be one row.
 
     With no id or text, lines may be alike by chance. Then they would not all be neighbours with other labels.
@@ -140,12 +140,14 @@ def _refuse_long(table: Table, contents: Contents) -> None:
         return
     texts = [name for name, kind in zip(schema.features, schema.kinds, strict=False) if kind == TEXT]
     ids = [k for k in having(table.names[:100], "id") if table.names[k] not in schema.label_columns]
+    ids = [k for k in ids if len(set(table.cells(k))) < len(table.lines)]
+    least = 0 if ids and not follows else _REPEATED_SHARE * len(table.lines)
     keys = (ids + table.require(texts, ""))[:1]
     if not (keys or (table.delimiter and len(schema.features) > 1)):
         return
     columns = keys + table.require(schema.features, "")
     leading = table.cells(columns[0]) if keys else table.column(columns[0])
-    if len(set(leading)) > (1 - _REPEATED_SHARE) * len(table.lines):
+    if len(table.lines) - len(set(leading)) <= least:
         return
     first: dict[tuple[str, ...], int] = {}
     codes = labels.by_row(range(len(labels.true)))
@@ -153,7 +155,7 @@ def _refuse_long(table: Table, contents: Contents) -> None:
     earliest = np.array([first.setdefault(cells, row) if cells[0] else row for row, cells in enumerate(rows)])
     repeats = np.flatnonzero(codes != codes[earliest])
     are_runs = len(repeats) == len(earliest) - len(set(earliest)) and (np.diff(earliest) >= 0).all()
-    if len(repeats) > _REPEATED_SHARE * len(table.lines) and (keys or are_runs):
+    if len(repeats) > least and (keys or are_runs):
         message = f"This repeats {table.source.unit} {table.lines[earliest[repeats[0]]]} with another label."
         remedy = "" if keys else f" To join such lines, name a column of ids in {option('row_id')}."
         choices: list[Choice] = [*({"row_id": table.names[key]} for key in keys), {"row_id": False}]

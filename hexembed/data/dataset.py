@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from hexembed.data.columns import read_table, unlabelled_chunks
 from hexembed.data.features import named_as_fitted
@@ -229,12 +228,11 @@ def _dataset(source: Source, table: Table | None, request: Request, trained: Lab
 def _sample(data: Dataset, line: int) -> str:
     """Say enough of a reading to tell it from the others: the row on this line, or else the one with most labels."""
     assert data.lines is not None
-    is_true = data.Y == 1
-    row = int((data.lines == line).argmax() if line in data.lines else is_true.sum(axis=1).argmax())
-    names = listed(data.graph.decode(dense(is_true[[row]]))[0]) or "none"
-    n_unknown = int(np.isnan(data.Y.data if sparse.issparse(data.Y) else data.Y).sum())
+    row = int((data.lines == line if line in data.lines else (data.Y == 1).sum(axis=1)).argmax())
+    values = dense(data.Y[[row]])
+    true, unknown = (listed(data.graph.decode(marks)[0]) for marks in (values == 1, np.isnan(values)))
     sizes = f"{counted(len(data.lines), 'row')} of {counted(len(data.graph), 'label')}"
-    return f"{sizes}{f', {n_unknown:,} unknown' * bool(n_unknown)}; on line {data.lines[row]}: {names}"
+    return f"{sizes}; on line {data.lines[row]}: {true or 'none'}" + f", with {unknown} unknown" * bool(unknown)
 
 
 def _description(table: Table | None, schema: Schema) -> str:

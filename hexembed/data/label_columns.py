@@ -83,6 +83,7 @@ def _refuse_row_as_header(table: Table, named: list[int], request: Request) -> N
 
 def read_labels(table: Table, columns: list[int], request: Request) -> tuple[RowLabels, Schema]:
     """Return each row's labels, and the part of the schema that says how the columns hold them."""
+    _refuse_objects_among_labels(table, columns)
     unknown = request.unknown or request.schema.unknown
     cells, codes = _distinct(table, columns, unknown)
     counts = np.bincount(codes)
@@ -107,6 +108,14 @@ def read_labels(table: Table, columns: list[int], request: Request) -> tuple[Row
             f"{option('blanks')} is for labels that are named, and these are {form}. Leave it out."
         )
     return replace(labels, codes=codes), replace(schema, label_columns=tuple(cells.names), unknown=unknown)
+
+
+def _refuse_objects_among_labels(table: Table, columns: list[int]) -> None:
+    """A JSON object's keys are columns of their own, so its row would seem to have no label."""
+    name = table.names[columns[0]]
+    parts = [other for k, other in enumerate(table.names) if other.startswith(f"{name}.") and k not in columns]
+    if parts and table.form == "JSON Lines":
+        raise table.source.error(f"Some rows have their labels in {name!r}, and some in {parts[0]!r}. Write all alike.")
 
 
 def _distinct(table: Table, columns: list[int], unknown: str | None) -> tuple[Table, Ints]:
@@ -142,7 +151,7 @@ def _form(cells: Table, counts: Ints, request: Request) -> str:
     if len(cells.names) == 1:
         if cells.hierarchies or others or not (are_named if known else true and false):
             return LISTS
-    elif sum(others) > (true + false) / 4 and not (are_named and len(others) == 1):
+    elif sum(others) > (true + false) / 4 and not (len(others) == 1 and (are_named or (true and false))):
         return _form_of_names(cells, request)
     return INDICATORS if false or declared else MARKS
 
@@ -221,6 +230,11 @@ def _indicators(cells: Table, form: str, request: Request, unknown: str | None) 
     names = [spelling.get(name) or spelling.get(folded(name), name) for name in names]
     # An empty cell is unknown where false is written out, and false where only true is marked.
     rows = [[cell or ("0" if form == MARKS else UNKNOWN) for cell in row] for row in zip(*cells.values, strict=True)]
+    truths = {truth_of(cell) if cell else "" for column in cells.values for cell in column}
+    if {"-1", ""} <= truths and not (unknown or request.follows or "0" in truths):
+        line = next(line for line, row in zip(cells.lines, rows, strict=True) if "-1" in map(truth_of, row))
+        cause = cells.source.error("Of -1 and an empty cell, either may be false and the other unknown.", line)
+        raise Unclear(cause, [{"unknown": "-1"}, {"unknown": UNKNOWN}])
     return indicators(cells, names, rows, is_settled=bool(unknown))
 
 

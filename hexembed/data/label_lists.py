@@ -10,6 +10,7 @@ from hexembed.data.labels import LabelIndex, RowLabels
 from hexembed.data.literals import listed_names
 from hexembed.data.request import Request
 from hexembed.data.schema import LISTS, VECTORS, Schema
+from hexembed.io.formats import LEVELS
 from hexembed.io.readings import Unclear
 from hexembed.io.table import Table
 from hexembed.io.wording import option, shown
@@ -24,11 +25,15 @@ BITS = {"1", "0", "-1", UNKNOWN}
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "x", "✓"), "1") | dict.fromkeys(("false", "no", "n", "f"), "0")
 _TRUTHS |= dict.fromkeys(("", "na", "n/a", "#n/a", "nan", "null"), UNKNOWN)
 #: These stand between labels, and hardly ever within a name.
-_SEPARATORS = "|\n@"
+_SEPARATORS = {"|": r"\|", "\n": r"\n", "@": r"\S@\S"}
 #: These do both, so the cells must show which. The later ones are never taken unasked.
 _PUNCTUATION = (";", ",", "、", "，", "；", "#", "+", "&", "/", " ")
+#: HTML's ``&amp;``, and a thousands mark after a word.
+_WITHIN_A_NAME = re.compile(r"&#?\w+;|(?<=[^\d,]) [$€£]?[0-9]{1,3}(,000)+")
 #: What is left of a printed list that was not read as one: quotes, fastText's prefix, <a><b> and #a #b.
-_PIECE_OF_A_LIST = re.compile(r"""\.\.\.|\{['"].*|'.+'|__label__.* __label__.*|<.+><.+>|#\S+( #\S+)+|\w+\(.*,.*\)""")
+_PIECE_OF_A_LIST = re.compile(
+    r"""\.\.\.|[{\[]+['"].*|'.+'|__label__.* __label__.*|<.+><.+>|#\S+( #\S+)+|\w+\(.*,.*\)"""
+)
 
 
 def truth_of(cell: str) -> str:
@@ -51,7 +56,8 @@ def indicators(cells: Table, names: Sequence[str], rows: Sequence[Sequence[str]]
             if truths[cell] not in allowed:
                 message = f"{shown(cell)} in label column {name!r} is not 0 or 1."
                 cause = cells.source.error(f"{message} Correct it, or write ? if it is unknown.", line)
-                raise Unclear(cause, [{"unknown": truths[cell]}, {"unknown": UNKNOWN}])
+                as_levels = [{"label_form": LEVELS}] * (cell.isdecimal() and len(cells.names) > 1)
+                raise Unclear(cause, [{"unknown": truths[cell]}, {"unknown": UNKNOWN}, *as_levels])
     joiner = path_joiner(names)
     paths = [split_path(name, joiner) for name in names]
     true, unknown = (
@@ -90,7 +96,7 @@ def listed_labels(cells: Table, counts: Ints, form: str | None, request: Request
 
 def _mark_of_paths(names: Collection[str]) -> str | None:
     """The mark between steps, as in a taxonomy's file. But a slash must be in most names, since TCP may be a label."""
-    mark = path_mark(names)
+    mark = path_mark(names) or ("->" if any("->" in name for name in names) else None)
     return None if mark == SLASH and path_joiner(names) != SLASH else mark
 
 
@@ -101,13 +107,14 @@ def joiner_of(names: Collection[str], request: Request) -> str:
 
 def _split(cells: Table, counts: Ints, request: Request) -> tuple[list[list[str]], str | None]:
     """The names in each cell, and the separator between them. A name that the graph knows is never split."""
-    column = list(map(_unescaped, cells.values[0])) if cells.delimiter else cells.values[0]
+    column = list(map(unescaped, cells.values[0])) if cells.delimiter else cells.values[0]
     whole = {cell: listed for cell in column if (listed := listed_names(cell)) is not None}
     index = request.graph and LabelIndex(request.graph)
     whole |= {cell: [cell] for cell in column if index and index.find(split_path(cell, ARROW))[1]}
     plain = {cell: count for cell, count in zip(column, counts, strict=True) if cell not in whole and cell}
     separator = request.separator or request.schema.separator
-    separator = separator or next((mark for mark in _SEPARATORS if any(mark in cell for cell in plain)), None)
+    used = (mark for mark, pattern in _SEPARATORS.items() if any(re.search(pattern, cell) for cell in plain))
+    separator = separator or next(used, None)
     if (not separator or separator == "@") and not cells.categories:  # Each value that ARFF declares is one name.
         lines = dict(zip(column, cells.lines, strict=True))
         separator = next((mark for mark in _PUNCTUATION if _separates(cells, mark, plain, lines, request)), separator)
@@ -115,7 +122,7 @@ def _split(cells: Table, counts: Ints, request: Request) -> tuple[list[list[str]
     return [[name for item in row if (name := item.strip())] for row in rows], separator
 
 
-def _unescaped(cell: str) -> str:
+def unescaped(cell: str) -> str:
     """Remove the apostrophe that ``hexembed predict`` puts before what a spreadsheet would run."""
     return cell[1:].strip() if cell.startswith("'") and FORMULA.match(cell, 1) else cell
 
@@ -124,7 +131,8 @@ def _separates(cells: Table, mark: str, counts: Mapping[str, int], lines: Mappin
     """Whether a mark stands between labels: the graph has the parts, or they also occur apart. Doubt is refused."""
     parts = {cell: [name for part in cell.split(mark) if (name := part.strip())] for cell in counts}
     joined = {cell: names for cell, names in parts.items() if len(names) > 1}
-    if not joined or (request.graph and mark not in ";,"):
+    is_in_names = all(mark not in _WITHIN_A_NAME.sub("", cell) for cell in joined)
+    if is_in_names or (request.graph and mark not in ";,"):
         return False
     if request.graph:
         index = LabelIndex(request.graph)
@@ -139,6 +147,8 @@ def _separates(cells: Table, mark: str, counts: Mapping[str, int], lines: Mappin
             return False  # The same words always come together.
         is_by_program = are_numbers or (not is_spaced and (apart or len(joined) >= len(parts) / 2))
         are_lists = most(len(apart.intersection(names)) > 1 or counts.keys() & names[1:] for names in joined.values())
+        # In "Pneumonia, viral" a part never stands alone, and always in one place.
+        are_lists &= any(names[0] in later or not counts.keys().isdisjoint(names) for names in joined.values())
         if mark == ";" or ((is_by_program or are_lists) and ">" not in "".join(joined)):
             return True
     else:

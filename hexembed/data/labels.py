@@ -15,17 +15,14 @@ from hexembed.io.readings import Choice, Unclear
 from hexembed.io.source import Source
 from hexembed.io.wording import option, shown
 from hexembed.io.words import are_ids
-from hexembed.taxonomies.drafts import PATH_MARKS, checked_graph, draft_of_paths
+from hexembed.taxonomies.drafts import PATH_MARKS, checked_graph, draft_of_paths, steps_of
 from hexmodel.arrays import Ints, Matrix
 from hexmodel.errors import LabelGraphError, counted, did_you_mean
 from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.graph.hex_format import GraphDraft, tidy
 from hexmodel.graph.label_graph import former_names
-from hexmodel.graph.paths import ARROW, SLASH, UNKNOWN, Steps, is_root, known_steps, split_path
+from hexmodel.graph.paths import ARROW, SLASH, UNKNOWN, Steps, is_root, known_steps
 from hexmodel.targets import MANY_ENTRIES
-
-#: The marks of paths at which a name is split if the graph calls for it.
-_RARE_MARKS = tuple(mark for mark in PATH_MARKS if mark not in (">", SLASH))
 
 
 @dataclass(frozen=True)
@@ -162,8 +159,8 @@ class LabelIndex:
         """
         if (column := self._whole(steps)) is not None:
             return [column], True
-        for mark in _RARE_MARKS if len(steps) == 1 else ():
-            if len(path := split_path(steps[0], mark)) > 1 and (found := self.find(path))[1]:
+        for mark in PATH_MARKS if len(steps) == 1 else ():
+            if (path := steps_of(steps[0], mark)) != steps and (found := self.find(path))[1]:
                 return found
         if is_root(steps[0]) and steps[0] not in self._column:
             steps = steps[1:]

@@ -1,7 +1,7 @@
 """Read other models' output: a probability or score for each row and label, in columns, in lists or a line each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from hexembed.data.label_columns import LABEL_HEADERS
+from hexembed.data.label_lists import unescaped
 from hexembed.data.labels import LabelIndex
 from hexembed.data.literals import listed_names
 from hexembed.data.opening import open_data
@@ -19,6 +21,7 @@ from hexembed.io.source import Source, open_source
 from hexembed.io.table import Chunks, Table, as_cell
 from hexembed.io.wording import shown
 from hexembed.io.words import most
+from hexembed.taxonomies.headers import role_of
 from hexmodel.arrays import Floats, dense
 from hexmodel.errors import counted, did_you_mean, listed
 from hexmodel.files import FilePath
@@ -66,13 +69,13 @@ def open_scores(
     names = list(map(str, graph.labels))
     request = Request(input_format=input_format, header=header)
     with open_source(path, encoding) as source:
-        if (file := open_data(source, request, [*names, *map(probability_header, names)])) is None:
+        if (file := open_data(source, request, [*names, *map(probability_header, names), *LABEL_HEADERS])) is None:
             raise source.error("Scores are not read from svmlight. Save them as CSV, with a column for each label.")
         file = Chunks(partial(_without_empty_rows, file))
         first = next(iter(file))
-        columns = _label_columns(first, names)
+        columns = {} if first.header is None else _label_columns(first, names)
         if pair := len(columns) < 2 and _names_and_numbers(first, LabelIndex(graph)):
-            rows = _listed(file, pair, _kept(file, first, pair, keep), graph)
+            rows = _listed(file, pair, _kept(file, first, pair, keep), graph, are_named=bool(keep))
         else:
             columns = _all_or_leaves(first, columns, graph, are_scores=are_scores)
             rows = _wide(file, columns, _kept(file, first, list(columns.values()), keep), len(graph))
@@ -113,9 +116,9 @@ def _all_or_leaves(table: Table, columns: dict[int, int], graph: LabelGraph, *, 
         name = str(graph.labels[missing[0]])
         spare = [name for k, name in enumerate(table.names) if k not in columns.values()]
         hint = did_you_mean(name, spare) or f" among {table.listing()}"
+        others = "" if are_scores else ", or probabilities to each leaf; or give an id, a label and a score a line"
         raise table.error(
-            f"There is no column {shown(name)}{hint}. Give one to "
-            f"each of the {counted(len(graph), 'label')}, or to each leaf; or give an id, a label and a score a line."
+            f"There is no column {shown(name)}{hint}. Give one to each of the {counted(len(graph), 'label')}{others}."
         )
     return columns
 
@@ -151,13 +154,20 @@ def _wide(file: Chunks[Table], columns: dict[int, int], kept: dict[str, int], n_
     def scored(table: Table) -> _Scored:
         values = np.full((len(table.lines), n_labels), np.nan)
         values[:, list(columns)] = _numbers(table, list(columns.values()), marks)
-        return _Scored(table.lines, values, dict(zip(kept, table.texts(list(kept.values())), strict=True)))
+        cells = table.texts(list(kept.values()))
+        if table.delimiter and "predicted" in table.names:  # We wrote it.
+            cells = [list(map(unescaped, column)) for column in cells]
+        return _Scored(table.lines, values, dict(zip(kept, cells, strict=True)))
 
     return file.map(scored)
 
 
 def _items(cell: str) -> list[str]:
-    return [cell] if (items := listed_names(cell)) is None else items
+    return list(filter(None, [cell])) if (items := listed_names(cell)) is None else items
+
+
+def _holds_lists(table: Table, column: int) -> bool:
+    return any(listed_names(cell) is not None for cell in table.cells(column)[:_SAMPLED])
 
 
 def _names_and_numbers(table: Table, index: LabelIndex) -> tuple[int, int] | None:
@@ -165,10 +175,11 @@ def _names_and_numbers(table: Table, index: LabelIndex) -> tuple[int, int] | Non
     columns = range(min(len(table.names), _SAMPLED))
     items = [[item for cell in cells[:_SAMPLED] for item in _items(cell)] for cells in table.texts(columns)]
     named = [k for k in columns if most(index.find(split_path(name, ARROW))[1] for name in items[k])]
-    numeric = [k for k in columns if all(map(marks_of, items[k]))]
+    named = [k for k in named if role_of(table.names[k]) != "id"] or named
+    numeric = [k for k in columns if most(map(marks_of, items[k]))]
     # Ids and ranks are numbers too, but whole ones.
     likely = [k for k in numeric if _HEADER_OF_SCORES.search(table.names[k]) or not all(map(str.isdecimal, items[k]))]
-    are_lists = [listed_names(table.cells(k)[0]) is not None for k in columns]
+    are_lists = [_holds_lists(table, k) for k in columns]
     pairs = [(k, j) for k in named for j in likely or numeric if j != k and are_lists[j] == are_lists[k]]
     if len(pairs) > 1:
         names = listed(table.names[k] for k in sorted({k for pair in pairs for k in pair}))
@@ -176,7 +187,9 @@ def _names_and_numbers(table: Table, index: LabelIndex) -> tuple[int, int] | Non
     return pairs[0] if pairs else None
 
 
-def _listed(file: Chunks[Table], pair: tuple[int, int], kept: dict[str, int], graph: LabelGraph) -> Chunks[_Scored]:
+def _listed(
+    file: Chunks[Table], pair: tuple[int, int], kept: dict[str, int], graph: LabelGraph, *, are_named: bool
+) -> Chunks[_Scored]:
     """Rows that list their labels and scores; or one label a line, in which case the file is held in memory."""
     first = next(iter(file))
     source = first.source
@@ -201,9 +214,11 @@ def _listed(file: Chunks[Table], pair: tuple[int, int], kept: dict[str, int], gr
         lines, cells, _ = zip(*rows, strict=True)
         return _Scored(lines, values, dict(zip(kept, zip(*cells, strict=True), strict=True)))
 
-    columns = [*pair, *kept.values()]
-    has_lists = listed_names(first.cells(pair[0])[0]) is not None
-    rows = Chunks(lambda: _rows_of_lists(file, columns)) if has_lists else _rows_of_lines(file, columns)
+    rows: Iterable[_Listing]
+    if _holds_lists(first, pair[0]):
+        rows = Chunks(partial(_rows_of_lists, file, [*pair, *kept.values()]))
+    else:
+        rows, kept = _rows_of_lines(file, pair, kept, are_named=are_named)
     size = max(1, min(tables.ROWS, tables.CHARACTERS // len(graph)))
 
     def batches() -> Iterator[_Scored]:
@@ -224,21 +239,55 @@ def _rows_of_lists(file: Chunks[Table], columns: list[int]) -> Iterator[_Listing
             yield line, kept, list(zip(names, values, strict=True))
 
 
-def _rows_of_lines(file: Chunks[Table], columns: list[int]) -> list[_Listing]:
-    """The lines that are equal in the columns to keep are one row, wherever they stand."""
-    marks = decimal_marks(file, columns[1:2])
-    rows: dict[tuple[str, ...], _Listing] = {}
-    for table in file:
-        values = _numbers(table, columns[1:2], marks)[:, 0].tolist()
-        for line, value, name, _, *kept in zip(table.lines, values, *table.texts(columns), strict=True):
-            if not any(kept):
-                raise table.source.error("With one label a line, each line needs the id of its row. Add it.", line)
-            rows.setdefault(tuple(kept), (line, kept, []))[2].append((name, value))
-    # Beside the id there may be a rank, or a number for each line. Then every line would be a row.
-    are_single = all(len(entries) == 1 for _, _, entries in rows.values())
-    if are_single and any(len(set(cells)) < len(rows) for cells in zip(*rows, strict=True)):
-        raise table.source.error("Several columns tell its lines apart. Name only the rows' ids with --keep.")
-    return list(rows.values())
+def _rows_of_lines(
+    file: Chunks[Table], pair: tuple[int, int], kept: dict[str, int], *, are_named: bool
+) -> tuple[list[_Listing], dict[str, int]]:
+    """Make a row of the lines with one id, wherever they stand. A column that varies within a row cannot be kept."""
+    first = next(iter(file))
+    marks = decimal_marks(file, pair[1:])
+    lines = [line for table in file for line in table.lines]
+    values = [value for table in file for value in _numbers(table, [pair[1]], marks)[:, 0].tolist()]
+    cells = {k: [cell for table in file for cell in table.cells(k)] for k in range(len(first.names))}
+    names, others = cells[pair[0]], {k: column for k, column in cells.items() if k not in pair}
+    tops = _first_of_rows(first, lines, names, others, list(kept.values()) if are_named else [])
+    varying = [
+        name for name, k in kept.items() if any(cell != cells[k][t] for cell, t in zip(cells[k], tops, strict=True))
+    ]
+    for name in varying[:1]:
+        if are_named:
+            raise first.source.error(f"Column {name!r} differs among the lines of one row. Leave it out of --keep.")
+        first.source.warn(f"Column {name!r} differs among the lines of one row, and is left out.")
+    kept = {name: k for name, k in kept.items() if name not in varying}
+    rows: dict[int, _Listing] = {top: (lines[top], [cells[k][top] for k in kept.values()], []) for top in tops}
+    for top, name, value in zip(tops, names, values, strict=True):
+        rows[top][2].append((name, value))
+    return list(rows.values()), kept
+
+
+def _first_of_rows(
+    table: Table, lines: list[int], names: list[str], cells: dict[int, list[str]], named: list[int]
+) -> list[int]:
+    """Return the first line of each line's row. The ids are the column under which no row has a label twice."""
+
+    def tops(columns: Sequence[int]) -> tuple[int, ...]:
+        first: dict[tuple[str, ...], int] = {}
+        return tuple(
+            first.setdefault(key, k) for k, key in enumerate(zip(*map(cells.__getitem__, columns), strict=True))
+        )
+
+    if not cells and (len(set(names)) < len(names) or not table.delimiter):
+        return list(range(len(lines)))  # Each row has only its best label.
+    others = [k for k in cells if table.names[k] and all(cells[k])]
+    if not others:
+        line = next((line for line, *row in zip(lines, *cells.values(), strict=True) if not all(row)), lines[0])
+        raise table.source.error("With one label a line, each line needs the id of its row. Add it.", line)
+    headed = [k for k in others if role_of(table.names[k]) == "id"] or others
+    ids = [k for k in headed if len(set(zip(cells[k], names, strict=True))) == len(names)]
+    readings = {tops([k]) for k in [k for k in ids if k in named] or ids} or {tops(headed)}
+    if len(readings) > 1:
+        columns = listed(table.names[k] for k in ids)
+        raise table.source.error(f"The rows' ids could be in any of {columns}. Name one of them with --keep.")
+    return list(readings.pop())
 
 
 def _completed(

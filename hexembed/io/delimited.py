@@ -123,7 +123,7 @@ def find_header(source: Source, expected: Collection[str], delimiters: str = DEL
         widths = {line: sum(map(bool, cells)) for line, cells in rows.items()}
         usual = sorted(widths.values())[len(rows) // 2] if rows else 0
         wide = {line: filled for line, filled in widths.items() if filled >= min(usual, 2)}  # A title is narrower.
-        first_full = next((line for line, filled in wide.items() if filled >= usual), 0)
+        first_full = next((line for line, filled in wide.items() if filled >= usual - 1), 0)
         for line, filled in wide.items():
             cells = set(map(folded, rows[line]))
             is_data = line > first_full and any(map(_NUMBER.fullmatch, cells.difference(known, expected)))

@@ -1,5 +1,6 @@
 """Check, and do not guess: of the ways to read a file, use the one that holds, or refuse and show them all."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,8 @@ from hexmodel.text import visible
 
 #: A refusal tries this many readings, and shows this many that work.
 MAX_TRIED, MAX_SHOWN = 30, 6
+#: After so many seconds it is content with two.
+PATIENCE = 5
 
 #: The options that select a reading.
 Choice: TypeAlias = dict[str, Any]
@@ -80,12 +83,13 @@ def read_or_offer(
             except InputError:
                 yield "", choice, bool(given)
 
+    deadline = time.monotonic() + PATIENCE
     found: dict[str, list[tuple[bool, Choice]]] = {}
     with suppress(InputError):  # Finding the choices may meet the same fault.
         for shown, choice, is_refined in islice(tried({}, choices), MAX_TRIED):
             if shown:
                 found.setdefault(shown, []).append((is_refined, choice))
-            if len(found) == MAX_SHOWN:
+            if len(found) == MAX_SHOWN or (len(found) > 1 and time.monotonic() > deadline):
                 break
     offers = {shown: min(alike, key=itemgetter(0))[1] for shown, alike in found.items()}
     if not offers:

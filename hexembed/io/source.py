@@ -150,7 +150,8 @@ class Source:
     def _not_text(self, line: int = 0) -> InputError:
         return self.error(
             f"This is not text in the encoding {self.encoding or 'UTF-8'}. Save it as UTF-8, or name its encoding with "
-            f"{option('encoding')}. Western Windows programs write {setting('encoding', 'cp1252')}.",
+            f"{option('encoding')}, which holds for every file that is read with it. Western Windows programs write "
+            f"{setting('encoding', 'cp1252')}.",
             line,
         )
 

@@ -155,6 +155,7 @@ def released_contents(version: int, record: dict[str, Any], arrays: Arrays) -> d
 
 
 def _encoder_contents(names: Any, settings: Any, text_settings: Any = None, **encoding: Any) -> dict[str, Any]:
+    encoding = encoding | {"numbers": {"kept": None} | encoding["numbers"]}
     return {
         "names": as_type(names, tuple[str, ...], "names"),
         "settings": settings | {"ngram_range": tuple(settings["ngram_range"])} | (text_settings or {}),

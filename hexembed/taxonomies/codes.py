@@ -1,7 +1,9 @@
 """Codes that hold their parent's: numbered outlines, MeSH's tree numbers, and official lists such as NAICS or ICD."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
 
 from hexembed.io.source import Source
 from hexembed.io.wording import shown
@@ -9,9 +11,17 @@ from hexembed.io.words import most
 from hexmodel.graph.hex_format import GraphDraft
 
 _LAST_PART = re.compile(r"(?<=.)[-._/][^-._/]+$")
-_RANGE = re.compile(r"([A-Z]?[0-9]+) ?[-–] ?([A-Z]?[0-9]+)")
+_SECTION = "[A-Z]{1,5}"
+_RANGE = re.compile(r"([A-Z]?[0-9][0-9A-Z]+) ?[-–] ?([A-Z]?[0-9][0-9A-Z]+)")
+#: Numbers that count a code's children fill at least this share of those up to the highest.
+_COUNTED = 0.75
 #: Where codes have no parts, this share of the longer ones may lack a parent.
 _ORPHANS = 0.1
+
+
+def is_code(cell: str) -> bool:
+    """Whether a cell has a digit and no prose, or is a section's letters."""
+    return bool(re.fullmatch(_SECTION, cell) or (re.search("[0-9]", cell) and not re.search(r"[^\W\d]{3}:? \w", cell)))
 
 
 def have_parts(codes: Collection[str]) -> bool:
@@ -23,26 +33,37 @@ def have_parts(codes: Collection[str]) -> bool:
 def draft_of_codes(source: Source, cells: Mapping[int, str]) -> GraphDraft:
     """Put each code, given by line, under its parent. The codes must be distinct, nest, and be no count of the rows."""
     lines: dict[str, int] = {}
+    are_codes = most(map(is_code, cells.values()))
     for line, cell in cells.items():
+        if (
+            are_codes
+            and not is_code(cell)
+            and not any(other.startswith(cell) for other in set(cells.values()) - {cell})
+        ):
+            raise source.error(f"{shown(cell)} is no code. If this line is a note, start it with #.", line)
         if lines.setdefault(cell.rstrip("."), line) != line:
             raise source.error(f"The code {shown(cell)} comes twice. Renumber this line.", line)
     numbers = sorted(int(code) for code in lines if re.fullmatch("0|[1-9][0-9]{0,17}", code))
     if len(numbers) == len(lines) > 0 and numbers[-1] - numbers[0] == len(numbers) - 1:
         raise source.error("These codes only count the rows. Name the column of codes that nest.")
-    is_parted = have_parts(lines)
-    parents = _by_parts(lines) if is_parted and not _has_decimals(lines) else _by_beginnings(lines)
-    parents = _by_sections(lines, parents) | _by_ranges(lines, parents) | parents
+    sections = _sections(lines)
+    ranges = _ranges(lines)
+    plain = {code: line for code, line in lines.items() if code not in sections and code not in ranges}
+    is_parted = have_parts(plain)
+    parents = _by_parts(plain) if is_parted else _by_beginnings(plain)
 
     def length(code: str) -> int:
         return len(re.findall("[-._/]", code)) if is_parted else len(code)
 
-    plain = [code for code in lines if not _ends(code)]
+    parents |= _by_ranges([code for code in lines if code not in parents and code not in sections], ranges)
+    parents |= _by_sections(source, {code: line for code, line in lines.items() if code not in parents}, sections)
     shortest = min(map(length, plain), default=0)
     longer = [code for code in plain if length(code) > shortest]
     orphans = [code for code in longer if code not in parents]
     if not parents or len(orphans) > (0 if is_parted else _ORPHANS * len(longer)):
         fault = f"{shown(orphans[0])} lies under a code that is missing" if orphans else "No code continues another"
-        raise source.error(f"{fault}. Give every parent a row.", lines[orphans[0]] if orphans else 0)
+        line = lines[orphans[0]] if orphans else 0
+        raise source.error(f"{fault}. Give every parent a row, or add a column of parents.", line)
     draft = GraphDraft(source.name, {cells[line]: line for line in lines.values()})
     for code, parent in parents.items():
         draft.imply(cells[lines[code]], cells[lines[parent]], lines[code])
@@ -50,51 +71,73 @@ def draft_of_codes(source: Source, cells: Mapping[int, str]) -> GraphDraft:
 
 
 def _by_parts(codes: Collection[str]) -> dict[str, str]:
-    return {code: above for code in codes if (above := _LAST_PART.sub("", code)) != code and above in codes}
+    """A code's parent is the code less its last part. But digits may nest too, as in 01, 0101 and 0101.21."""
+    parents = {code: above for code in codes if (above := _LAST_PART.sub("", code)) != code and above in codes}
+    tops = [code for code in codes if not _LAST_PART.search(code)]
+    if all(re.search("[0-9]{2}", code) for code in tops):  # A count would start with one digit.
+        parents |= _by_beginnings(dict.fromkeys(tops))
+    if _has_decimals(codes):
+        parents |= {code: code[:-1] for code in parents if re.search(r"\.[0-9]{2,}$", code) and code[:-1] in codes}
+    return parents
 
 
 def _by_beginnings(codes: Collection[str]) -> dict[str, str]:
     """A code's parent is the longest code that begins it."""
-    plain = [code for code in codes if not _ends(code)]
-    return {code: code[:end] for code in plain for end in range(1, min(len(code), 50)) if code[:end] in codes}
+    return {code: code[:end] for code in codes for end in range(1, min(len(code), 50)) if code[:end] in codes}
 
 
 def _has_decimals(codes: Collection[str]) -> bool:
-    """Whether 1.12 lies under 1.1, as in NACE. In an outline it lies under 1, and then 1.1 to 1.11 are there too."""
-    doubtful = [match for code in codes if (match := re.fullmatch(r"(.+\.)([0-9]{2,4})", code)) and code[:-1] in codes]
-    return most(
-        match[2][0] == "0" or not all(f"{match[1]}{number}" in codes for number in (9, int(match[2]) - 1))
-        for match in doubtful
-    )
+    """Whether 1.12 lies under 1.1, as in NACE. In an outline it lies under 1, whose children then count up to it."""
+    families = defaultdict[str, set[int]](set)
+    doubtful = []
+    for match in filter(None, map(re.compile(r"(.+\.)([0-9]{1,4})").fullmatch, codes)):
+        families[match[1]].add(int(match[2]))
+        doubtful += [match] if len(match[2]) > 1 and match[0][:-1] in codes else []
+    numbers = [families[head] for head in {match[1] for match in doubtful}]
+    is_padded = any(part[0] == "0" for match in doubtful for part in match.groups())
+    return is_padded or (len(doubtful) > 1 and sum(map(len, numbers)) < _COUNTED * sum(map(max, numbers)))
 
 
 def _ends(code: str) -> tuple[str, str] | None:
     """The ends of a range such as 31-33 or A00-A09."""
     match = _RANGE.fullmatch(code)
-    return (match[1], match[2]) if match and len(match[1]) == len(match[2]) > 1 and match[1] < match[2] else None
+    return (match[1], match[2]) if match and len(match[1]) == len(match[2]) and match[1] <= match[2] else None
 
 
-def _by_ranges(codes: Collection[str], parents: Collection[str]) -> dict[str, str]:
+def _ranges(codes: Collection[str]) -> dict[str, tuple[str, str]]:
+    """The codes that are ranges, the narrowest first. None is, if the hyphen also stands between the parts of codes."""
+    ends = {code: _ends(code) for code in codes if re.search("[-–]", code)}
+    ranges = sorted(((code, pair) for code, pair in ends.items() if pair), key=lambda item: item[1][1])
+    return dict(sorted(ranges, key=lambda item: item[1][0], reverse=True)) if most(ends.values()) else {}
+
+
+def _by_ranges(tops: Iterable[str], ranges: Mapping[str, tuple[str, str]]) -> dict[str, str]:
     """A code with no other parent lies under the narrowest range that holds it."""
-    ranges = sorted(((ends, code) for code in codes if (ends := _ends(code))), key=lambda pair: pair[0][1])
-    ranges.sort(key=lambda pair: pair[0][0], reverse=True)
     found = {}
-    for code in (code for code in codes if code not in parents):
-        first, last = _ends(code) or (code, code)
-        around = (name for (low, high), name in ranges if low <= first and last[: len(high)] <= high and name != code)
-        found[code] = next(around, "")
+    for code in tops:
+        first, last = ranges.get(code, (code, code))
+        around = (name for name, (low, high) in ranges.items() if low <= first and last[: len(high)] <= high)
+        found[code] = next(filter(code.__ne__, around), "")
     return {code: parent for code, parent in found.items() if parent}
 
 
-def _by_sections(codes: Collection[str], parents: Mapping[str, str]) -> dict[str, str]:
-    """In ISIC and NACE, a letter heads the numbers that follow it."""
+def _sections(codes: Collection[str]) -> set[str]:
+    """Letters or Roman numerals that head the codes after them, as in NACE and ICD. In ATC they begin them."""
+    letters = {code for code in codes if re.fullmatch(_SECTION, code)}
+    others = [code for code in codes if code not in letters]
+    are_roman = all(re.fullmatch("[IVXL]+", code) for code in letters) and any(code[1:] for code in letters)
+    return letters if others and (are_roman or all(code[0].isdecimal() for code in others)) else set()
+
+
+def _by_sections(source: Source, tops: Mapping[str, int], sections: Collection[str]) -> dict[str, str]:
     found = {}
     section = ""
-    for code in (code for code in codes if code not in parents):
-        if re.fullmatch("[A-Z]{1,5}", code):
+    for code, following in pairwise([*tops, ""]):
+        if code in sections and (following in sections or not following):
+            message = f"No code follows the section {shown(code)}. List each section's codes under it."
+            raise source.error(message, tops[code])
+        if code in sections:
             section = code
-        elif section and code[0].isdecimal():
+        elif section:
             found[code] = section
-        else:
-            return {}
     return found

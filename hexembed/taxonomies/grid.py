@@ -134,8 +134,10 @@ class Grid:
             stem = re.sub("[0-9]", "[0-9]", re.escape(names[having(names, "level")[0]]))
             return not any(map(re.compile(stem).fullmatch, cells))
         is_telling = "parent" in roles or (len(names) > 2 and bool({"path", "id"} & set(roles)))
+        is_telling |= "id" in roles and self.options.graph_format == "codes"
         if len(roles) > 1:
-            return is_telling or len(roles) == len(names) or words_of(names[1]).startswith("sub")
+            has_sub = any(words_of(name).startswith("sub") for name in names)
+            return is_telling or has_sub or len(roles) >= min(len(names), 3)
         return is_telling and cells.isdisjoint(names) and not any(any(row[1:]) for row in above)
 
     def _table(self, top: int, rows: Rows) -> Table:

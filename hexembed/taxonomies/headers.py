@@ -21,7 +21,8 @@ _ROLES = {
     "id": rf"(?:\w+ )*{_ID}|{_KIND}{_ID}|id {_KIND}",
     "path": r"(?:\w+ ?)?(?:path|breadcrumbs?|hierarchy)",
     "kind": rf"(?:(?:main|master|top|primary|secondary|product) ?|(?:sub ?)+)?(?!cat$){_KIND}",
-    "name": rf"(?:(?:product|item|display|pref|preferred|full|(?:sub ?)*{_KIND}) ?)?{_NAME}(?: [a-z]{{2}})?|tag",
+    "name": rf"(?:(?:product|item|display|pref|preferred|full|(?:sub ?)*{_KIND}) ?)?{_NAME}(?: [a-z]{{2}})?|tag"
+    r"|\w+ (?:title|description)",
     "end": "source|target|from|to|src|dst",
     "relation": "(?:relation|relationship|predicate)(?: type)?|edge type",
     "other": "depth|level|tier|rank|weight|count|notes?",
@@ -46,11 +47,8 @@ def having(names: Sequence[str], *roles: str) -> list[int]:
     return [k for k, name in enumerate(names) if role_of(name) in roles]
 
 
-def level_columns(names: Sequence[str]) -> list[list[int]]:
-    """Return the lists of columns, from the top down, that may be levels.
-
-    A level may have several columns, such as ``Class Code`` and ``Class Title``. Its name's list comes first.
-    """
+def level_columns(names: Sequence[str]) -> list[int]:
+    """Return the columns, from the top down, that may be levels. Of a level's code and term, the term counts."""
     numbered: dict[int, list[int]] = {}
     worded: dict[str, list[int]] = {}
     for k, words in enumerate(map(words_of, names)):
@@ -62,16 +60,20 @@ def level_columns(names: Sequence[str]) -> list[list[int]]:
     if stems and stems[0].startswith("sub"):
         stems.sort(key=lambda stem: stem.count("sub"))
     levels = [worded[stem] for stem in stems]
-    # What follows the last "sub" may be a level, or may be data.
     last_sub = max((k for k, stem in enumerate(stems) if stem.startswith("sub")), default=0)
-    proposals = [levels, levels[: last_sub + 1]] if last_sub else [levels] * (len(levels) > 2 or len(names) == 2)
     if numbered:
         first = min(numbered)
         lacks_top = first == 2 or words_of(names[numbered[first][0]]).startswith("sub")
-        proposals = [levels[: last_sub + 1] * lacks_top + [numbered[number] for number in sorted(numbered)]]
+        levels = levels[: last_sub + 1] * lacks_top + [numbered[number] for number in sorted(numbered)]
+    elif last_sub:  # Only the rows can tell whether what follows is a level too.
+        levels = levels[: last_sub + 1]
+    elif len(levels) < 3 and len(names) > 2:
+        return []
+    return [max(level, key=lambda k: _fitness_as_name(names[k])) for level in levels] if len(levels) > 1 else []
 
-    def namelike(k: int) -> int:
-        return bool(re.search(_NAME, words_of(names[k]))) - bool(re.search(rf"\b{_ID}\b", words_of(names[k])))
 
-    chosen = [tuple(best(level, key=namelike) for level in levels) for levels in proposals for best in (max, min)]
-    return [list(columns) for columns in dict.fromkeys(chosen) if len(columns) > 1]
+def _fitness_as_name(cell: str) -> tuple[bool, ...]:
+    """``Level 2 Name`` comes first; then ``Level 2``, ``Level 2 Name FR`` and ``Level 2 Description``; a code last."""
+    words = words_of(cell)
+    is_name, is_bare = (bool(re.search(rf"{end}$", words)) for end in ("(name|title|label| term)", f"([0-9]|{_KIND})"))
+    return is_name, is_bare, not re.search(rf"\b{_ID}\b", words), "description" not in words

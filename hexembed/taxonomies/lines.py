@@ -27,7 +27,7 @@ _ID_AND_PATH = [
     *(rf"(?P<path>.+){mark}(?P<id>\S+)" for mark in ("\t", ",", ";", r"\|")),
     r"(?P<path>.+) [\[(]?(?P<id>[0-9]+)[\])]?",
 ]
-_CODE_AND_NAME = re.compile(r"([A-Z]{0,3}[0-9]+(?:[.-][0-9A-Za-z]+)*?)(?:\.0)?[.):]?\s+(?:[-–—:]\s+)?(\S[^\t]*)")
+_CODE_AND_NAME = re.compile(r"([A-Z]{0,3}[0-9]+(?:[.-][0-9A-Za-z]+)*?)[.):]?\s+(?:[-–—:]\s+)?(\S[^\t]*)")
 #: A sign, a bullet or a relation; and between spaces, a word that joins the words of a name or numbers an item.
 _NO_NAME = re.compile(r"(?i)[-*+•◦▪‣–—<>=|:;,.{}\[\]]+|[-*+•◦▪‣–—] .*|is[ _-]?a|(\w+:)?sub_?class_?of|implies")
 _CONNECTIVE = re.compile(r"[^\w\s]+|and|or|not|of|for|the|is|are|\(?([0-9]+|[A-Za-z]|[IVXivx]+)[.)]")
@@ -169,6 +169,8 @@ def _coded(grid: Grid, rows: Rows) -> Iterator[dict[int, tuple[str, str]]]:
     pairs = {line: (row[0], row[1]) for line, row in rows.items() if len(row) > 1 and all(row[:2]) and not any(row[2:])}
     swapped = {line: (name, code) for line, (code, name) in pairs.items()}
     spaced = {line: (m[1], m[2]) for line, text in grid.lines.items() if (m := _CODE_AND_NAME.fullmatch(text))}
+    if {code for code, _ in spaced.values()}.isdisjoint(c[:-2] for c, _ in spaced.values() if c.endswith(".0")):
+        spaced = {line: (code.removesuffix(".0"), name) for line, (code, name) in spaced.items()}  # 1.0 heads 1.1.
     for entries in pairs, swapped, spaced:
         if len(entries) > len(grid.lines) / 2 and are_ids([code for code, _ in entries.values()]):
             yield entries
@@ -232,19 +234,26 @@ def _doubts_about_edges(grid: Grid) -> Iterator[tuple[str, int]]:
             yield f"This line has {len(row)} names, but the file does not give each parent one line of children.", line
         if not grid.rows[line][0] and line > top and row[0] not in heads:
             yield "The first cell is empty. If it stands for the one above, fill it in.", line
-    if any(map(is_root, names)) or grid.options.order:
-        return
     is_table = not has_spaces and len(set(map(len, grid.rows.values()))) == 1
-    if wide and is_table and any(closed_pairs(Table.of_rows(grid.source, grid.rows))):
+    below_top = {line: row for line, row in grid.rows.items() if line > top}
+    if grid.options.order:
+        return
+    if wide and is_table and any(any(closed_pairs(Table.of_rows(grid.source, t))) for t in (grid.rows, below_top)):
         yield "This may be a table of ids and parents, with no known header.", top
+    is_chained = _is_chained(list(rows.values()))
+    is_rooted = any(is_root(row[0]) or (len(row) == 2 and is_root(row[1])) for row in rows.values())
+    if is_rooted and (is_chained or not has_spaces):
+        return
     columns = [set(column) for column in zip(*(row for row in rows.values() if len(row) > 1), strict=False)]
-    has_numbers = any(most(re.fullmatch(r"-?[0-9][0-9.]*", name) for name in column) for column in columns)
-    has_words = any(most(not are_ids([name]) for name in column) for column in columns)
+    number = r"-?[0-9][0-9.]*" if is_chained else r"\S*[0-9]\S*"
+    has_numbers = any(most(re.fullmatch(number, name) for name in column) for column in columns)
+    has_words = any(most(not are_ids([name]) and not is_root(name) for name in column) for column in columns)
     if len(rows) > 1 and has_numbers and has_words:
         yield "One column holds numbers and another words, as in a table of ids and their names.", top
-    if _is_chained(list(rows.values())):
+    if is_chained:
         return
-    is_prose = len(set(map(len, rows.values()))) > 1 or most(name[0].isupper() and not name.isupper() for name in names)
+    firsts = [row[0] for row in rows.values()]
+    is_prose = len(set(map(len, rows.values()))) > 1 or most(name.istitle() and not is_root(name) for name in firsts)
     if has_spaces and is_prose and not are_ids(names):
         yield "The spaces may stand between labels, or within names.", top
     if wide and len(rows) > 1 and (is_table or grid.delimiter == "|"):

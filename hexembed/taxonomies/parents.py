@@ -8,6 +8,7 @@ from hexembed.io.readings import Unclear
 from hexembed.io.table import Table
 from hexembed.io.wording import shown
 from hexembed.io.words import NULLS, most
+from hexembed.taxonomies.codes import is_code
 from hexembed.taxonomies.drafts import Parsed
 from hexembed.taxonomies.headers import having, role_of, words_of
 from hexembed.taxonomies.options import GraphOptions
@@ -40,8 +41,8 @@ def best_pairs(table: Table, owns: list[int], parents: list[int]) -> list[tuple[
         is_key = bool(ids) and n_distinct_rows(table, own, parent) >= n_rows
         role = role_of(names[own])
         is_headed = role in ("id", "name", "kind", "child") and "description" not in words_of(names[own])
-        cites_ids = cited <= ids or role_of(words_of(names[parent]).rpartition(" ")[2]) == "id"
-        return bool(cited & ids), is_key, cited <= ids, is_headed, (role == "id") == cites_ids
+        cites_ids = role_of(words_of(names[parent]).rpartition(" ")[2]) == "id"
+        return bool(cited & ids), is_key, cited <= ids, is_headed, cited <= ids or (role == "id") == cites_ids
 
     fits = {(own, parent): fit(own, parent) for parent in parents for own in owns if own not in parents}
     return [pair for pair in fits if fits[pair] == max(fits.values())]
@@ -65,6 +66,7 @@ def n_distinct_rows(table: Table, *columns: int) -> int:
 def read_parents(table: Table, options: GraphOptions, own: int, parent: int) -> Parsed:
     """Every row must name a label. Every parent must have a row, unless no top label has one, as in a list of edges."""
     source, names = table.source, table.names
+    _refuse_notes(table, own)
     ids = table.by_line(own)
     by_cell = _parents_by_cell(table, own, parent)
     cited = _labels_among(by_cell, set(ids.values()))
@@ -85,7 +87,8 @@ def read_parents(table: Table, options: GraphOptions, own: int, parent: int) -> 
         for name in parents if label else ():
             draft.imply(label, name, line)
     rows = {label: line for line, label in reversed(ids.items())}
-    has_top_rows = bool(rows.keys() - {child for child, above in draft.implies if child != above})
+    below, above = ({edge[end] for edge in draft.implies if edge[0] != edge[1]} for end in (0, 1))
+    has_top_rows = any(label in above or (label, label) not in draft.implies for label in rows.keys() - below)
     needs_rows = has_top_rows or (role_of(names[own]) == "id" and len(names) > 2)
     for name, line in draft.labels.items() if needs_rows and options.root is True else ():
         if name in cited and name not in rows:
@@ -102,6 +105,14 @@ def refuse_lists(table: Table, column: int) -> None:
     if is_plural and most(set(cell) & set(",;|") for cell in cells):
         message = f"{shown(max(cells, key=len))} would be read as one label. Give each child a row of its own."
         raise table.source.error(message, table.header or 0)
+
+
+def _refuse_notes(table: Table, column: int) -> None:
+    """Refuse a row with only words in place of its id, such as a line under the table that names its source."""
+    if most(map(is_code, table.by_line(column).values())):
+        for line, *row in zip(table.lines, *table.texts(range(len(table.names))), strict=True):
+            if " " in row[column] and not is_code(row[column]) and sum(map(bool, row)) == 1:
+                raise table.source.error(f"{shown(row[column])} is no id. If it is a note, start it with #.", line)
 
 
 def _parents_by_cell(table: Table, own: int, parent: int) -> dict[str, list[str]]:

@@ -1,20 +1,26 @@
 """A taxonomy in a table. Its header proposes parents, levels, paths or codes, and each is tested on the rows."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 from hexembed.io.readings import Choice, Unclear, the_one
 from hexembed.io.table import Table
 from hexembed.io.wording import option, shown
 from hexembed.io.words import PLACEHOLDERS, most
-from hexembed.taxonomies.codes import draft_of_codes, have_parts
-from hexembed.taxonomies.drafts import Parsed, of_paths, path_mark, read_edges, read_paths, renamed
+from hexembed.taxonomies.codes import draft_of_codes, have_parts, is_code
+from hexembed.taxonomies.drafts import Parsed, of_paths, path_mark, read_edges, read_paths, renamed, shared_catch_all
 from hexembed.taxonomies.headers import having, level_columns, role_of, words_of
 from hexembed.taxonomies.options import CHILD_FIRST, PARENT_FIRST, GraphOptions
-from hexembed.taxonomies.parents import MAX_TRIED, best_pairs, closed_pairs, n_distinct_rows, read_parents, refuse_lists
+from hexembed.taxonomies.parents import (
+    MAX_TRIED,
+    best_pairs,
+    closed_pairs,
+    n_distinct_rows,
+    read_parents,
+    refuse_lists,
+)
 from hexmodel.errors import listed
 from hexmodel.graph.paths import ARROW
 
@@ -46,8 +52,8 @@ def proposals_of(table: Table, options: GraphOptions) -> list[_Proposal]:
     names, form = table.names, options.graph_format
     filled = [k for k, name in enumerate(names[:MAX_TRIED]) if name and any(table.cells(k))]
     levels = level_columns(names)
-    numbered = [columns for columns in levels if _are_numbered(table, columns)]
-    paths = _path_columns(table, [k for k in filled if k not in chain(*numbered)])
+    numbered = levels if levels and _are_numbered(table, levels) else []
+    paths = _path_columns(table, [k for k in filled if k not in numbered])
     ids = _chosen(table, options, "id_column")
     codes = [k for k in ids or having(names, "id") if have_parts(table.cells(k))]
     if options.level_columns:
@@ -55,16 +61,16 @@ def proposals_of(table: Table, options: GraphOptions) -> list[_Proposal]:
     if form == "edges" or (len(names) > 2 and set(map(words_of, names[1:])) == {"children"}):
         return [("edges", _ends(table) or range(len(names)))]
     if form == "levels":
-        return _each(form, levels or [[k for k in filled if role_of(names[k]) != "id"]])
+        return _each(form, [levels or [k for k in filled if role_of(names[k]) != "id"]])
     if form == "paths":
         return _each(form, zip(_chosen(table, options, "name_column") or paths or filled))
     if form == "codes":
         return _each(form, zip(ids or codes or filled))
     if parents := _each("parents", best_pairs(table, ids, _chosen(table, options, "parent_column"))):
-        levels = numbered or [columns for columns in levels if len(columns) > 2]  # Two are the parent and child again.
-        return parents if options.columns else _each("levels", levels) + parents + _each("paths", zip(paths))
-    surest = _each("levels", numbered) + _each("paths", zip(paths))
-    return surest or _each("levels", levels) or _each("codes", zip(codes)) or _each("edges", [_ends(table)])
+        levels = levels if numbered or len(levels) > 2 else []  # Two are the parent and child again.
+        return parents if options.columns else _each("levels", [levels]) + parents + _each("paths", zip(paths))
+    surest = _each("levels", [numbered]) + _each("paths", zip(paths))
+    return surest or _each("levels", [levels]) or _each("codes", zip(codes)) or _each("edges", [_ends(table)])
 
 
 def table_choices(table: Table) -> Iterator[Choice]:
@@ -118,7 +124,13 @@ def _parents(table: Table, options: GraphOptions, columns: Sequence[int]) -> Par
         if n_distinct_rows(table, own, parent) < n_distinct_rows(table):
             both = f"{table.names[own]!r} and {table.names[parent]!r}"
             raise Unclear(table.source.error(f"Different rows have the same {both}, and would be one label."))
-    return _with_names(table, options, own, read_parents(table, options, own, parent))
+        for k in set(having(table.names, "name")[:1] if role_of(table.names[own]) == "id" else ()) - {parent}:
+            if n_distinct_rows(table, own, k) > n_distinct_rows(table, own):
+                raise Unclear(table.source.error(f"Rows with different names have the same {table.names[own]!r}."))
+    parsed = read_parents(table, options, own, parent)
+    if options.id_column is None and (name := shared_catch_all(parsed.draft)):
+        raise Unclear(table.source.error(f"{shown(name)} has several parents, as one label or as several."))
+    return _with_names(table, options, own, parsed)
 
 
 def _are_numbered(table: Table, columns: Sequence[int]) -> bool:
@@ -142,7 +154,22 @@ def _levels(table: Table, options: GraphOptions, columns: Sequence[int]) -> Pars
         _check_nesting(table, upper, lower, may_be_edges=len(columns) == 2)
     how = f"a table of levels in {listed(table.names[k] for k in columns)}"
     parsed = of_paths(source, paths, options.root, "table", how, ARROW if is_numbered else None)
-    return parsed if options.level_columns else _with_every_id(table, parsed, columns)
+    if options.level_columns:
+        return parsed
+    _check_further_level(table, columns)
+    return _with_every_id(table, parsed, columns)
+
+
+def _check_further_level(table: Table, levels: Sequence[int]) -> None:
+    """The next column may be a level too, if it tells apart rows of one path, and has more names than the last."""
+    following = range(max(levels) + 1, len(table.names))
+    first_word = words_of(table.names[levels[-1]]).partition(" ")[0]
+    others = (k for k in following if role_of(table.names[k]) in (None, "kind", "name") and table.names[k])
+    for k in islice((k for k in others if not words_of(table.names[k]).startswith(f"{first_word} ")), 1):
+        is_finer = n_distinct_rows(table, *levels, k) > n_distinct_rows(table, *levels)
+        if is_finer and len(set(table.cells(k))) > len(set(table.cells(levels[-1]))):
+            cause = table.source.error(f"Column {table.names[k]!r} may be a further level.", table.header or 0)
+            raise Unclear(cause, [_choice(table, "levels", [*levels, k])])
 
 
 def _check_nesting(table: Table, upper: int, lower: int, *, may_be_edges: bool) -> None:
@@ -198,7 +225,8 @@ def _paths(table: Table, options: GraphOptions, columns: Sequence[int]) -> Parse
 
 
 def _holds_codes(table: Table, column: int) -> bool:
-    return most(re.search("[0-9]", cell) for cell in table.by_line(column).values())
+    cells = table.by_line(column).values()
+    return most(map(is_code, cells)) and not all(map(str.isalpha, cells))
 
 
 def _codes(table: Table, options: GraphOptions, columns: Sequence[int]) -> Parsed:

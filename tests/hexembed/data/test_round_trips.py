@@ -133,3 +133,41 @@ def test_a_mark_for_uncertain(read, offered):
 def test_an_empty_column_of_labels_is_named_as_the_fault(read):
     with pytest.raises(InputError, match="No row has a label"):
         read("brand,label\n" + "acme,\nbark,\n" * 2)
+
+
+@pytest.mark.parametrize(
+    "cells", [["Under 1,000", "Over 10,000"], ["Food &amp; Drink", "Toys"], ["Work @ Home", "Fun"]]
+)
+def test_a_mark_within_a_name_does_not_split_it(read, names, cells):
+    assert names(read("x\tlabel\n" + "".join(f"{k}\t{cell}\n" for k, cell in enumerate(cells)))) == [{c} for c in cells]
+
+
+def test_parts_that_never_stand_alone_or_change_places_are_in_doubt(read, offered):
+    cells = [f"{kind}, {cause}" for kind in ("Pneumonia", "Meningitis") for cause in ("viral", "bacterial")]
+    text = "x\tlabel\n" + "".join(f"{k}\t{cell}\n" for k, cell in enumerate(cells))
+    assert offered("may be part of a name", read, text) == [{"separator": ","}, {"separator": "|"}]
+
+
+def test_paths_with_arrows_or_a_leading_slash(read, write, names):
+    assert names(read("x,label\n1,a -> b\n2,a\n")) == [{"a", "a > b"}, {"a"}]
+    assert names(read("x,label\n1,/a/b\n2,/a\n", graph=write("/a\n/a/b\n", "graph.txt"))) == [{"a", "a/b"}, {"a"}]
+
+
+@pytest.mark.parametrize("cells", [["1", "0", "2"], ["yes", "no", "unsure"], ["1", "", "-1"]])
+def test_a_third_value_among_indicators_may_mean_uncertain(read, offered, cells):
+    text = "x,a,b\n" + "".join(f"{k},{cells[k]},{cells[k - 1]}\n" for k in range(3))
+    assert offered("unknown", read, text, labels=["a", "b"])[0] == {"unknown": cells[2]}
+    assert str(read(text, labels=["a", "b"], unknown=cells[2]).Y.tolist()) == "[[1.0, nan], [0.0, 1.0], [nan, 0.0]]"
+
+
+def test_labels_inside_an_object_are_not_lost(read):
+    with pytest.raises(InputError, match=r"in 'label', and some in 'label\.choices'"):
+        read('{"x": 1, "label": {"choices": ["dog", "cat"]}}\n{"x": 2, "label": "cat"}\n')
+
+
+def test_a_long_table_is_noticed_by_any_of_its_ids_and_in_a_test_file(read, offered):
+    text = "id,doc_id,text,label\n1,1,a b,A\n2,1,a b,B\n3,2,c d,A\n"
+    assert offered("repeats line 2", read, text, text="text")[0] == {"row_id": "doc_id"}
+    assert offered("repeats line 2", read, text, like=read(text, text="text", row_id="doc_id"))[0] == {
+        "row_id": "doc_id"
+    }

@@ -66,7 +66,7 @@ def test_a_doubt_and_the_options_that_settle_it(write, offered, text, cause, opt
 def test_a_level_is_not_left_out_in_silence(write, offered, header):
     path = write(f"{header}\nMusic,Drums,Snares\nMusic,Drums,Toms\nBooks,Poems,Odes\n")
     options = {"level_columns": header.split(",")}
-    assert options in offered("several ways", read_graph, path)
+    assert options in offered("several ways|may be a further level", read_graph, path)
     assert {("Snares", "Drums"), ("Drums", "Music")} < set(read_graph(path, **options).implies)
 
 
@@ -76,6 +76,14 @@ def test_a_level_is_not_left_out_in_silence(write, offered, header):
         ("Level 1,Level 2\na,b\nc,NULL\n", "line 3: 'NULL' may be no label"),
         ('{"snare": ["drum"], "tom": ["drum"]}', "may be its child or its parent"),
         ("id,name,parent\n1,a,\n2,b,1\n2,c,1\n", "Different rows have the same 'id' and 'parent'"),
+        ("id,name,parent_id\n1,a,\n2,b,1\n3,c,\n2,d,3\n", "different names have the same 'id'"),
+        ("Category,Parent Category\na,\nb,\nOther,a\nOther,b\n", "'Other' has several parents"),
+        ("Level 1,Level 2,Leaf\na,b,c\na,b,d\n", "'Leaf' may be a further level"),
+        ("No.,Node,Parent\n1,3,\n2,1,3\n3,2,3\n4,4,1\n", "several ways"),
+        ("Nr,Name des Fachs,Oberfach\n1,Root,0\n2,Essen,1\n3,Tee,1\n4,Obst,2\n", "no known header"),
+        ("ref,up,sort\n1,,1\n2,1,1\n3,1,2\n4,2,1\n", "no known header"),
+        ("A00 intestinal cholera\nA000 classical cholera\nA01 typhoid fever\n", "ids and their names"),
+        ("Leafy greens\nRoot vegetables\nCitrus fruit\n", "or within names"),
         ("parent,child\na,b\n,c\n", "line 2: The parent 'a' has no row"),
     ],
 )

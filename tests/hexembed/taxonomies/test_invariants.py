@@ -44,11 +44,55 @@ def test_a_count_of_the_rows_is_no_code(write, offered):
         ("41 411 52-53 521 5211 531", {"411:41", "521:52-53", "5211:521", "531:52-53"}),
         ("A00-B99 A00-A09 A01 A01.1 B10", {"A00-A09:A00-B99", "A01:A00-A09", "A01.1:A01", "B10:A00-B99"}),
         ("A 01 01.1 01.11 B 05", {"01:A", "01.1:01", "01.11:01.1", "05:B"}),
+        ("A00-A09 A00 A00.0 B20-B20 B20", {"A00:A00-A09", "A00.0:A00", "B20:B20-B20"}),
+        ("I A00-A09 A00 A000 IX I00-I02 I00", {"A00-A09:I", "A00:A00-A09", "A000:A00", "I00-I02:IX", "I00:I00-I02"}),
+        ("I 01 0101 0101.21 II 06", {"01:I", "0101:01", "0101.21:0101", "06:II"}),
+        ("A A01 A01A C C01", {"A01:A", "A01A:A01", "C01:C"}),
+        ("1 1.1 1.2 1.10 2 10", {"1.1:1", "1.2:1", "1.10:1"}),
+        ("1 1.1 1.2 1.3 1.4 1.5 1.6 1.7 1.8 1.10 1.11", {f"1.{k}:1" for k in {*range(1, 12)} - {9}}),
+        ("10 10.1 10.11 10.12 10.2", {"10.1:10", "10.11:10.1", "10.12:10.1", "10.2:10"}),
     ],
 )
 def test_official_codes_with_ranges_and_sections(write, codes, expected):
-    path = write("Code,Title\n" + "".join(f"{code},about {code}\n" for code in codes.split()))
+    path = write("Trade Code,Trade\n" + "".join(f"{code},about {code}\n" for code in codes.split()))
     assert set(rules(read_graph(path, graph_format="codes")).split(", ")) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Code,Title\nA,a\nB,b\n01,c\n05,d\n01.1,e\n", "line 2: No code follows the section 'A'"),
+        ("Code,Title\n01,a\n01.1,b\nSource: the office 2020,\n", "line 4: .* is no code"),
+        ("id,parent\n1,\n2,1\nSource: the office,\n", "line 4: .* is no id"),
+    ],
+)
+def test_sections_out_of_order_and_notes_are_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_graph(write(text))
+
+
+def test_a_code_may_end_in_zero_where_its_parent_has_a_line(write):
+    assert rules(read_graph(write("A00-A09 Gut\nA00 Cholera\nA00.0 Classic\n"))) == "Cholera:Gut, Classic:Cholera"
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Category,Subcategory,Subcategory Description", "Food,{},About {}"),
+        ("Category,Subcategory,Sort Order,Status", "Food,{},1,active"),
+        ("Level 1,Level 2,Level 2 Name FR", "Food,{},Le {}"),
+        ("Level 1 Code,Level 1 Term,Level 2 Code,Level 2 Term,Level 2 Description", "1,Food,1{1},{0},About {0}"),
+        ("L1 ID,L1,L2 ID,L2", "1,Food,1{1},{0}"),
+    ],
+)
+def test_a_level_is_called_by_its_term(write, header, row):
+    graph = read_graph(write("\n".join([header, row.format("Veg", 1), row.format("Fruit", 2)])))
+    assert [label.removeprefix("Food > ") for label in graph.labels] == ["Food", "Veg", "Fruit"]
+
+
+def test_a_label_that_is_its_own_supercategory_asks_no_row_of_the_others(write):
+    text = "supercategory,id,name\nperson,1,person\nvehicle,2,bicycle\nvehicle,3,car\n"
+    assert rules(read_graph(write(text))) == "bicycle:vehicle, car:vehicle"
 
 
 def test_codes_beside_several_names(write):

@@ -44,6 +44,8 @@ def test_columns_are_matched_by_name_and_others_kept(run, content):
         ("id,label,score\na,cat,0.8\nb,dog,0.9\na,pet,0.7\n", ""),
         ("score;id;label\n0,8;a;cat\n0,7;a;pet\n0,9;b;dog\n", ""),
         ("id,rank,label,score\na,1,cat,0.8\na,2,pet,0.7\nb,1,dog,0.9\n", "--keep id"),
+        ("id,label,score,is_true\na,cat,0.8,1\na,dog,0.1,0\nb,dog,0.9,1\n", ""),
+        (",id,label,score\n0,a,cat,0.8\n1,a,pet,0.7\n2,b,dog,0.9\n", ""),
         ("a\tcat\t0.8\na\tpet\t0.7\nb\tdog\t0.9\n", "--no-header"),
         (
             '{"id": "a", "labels": ["cat", "pet", "dog"], "scores": [0.9, 0.8, 0.2]}\n'
@@ -60,6 +62,35 @@ def test_columns_are_matched_by_name_and_others_kept(run, content):
 def test_labels_and_scores_as_other_models_list_them(run, content, options):
     Path("t.csv").write_text(content)
     assert table(run(f"{LINE} {options}").stdout)[1:] == [["1", "a", "cat|pet"], ["2", "b", "pet|dog"]]
+
+
+def test_a_column_that_differs_within_a_row_cannot_be_kept(run):
+    Path("t.csv").write_text("id,label,score\n1,cat,0.9\n1,dog,0.1\n")
+    assert "Column 'label' differs among the lines of one row" in run(LINE, "--keep", "label", code=2).stderr
+
+
+def test_rows_whose_kept_cells_are_equal_stay_apart(run):
+    Path("t.csv").write_text("id,text,label,score\n1,foo,cat,0.9\n2,foo,dog,0.9\n")
+    assert table(run(LINE, "--keep", "text").stdout)[1:] == [["1", "foo", "cat|pet"], ["2", "foo", "pet|dog"]]
+
+
+@pytest.mark.parametrize(("header", "options"), [("id,label,score\n", []), ("", ["--no-header"])])
+def test_labels_and_ids_that_are_both_numbers(run, header, options):
+    Path("pets.hex").write_text("11, 12 => 1\n21 => 2\n")
+    Path("t.csv").write_text(f"{header}1,11,0.9\n1,1,0.95\n7,21,0.8\n8,12,0.8\n9,12,0.8\n")
+    assert [row[2] for row in table(run(LINE, *options).stdout)[1:]] == ["11|1", "21|2", "12|1", "12|1"]
+
+
+def test_records_with_no_label_or_with_only_the_best(run):
+    Path("t.csv").write_text('{"found": []}\n{"found": [{"label": "cat", "score": 0.7}]}\n')
+    assert table(run(LINE).stdout)[1:] == [["1", ""], ["2", "cat|pet"]]
+    Path("t.csv").write_text('{"label": "dog", "score": 0.9}\n{"label": "cat", "score": 0.7}\n')
+    assert table(run(LINE).stdout)[1:] == [["1", "pet|dog"], ["2", "cat|pet"]]
+
+
+def test_a_kept_cell_gets_no_second_apostrophe(run):
+    Path("t.csv").write_text("row,id,predicted,p(cat),p(pet),p(dog)\n1,'=z,pet,0,1,0\n")
+    assert table(run(LINE).stdout)[1] == ["1", "'=z", "pet"]
 
 
 def test_the_output_of_a_transformers_pipeline(run):
@@ -114,7 +145,8 @@ def test_scores_that_look_like_something_else_warn(run, row, warning):
         ("p(cat),p(dog)\n0.75,0.5\n", "line 2: Only the leaves have columns, but this row adds up to more than 1"),
         ("id,label,score\n1,cat,0.5\n1,cow,0.5\n2,dog,0.5\n", "line 2: The graph has no label 'cow'"),
         ("id,label,score\n1,cat,0.5\n1,cat,0.2\n", "'cat' needs exactly one score in this row"),
-        ("id,rank,label,score\n1,1,cat,0.5\n1,2,dog,0.2\n", "Name only the rows' ids with --keep"),
+        ("doc,rank,label,score\n1,1,cat,0.5\n1,2,dog,0.2\n", "ids could be in any of 'doc', 'rank'. Name one"),
+        ("id,label,score\n1,cat,NaN\n1,dog,0.2\n2,dog,0.5\n", "line 2: Column 'score' has no value"),
         (
             '{"labels": ["cat"], "scores": [0.5]}\n{"labels": ["cat"], "scores": []}',
             "line 2: This row does not have one",
