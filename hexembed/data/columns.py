@@ -143,7 +143,7 @@ def _refuse_long(table: Table, contents: Contents, *, follows: bool) -> None:
     ids = [k for k in ids if len(set(table.cells(k))) < len(table.lines)]
     least = 0 if ids and not follows else _REPEATED_SHARE * len(table.lines)
     keys = (ids + table.require(texts, ""))[:1]
-    if not (keys or (table.delimiter and len(schema.features) > 1)):
+    if not (ids if follows else keys or (table.delimiter and len(schema.features) > 1)):
         return
     columns = keys + table.require(schema.features, "")
     leading = table.cells(columns[0]) if keys else table.column(columns[0])
