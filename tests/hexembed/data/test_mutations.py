@@ -12,6 +12,8 @@ from hexembed.taxonomies.graph_file import read_graph
 from hexmodel.errors import InputError
 from hexmodel.graph.hex_format import format_graph, parse_graph
 
+pytestmark = pytest.mark.slow
+
 HEAD = "@relation r\n@attribute x numeric\n@attribute 'k' {a,'b c'}\n"
 DATA = {
     "tree": (HEAD + "@attribute c hierarchical 1,1/1,2\n@data\n1.5,a,1/1@2\n?,'b c',2\n", {}),

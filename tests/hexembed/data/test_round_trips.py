@@ -81,7 +81,9 @@ def two_levels(rng, names):
     return {"top": names[k % 2], "sub": names[k]}, {names[k % 2], f"{names[k % 2]} > {names[k]}"}
 
 
-@pytest.mark.parametrize("saved", [as_delimited, as_json_lines, pytest.param(as_workbook, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "saved", [as_delimited, *(pytest.param(f, marks=pytest.mark.slow) for f in (as_json_lines, as_workbook))]
+)
 @pytest.mark.parametrize("labelled", [one_name, joined_names, printed_list, arrow_path, two_levels])
 def test_the_same_rows_or_a_refusal(write, names, saved, labelled):
     n_read = 0
