@@ -77,7 +77,7 @@ def _by_parts(codes: Collection[str]) -> dict[str, str]:
     if all(re.search("[0-9]{2}", code) for code in tops):  # A count would start with one digit.
         parents |= _by_beginnings(dict.fromkeys(tops))
     if _has_decimals(codes):
-        parents |= {code: code[:-1] for code in parents if re.search(r"\.[0-9]{2,}$", code) and code[:-1] in codes}
+        parents |= {code: above for code, above in _by_beginnings(codes).items() if code in parents}
     return parents
 
 
@@ -94,8 +94,9 @@ def _has_decimals(codes: Collection[str]) -> bool:
         families[match[1]].add(int(match[2]))
         doubtful += [match] if len(match[2]) > 1 and match[0][:-1] in codes else []
     numbers = [families[head] for head in {match[1] for match in doubtful}]
-    is_padded = any(part[0] == "0" for match in doubtful for part in match.groups())
-    return is_padded or (len(doubtful) > 1 and sum(map(len, numbers)) < _COUNTED * sum(map(max, numbers)))
+    are_sparse = sum(map(len, numbers)) < _COUNTED * sum(map(max, numbers))
+    is_telling = len(doubtful) > 1 or any(match[1][0] == "0" for match in doubtful)
+    return (are_sparse and is_telling) or any(match[2][0] == "0" for match in doubtful)
 
 
 def _ends(code: str) -> tuple[str, str] | None:
