@@ -25,6 +25,8 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
+#: A model that was fitted on a DataFrame takes a column of booleans as numbers.
+_TRUTHS = {"true": 1.0, "false": 0.0}
 #: A cell with more words is prose, however often it recurs.
 _MOST_WORDS_OF_A_NAME = 5
 
@@ -129,7 +131,7 @@ def _plain_number(cell: str) -> float:
     try:
         return float(cell)
     except ValueError:
-        return math.nan if cell.lower() in MISSING else math.inf
+        return math.nan if cell.lower() in MISSING else _TRUTHS.get(cell.lower(), math.inf)
 
 
 def strings(table: Table, column: int) -> list[str | None]:

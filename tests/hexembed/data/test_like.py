@@ -4,9 +4,11 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
+from hexembed import CRFClassifier
 from hexembed.data.dataset import read_dataset
 from hexembed.data.schema import Schema
 from hexembed.features import FeatureEncoder
@@ -146,3 +148,10 @@ def test_a_model_with_no_schema_refuses_where_the_first_feature_is_in_doubt(writ
 def test_a_category_in_another_case_is_pointed_out(write, train):
     with pytest.warns(UserWarning, match="line 3: 'K' in column 'code' is read as a new category. If it is 'k'"):
         read_dataset(write("size,code\n1,z\n1,K\n"), like=train)
+
+
+def test_booleans_are_numbers_where_the_model_took_them_so(write):
+    frame = pd.DataFrame({"flag": [True, False]})
+    model = make_pipeline(FeatureEncoder(), CRFClassifier(ZOO, regularization=1)).fit(frame, [["cat"], []])
+    for rows in frame, write(frame.to_csv(index=False), "rows.csv"):
+        assert read_dataset(rows, like=model).X["flag"].tolist() == [1, 0]
