@@ -234,7 +234,7 @@ class Path:
     blind_steps: int = 0
 
     def walk(self, attempt: Attempt[Found], must_stop: Callable[[], bool]) -> tuple[Step[Found], list[float]]:
-        """Return the best step, and the loss of each."""
+        """Return the best step, and the loss of each. The last loss may be one that was foreseen."""
         best = step = attempt(self.first, None)
         losses = [best.loss]
         has_gained = False
@@ -243,8 +243,11 @@ class Path:
             is_past = idle_steps == self.patience or (self.is_sure and _is_clearly_past(step, best, losses))
             if is_past or best.loss <= LEAST_GAIN or must_stop():
                 break
-            step = attempt(self.first / self.factor**number, step.found)
             can_see = number > self.blind_steps
+            # The weakest step takes longest, so it is left out if it would only show that the path has levelled off.
+            if has_gained and self.patience == 1 and not self._gains(foreseen := _foreseen(losses), best.loss):
+                return best, [*losses, foreseen]
+            step = attempt(self.first / self.factor**number, step.found)
             # Under a λ that is far too strong, the loss starts out on a plateau.
             is_on_plateau = not has_gained and step.loss <= max(best.loss, losses[-1])
             if self._gains(step.loss, best.loss, is_hard=step.is_hard):
@@ -281,6 +284,15 @@ class Path:
 
     def _gains(self, loss: float, before: float, *, is_hard: bool = False) -> bool:
         return loss < (1 - (CLEAR_GAIN if is_hard else self.gain)) * before - LEAST_GAIN
+
+
+def _foreseen(losses: list[float]) -> float:
+    """The next loss, if the last two gains were small and the next shrinks as they did; and otherwise −∞."""
+    if len(losses) < 3:
+        return -np.inf
+    first, second, third = losses[-3:]
+    before, now = first - second, second - third
+    return third - now**2 / before if 0 < now < before < CLEAR_GAIN * first else -np.inf
 
 
 def _is_clearly_past(step: Step[Found], best: Step[Found], losses: list[float]) -> bool:
