@@ -94,8 +94,8 @@ class Monitor:
         """Offer the caller a costly solve that is roughly done. A small one is finished, and so matches `exact`."""
         search = self.search
         rough_gap = max(search.tol, min(STOPPING.rough_multiple * search.tol, STOPPING.roughest_gap))
-        if search.is_costly and search.estimated_gap <= rough_gap:
-            self._is_handed_on = self.is_provisional(search.objective) and not self.is_at_limit
+        if search.is_costly and search.estimated_gap <= rough_gap and not self.is_at_limit:
+            self._is_handed_on = self.is_provisional(search.objective)
         return self._is_handed_on
 
     def record(self, estimated_gap: float, rank: int) -> None:

@@ -33,8 +33,13 @@ STRETCH_GAIN = 3 * GAIN
 #: Further folds are used until about this many rows are held out.
 ENOUGH_ROWS = 400
 MAX_FOLDS = 3
-#: How an easy step ends. A large problem is handed on before it is certified.
-_FINISHED = (Status.OPTIMAL, Status.INTERRUPTED)
+
+
+class Solved(NamedTuple):
+    """A solution, and whether its solve went as far as was wanted: to `tol`, or far enough to go on from."""
+
+    solution: Solution
+    is_finished: bool
 
 
 @dataclass(kw_only=True)
@@ -68,14 +73,13 @@ class Trainer:
                 return previous is None or relative_gap(previous, objective) >= LEAST_TIGHTENING_GAIN * self.tol
 
             problem = self.tightened(problem, start)
-            start = self.solve(problem, start, is_provisional=gains)
-            # A provisional solve ends as INTERRUPTED, with the fit itself not stopped.
-            if not (start.status is Status.INTERRUPTED or (start.status is Status.OPTIMAL and gains(start.objective))):
+            start, is_finished = self.solve(problem, start, is_provisional=gains)
+            if not (is_finished and gains(start.objective)):
                 return start
             if self.must_stop():
                 return replace(start, status=self.deadline.stopped or start.status)
             previous = start.objective
-        return self.solve(self.tightened(problem, start), start)
+        return self.solve(self.tightened(problem, start), start).solution
 
     def tightened(self, problem: Problem, solution: Solution | None) -> Problem:
         """Return the problem with its constraints moved to fit a solution, if there is one and they may move."""
@@ -88,8 +92,16 @@ class Trainer:
         *,
         rough: bool = False,
         is_provisional: Callable[[float], bool] = lambda objective: False,
-    ) -> Solution:
+    ) -> Solved:
         """Solve to `tol`, or just far enough to judge the predictions. After a stop, only repair `start`."""
+        tol = max(self.tol, ROUGH_GAP) if rough else self.tol
+        is_handed_on = False
+
+        def hands_on(objective: float) -> bool:
+            nonlocal is_handed_on
+            is_handed_on = rough or is_provisional(objective)
+            return is_handed_on
+
         if self.must_stop():
             solution = low_rank.solve_quietly(
                 problem,
@@ -99,7 +111,7 @@ class Trainer:
                 time_limit=self._time_left(),
                 warm_start=start,
             )
-            return replace(solution, status=self.deadline.stopped or solution.status)
+            return Solved(replace(solution, status=self.deadline.stopped or solution.status), is_finished=False)
         if self.solver == "exact":
             require_ours("exact")
             from exact.solver import solve_quietly  # CVXPY loads only if it is asked for
@@ -108,19 +120,19 @@ class Trainer:
         else:
             solution = low_rank.solve_quietly(
                 problem,
-                tol=max(self.tol, ROUGH_GAP) if rough else self.tol,
+                tol=tol,
                 random_state=self.seed,
                 max_iter=min(self.max_iter, ROUGH_ITERATIONS) if rough else self.max_iter,
                 time_limit=self._time_left(),
                 warm_start=start,
                 callback=lambda progress: self.deadline.report(progress_in_weights(progress, self.unit)),
                 progress=self.verbose,
-                is_provisional=lambda objective: rough or is_provisional(objective),
+                is_provisional=hands_on,
                 wants_bound=not rough,
             )
         if solution.status is Status.TIME_LIMIT:  # the solver may end early, to have time for its bound
             self.deadline.stopped = self.deadline.stopped or Status.TIME_LIMIT
-        return solution
+        return Solved(solution, is_handed_on or solution.gap <= tol)
 
     def must_stop(self) -> bool:
         """Whether the callback or the clock has ended the solves."""
@@ -150,11 +162,12 @@ class _Solves:
     fold: Fold
     problem: Problem
     solution: Solution | None = None
+    is_finished: bool = False
 
     def advance(self, trainer: Trainer, regularization: float) -> None:
         """Tighten once, and solve roughly for the next λ from the last solution."""
         self.problem = restated(trainer.tightened(self.problem, self.solution), regularization=regularization)
-        self.solution = trainer.solve(self.problem, self.solution, rough=True)
+        self.solution, self.is_finished = trainer.solve(self.problem, self.solution, rough=True)
 
     def counts(self, stretch: float) -> tuple[float, float]:
         """The weight of the held-out entries that are wrong, and of the true positives."""
@@ -180,7 +193,7 @@ def choose_settings(
         Parallel(n_jobs, require="sharedmem")(delayed(each.advance)(trainer, regularization) for each in solves)
         errors = {stretch: _held_out_error(solves, stretch) for stretch in (1.0, *STRETCHES)}
         stretch = min(errors, key=lambda factor: errors[factor] * (1 if factor == 1 else 1 + STRETCH_GAIN))
-        is_easy = all(each.solution and each.solution.status in _FINISHED for each in solves)
+        is_easy = all(each.is_finished for each in solves)
         return Step(regularization, errors[stretch], Choice(regularization, stretch, solves[0].solution), not is_easy)
 
     path = Path(first, factor=2, gain=GAIN, patience=PATIENCE, is_sure=len(solves) == 1)
