@@ -19,15 +19,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import certified, warm_up
-from benchmarks.datasets import add_data_option, load
+from benchmarks.datasets import add_data_option, load, presence
 from benchmarks.timing import best_times, machine
 from hexembed import HexClassifier, Problem
 from hexmodel.arrays import Floats, Ints
-from hexmodel.losses import unstructured
+from hexmodel.losses import structured_hinge, unstructured
 from hexmodel.problem import program_of
 from hexmodel.program import solver_gap
 from hexmodel.rows.compiled import compiled
-from scalable import preconditioner, rank
+from scalable import rank
 from scalable.schedule import Schedule
 from scalable.settings import Accelerations
 from validation.cases.models import TOL, solve_low_rank
@@ -67,22 +67,17 @@ def lobpcg_in_double(*arguments: Any) -> Floats:
 WITHOUT: dict[str, dict[str, Any]] = {
     "vector_product": {"hexmodel.rows.compiled._csr_times": plain_product},
     "compiled_hinge": {"hexmodel.losses.unstructured._stepped_value": hinge_in_numpy},
+    "compiled_choice": {"hexmodel.rows.compiled.proximal_choice": structured_hinge._proximal_choice},
     "single_precision": {"scalable.lbfgs.ACCELERATIONS": Accelerations(single_range=1)},
     "single_memory": {"scalable.lbfgs.SINGLE_FROM": np.inf},
     "subspace": {"scalable.lagrangian.ACCELERATIONS": Accelerations(features_per_column=0)},
-    "momentum": {"scalable.lagrangian.ACCELERATIONS": Accelerations(momentum=0)},
     "centering": {"scalable.search.centered": lambda program, point: point},
     "resumed_schedule": {"scalable.schedule.Schedule.resumed": Schedule},
     "single_lobpcg": {"scalable.rank.lowest_directions": lobpcg_in_double},
-    "kept_gram": {"scalable.search.gram_of": preconditioner._computed},
     "kept_directions": {"scalable.search.first_directions": lambda program, earlier: np.zeros((program.side, 0))},
     "newton": {"scalable.newton.ACCELERATIONS": Accelerations(newton_work=0)},
     "parabola": {"scalable.newton._QuadraticModel.bend": lambda model, direction: 0 * direction},
-    "room_for_errors": {
-        "scalable.search.eased_regularization": lambda program, *_: program.regularization,
-        "scalable.schedule.Schedule.follow": lambda *_: 1.0,
-        "hexmodel.presolve._ENLARGEMENTS": (0,),
-    },
+    "enlargement": {"hexmodel.presolve.Presolve.enlarged": lambda reduced, start, tol: start},
 }
 
 
@@ -96,9 +91,15 @@ def enron_hinge() -> Callable[[], Any]:
     return partial(certified, Problem(data.X, data.Y, data.graph), 1e-3)
 
 
+def enron_words(loss: str) -> Callable[[], Any]:
+    data = load("enron")
+    return partial(certified, Problem(presence(data.X), data.Y, data.graph, loss=loss, constraints=None), 1e-2)
+
+
 CASES: dict[str, Callable[[], Callable[[], Any]]] = {
     **{name: partial(default_fit, name) for name in ("rcv1", "imclef07a", "enron")},
     "enron_hinge": enron_hinge,
+    "enron_structured": partial(enron_words, "structured_hinge"),
 }
 
 

@@ -1,5 +1,6 @@
 """Which conic solvers to try, with what options, and one run of one."""
 
+import time
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -78,17 +79,17 @@ def attempts(sdp: SDP, solver: str, tol: float) -> list[Attempt]:
     return interior + splitting if interior_first else splitting + interior
 
 
-def run(sdp: SDP, attempt: Attempt, iterations: float, seconds: float) -> int | None:
+def run(sdp: SDP, attempt: Attempt, iterations: float, deadline: float) -> int | None:
     """Run one conic solver. Return its iteration count, or None if it left no finite point.
 
     These are the steps of ``sdp.problem.solve``, less its warning of an inaccurate answer: the gap will tell.
     """
     is_scs = attempt.solver == "scs"
-    options = attempt.options | _limits(attempt.solver, iterations, seconds)
     try:
-        data, chain, inverse = sdp.problem.get_problem_data(attempt.solver.upper(), solver_opts=options)
+        data, chain, inverse = sdp.problem.get_problem_data(attempt.solver.upper(), solver_opts=attempt.options)
     except cp.SolverError:
         raise InputError(f"The solver {attempt.solver!r} lacks a cone that this loss needs. Choose another.") from None
+    options = attempt.options | _limits(attempt.solver, iterations, deadline - time.perf_counter())
     try:
         raw = chain.solve_via_data(sdp.problem, data, warm_start=is_scs, solver_opts=options)
         if is_scs and raw["info"]["status_val"] == scs.SIGINT:  # SCS keeps the signal from Python
@@ -141,7 +142,7 @@ def _interior_attempts(tol: float) -> list[Attempt]:
 
 def _clarabel(eps: float, step: float, shift: float) -> dict[str, Any]:
     tolerances = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], eps)
-    return tolerances | {"max_step_fraction": step, "static_regularization_constant": shift}
+    return tolerances | {"max_step_fraction": step, "static_regularization_constant": shift, "accept_unknown": True}
 
 
 def _limits(solver: str, iterations: float, seconds: float) -> dict[str, Any]:
@@ -151,5 +152,5 @@ def _limits(solver: str, iterations: float, seconds: float) -> dict[str, Any]:
         clock = {"time_limit_secs": seconds} if np.isfinite(seconds) else {}
         return {"max_iters": int(min(iterations, _SCS_ITERATIONS)), **clock}
     if solver == "clarabel":
-        return {"max_iter": int(min(iterations, _CLARABEL_ITERATIONS)), "time_limit": seconds, "accept_unknown": True}
+        return {"max_iter": int(min(iterations, _CLARABEL_ITERATIONS)), "time_limit": seconds}
     return {}

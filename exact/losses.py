@@ -12,10 +12,8 @@ from scipy import sparse
 
 from hexmodel.arrays import Bools, Floats, Ints
 from hexmodel.errors import InputError, ProblemTooLargeError
-from hexmodel.graph import LabelGraph
 from hexmodel.inference import legal_sets
 from hexmodel.losses import Loss
-from hexmodel.losses.structured_hinge import Mixture
 from hexmodel.losses.user_loss import entrywise, in_cvxpy
 from hexmodel.margins import LabelMargins, per_label
 from hexmodel.problem import Problem, program_of
@@ -149,13 +147,13 @@ def _users_own(loss: Loss, entries: _Entries) -> Epigraph:
 class _OverLegalSets(Form):
     """A loss that is written with one piece for each row and each legal set y′."""
 
-    def __init__(self, graph: LabelGraph) -> None:
-        self._graph = graph
+    def __init__(self, loss: Any) -> None:
+        self._loss = loss
 
     @cached_property
     def _legal(self) -> Bools:
         try:
-            return legal_sets(self._graph)
+            return legal_sets(self._loss.graph)
         except ProblemTooLargeError as error:
             advice = "scalable.solve trains with this loss by inference."
             raise ProblemTooLargeError(f"{error} {advice}") from None
@@ -165,6 +163,15 @@ class _OverLegalSets(Form):
 
     def conic_duals(self, score_equations: cp.Constraint, epigraph: tuple[cp.Constraint, ...]) -> Floats:
         return epigraph[0].dual_value
+
+    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
+        """The dual of each piece is the probability of its legal set. The target has what the others leave."""
+        is_other = self._flips(block.signs).any(axis=2)
+        others = np.maximum(values.T, 0) * is_other
+        others /= np.maximum(others.sum(axis=0), 1)
+        left_over = np.maximum(1 - others.sum(axis=0), 0) / np.maximum((~is_other).sum(axis=0), 1)
+        probabilities = np.where(is_other, others, left_over)
+        return self._loss.with_flows(block, self._loss.circuit.flows_of_sets(self._legal) @ probabilities)
 
     def _gains(self, scores: cp.Variable, signs: Signs) -> cp.Expression:
         """(y′ − y)·s over the known labels."""
@@ -184,8 +191,8 @@ class _OverLegalSets(Form):
 class _StructuredHinge(_OverLegalSets):
     """Equation (26): cost ≥ Δ(y′, y) + (y′ − y)·s for every y′, where Δ sums the margins of the wrong labels."""
 
-    def __init__(self, graph: LabelGraph, margins: LabelMargins) -> None:
-        super().__init__(graph)
+    def __init__(self, loss: Any, margins: LabelMargins) -> None:
+        super().__init__(loss)
         self._margins = margins
 
     def write(self, scores: cp.Variable, signs: Signs, weights: Floats, capped: Floats) -> Epigraph:
@@ -194,18 +201,9 @@ class _StructuredHinge(_OverLegalSets):
         cost = cp.Variable((len(signs), 1), name="cost")
         return Epigraph(capped @ cost[:, 0], (self._for_each_set(cost) >= hamming + self._gains(scores, signs),))
 
-    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
-        """The dual of each inequality is the share of its legal set."""
-        flips = sparse.csr_array(self._flips(block.signs).reshape(-1, len(labels)), dtype=float)
-        return Mixture(flips, values.T).as_duals_of(block)
-
 
 class _CRF(_OverLegalSets):
     """Equation (2): cost ≥ log Σ exp (y′ − y)·s says that the probabilities exp((y′ − y)·s − cost) sum to at most 1."""
-
-    def __init__(self, loss: Any) -> None:
-        super().__init__(loss.graph)
-        self._loss = loss
 
     def write(self, scores: cp.Variable, signs: Signs, weights: Floats, capped: Floats) -> Epigraph:
         cost = cp.Variable((len(signs), 1), name="cost")
@@ -219,20 +217,12 @@ class _CRF(_OverLegalSets):
         constant = np.log(len(self._legal)) * np.count_nonzero(~counts)
         return Epigraph(np.where(counts, capped, 1) @ cost[:, 0] - constant, (definition, at_most_one))
 
-    def with_duals(self, block: Block, values: Floats, labels: Bools) -> Block:
-        """The dual of each definition is the probability of its legal set. The target has what the others leave."""
-        is_other = self._flips(block.signs).any(axis=2)
-        others = np.maximum(values.T, 0) * is_other
-        left_over = np.maximum(1 - others.sum(axis=0), 0) / np.maximum((~is_other).sum(axis=0), 1)
-        probabilities = np.where(is_other, others, left_over)
-        return self._loss.with_flows(block, self._loss.circuit.flows_of_sets(self._legal) @ probabilities)
-
 
 _FORMS: dict[str, Callable[[Any, LabelMargins], Form]] = {
     "hinge": lambda loss, margins: _OverEntries(_hinge, margins),
     "smooth_hinge": lambda loss, margins: _OverEntries(_smooth_hinge, margins),
     "logistic": lambda loss, margins: _OverEntries(_logistic, margins),
     "separation_ranking": lambda loss, margins: _OverEntries(_separation_ranking, margins),
-    "structured_hinge": lambda loss, margins: _StructuredHinge(loss.graph, margins),
+    "structured_hinge": _StructuredHinge,
     "crf": lambda loss, margins: _CRF(loss),
 }

@@ -9,8 +9,11 @@ from scipy.linalg import block_diag
 from exact.sdp import Coefficients
 from hexmodel.arrays import Floats
 from hexmodel.balls.model import ScoreModel
-from hexmodel.program import Program, eased_regularization, gap_scale
+from hexmodel.program import Program, gap_scale
 
+#: Easing λ may cost this share of `tol`, and takes at most the second share off it.
+_FOR_EASING = 1 / 4
+_MOST_EASING = 1 / 2
 #: Rows with this share of nonzero entries have no sparsity for a rotation to spoil.
 _DENSE_FROM = 0.8
 #: One rescaling takes no size in a block of θ′ to be below this share of the largest, or beyond these limits.
@@ -69,7 +72,7 @@ def next_scaling(program: Program, last: LastAnswer, tol: float, *, turn_labels:
     blocks = last.theta[:n, :n], Q if turn_labels else np.diag(Q.diagonal())
     T = last.scaling.T @ block_diag(*(_root(block, turn_labels) for block in blocks))
     cost = gap_scale(program, last.objective) / program.n_rows
-    regularization = eased_regularization(program, last.objective, last.model.trace(), tol)
+    regularization = _eased_regularization(program, last.objective, last.model.trace(), tol)
     return Scaling(T, cost, regularization, _CAP * np.maximum(np.abs(last.slopes).sum(axis=1), cost))
 
 
@@ -90,3 +93,14 @@ def _shrinking(rows: Floats) -> Floats:
     stacked = np.vstack([rows / np.sqrt(len(rows)), np.eye(rows.shape[1])])
     _, sizes, axes = np.linalg.svd(stacked @ by_column, full_matrices=False)
     return by_column @ axes.T / sizes
+
+
+def _eased_regularization(program: Program, objective: float, trace: float, tol: float) -> float:
+    """Return a λ′ < λ to solve with, given a good model's objective and tr θ.
+
+    Its duals have Z + λI ⪰ (λ − λ′)I, which leaves room for their errors, and bound the optimum (λ − λ′)·tr θ lower.
+    That is far cheaper than scaling the duals where λ·tr θ is a small part of the objective.
+    """
+    affordable = _FOR_EASING * tol * gap_scale(program, objective)
+    most = _MOST_EASING * program.regularization
+    return program.regularization - (most if most * trace <= affordable else affordable / trace)

@@ -14,7 +14,7 @@ from hexmodel.arrays import Floats, as_count, as_number
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, Evidence, balance
 from hexmodel.errors import SolverError
-from hexmodel.presolve import Presolve, presolve
+from hexmodel.presolve import Presolve, Repaired, presolve
 from hexmodel.problem import Problem, concluded, program_of
 from hexmodel.program import gap_scale, solver_gap
 from hexmodel.rows.blocks import Blocks
@@ -63,7 +63,8 @@ def solve(
     max_iter : int, optional
         A limit on the conic solvers' iterations, in all.
     time_limit : float, optional
-        Seconds, checked between the conic solver's iterations.
+        Seconds, checked between the conic solver's iterations. Clarabel cannot be stopped while it factors a matrix,
+        which near its limit of size takes half a minute, so there it runs over by one or two of those.
 
     Returns
     -------
@@ -105,7 +106,7 @@ def solve_quietly(
         gap_before = answers.gap
         if attempt.rescaling is not conic.Rescaling.NONE:
             answers.rescale(turn_labels=attempt.rescaling is conic.Rescaling.ALL_AXES)
-        used = conic.run(answers.sdp, attempt, most_iterations - answers.iterations, deadline - time.perf_counter())
+        used = conic.run(answers.sdp, attempt, most_iterations - answers.iterations, deadline)
         if used is not None:
             answers.measure(used, attempt.solver)
         if conic.is_futile(attempt, used, has_helped=answers.gap < gap_before):
@@ -156,7 +157,7 @@ class _Answers:
         has_duals = self._reduced.program.loss.has_duals
         if has_duals:
             self._bound()
-        model, objective = _lowest_rank_model(self.sdp, self._reduced, self._scaling.T, _FOR_RANK * self._tol)
+        model, objective = _lowest_rank_model(self.sdp, self._reduced, self._scaling.T, self._tol)
         if objective < self._objective or not self.history:
             self._model = model
             self._objective = objective
@@ -221,8 +222,8 @@ def _presolved(given: Coefficients, reduced: Presolve) -> Coefficients:
     return replace(given, signs=given.signs * (reduced.drift == 0), rows=given.rows[reduced.live])
 
 
-def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float) -> tuple[ScoreModel, float]:
-    """Factor θ at the lowest rank that costs no more than `allowance`. Return the repaired model and its objective."""
+def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, tol: float) -> tuple[ScoreModel, float]:
+    """Factor θ at the lowest rank that costs only a little of `tol`. Return the repaired model and its objective."""
     program = reduced.program
     eigenvalues, vectors = np.linalg.eigh(sdp.theta.value)
     B = (T @ vectors * np.sqrt(np.maximum(eigenvalues, 0)))[:, eigenvalues > 0][:, ::-1]
@@ -232,12 +233,13 @@ def _lowest_rank_model(sdp: SDP, reduced: Presolve, T: Floats, allowance: float)
     # A column may be long and yet do nothing that γ does not undo. Without it, γ falls by its part of ‖ν − u‖².
     undone = (centers - (U[-1] if program.fit_intercept else 0)) ** 2
 
-    def at_rank(rank: int) -> tuple[ScoreModel, float]:
-        return reduced.best_multiple(B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1))
+    def at_rank(rank: int) -> Repaired:
+        return reduced.enlarged(reduced.repaired(B[:, :rank], sdp.gamma.value - undone[:, rank:].sum(axis=1)), tol)
 
-    whole, objective = at_rank(B.shape[1])
-    most = objective + allowance * gap_scale(program, objective)
-    return next((found for found in map(at_rank, range(B.shape[1])) if found[1] <= most), (whole, objective))
+    whole = at_rank(B.shape[1])
+    most = whole.objective + _FOR_RANK * tol * gap_scale(program, whole.objective)
+    lowest = next((found for found in map(at_rank, range(B.shape[1])) if found.objective <= most), whole)
+    return program.model(lowest.B, lowest.gamma), lowest.objective
 
 
 def _dual_point(sdp: SDP, form: Form, reduced: Presolve, cost: float) -> DualPoint:

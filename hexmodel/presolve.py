@@ -7,12 +7,11 @@ taken on trust.
 """
 
 from dataclasses import dataclass
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from hexmodel.arrays import Bools, Floats, Ints, squared_norms
-from hexmodel.balls.model import ScoreModel
 from hexmodel.constraints import ConstraintRows
 from hexmodel.constraints.repair import excess, repaired_gamma
 from hexmodel.program import Program
@@ -20,8 +19,17 @@ from hexmodel.rows.blocks import Block
 
 #: A γ that makes room for a row moves this share further, since the slack that the row needs grows with it.
 _OVERSHOOT = 1e-6
-#: θ and γ are tried at 1 plus each of these.
-_ENLARGEMENTS = (0, *np.logspace(-8, -2, 7))
+#: θ and γ are first enlarged by this share of `tol`, and each time after that by this many times as much.
+_FIRST_ENLARGEMENT = 1 / 10
+_ENLARGEMENT_GROWTH = 3
+
+
+class Repaired(NamedTuple):
+    """A B and a γ that meet every constraint, and their objective."""
+
+    B: Floats
+    gamma: Floats
+    objective: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +51,28 @@ class Presolve:
     live: Bools
     stages: list[tuple[Bools, Ints]]
 
-    def best_multiple(self, B: Floats, gamma: Floats) -> tuple[ScoreModel, float]:
-        """Return the repaired model of t·θ and t·γ, for the best of a few t ≥ 1, and its objective.
+    def repaired(self, B: Floats, gamma: Floats) -> Repaired:
+        """Turn a solver's iterate into one that meets every constraint."""
+        program = self.program
+        U, centers = program.split(B)
+        gamma = repaired_gamma(program.rows, program.depths, centers, self.with_drifts(B, gamma), program.groups)
+        return Repaired(B, gamma, program.loss_at(U, centers, gamma) + program.regularization * float(np.vdot(B, B)))
+
+    def enlarged(self, start: Repaired, tol: float) -> Repaired:
+        """Multiply θ and γ by ever larger t > 1, for as long as the objective falls.
 
         Every score grows by t. So scores that miss their margin by ε cost a share ε of λ·tr θ, and not ε times their
         weights, which is far less where the weights dwarf λ.
         """
-        multiples = ((np.sqrt(1 + extra) * B, (1 + extra) * gamma) for extra in _ENLARGEMENTS)
-        models = (self.program.model(B, self.finished_gamma(B, gamma)) for B, gamma in multiples)
-        return min(((model, self.program.objective(model)) for model in models), key=itemgetter(1))
-
-    def finished_gamma(self, B: Floats, gamma: Floats) -> Floats:
-        """Turn the γ of a solver's iterate into one that meets every constraint."""
-        program = self.program
-        _, centers = program.split(B)
-        return repaired_gamma(program.rows, program.depths, centers, self.with_drifts(B, gamma), program.groups)
+        best = start
+        extra = _FIRST_ENLARGEMENT * tol
+        while extra < 1:
+            trial = self.repaired(np.sqrt(1 + extra) * start.B, (1 + extra) * start.gamma)
+            if not trial.objective < best.objective:
+                break
+            best = trial
+            extra *= _ENLARGEMENT_GROWTH
+        return best
 
     def with_drifts(self, B: Floats, gamma: Floats) -> Floats:
         """Repair the rows that are left, and then give the labels that were set aside a γ that meets theirs."""

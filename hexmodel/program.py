@@ -12,10 +12,6 @@ from hexmodel.constraints.repair import GroupRows
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.rows.blocks import Block, Blocks
 
-#: Easing λ may cost this share of `tol`, and takes at most the second share off it.
-_FOR_EASING = 1 / 4
-_MOST_EASING = 1 / 2
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Program:
@@ -118,17 +114,6 @@ def gap_scale(program: Program, objective: float) -> float:
 def solver_gap(program: Program, objective: float, bound: float) -> float:
     """Return the gap that a solver aims to bring within `tol`."""
     return (objective - bound) / gap_scale(program, objective)
-
-
-def eased_regularization(program: Program, objective: float, trace: float, tol: float) -> float:
-    """Return a λ′ < λ to solve with, given a good model's objective and tr θ.
-
-    Its duals have Z + λI ⪰ (λ − λ′)I, which leaves room for their errors, and bound the optimum (λ − λ′)·tr θ lower.
-    That is far cheaper than scaling the duals where λ·tr θ is a small part of the objective.
-    """
-    affordable = _FOR_EASING * tol * gap_scale(program, objective)
-    most = _MOST_EASING * program.regularization
-    return program.regularization - (most if most * trace <= affordable else affordable / trace)
 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:

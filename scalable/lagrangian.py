@@ -85,8 +85,6 @@ class Lagrangian:
         The multipliers, and ρ.
     proximal_step : float
         The t that smooths a loss with kinks. It is to w₀ what ρ is to z.
-    earlier_z : ndarray of shape (n_rows,), optional
-        The z from which it was last `extrapolated`.
     """
 
     program: Program
@@ -96,7 +94,6 @@ class Lagrangian:
     z: Floats
     penalties: Floats
     proximal_step: float
-    earlier_z: Floats | None = None
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """Return the value, and the gradient in the precision of the point."""
@@ -156,13 +153,6 @@ class Lagrangian:
         loss = self.blocks.sum(_block_minorant, self.program.loss, self.balls(point))
         return float(loss + self.program.regularization * np.vdot(B, B) + self.z @ self.residuals(point))
 
-    def with_working_set(self, point: Floats) -> "Lagrangian":
-        """Return the Lagrangian with the pieces that attain the loss at `point` in its working set, if it has one."""
-        if not self.program.loss.has_working_set:
-            return self
-        blocks = self.blocks.map(_block_working_set, self.program.loss, self.balls(point), self.proximal_step)
-        return replace(self, blocks=blocks)
-
     def updated(self, point: Floats) -> "Lagrangian":
         """Return the Lagrangian with the multipliers that make `point` stationary."""
         blocks = self.blocks.map(_block_update, self.program.loss, self.balls(point), self.proximal_step)
@@ -172,27 +162,13 @@ class Lagrangian:
         """Return the Lagrangian with ρ and t multiplied by a factor."""
         return replace(self, penalties=factor * self.penalties, proximal_step=factor * self.proximal_step)
 
-    def extrapolated(self) -> "Lagrangian":
-        """Return the Lagrangian with z and w₀ moved on by a share of their change since the last such call.
-
-        At a kink they creep one way for many rounds. A smooth loss gains nothing, and w₀ cannot leave a working set.
-        """
-        loss = self.program.loss
-        if loss.smooth or loss.has_working_set:
-            return self
-        blocks = self.blocks.map(_block_extrapolated, loss.max_slope)
-        return replace(self, blocks=blocks, z=_beyond(self.z, self.earlier_z, np.inf), earlier_z=self.z)
-
 
 def first_lagrangian(reduced: Presolve, earlier: Multipliers | None) -> Lagrangian:
     """Return the Lagrangian with zero multipliers, or with those of an earlier solve where their shapes fit."""
     program = reduced.program
     rows = program.rows[reduced.live]
-    blocks = program.blocks
-    z = np.zeros(len(program.rows))
-    if earlier is not None:
-        blocks = program.loss.with_kept_duals(blocks, earlier.w)
-        z = earlier.z if len(earlier.z) == len(z) else z
+    blocks = program.loss.with_first_duals(program.blocks, () if earlier is None else earlier.w)
+    z = earlier.z if earlier is not None and len(earlier.z) == len(program.rows) else np.zeros(len(program.rows))
     return Lagrangian(
         program=program,
         blocks=blocks,
@@ -253,21 +229,8 @@ def _block_update(block: Block, loss: RowLoss, balls: Balls, step: float) -> Blo
     return loss.smoothed(block, balls.scores(block), step).block
 
 
-def _block_extrapolated(block: Block, max_slope: float) -> Block:
-    duals = _beyond(block.duals, block.earlier_duals, max_slope)
-    return replace(block, duals=duals, earlier_duals=block.duals)
-
-
-def _beyond(now: Floats, earlier: Floats | None, highest: float) -> Floats:
-    return now if earlier is None else np.clip(now + ACCELERATIONS.momentum * (now - earlier), 0, highest)
-
-
 def _block_proximal_term(block: Block, loss: RowLoss, balls: Balls, step: float) -> float:
     return loss.smoothed(block, balls.scores(block), step).proximal_term
-
-
-def _block_working_set(block: Block, loss: RowLoss, balls: Balls, step: float) -> Block:
-    return loss.with_working_set(block, balls.scores(block), step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,10 +248,10 @@ class Subspace:
 
     @staticmethod
     def suits(program: Program, point: Floats) -> bool:
-        """Whether its steps are much cheaper. A working set that grew there would be lost on the way back."""
+        """Whether its steps are much cheaper."""
         rank = unpack(program, point)[0].shape[1]
         is_wide = 0 < ACCELERATIONS.features_per_column * rank <= program.n_inputs
-        return is_wide and program.blocks.large and not program.loss.has_working_set
+        return is_wide and program.blocks.large
 
     @classmethod
     def at(cls, lagrangian: Lagrangian, point: Floats) -> "Subspace":

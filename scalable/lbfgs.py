@@ -36,8 +36,6 @@ _SHORTEST_CUT = 0.1
 _LONGEST_CUT = 0.5
 _GROWTH = 4
 _MAX_TRIALS = 40
-#: A loss's working set is extended once in this many steps, since that takes inference.
-_WORKING_SET_EVERY = 4
 #: Whether to end the round is asked after the first of these many steps, and then at intervals of the second.
 _FIRST_CHECK = 10
 _CHECK_EVERY = 5
@@ -73,15 +71,12 @@ class QuasiNewton:
             # What overflows in single precision only ends that descent.
             on_error: Any = "ignore" if self.precision is np.float32 else None
             with np.errstate(all=on_error):
-                descent = _Descent(self._lagrangian, point.astype(self.precision, copy=False), precondition)
+                descent = _Descent(lagrangian, point.astype(self.precision, copy=False), precondition)
             while True:
                 with np.errstate(all=on_error):
                     if not (step := descent.line_search() or descent.afresh()):
                         break
                     descent.take(step)
-                    if lagrangian.program.loss.has_working_set and (n_steps + 1) % _WORKING_SET_EVERY == 0:
-                        self._lagrangian = self._lagrangian.with_working_set(descent.point)
-                        descent.turn_to(self._lagrangian)
                 if descent.is_lost_in_single:
                     break
                 point = descent.point
@@ -89,7 +84,7 @@ class QuasiNewton:
                 yield point
                 negligible = negligible or _CONVERGED * descent.expected
                 is_due = n_steps >= _FIRST_CHECK and n_steps % _CHECK_EVERY == 0
-                if is_due and descent.expected <= max(negligible, accuracy * self._lagrangian.gain_from_update(point)):
+                if is_due and descent.expected <= max(negligible, accuracy * lagrangian.gain_from_update(point)):
                     return
 
     def updated(self, point: Floats) -> Lagrangian:
@@ -189,16 +184,7 @@ class _Descent:
         """Move to the end of a step, and learn from it."""
         self.point = step.point
         self.value = step.value
-        self._learn(step.length * self._direction, step.gradient)
-
-    def turn_to(self, function: Function) -> None:
-        """Go on with a slightly different function."""
-        self._function = function
-        self.value, gradient = function(self.point)
-        self._learn(None, gradient.astype(self._dtype, copy=False))
-
-    def _learn(self, s: Floats | None, gradient: Floats) -> None:
-        self._memory.advance(s, gradient, self._precondition(gradient))
+        self._memory.advance(step.length * self._direction, step.gradient, self._precondition(step.gradient))
         self._direction, self._slope = self._memory.direction()
 
 
@@ -222,12 +208,12 @@ class _Memory:
         self.sy = np.zeros((self.length, self.length))
         self.yy = np.zeros((self.length, self.length))
 
-    def advance(self, s: Floats | None, gradient: Floats, scaled: Floats) -> None:
+    def advance(self, s: Floats, gradient: Floats, scaled: Floats) -> None:
         """Move to a new gradient, learning from the step s if the function curved upwards along it."""
         y = gradient - self.gradient
         scaled_y = scaled - self.scaled
-        sy = 0.0 if s is None else float(s @ y)
-        yy = 0.0 if s is None else float(scaled_y @ y)
+        sy = float(s @ y)
+        yy = float(scaled_y @ y)
         slot = self.count % self.length
         if learn := sy > 0 and yy > 0:
             self.pairs[2 * slot] = s

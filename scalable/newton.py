@@ -66,7 +66,6 @@ class Newton:
         self._lagrangian = lagrangian
         last_expected = np.inf
         while True:
-            lagrangian = self._lagrangian = self._lagrangian.with_working_set(point)
             value, gradient = lagrangian(point)
             model = _QuadraticModel(lagrangian, point, self._damping)
             direction = -model.solve(gradient)

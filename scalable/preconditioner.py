@@ -10,11 +10,9 @@ derivative of the loss in each score (9):
 docs/low-rank.md has the formulas in full.
 """
 
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import linalg, sparse
@@ -287,30 +285,9 @@ class Gram:
         return solve
 
 
-class _Remembered(NamedTuple):
-    """A Gram matrix, with the random generator's state before it was made (as bytes, to compare) and after."""
-
-    before: bytes
-    gram: Gram
-    after: Any
-
-
-#: The last Gram matrix of each set of rows that is still in use. All the solves of one fit share it.
-_remembered: WeakKeyDictionary[Blocks, _Remembered] = WeakKeyDictionary()
-
-
 def gram_of(blocks: Blocks, n: int, n_rows: int, rng: np.random.Generator) -> Gram:
-    """Return the Gram matrix of rows with n features. Whether or not it is remembered, `rng` ends in the same state."""
-    before = pickle.dumps(rng.bit_generator.state)
-    last = _remembered.get(blocks)
-    if last is None or last.before != before:
-        gram = _computed(blocks, n, n_rows, rng)
-        last = _remembered[blocks] = _Remembered(before, gram, rng.bit_generator.state)
-    rng.bit_generator.state = last.after
-    return last.gram
+    """Return the Gram matrix of rows with n features."""
 
-
-def _computed(blocks: Blocks, n: int, n_rows: int, rng: np.random.Generator) -> Gram:
     def times(vectors: Floats) -> Floats:
         return blocks.sum(_block_product, vectors)
 

@@ -61,7 +61,8 @@ class Spectrum:
 
     def missing(self, tol: float) -> int:
         """Count the directions that would lower the objective enough to matter."""
-        return int(np.sum(self.outside < min(-RANKS.of_tol * tol, RANKS.of_lowest * self.lowest)))
+        count = int(np.sum(self.outside < min(-RANKS.of_tol * tol, RANKS.of_lowest * self.lowest)))
+        return min(count, RANKS.fewest_directions) if self.inside < -RANKS.rough else count
 
 
 def estimate_spectrum(

@@ -17,25 +17,30 @@ class Schedule:
 
     Attributes
     ----------
+    has_kinks : bool
+        Whether the loss has kinks, which a higher penalty leaves sharper.
     length : int
         It takes at most this many iterations.
     accuracy : float
         It ends early once the inner solver expects less than this share of what a multiplier update would gain.
     level : float
-        The penalties, as a multiple of the first ones times `unit`.
-    unit : float
-        The size of the duals, as a share of the weights.
+        The penalties, as a multiple of the first ones.
     """
 
+    has_kinks: bool
     length: int = ROUNDS.first_length
     accuracy: float = ROUNDS.loosest_accuracy
     level: float = 1.0
-    unit: float = 1.0
 
     @classmethod
-    def resumed(cls) -> "Schedule":
+    def resumed(cls, has_kinks: bool) -> "Schedule":
         """Return the first settings of a large problem that carries on from a solution."""
-        return cls(length=ACCELERATIONS.resumed_length, level=ACCELERATIONS.resumed_level)
+        return cls(has_kinks, length=ACCELERATIONS.resumed_length, level=ACCELERATIONS.resumed_level)
+
+    def is_too_stiff(self, primal: float, dual: float, iterations: int) -> bool:
+        """Whether a round ran out of iterations so far from its minimum that the penalties must be to blame."""
+        multiple = ROUNDS.dominates if self.has_kinks else ROUNDS.overwhelms
+        return iterations >= self.length and dual > multiple * primal
 
     def adapt(self, primal: float, dual: float, iterations: int) -> float:
         """Learn from a round's two parts of the gap. Return the factor by which to change the penalties."""
@@ -47,7 +52,7 @@ class Schedule:
             factor = 2.0 if 0 < iterations <= ROUNDS.easy else 1.0
             self.accuracy /= 4
         elif dual > ROUNDS.dominates * primal:  # the minimisation ran out of iterations
-            factor = 0.5 if self.length >= ROUNDS.long or dual > ROUNDS.overwhelms * primal else 1.0
+            factor = 0.5 if self.length >= ROUNDS.long or self.is_too_stiff(primal, dual, iterations) else 1.0
             self.length = max(min(ROUNDS.long, self.length * 3 // 2), min(ROUNDS.longest, self.length * 11 // 10))
         return self._scaled(factor)
 
@@ -58,15 +63,6 @@ class Schedule:
         if not finished:
             return 1.0
         return self._scaled(ROUNDS.newton_factor if primal > ROUNDS.primal_share * tol else 1 / ROUNDS.newton_factor)
-
-    def follow(self, objective_per_weight: float) -> float:
-        """Return the factor that keeps the penalties in step with the duals, which a tiny objective shows to be tiny.
-
-        The first penalties suit duals as large as the weights. Separable rows and a small λ have far smaller ones.
-        """
-        before = self.unit
-        self.unit = min(before, max(objective_per_weight / ROUNDS.small_objective, ROUNDS.least_unit))
-        return self.unit / before
 
     def _scaled(self, factor: float) -> float:
         if not ROUNDS.lowest_level <= self.level * factor <= ROUNDS.highest_level:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -11,8 +10,8 @@ import numpy as np
 from hexmodel.arrays import Floats, Ints, squared_norms
 from hexmodel.balls.model import ScoreModel
 from hexmodel.certificate.dual import DualPoint, Evidence, balance, refutation
-from hexmodel.presolve import Presolve, presolve
-from hexmodel.program import Program, eased_regularization, gap_scale, solver_gap
+from hexmodel.presolve import Presolve, Repaired, presolve
+from hexmodel.program import Program, gap_scale, solver_gap
 from hexmodel.solution import Multipliers
 from scalable import newton
 from scalable.bundle import Bundle
@@ -81,7 +80,8 @@ class Search:
         self.rng = rng
         self.reduced = presolve(program)
         self.gram = gram_of(program.blocks, program.n_inputs, program.n_rows, rng)
-        self.schedule = Schedule.resumed() if multipliers and program.blocks.large else Schedule()
+        has_kinks = not program.loss.smooth
+        self.schedule = Schedule.resumed(has_kinks) if multipliers and program.blocks.large else Schedule(has_kinks)
         self.lagrangian = first_lagrangian(self.reduced, multipliers).stiffened(self.schedule.level)
         self.point = first_point(program, model, max_rank, rng)
         self.model, self.objective = self._repaired()
@@ -147,14 +147,9 @@ class Search:
         """Yield the parts of a round, each once the one before has moved the point. The accelerations enter here."""
         if self.program.groups is not None:
             self._renew_pairs()
-        lagrangian = self.lagrangian.with_working_set(self.point)
+        lagrangian = self.lagrangian
         is_slow = self.iterations >= ACCELERATIONS.newton_after * self._method.stride
         self._inner = self._newton if is_slow and newton.suits(self.program, self.point) else self._method
-        if self._takes_newton_steps:
-            eased = eased_regularization(self.program, self.objective, self.model.trace(), self.tol)
-            lagrangian = replace(lagrangian, program=replace(self.program, regularization=eased))
-        elif isinstance(self._inner, QuasiNewton):
-            lagrangian = lagrangian.extrapolated()
         yield _Descent(self._inner, lagrangian, self.point, self.gram)
 
         if isinstance(self._inner, QuasiNewton) and Subspace.suits(self.program, self.point):
@@ -247,13 +242,20 @@ class Search:
         self.point = pack(widened(self.lagrangian, B, bias, spectrum, n_added), bias)
         return n_added
 
-    def adapt_penalties(self, assessment: Assessment) -> None:
-        """Raise or lower the penalties, so that the two parts of the gap close together."""
+    def adapt_penalties(self, assessment: Assessment, *, is_growing: bool) -> None:
+        """Raise or lower the penalties, so that the two parts of the gap close together.
+
+        While B is gaining columns the gap is mostly owed to those, so the penalties wait unless they are too stiff.
+        """
+        primal, dual = assessment.primal_gap, assessment.dual_gap
+        if is_growing and (
+            self._takes_newton_steps or not self.schedule.is_too_stiff(primal, dual, self._round_length)
+        ):
+            return
         if self._takes_newton_steps:
-            factor = self.schedule.adapt_to_newton(assessment.primal_gap, self.tol, self._round_length)
-            factor *= self.schedule.follow(self.objective / (self.program.mean_weight * self.program.n_rows))
+            factor = self.schedule.adapt_to_newton(primal, self.tol, self._round_length)
         else:
-            factor = self.schedule.adapt(assessment.primal_gap, assessment.dual_gap, self._round_length)
+            factor = self.schedule.adapt(primal, dual, self._round_length)
         self.lagrangian = self.lagrangian.stiffened(factor)
 
     def is_rank_bound(self, stalled: bool) -> bool:
@@ -282,27 +284,21 @@ class Search:
         squared_lengths, rotation = np.linalg.eigh(B.T @ B)
         B = B @ rotation[:, ::-1]
 
-        def without_shortest(count: int) -> tuple[Callable[[], ScoreModel], float]:
-            """A model has a row for every feature, so it is made only if it is chosen."""
+        def without_shortest(count: int) -> Repaired:
             kept = np.ascontiguousarray(B[:, : B.shape[1] - count])
-            U, centers = program.split(kept)
-            gamma = bias + squared_norms(centers)
-            if self._takes_newton_steps:
-                model, objective = self.reduced.best_multiple(kept, gamma)
-                return lambda: model, objective
-            gamma = self.reduced.finished_gamma(kept, gamma)
-            objective = program.loss_at(U, centers, gamma) + program.regularization * float(np.vdot(kept, kept))
-            return partial(program.model, kept, gamma), objective
+            return self.reduced.repaired(kept, bias + squared_norms(program.split(kept)[1]))
 
-        whole, objective = without_shortest(0)
-        allowance = RANKS.trim_cost * self.tol * gap_scale(program, objective)
+        best = without_shortest(0)
+        allowance = RANKS.trim_cost * self.tol * gap_scale(program, best.objective)
         spare = int(np.sum(program.regularization * np.cumsum(squared_lengths) <= RANKS.trim_candidates * allowance))
         while spare:
-            trimmed, trimmed_objective = without_shortest(spare)
-            if trimmed_objective <= objective + allowance:
-                return trimmed(), trimmed_objective
+            if (trimmed := without_shortest(spare)).objective <= best.objective + allowance:
+                best = trimmed
+                break
             spare //= 2
-        return whole(), objective
+        if not program.loss.smooth:
+            best = self.reduced.enlarged(best, self.tol)
+        return program.model(best.B, best.gamma), best.objective
 
     @property
     def _takes_newton_steps(self) -> bool:

@@ -37,14 +37,11 @@ class Rounds(NamedTuple):
     dominates: float = 3
     overwhelms: float = 30
     #: The penalties stay within these multiples of the first ones.
-    lowest_level: float = 0.1
+    lowest_level: float = 1e-3
     highest_level: float = 1e6
     #: Under Newton's method they change by this factor, upwards while the primal part is above this share of `tol`.
     newton_factor: float = 4.0
     primal_share: float = 0.4
-    #: There they also follow an objective that is below the first share of all the weight, down to the second.
-    small_objective: float = 1e-1
-    least_unit: float = 1e-12
 
 
 class Bounding(NamedTuple):
@@ -74,6 +71,8 @@ class Ranks(NamedTuple):
     #: A direction is missing if its eigenvalue is below −tol by the first share, and below the lowest by the second.
     of_tol: float = 1 / 4
     of_lowest: float = 1 / 5
+    #: While Z/λ + I is this far below 0 within the span of B, most of them are noise, and only the fewest count.
+    rough: float = 1.0
     #: New columns are shortened by this factor, in squared length, at most this many times.
     backtrack: float = 6
     most_backtracks: int = 40
@@ -89,8 +88,6 @@ class Accelerations(NamedTuple):
     #: After this many iterations a small problem goes on by Newton's method, if a step takes few multiplications.
     newton_after: int = 300
     newton_work: float = 2e9
-    #: Under a loss with kinks, multipliers are extrapolated by this share of their last change.
-    momentum: float = 0.5
     #: A large problem takes steps in a subspace from this many features for each column of B.
     features_per_column: int = 8
     #: If it carries on from a solution it has about its rank, so its rounds start this long, under higher penalties.

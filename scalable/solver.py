@@ -131,7 +131,7 @@ def solve_quietly(
     """`solve` without its warning, for callers that report the status themselves.
 
     `is_provisional` is asked, with the objective, after each round that leaves a large problem roughly solved. A caller
-    that would only go on to another solve from there answers true, and this one ends as INTERRUPTED. Unless the
+    that would only go on to another solve from there answers true, which ends this one uncertified. Unless the
     caller `wants_bound`, a solve that stops short spends nothing on a last one. Unless it `escapes`, B never has more
     than `rank` columns.
     """
@@ -141,9 +141,8 @@ def solve_quietly(
     max_rank = program.side if rank is None else min(as_count(rank, "rank"), program.side)
     if not isinstance(method, str) or method not in _METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(_METHODS)}.")
-    if not program.blocks.local and (method == "bundle" or not program.loss.allows_remote_rows):
-        culprit = "bundle method" if method == "bundle" else f"loss {program.loss.name}"
-        raise InputError(f"The {culprit} needs the rows in memory. Pass X.compute().")
+    if not program.blocks.local and method == "bundle":
+        raise InputError("The bundle method needs the rows in memory. Pass X.compute().")
     if not program.loss.has_duals:
         raise InputError(
             f"The low-rank solver needs {program.loss.name}.slope and .conjugate. Define both, or use exact."
@@ -198,9 +197,9 @@ def _run_rounds(search: Search, monitor: Monitor) -> Status:
         if reason := monitor.stop_reason():
             return reason
 
-        # 4. Adapt the rank: each negative direction of Z + λI is a column that B lacks. Failing any, the penalties.
-        if not search.adapt_rank(assessment.spectrum):
-            search.adapt_penalties(assessment)
+        # 4. Adapt the rank, since each negative direction of Z + λI is a column that B lacks, and the penalties.
+        n_added = search.adapt_rank(assessment.spectrum)
+        search.adapt_penalties(assessment, is_growing=n_added > 0)
 
     monitor.record(search.gap, search.model.rank)
     return Status.TIME_LIMIT

@@ -26,6 +26,8 @@ from hexmodel.rows.blocks import Block, Blocks
 DENSE_SIDE = 400
 #: Taken off every bound, relative to its terms, for the rounding in their sums.
 ROUNDING = 1e-12
+#: A loss's imbalance grows with all the weight, however small the bound is. This share of that weight stands for it.
+_OF_WEIGHT = 1e-3
 #: The duals may shrink by up to this multiple of the share that the bound may lose.
 _CHORD = 4
 #: The chance that one test accepts a floor above the lowest eigenvalue.
@@ -61,7 +63,9 @@ class DualPoint:
         scale = program.regularization / max(program.regularization, -lowest)  # makes Z + λI ⪰ 0
         of_loss = self.blocks.sum(_block_dual_objective, program.loss, scale)
         of_constraints = scale * (self.z @ program.rows.h)
-        return max(0.0, float(of_loss + of_constraints) * (1 - ROUNDING - program.loss.imbalance_allowance))
+        bound = float(of_loss + of_constraints)
+        size = max(bound, _OF_WEIGHT * program.mean_weight * program.n_rows)
+        return max(0.0, bound * (1 - ROUNDING) - program.loss.imbalance_allowance * size)
 
     def floor(
         self, rng: np.random.Generator, *, guess: float | None = None, accuracy: float = 1e-3, deadline: float = np.inf

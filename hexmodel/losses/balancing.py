@@ -1,32 +1,24 @@
 """Balancing: the steps that bring each label's Σ weight·σ·w onto its entry of Gᵀz, so that γ drops out of the bound.
 
 Duals that may be lowered one by one are rescaled by side. A *side* is a label's true rows or its false ones, and
-arrays by side have shape (2, n_labels), the true side first. Other duals need a linear program, which is `refined`.
+arrays by side have shape (2, n_labels), the true side first. Other duals are balanced in `hexmodel.losses.flows`.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
-from hexmodel.arrays import Floats, Ints, Matrix, sums_by
+from hexmodel.arrays import Floats, Ints, sums_by
 from hexmodel.constraints import ConstraintRows
 from hexmodel.rows.blocks import Block, Blocks, compressed
 
 #: Duals with a smaller share of nonzero entries are kept sparse.
 _SPARSE_BELOW = 1 / 8
-#: The equations hold once the residual is this share of their terms.
-_BALANCED = 1e-14
-
-#: Given x, a unit, and the least and most by which Ax must change in that unit, it returns the next x, or None.
-Correction: TypeAlias = Callable[[Floats, float, Floats, Floats], Floats | None]
 
 
 def clipped(block: Block, max_slope: float) -> Block:
     """Return the block with each dual between 0 and `max_slope`, and 0 for unknown targets."""
-    duals = np.where(block.signs == 0, 0, np.clip(block.duals, 0, max_slope))
-    return replace(block, duals=duals, earlier_duals=None)  # a bound may outlive the round, and has no use for those
+    return replace(block, duals=np.where(block.signs == 0, 0, np.clip(block.duals, 0, max_slope)))
 
 
 def side_sums(blocks: Blocks) -> Floats:
@@ -75,26 +67,6 @@ def rescaled(blocks: Blocks, target: Floats, sums: Floats, capacity: Floats, max
     shrink = np.clip([_ratio(-missing, true), _ratio(missing, false)], 0, 1)
     grow = np.clip(_ratio(np.array([missing - false, -missing - true]), capacity - sums), 0, 1)
     return blocks.map(_block_rescaled, shrink, grow, max_slope)
-
-
-def refined(A: Matrix, b: Floats | float, amounts: Floats, correct: Correction, passes: int) -> Floats | None:
-    """Return x with Ax = b to rounding, if one is found.
-
-    A linear program's own tolerance is far coarser, so each pass removes what the last one has left.
-    """
-    sizes = abs(A)
-    for _ in range(passes):
-        residual = b - A @ amounts
-        unit = np.abs(residual).max(initial=0)
-        rounding = _BALANCED * (sizes @ amounts).max(initial=0)
-        if unit <= rounding:
-            return amounts
-        # Clauses make A's rows dependent. The residual's rounding is then outside its range, and needs this slack.
-        slack = rounding / 4 / unit
-        if (corrected := correct(amounts, unit, residual / unit - slack, residual / unit + slack)) is None:
-            break
-        amounts = corrected
-    return None
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -19,7 +19,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hexmodel.arrays import Bools, Floats, Ints, Matrix, dense, squared_norms
+from hexmodel.arrays import Bools, Floats, Ints, Matrix, dense
 from hexmodel.constraints import ConstraintRows
 from hexmodel.graph import LabelGraph
 from hexmodel.margins import LabelMargins
@@ -58,12 +58,6 @@ class Smoothed:
     losses: Floats
     block: Block
     proximal_term: float = 0.0
-
-    @classmethod
-    def after_step(cls, block: Block, unpenalized: Floats, change: Floats, step: float) -> "Smoothed":
-        """Take the proximal term of each row's `change` off its w·m − conjugate(w). The block holds the new w."""
-        proximal_terms = squared_norms(change) / (2 * step)
-        return cls(unpenalized - proximal_terms, block, float(block.weights @ proximal_terms))
 
 
 class ConstrainedProgram(Protocol):
@@ -107,10 +101,6 @@ class RowLoss(ABC):
     allows_presolve = True
     #: It gives them a score this far on the right side, where the loss is below 1e-16.
     sure_score = 40.0
-    #: Whether the rows may stay on Dask workers.
-    allows_remote_rows = True
-    #: Whether `smoothed` sees only a working set of the loss's pieces, which `with_working_set` extends.
-    has_working_set = False
     #: The share that is taken off a bound if `balance` is less exact than the rounding of a sum.
     imbalance_allowance = 0.0
 
@@ -160,20 +150,16 @@ class RowLoss(ABC):
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
         """Estimate the second derivative of `smoothed` in each score, where its duals are w. Only speed rests on it."""
 
-    def with_working_set(self, block: Block, scores: Floats, step: float) -> Block:
-        """Return the block with the pieces that attain the loss at these scores in its working set."""
-        return block
-
     def with_mean_slopes(self, block: Block, slopes: Sequence[Matrix], shares: Floats) -> Block:
         """Return the block with a convex combination of slopes from `evaluate`, each sparse, as its duals."""
         return replace(block, duals=sum(share * w.toarray() for share, w in zip(shares, slopes, strict=True)))
 
     def duals_to_keep(self, blocks: Blocks) -> tuple[Matrix, ...]:
-        """Return the duals that a solution should keep for `with_kept_duals`, one matrix a block."""
+        """Return the duals that a solution should keep for `with_first_duals`, one matrix a block."""
         return ()
 
-    def with_kept_duals(self, blocks: Blocks, kept: Sequence[Matrix]) -> Blocks:
-        """Return the blocks with the duals of an earlier solve, if they are of use."""
+    def with_first_duals(self, blocks: Blocks, kept: Sequence[Matrix]) -> Blocks:
+        """Return the blocks with the duals to begin from: those `kept` by an earlier solve, if they are of use."""
         return blocks
 
     # Balancing, for the lower bound.
@@ -220,9 +206,6 @@ class WithMargins:
 
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
         return self.at_unit_margin.curvature(block, self._moved(scores, block.signs), step, w)
-
-    def with_working_set(self, block: Block, scores: Floats, step: float) -> Block:
-        return self.at_unit_margin.with_working_set(block, self._moved(scores, block.signs), step)
 
     def _of_entries(self, signs: Signs) -> Floats:
         """δ for each entry. That of an unknown target counts for nothing."""

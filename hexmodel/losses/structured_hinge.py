@@ -1,77 +1,60 @@
-"""The structured hinge (26): the loss that needs inference, and that Proposition 6 makes unnecessary."""
+"""The structured hinge (26): the loss that needs inference, and that Proposition 6 makes unnecessary.
+
+Inference is one pass up the graph's circuit, in which each node takes the largest of its terms. To smooth the loss,
+each node takes a proximal step instead: it chooses the shares q of its terms that maximise
+
+    q·(the terms' values) − ‖q − q₀‖² / 2t,
+
+where q₀ are its shares of the last round. For a label with no rule this is the plain hinge's step. So one pass up and
+one down give the smoothed loss and its slopes, over all the legal sets at once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
-from hexmodel.arrays import Floats, Matrix, sums_by
-from hexmodel.graph import LabelGraph
+from hexmodel.arrays import Floats, Matrix
+from hexmodel.errors import ProblemTooLargeError
+from hexmodel.graph import LabelGraph, rules_of
 from hexmodel.inference import map_inference
-from hexmodel.losses.balancing import refined
-from hexmodel.losses.row_loss import ConstrainedProgram, RowLoss, Smoothed, finite_shortfalls, strictly_inside
+from hexmodel.inference.circuit import Circuit
+from hexmodel.inference.compiler import MAX_TANGLE, compile_rules, simplified
+from hexmodel.losses.flows import LossOverSets, duals_of_marginals, shares_of_flows
+from hexmodel.losses.row_loss import Smoothed, finite_shortfalls, strictly_inside
 from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.targets import Signs
 
-#: No set gives up its slot until there are this many, since a set dropped too soon has to be found again.
-SPARE_SLOTS = 8
-#: A set joins the working set if it beats those already there by this, relative to the loss.
-_LEAST_GAIN = 1e-9
-#: Balancing solves its linear program up to this many times.
-_REFINEMENTS = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Mixture:
-    """A working set: for each row, some legal label sets y′ and their shares. What is left of 1 goes to the target.
-
-    Attributes
-    ----------
-    flips : sparse array of shape (n_slots · n_rows, n_labels)
-        |y′ − y| on the known labels, slot by slot.
-    shares : ndarray of shape (n_slots, n_rows)
-    """
-
-    flips: Matrix
-    shares: Floats
-
-    def as_duals_of(self, block: Block) -> Block:
-        """Return the block with this working set, and with w = Σ share · |y′ − y|."""
-        n_rows, n_labels = block.signs.shape
-        entries = self.flips.tocoo()
-        places = entries.row % n_rows * np.int64(n_labels) + entries.col
-        w = sums_by(places, self.shares.ravel()[entries.row], n_rows * n_labels)
-        return replace(block, duals=w.reshape(n_rows, n_labels), working_set=self)
-
-    def values(self, m: Floats) -> Floats:
-        """Return Σ m over the flips of each set, with the shape of the shares."""
-        entries = self.flips.tocoo()
-        terms = m[entries.row % len(m), entries.col]
-        return sums_by(entries.row, terms, self.shares.size).reshape(self.shares.shape)
+#: A label with this score is true in every set that has any probability.
+_CERTAIN = 1000.0
 
 
 @dataclass(frozen=True)
-class StructuredHinge(RowLoss):
+class StructuredHinge(LossOverSets):
     """The largest Σ m over the labels on which a legal set y′ differs from the target y.
 
-    A row of w is a valid dual only if it is a convex combination of such |y′ − y|, so it travels with the
-    `Mixture` that shows this. There the conjugate is 0.
+    A row of w is a valid dual if it is a convex combination of such |y′ − y|. There the conjugate is 0.
     """
 
     graph: LabelGraph
     name = "structured_hinge"
     smooth = False
-    predicts_by_inference = True
-    allows_presolve = False  # it ties labels together, and it attains its optimum
-    allows_remote_rows = False  # one linear program balances all the rows
-    has_working_set = True
 
     @classmethod
     def over(cls, graph: LabelGraph) -> Self:
         return cls(graph)
+
+    @cached_property
+    def circuit(self) -> Circuit:  # type: ignore[override]
+        """Only training needs it, since `evaluate` can fall back on an integer program."""
+        if (circuit := compile_rules(simplified(rules_of(self.graph)), MAX_TANGLE, for_maxima=True)) is None:
+            raise ProblemTooLargeError(
+                f"The graph is too tangled to train with the structured hinge: inference would take more than "
+                f"{MAX_TANGLE:,} steps a row. Use the loss 'hinge' under constraints, which needs no inference."
+            )
+        return circuit
 
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         m = np.where(signs == 0, 0, m)
@@ -83,88 +66,86 @@ class StructuredHinge(RowLoss):
         return np.zeros(len(block.duals))
 
     def smoothed(self, block: Block, scores: Floats, step: float) -> Smoothed:
-        """Take the proximal step on the shares of the working set."""
         m = finite_shortfalls(scores, block.signs)
-        last = block.working_set
-        shares = _onto_simplex(last.shares + step * last.values(m))
-        block = Mixture(last.flips, shares).as_duals_of(block)
-        return Smoothed.after_step(block, np.einsum("ik,ik->i", block.duals, m), (shares - last.shares).T, step)
+        losses, by_layer = self._upward(block, scores, step)
+        shares = np.vstack(by_layer)
+        w = duals_of_marginals(self.circuit.downward(by_layer).T, block.signs)
+        proximal_terms = np.maximum(np.einsum("ik,ik->i", w, m) - losses, 0)
+        block = replace(block, duals=w, flows=np.vstack(by_layer), shares=shares)
+        return Smoothed(losses, block, float(block.weights @ proximal_terms))
+
+    def value_and_derivatives(self, block: Block, scores: Floats, step: float) -> tuple[float, Floats]:
+        losses, by_layer = self._upward(block, scores, step)
+        signs = np.ascontiguousarray(block.signs.T)
+        E = self.circuit.downward(by_layer)
+        E -= signs > 0
+        E *= signs != 0
+        E *= block.weights
+        return float(block.weights @ losses), E.T
 
     def curvature(self, block: Block, scores: Floats, step: float, w: Floats) -> Floats:
         return step * strictly_inside(w)
 
-    def with_working_set(self, block: Block, scores: Floats, step: float) -> Block:
-        """Add each row's most violated set, if it beats those already there. An idle set may give up its slot."""
-        n_rows, n_labels = scores.shape
-        last = block.working_set or Mixture(sparse.csr_array((n_rows, n_labels)), np.zeros((1, n_rows)))
-        m = finite_shortfalls(scores, block.signs)
-        losses, flips = self.evaluate(m, block.signs)
-        values = last.values(m)
-        gaining = np.flatnonzero(losses > np.maximum(values.max(axis=0), 0) + _LEAST_GAIN * (1 + losses))
-
-        # An empty slot is filled first, and then that of the idle set with the lowest value.
-        idle = (last.shares == 0) & (_onto_simplex(last.shares + step * values) == 0)
-        occupied = np.diff(last.flips.indptr).reshape(idle.shape) > 0
-        priority = np.where(idle, np.where(occupied, values, -np.inf), np.inf)
-
-        # Each slot names its row of the pool: an old set, a new one, or the empty row at the end.
-        pool = sparse.vstack([last.flips, sparse.csr_array(flips[gaining]), sparse.csr_array((1, n_labels))], "csr")
-        slots = np.arange(last.shares.size).reshape(idle.shape)
-        shares = last.shares
-        if len(shares) < SPARE_SLOTS or not idle[:, gaining].any(axis=0).all():
-            shares = np.vstack([shares, np.zeros(n_rows)])
-            priority = np.vstack([priority, np.full(n_rows, -np.inf)])
-            slots = np.vstack([slots, np.full(n_rows, pool.shape[0] - 1)])
-        slots[priority[:, gaining].argmin(axis=0), gaining] = last.shares.size + np.arange(len(gaining))
-        return replace(block, working_set=Mixture(pool[slots.ravel()], shares))
+    def with_first_duals(self, blocks: Blocks, kept: Sequence[Matrix]) -> Blocks:
+        return blocks.map(self._at_targets)
 
     def with_mean_slopes(self, block: Block, slopes: Sequence[Matrix], shares: Floats) -> Block:
-        by_row = np.repeat(shares[:, None], len(block.signs), axis=1)
-        return Mixture(sparse.vstack(slopes, format="csr"), by_row).as_duals_of(block)
+        sets = (block.signs * (1 - 2 * w.toarray()) for w in slopes)
+        flows = sum(share * self._flows_of(signs) for share, signs in zip(shares, sets, strict=True))
+        return self._with_shares(block, flows)
 
-    def balance(self, program: ConstrainedProgram, blocks: Blocks, z: Floats) -> tuple[Blocks, Floats]:
-        """Give up as little of the shares and of z as will do: a linear program, which giving up all would solve."""
-        shares = [_at_most_one(block.working_set.shares) for block in blocks.parts]
-        amounts = np.concatenate([*(part.ravel() for part in shares), np.maximum(z, 0)])
-        effects = sparse.vstack([*map(_label_sums_per_share, blocks.parts), -program.rows.G], format="csr")
-        active = np.flatnonzero(amounts)
-        amounts[active] = _lowered_into_kernel(effects[active].T, amounts[active])
-        *lowered, z = np.split(amounts, np.cumsum([part.size for part in shares]))
-        balanced = (
-            Mixture(block.working_set.flips, part.reshape(-1, len(block.signs))).as_duals_of(block)
-            for block, part in zip(blocks.parts, lowered, strict=True)
-        )
-        return Blocks(tuple(balanced)), z
+    def _at_targets(self, block: Block) -> Block:
+        return self._with_shares(block, self._flows_of(block.signs))
+
+    def _flows_of(self, signs: Signs) -> Floats:
+        """The flows of each row's legal set, or of all that fit it if some labels are unknown."""
+        return self.circuit.flows(_CERTAIN * signs)
+
+    def _with_shares(self, block: Block, flows: Floats) -> Block:
+        return replace(self.with_flows(block, flows), shares=shares_of_flows(self.circuit.owners, flows))
+
+    def _upward(self, block: Block, scores: Floats, step: float) -> tuple[Floats, list[Floats]]:
+        """Return each row's smoothed loss and, layer by layer, the terms' shares that attain it."""
+        circuit = self.circuit
+        choose = _proximal_choice
+        if block.large:
+            from hexmodel.rows.compiled import proximal_choice as choose
+        # A label that is true adds s − σ to the total of a set. The loss is the best total less the target's.
+        values = np.empty((circuit.n_values, len(scores)))
+        signs = np.ascontiguousarray(block.signs.T)
+        gains = np.subtract(scores.T, signs, out=values[: circuit.n_labels], dtype=np.float64)
+        gains *= signs != 0
+        of_target = np.einsum("ki,ki->i", gains, signs > 0)
+        by_layer = []
+        for layer in circuit.layers:
+            terms = layer.factors @ values
+            for run in layer.runs:
+                # A share moves as much flow as its node has. So a node with little gets a longer step, up to 1.
+                steps = 2 * step / np.maximum(run.of(block.flows[layer.terms]).sum(axis=1), min(step, 1))
+                choose(run.of(terms), run.of(block.shares[layer.terms]), steps, values[run.nodes])
+            by_layer.append(terms)
+        return values[-1] - of_target, by_layer
+
+
+def _proximal_choice(terms: Floats, last: Floats, steps: Floats, values: Floats) -> None:
+    """Replace the values of each node's terms by their new shares, and fill in the nodes' `values`.
+
+    The first two arguments have shape (n_nodes, arity, n_rows), and the others (n_nodes, n_rows).
+    """
+    peaks = terms.max(axis=1)
+    regrets = terms - peaks[:, None]
+    shares = _onto_simplex(last + steps[:, None] * regrets)
+    values[...] = peaks + (shares * regrets).sum(axis=1) - ((shares - last) ** 2).sum(axis=1) / (2 * steps)
+    terms[...] = shares
 
 
 def _onto_simplex(points: Floats) -> Floats:
-    """Project each column onto p ≥ 0, Σp ≤ 1."""
-    sums = np.cumsum(np.sort(points, axis=0)[::-1], axis=0)
-    level = ((sums - 1) / np.arange(1, len(points) + 1)[:, None]).max(axis=0)
-    return np.maximum(points - np.maximum(level, 0), 0)
-
-
-def _at_most_one(shares: Floats) -> Floats:
-    shares = np.maximum(shares, 0)
-    return shares / np.maximum(shares.sum(axis=0), 1)
-
-
-def _label_sums_per_share(block: Block) -> Matrix:
-    """What a unit share of each legal set adds to each label's Σ weight·σ·w."""
-    entries = block.working_set.flips.tocoo()
-    row = entries.row % len(block.signs)
-    values = block.weights[row] * block.signs[row, entries.col]
-    return sparse.csr_array((values, (entries.row, entries.col)), shape=entries.shape)
-
-
-def _lowered_into_kernel(A: Matrix, amounts: Floats) -> Floats:
-    """Return 0 ≤ x ≤ amounts with Ax = 0 to rounding."""
-
-    def lowered(amounts: Floats, unit: float, least: Floats, most: Floats) -> Floats | None:
-        falls = LinearConstraint(A, -most, -least)
-        bounds = Bounds(0, amounts / unit)
-        result = milp(abs(A).sum(axis=0), bounds=bounds, constraints=falls, options={"presolve": False})
-        return np.clip(amounts - unit * result.x, 0, amounts) if result.success else None
-
-    found = refined(A, 0.0, amounts, lowered, _REFINEMENTS)
-    return np.zeros_like(amounts) if found is None else found
+    """Project onto q ≥ 0, Σq = 1 along the second axis. Michelot's method raises a level until the excess sums to 1."""
+    level = points.max(axis=1, keepdims=True) - 1
+    for _ in range(points.shape[1] - 1):
+        excess = np.maximum(points - level, 0)
+        rise = (excess.sum(axis=1, keepdims=True) - 1) / np.count_nonzero(excess, axis=1, keepdims=True)
+        level += rise
+        if rise.max() <= np.finfo(np.float64).eps:
+            break
+    return np.maximum(points - level, 0)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr, expit
 
-from hexmodel.arrays import Floats, Matrix, squared_norms
+from hexmodel.arrays import Floats, Matrix, squared_norms, sums_by
 from hexmodel.losses.balancing import clipped, rescaled, side_sums, tilted, within_range
 from hexmodel.losses.row_loss import ConstrainedProgram, RowLoss, Smoothed, finite_shortfalls, strictly_inside
 from hexmodel.rows.blocks import Block, Blocks
@@ -40,13 +40,14 @@ class KinkedLoss(LabelwiseLoss):
         last = 0.0 if block.duals is None else block.duals
         w = self.proximal_step(m, block.signs, last, step)
         block = replace(block, duals=w)
-        unpenalized = np.einsum("ik,ik->i", w, m) - self.conjugate(block)
-        return Smoothed.after_step(block, unpenalized, w - last, step)
+        proximal_terms = squared_norms(w - last) / (2 * step)
+        losses = np.einsum("ik,ik->i", w, m) - self.conjugate(block) - proximal_terms
+        return Smoothed(losses, block, float(block.weights @ proximal_terms))
 
     def duals_to_keep(self, blocks: Blocks) -> tuple[Matrix, ...]:
         return tuple(sparse.csr_array(block.duals) for block in blocks.parts) if blocks.local else ()
 
-    def with_kept_duals(self, blocks: Blocks, kept: Sequence[Matrix]) -> Blocks:
+    def with_first_duals(self, blocks: Blocks, kept: Sequence[Matrix]) -> Blocks:
         if not blocks.local or [w.shape for w in kept] != [block.signs.shape for block in blocks.parts]:
             return blocks
         pairs = zip(blocks.parts, kept, strict=True)
@@ -137,13 +138,25 @@ class SeparationRanking(RowLoss):
     max_curvature = 1 / 2
 
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
-        is_true = signs > 0
+        # Few labels are true, so they are taken out as a list, and the matrix is left to the false ones.
+        places = np.flatnonzero(signs > 0)
+        rows = places // m.shape[1]
+        of_true = m.take(places)
+        w = m.copy()
+        w.put(places, -np.inf)
         # Each sum is taken relative to its largest term, so that nothing overflows.
-        peaks = [np.where(side, m, 0).max(axis=1, keepdims=True, initial=0) for side in (is_true, ~is_true)]
-        terms = np.exp(m - np.where(is_true, *peaks))
-        totals = [np.exp(-peak) + total for peak, total in zip(peaks, _row_sums(terms, signs), strict=True)]
-        losses = peaks[0] + peaks[1] + np.log(totals[0] * totals[1])
-        return losses.ravel(), terms / np.where(is_true, *totals)
+        false_peaks = w.max(axis=1, initial=0)
+        w -= false_peaks[:, None]
+        np.exp(w, out=w)
+        false_totals = np.exp(-false_peaks) + w.sum(axis=1)
+        w /= false_totals[:, None]
+
+        true_peaks = np.zeros_like(false_peaks)
+        np.maximum.at(true_peaks, rows, of_true)
+        terms = np.exp(of_true - true_peaks[rows])
+        true_totals = np.exp(-true_peaks) + sums_by(rows, terms, len(m))
+        w.put(places, terms / true_totals[rows])
+        return true_peaks + false_peaks + np.log(true_totals * false_totals), w
 
     def conjugate(self, block: Block) -> Floats:
         w = block.duals

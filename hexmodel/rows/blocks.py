@@ -49,10 +49,9 @@ class Block:
     #: Whether to use compiled loops.
     large: bool
     duals: Any = None
-    #: What the duals are a combination of, if the loss keeps that.
-    working_set: Any = None
-    #: The duals of the round before, if the solver extrapolates from them.
-    earlier_duals: Any = None
+    #: Under a loss over legal sets: the flow through each term of its circuit, and each term's share of its node.
+    flows: Any = None
+    shares: Any = None
 
     def embed(self, U: Floats) -> Floats:
         """Return X @ U."""

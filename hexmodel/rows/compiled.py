@@ -17,6 +17,7 @@ from numba.extending import intrinsic
 from hexmodel.arrays import Floats, Ints, Matrix
 from hexmodel.targets import Signs
 
+_EPS = float(np.finfo(np.float64).eps)
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     # Sums may be reordered and fused, so that they vectorise. NaN and infinity keep their meaning.
@@ -75,6 +76,45 @@ def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | N
             row[k] = -weight * sign * dual
         total += weight * loss
     return total
+
+
+@compiled
+def proximal_choice(terms: Floats, last: Floats, steps: Floats, values: Floats) -> None:
+    """`hexmodel.losses.structured_hinge._proximal_choice`. The rows are innermost, so that each loop vectorises."""
+    n_nodes, arity, n_rows = terms.shape
+    points = np.empty((arity, n_rows))
+    level, excess, count = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    for node in range(n_nodes):
+        value, step = values[node], steps[node]
+        for i in range(n_rows):
+            value[i] = level[i] = -np.inf
+        for a in range(arity):
+            for i in range(n_rows):
+                value[i] = max(value[i], terms[node, a, i])
+        for a in range(arity):
+            for i in range(n_rows):
+                terms[node, a, i] -= value[i]
+                points[a, i] = last[node, a, i] + step[i] * terms[node, a, i]
+                level[i] = max(level[i], points[a, i] - 1)
+        for _ in range(arity - 1):
+            excess[:] = 0
+            count[:] = 0
+            for a in range(arity):
+                for i in range(n_rows):
+                    excess[i] += max(points[a, i] - level[i], 0.0)
+                    count[i] += points[a, i] > level[i]
+            n_rising = 0
+            for i in range(n_rows):
+                rise = (excess[i] - 1) / count[i]
+                level[i] += rise
+                n_rising += rise > _EPS
+            if not n_rising:
+                break
+        for a in range(arity):
+            for i in range(n_rows):
+                share = max(points[a, i] - level[i], 0.0)
+                value[i] += share * terms[node, a, i] - (share - last[node, a, i]) ** 2 / (2 * step[i])
+                terms[node, a, i] = share
 
 
 def times(A: Matrix, M: Floats) -> Floats:

@@ -45,8 +45,7 @@ def test_the_gradient_of_the_lagrangian(loss, constraints):
     Y = np.where(rng.random((40, 6)) < 0.1, np.nan, problem.Y)
     program = program_of(replace(problem, Y=Y, sample_weight=rng.random(40), label_features=rng.normal(size=(6, 4))))
     earlier, point, direction = 0.4 * rng.normal(size=(3, program.side * 3 + 6))
-    lagrangian = first_lagrangian(presolve(program), None).with_working_set(earlier)
-    lagrangian = lagrangian.updated(earlier).with_working_set(point)
+    lagrangian = first_lagrangian(presolve(program), None).updated(earlier)
     numeric = (lagrangian(point + 1e-6 * direction)[0] - lagrangian(point - 1e-6 * direction)[0]) / 2e-6
     assert lagrangian(point)[1] @ direction == pytest.approx(numeric, rel=1e-6)
 
@@ -69,18 +68,6 @@ def test_even_a_solve_that_is_cut_short_is_centered(problem):
     with pytest.warns(ConvergenceWarning):
         model = scalable.solve(problem, max_iter=8).model
     assert_allclose(model.offset + model.centers.sum(axis=0), 0, atol=1e-12)
-
-
-def test_the_multipliers_of_a_hinge_move_on_by_half_their_change_and_stay_valid(problem):
-    program = program_of(replace(problem, loss="hinge"))
-    points = 0.4 * np.random.default_rng(0).normal(size=(2, program.side * 3 + 6))
-    first = first_lagrangian(presolve(program), None).updated(points[0])
-    second = first.extrapolated().updated(points[1])
-    ahead = second.extrapolated()
-    assert_allclose(ahead.z, np.maximum(1.5 * second.z - 0.5 * first.z, 0))
-    w1, w2, w = (lagrangian.blocks.parts[0].duals for lagrangian in (first, second, ahead))
-    assert_allclose(w, np.clip(1.5 * w2 - 0.5 * w1, 0, 1), atol=1e-15)
-    assert (w != w2).any()
 
 
 def test_a_seed_repeats_exactly_and_another_reaches_the_same_optimum(problem):
@@ -281,7 +268,7 @@ def wide(problem):
     return replace(problem, X=np.hstack([problem.X, 0.1 * np.random.default_rng(0).normal(size=(40, 500))]))
 
 
-def test_a_remembered_gram_matrix_changes_nothing(wide):
+def test_a_solve_leaves_nothing_behind_that_changes_the_next(wide):
     first, again, other_seed = (scalable.solve(wide, tol=0.01, random_state=seed) for seed in (1, 1, 2))
     assert_array_equal(first.model.U, again.model.U)
     assert_array_equal(other_seed.model.U, scalable.solve(replace(wide), tol=0.01, random_state=2).model.U)

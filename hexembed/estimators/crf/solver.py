@@ -207,7 +207,8 @@ class Solver:
 
     def rough(self, likelihood: Likelihood, regularization: float, start: LinearScorer | None = None) -> LinearScorer:
         """Solve just far enough to judge the scores on held-out rows."""
-        W = None if start is None else likelihood.coefficients(start)
+        # Coordinate ascent begins at 0 whatever the start, so it would only cost a pass to evaluate one.
+        W = None if start is None or self._ascends(likelihood, regularization) else likelihood.coefficients(start)
         W, _ = self.solve(likelihood, regularization, _ROUGH_GAP, W, most=_ROUGH_ITERATIONS)
         return likelihood.scorer(W)
 
@@ -215,13 +216,16 @@ class Solver:
         """Let the next solves run as if they were the first."""
         self._too_weak_to_ascend = 0.0
 
+    def _ascends(self, likelihood: Likelihood, regularization: float) -> bool:
+        return regularization > self._too_weak_to_ascend and _can_ascend(likelihood)
+
     def _iterates(self, likelihood: Likelihood, regularization: float, start: Floats | None) -> Iterator[Iterate]:
         rng = np.random.default_rng(self.seed)
         W = np.zeros(likelihood.shape) if start is None else start
         best = None if start is None else _evaluated(likelihood, regularization, start)
         if best is not None:
             yield best
-        if regularization > self._too_weak_to_ascend and _can_ascend(likelihood):
+        if self._ascends(likelihood, regularization):
             gaps = []
             for iterate in _coordinate_ascent(likelihood, regularization, rng):
                 yield iterate
@@ -327,7 +331,7 @@ def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.ra
 
 
 def _with_flows(block: Block, flows: Floats) -> Block:
-    return replace(block, working_set=flows)
+    return replace(block, flows=flows)
 
 
 def _measured(block: Block, circuit: Circuit, W: Floats) -> Block:
@@ -335,7 +339,7 @@ def _measured(block: Block, circuit: Circuit, W: Floats) -> Block:
     scores = block.embed(W)
     figures = np.empty((3, len(scores)))
     for rows in circuit.few_at_a_time(len(scores)):
-        flows = np.ascontiguousarray(block.working_set[rows].T)
+        flows = np.ascontiguousarray(block.flows[rows].T)
         log_Z, _ = circuit.upward(scores[rows])
         entropy = circuit.entropy(flows)
         of_target = np.einsum("ik,ik->i", scores[rows], block.signs[rows] > 0)

@@ -76,14 +76,6 @@ def test_a_z_of_few_label_features_needs_no_table_of_all_pairs_of_labels():
     assert peak < n_labels**2
 
 
-def test_a_dual_point_does_not_keep_the_duals_of_an_earlier_round():
-    program = program_of(example("hinge", "tangent"))
-    w = np.full((15, 6), 0.5)
-    blocks = program.blocks.map(lambda block: replace(block, duals=w, earlier_duals=w / 2))
-    (block,) = balance(program, blocks, np.zeros(len(program.rows))).blocks.parts
-    assert block.earlier_duals is None
-
-
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("guess", [-1.0, -1.05])
 def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess):

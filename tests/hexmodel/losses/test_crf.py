@@ -73,7 +73,7 @@ def test_any_duals_balance_into_a_distribution_and_a_valid_bound(kind, constrain
     blocks = program.blocks.map(lambda b: program.loss.smoothed(b, scale * rng.normal(size=b.signs.shape), 1).block)
     dual = balance(program, blocks, scale * rng.normal(size=len(program.rows)))
     (block,) = dual.blocks.parts
-    flows = block.working_set
+    flows = block.flows
     inflows = circuit.factors[:, circuit.n_labels :].T @ flows
     inflows[-1] = 1
     assert min(flows.min(), dual.z.min(initial=0)) >= 0
