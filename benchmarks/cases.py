@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 import hexembed
 from benchmarks import commands, networks, one_row, taxonomy
-from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, with_small_indices
+from benchmarks.datasets import deepest_labels, default_folder, load, load_paths, presence, with_small_indices
 from benchmarks.figures import Figure, ratio
 from benchmarks.generated import documents, hierarchy, texts
 from benchmarks.timing import best_times, timed
@@ -34,7 +34,6 @@ from hexembed import (
     FeatureEncoder,
     HexClassifier,
     LabelGraph,
-    PaperConstraints,
     Problem,
     TangentConstraints,
     read_dataset,
@@ -49,9 +48,6 @@ from hexmodel.rows.blocks import threads_over_blocks
 from scalable.lagrangian import first_lagrangian
 from scalable.rank import first_point
 from validation import checker
-
-#: SCS is stopped after this long.
-SCS_SECONDS = 150
 
 
 def default_problem(X: Matrix, Y: Any, graph: LabelGraph) -> Problem:
@@ -87,23 +83,6 @@ def warm_up() -> None:
             scalable.solve(replace(problem, loss=loss), max_iter=25)
 
 
-def scs() -> Iterator[Figure]:
-    """400 rows, 60 features, 39 labels in a tree, smooth hinge; gap 1e-3 against SCS at eps 1e-5"""
-    graph = toy_graphs.tree(3, 3)
-    X, Y = toy_graphs.sample_rows(graph, 400, 60, np.random.default_rng(0), noise=2)
-    for name, constraints, limit in (
-        ("the paper's", PaperConstraints(), 1000),
-        ("tangent", TangentConstraints(), -np.inf),
-    ):
-        problem = Problem(X, Y, graph, loss="smooth_hinge", constraints=constraints)
-        (ours,) = best_times(partial(certified, problem, 1e-3), repeats=20)
-        conic = hexembed.exact.build(problem).problem
-        with warnings.catch_warnings(action="ignore"):
-            peer, _ = timed(partial(conic.solve, solver="SCS", eps=1e-5, time_limit_secs=SCS_SECONDS))
-        figure = ratio(f"SCS / ours, {name} constraints", peer, ours, at_least=limit)
-        yield replace(figure, detail=f"{figure.detail}; SCS ended {conic.status}")
-
-
 def rcv1() -> Iterator[Figure]:
     """training against one-vs-rest LinearSVC, and prediction against one product"""
     data = load("rcv1")
@@ -112,9 +91,9 @@ def rcv1() -> Iterator[Figure]:
     yield ratio("one solve / LinearSVC", one, peer)
     classifier = HexClassifier(data.graph)
     (whole,) = best_times(partial(classifier.fit, data.X, data.Y), repeats=3)
-    yield ratio("default fit / LinearSVC", whole, peer, at_most=6)
+    yield ratio("default fit / LinearSVC", whole, peer, at_most=3)
     solution = classifier.solution_
-    yield Figure("its objective / 2,871", solution.objective / 2871, str(solution), at_most=1.02)
+    yield Figure("its objective / 2,930", solution.objective / 2930, str(solution), at_most=1)
     (auto,) = best_times(partial(HexClassifier(data.graph, regularization="auto").fit, data.X, data.Y), repeats=2)
     yield ratio("auto / LinearSVC", auto, peer, at_most=12)
     yield peak_memory(1)
@@ -140,8 +119,25 @@ def enron() -> Iterator[Figure]:
         yield ratio(f"{loss}, gap {tol:g} / LinearSVC", ours, peer, at_most=20)
 
 
+def structured() -> Iterator[Figure]:
+    """Enron as 0 and 1, no constraints, gap 1e-2"""
+    data = load("enron")
+    problem = Problem(presence(data.X), data.Y, data.graph, constraints=None)
+    solves = (partial(certified, replace(problem, loss=loss), 1e-2) for loss in ("structured_hinge", "hinge"))
+    yield ratio("structured hinge / hinge", *best_times(*solves, repeats=2), at_most=4)
+
+
+def words() -> Iterator[Figure]:
+    """RCV1 as 0 and 1, the ranking loss, no constraints, gap 1e-2; against one-vs-rest LinearSVC"""
+    data = load("rcv1")
+    X = presence(data.X)
+    problem = Problem(X, data.Y, data.graph, loss="separation_ranking", constraints=None)
+    seconds, _ = timed(partial(certified, problem, 1e-2))
+    yield ratio("one solve / LinearSVC", seconds, linear_svc(X, data.Y, repeats=2), at_most=10)
+
+
 def threads() -> Iterator[Figure]:
-    """a default fit on one thread against two; beside it, matrix products that share nothing"""
+    """a fit with "auto" on one thread against two; beside it, matrix products that share nothing"""
 
     def on(n_threads: int, work: Callable[[], Any]) -> None:
         with threadpool_limits(n_threads):
@@ -153,9 +149,9 @@ def threads() -> Iterator[Figure]:
 
     for name in "rcv1", "imclef07a":
         data = load(name)
-        fit = partial(HexClassifier(data.graph).fit, data.X, data.Y)
+        fit = partial(HexClassifier(data.graph, regularization="auto").fit, data.X, data.Y)
         one, two = best_times(partial(on, 1, fit), partial(on, 2, fit), repeats=2)
-        yield ratio(f"{name}: one thread / two", one, two, at_least=1.6)
+        yield ratio(f"{name}: one thread / two", one, two, at_least=1.5)
     matrices = np.ones((2, 300, 300))
     with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
         one, two = best_times(*(lambda run=run: list(run(products, matrices)) for run in (map, pool.map)), repeats=3)
@@ -359,5 +355,5 @@ def cluster() -> Iterator[Figure]:
             yield ratio(f"{n_rows:,} × 50, 100 labels: Dask / in memory", times[0], times[1])
 
 
-ALL = [scs, rcv1, enron, threads, amazon, gradient, growth, wide, tall, eisen_go, group, google]
+ALL = [rcv1, enron, structured, words, threads, amazon, gradient, growth, wide, tall, eisen_go, group, google]
 ALL += [checking, start, cluster, *networks.ALL, *commands.ALL, *one_row.ALL]

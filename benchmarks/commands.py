@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from benchmarks.datasets import AMAZON, default_folder, load_paths
+from benchmarks.datasets import AMAZON, FILES, default_folder, load_paths
 from benchmarks.figures import Figure, ratio
 from benchmarks.generated import documents, hierarchy, texts
 from benchmarks.taxonomy import run_command, write_rows
@@ -25,19 +27,46 @@ from benchmarks.timing import best_times, timed
 from hexembed import ConvergenceWarning, CRFClassifier, HexClassifier, LabelGraph, read_graph, write_graph
 
 
-def amazon_commands() -> Iterator[Figure]:
-    """all 9,046 reviews with --exclude-siblings, start-up and saving included; against TF-IDF and a flat LinearSVC"""
+def flat_svm_seconds() -> float:
+    """Return the best time of TF-IDF and a flat LinearSVC on all the reviews."""
     reviews = pd.read_csv(default_folder() / "amazon_reviews" / AMAZON).fillna("")
     words = reviews["Title"] + " " + reviews["Text"]
     leaves = reviews[["Cat1", "Cat2", "Cat3"]].agg(" > ".join, axis=1)
     flat = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
-    (peer,) = best_times(partial(flat.fit, words, leaves), repeats=3)
+    return best_times(partial(flat.fit, words, leaves), repeats=2)[0]
+
+
+def amazon_commands() -> Iterator[Figure]:
+    """all 9,046 reviews, start-up and saving included; against TF-IDF and a flat LinearSVC"""
+    peer = flat_svm_seconds()
+    with tempfile.TemporaryDirectory() as empty:
+        first, _ = _fit_amazon(NUMBA_CACHE_DIR=empty)
+        one, _ = _fit_amazon(NUMBA_CACHE_DIR=empty)
+        two, _ = _fit_amazon(NUMBA_CACHE_DIR=empty, OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2")
+    yield ratio("no option / TF-IDF and LinearSVC", one, peer, at_most=5)
+    yield ratio("the same with nothing compiled / compiled", first, one)
+    yield ratio("the same on one thread / two", one, two, at_least=1.5)
+    wrapping, _ = _fit_amazon("--exclude-siblings", "--wrap", "svm")
+    yield ratio("--wrap svm / TF-IDF and LinearSVC", wrapping, peer, at_most=6)
+
+
+def amazon_balls() -> Iterator[Figure]:
+    """the same with --method balls --exclude-siblings, on three seeds"""
+    peer = flat_svm_seconds()
+    for seed in "012":
+        seconds, solution = _fit_amazon("--exclude-siblings", "--method", "balls", "--seed", seed)
+        yield ratio(f"seed {seed} / TF-IDF and LinearSVC", seconds, peer, at_most=12)
+        yield Figure(f"seed {seed}: certified gap", solution["gap"], at_most=1e-2)
+
+
+def first_run() -> Iterator[Figure]:
+    """hexembed fit --method balls on Enron, with nothing compiled and then again"""
+    data = default_folder() / "enron" / FILES["enron"][0]
     with tempfile.TemporaryDirectory() as folder:
-        for name, method, limit in ("--wrap svm", ["--wrap", "svm"], 6), ("--method balls", ["--method", "balls"], 20):
-            command = _amazon_command(folder, "--exclude-siblings", *method)
-            seconds, run = timed(partial(subprocess.run, command, capture_output=True, check=True))
-            yield ratio(f"{name} / TF-IDF and LinearSVC", seconds, peer, at_most=limit)
-            yield Figure(f"{name}: certified gap", json.loads(run.stdout)["solution"]["gap"], at_most=1e-2)
+        command = [sys.executable, "-m", "hexembed", "fit", data, "--method", "balls", "-o", Path(folder, "model")]
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        run = partial(subprocess.run, command, capture_output=True, check=True, env=environment)
+        yield ratio("first run / second", timed(run)[0], timed(run)[0])
 
 
 def stream() -> Iterator[Figure]:
@@ -93,9 +122,19 @@ def time_limit() -> Iterator[Figure]:
     yield ratio(f"Amazon, the command: {json.loads(run.stdout)['solution']['status']}", seconds, 10, at_most=1.2)
 
 
+def _fit_amazon(*options: str, **variables: str) -> tuple[float, dict[str, Any]]:
+    """Run the command with some environment variables. Return its seconds, and the solution that it reports."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = _amazon_command(folder, *options)
+        seconds, run = timed(
+            partial(subprocess.run, command, capture_output=True, check=True, env=os.environ | variables)
+        )
+    return seconds, json.loads(run.stdout)["solution"]
+
+
 def _amazon_command(folder: str, *options: str) -> list[str]:
     data = str(default_folder() / "amazon_reviews" / AMAZON), "--text", "Title,Text", "--labels", "Cat1,Cat2,Cat3"
     return [sys.executable, "-m", "hexembed", "fit", *data, *options, "--json", "-o", str(Path(folder, "model"))]
 
 
-ALL = [amazon_commands, stream, time_limit]
+ALL = [amazon_commands, amazon_balls, first_run, stream, time_limit]

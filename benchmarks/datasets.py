@@ -95,6 +95,11 @@ def encoded_amazon(train: pd.DataFrame, test: pd.DataFrame, encoder: FeatureEnco
     return Split(X, amazon_labels(train, graph), encoder.transform(test[TEXTS]), amazon_labels(test, graph), graph)
 
 
+def presence(X: Matrix) -> Matrix:
+    """Return 1 for each word that a row has, and otherwise 0."""
+    return (sparse.csr_array(X) != 0).astype(np.float64)
+
+
 def with_small_indices(X: Matrix) -> Matrix:
     """Return features that LinearSVC takes, which refuses 64-bit sparse indices."""
     if not sparse.issparse(X):

@@ -1,6 +1,6 @@
 """Table 2 of the paper under two protocols, and a figure that shows why they differ.
 
-python -m benchmarks.paper_table [enron] [rcv1] [--wipo TRAIN TEST] [--data FOLDER] [--figure FILE]
+python -m benchmarks.paper_table [enron] [rcv1] [--wipo TRAIN TEST] [--data FOLDER] [--figure FILE | --table-only]
 """
 
 import argparse
@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import sparse
 from sklearn.metrics import f1_score, hamming_loss
 from sklearn.model_selection import train_test_split
 
-from benchmarks.datasets import Split, add_data_option, load
+from benchmarks.datasets import Split, add_data_option, load, presence
 from benchmarks.timing import best_times, machine
 from hexembed import (
     FeatureEncoder,
@@ -30,7 +29,7 @@ from hexembed import (
     read_dataset,
 )
 from hexembed.plots.canvas import COLORS, GREY
-from hexmodel.arrays import Ints, Matrix
+from hexmodel.arrays import Ints
 from hexmodel.text import format_table
 from scalable.solver import solve_quietly
 
@@ -50,7 +49,7 @@ PAPER = {
 #: The λ that are tried under each protocol, and the lengths to which unit rows are stretched at λ = 1.
 REGULARIZATIONS = {"unscaled": (0.3, 1, 3, 10, 30, 100, 300), "unit rows": (0.03, 0.1, 0.3, 1, 3, 10, 30)}
 LENGTHS = (0.5, 1, 2, 3, 4, 6, 8)
-HEADER = ["", "error %", "paper", "micro-F1", "inconsistent", "ms", "ratio", "paper", "gap", "rank"]
+HEADER = ["", "error %", "paper", "micro-F1", "inconsistent", "ms", "ratio", "paper", "gap", "rank", "training, s"]
 CAUSES = ["", "error %", "false positives %", "training error %", "shortest fifth %", "longest fifth %", "at x = 0"]
 UNCERTIFIED = "*"
 
@@ -109,11 +108,6 @@ def load_wipo(train_path: Path, test_path: Path) -> Split:
     return Split(encoder.transform(train.X), train.Y, encoder.transform(test.X), test.Y, graph)
 
 
-def presence(X: Matrix) -> Matrix:
-    """Return 1 for each word that a row has, and otherwise 0."""
-    return (sparse.csr_array(X) != 0).astype(np.float64)
-
-
 def percent_wrong(Y: Ints, predicted: Ints) -> float:
     """Return the Hamming loss in %."""
     return 100 * hamming_loss(Y, predicted)
@@ -131,7 +125,7 @@ def table(name: str, experiment: Experiment, tuned: dict[str, float]) -> Iterato
     def solve(model: str, regularization: float = 1) -> list[str]:
         solution = experiment.solution(model, regularization)
         mark = "" if experiment.is_certified(model, regularization) else UNCERTIFIED
-        return [f"{solution.gap:.1e}{mark}", f"{solution.rank}"]
+        return [f"{solution.gap:.1e}{mark}", f"{solution.rank}", f"{solution.history[-1].seconds:.1f}"]
 
     solves = [solve(model) for model in MODELS]  # before the clock starts
     seconds = best_times(*(partial(experiment.predict, model) for model in MODELS))
@@ -139,7 +133,7 @@ def table(name: str, experiment: Experiment, tuned: dict[str, float]) -> Iterato
         error, paper_seconds = PAPER[name][k]
         ratios = [f"{seconds[k] / seconds[1]:.1f}", f"{paper_seconds / PAPER[name][1][1]:.1f}"]
         yield [model, *accuracy(experiment.predict(model), f"{error}"), f"{1000 * seconds[k]:.2f}", *ratios, *solves[k]]
-    yield ["constant", *accuracy(experiment.constant()), *[""] * 5]
+    yield ["constant", *accuracy(experiment.constant()), *[""] * 6]
     for model, best in tuned.items():
         yield [
             f"{model}, tuned to {best:g}",
@@ -193,16 +187,27 @@ def draw(ax: Axes, steps: dict[float, tuple[Experiment, float]], tuned_error: fl
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def protocols(unit: Experiment) -> dict[str, Experiment]:
+    """Return the experiment on rows of 0 and 1, and on rows of unit length."""
+    return {"unscaled": unit.varied(X=presence(unit.data.X), X_test=presence(unit.data.X_test)), "unit rows": unit}
+
+
+def print_table(name: str, protocol: str, experiment: Experiment, tuned: dict[str, float]) -> None:
+    """Print the rows of Table 2 for one data set under one protocol."""
+    print(f"\n{name}, {protocol}\n{format_table([HEADER, *table(name, experiment, tuned)])}", flush=True)
+
+
 def report(name: str, unit: Experiment, axes: list[Axes]) -> None:
     """Print one data set's tables, and draw its row of the figure."""
     data = unit.data
-    unscaled = unit.varied(X=presence(data.X), X_test=presence(data.X_test))
+    experiments = protocols(unit)
+    unscaled = experiments["unscaled"]
     print(f"\n{name}: {data.X.shape[0]:,} training and {len(data.Y_test):,} test rows, {data.graph}")
     print(f"The median length of an unscaled row is {np.median(np.sqrt(unscaled.data.X.sum(axis=1))):.1f}.")
     tuned_errors = {}
-    for ax, (protocol, experiment) in zip(axes[:2], {"unscaled": unscaled, "unit rows": unit}.items(), strict=True):
+    for ax, (protocol, experiment) in zip(axes[:2], experiments.items(), strict=True):
         tuned = experiment.tuned(REGULARIZATIONS[protocol])
-        print(f"\n{name}, {protocol}\n{format_table([HEADER, *table(name, experiment, tuned)])}", flush=True)
+        print_table(name, protocol, experiment, tuned)
         tuned_errors[protocol] = experiment.error("unconstrained", tuned["unconstrained"])
         draw(ax, {each: (experiment, each) for each in REGULARIZATIONS[protocol]}, tuned_errors[protocol])
         ax.set(title=f"{name}, {protocol}", xlabel="λ")
@@ -219,7 +224,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="enron, rcv1 or wipo; by default all that are at hand")
     parser.add_argument("--wipo", nargs=2, type=Path, metavar=("TRAIN", "TEST"), help="WIPO's two ARFF files")
     parser.add_argument("--tol", type=float, default=1e-2, help="the gap to certify")
-    parser.add_argument("--time-limit", type=float, default=300, help="seconds for each solve (default 300)")
+    parser.add_argument("--time-limit", type=float, default=600, help="seconds for each solve (default 600)")
+    parser.add_argument("--table-only", action="store_true", help="only the three models at λ = 1, and no figure")
     parser.add_argument("--figure", type=Path, default=Path("paper_table.png"), help="(default paper_table.png)")
     add_data_option(parser)
     options = parser.parse_args(arguments)
@@ -232,12 +238,16 @@ def main(arguments: list[str] | None = None) -> None:
     if "wipo" in names and not options.wipo:
         print("\nwipo: not measured. Pass its files with --wipo TRAIN TEST.")
         names.remove("wipo")
-    if not names:
+    splits = {name: load_wipo(*options.wipo) if name == "wipo" else load(name, options.data) for name in names}
+    units = {name: Experiment(data, options.tol, options.time_limit) for name, data in splits.items()}
+    if options.table_only or not names:
+        for name, unit in units.items():
+            for protocol, experiment in protocols(unit).items():
+                print_table(name, protocol, experiment, {})
         return
     figure = Figure(figsize=(10, 0.4 + 2.9 * len(names)), layout="constrained")
     for name, axes in zip(names, figure.subplots(len(names), 3, sharey="row", squeeze=False), strict=True):
-        data = load_wipo(*options.wipo) if name == "wipo" else load(name, options.data)
-        report(name, Experiment(data, options.tol, options.time_limit), list(axes))
+        report(name, units[name], list(axes))
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(options.figure)
     print(f"\n{UNCERTIFIED} marks a solve that is not certified to {options.tol:g}. The figure is in {options.figure}.")

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from benchmarks import paper_table
+from benchmarks import paper_table, peers
 from benchmarks.datasets import Split
 from benchmarks.generated import documents, hierarchy
 from hexmodel.graph import rules_of
@@ -52,9 +52,23 @@ def test_table_2_marks_a_solve_that_is_not_certified():
     graph = hierarchy(6, branching=2)
     X, Y = documents(100, 600, graph)
     experiment = paper_table.Experiment(Split(X, Y, X, Y, graph), tol=1e-9, time_limit=1e-3)
-    assert all(row[-2].endswith("*") for row in list(paper_table.table("wipo", experiment, {}))[:3])
+    assert all(row[-3].endswith("*") for row in list(paper_table.table("wipo", experiment, {}))[:3])
 
 
 def test_table_2_says_when_wipo_is_not_measured(capsys):
     paper_table.main(["wipo"])
     assert "not measured" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("ours", "place"), [([1, 1, 1, 1], 0), ([1, 4, 4, 4], 2), ([3, 1, 9, 9], 3), ([3, 4, 9, np.inf], None)]
+)
+def test_we_overtake_the_peers_after_the_last_size_at_which_one_is_faster(ours, place):
+    assert peers.overtaken_at({peers.OURS: ours, "a": [2, 5, 8, np.inf], "b": [4, 3, np.inf, np.inf]}) == place
+
+
+def test_a_solver_that_misses_the_gap_has_given_up_from_that_size_on():
+    def solve(problem, gap, limit):
+        return 2.0, 1.0 if len(problem.Y) == peers.SIZES[1].n_rows else gap
+
+    assert peers.times_by_size(solve, peers.SIZES[:3], 1e-3, 10) == [2.0, np.inf, np.inf]
