@@ -9,7 +9,7 @@ from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
 from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows, repairable_rows
 from hexmodel.constraints.repair import GroupRows
-from hexmodel.losses import RowLoss, shortfalls
+from hexmodel.losses import RowLoss
 from hexmodel.rows.blocks import Block, Blocks
 
 
@@ -117,8 +117,7 @@ def solver_gap(program: Program, objective: float, bound: float) -> float:
 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:
-    scores = expanded_scores(block.embed(U), centers, bias)
-    return float(block.weights @ loss.evaluate(shortfalls(scores, block.signs), block.signs)[0])
+    return loss.value(block, expanded_scores(block.embed(U), centers, bias))
 
 
 def _block_counts(block: Block) -> Floats:

@@ -16,7 +16,7 @@ from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
 from hexmodel.presolve import Presolve
 from hexmodel.program import Program
-from hexmodel.rows.blocks import Block, Blocks
+from hexmodel.rows.blocks import Block, Blocks, compressed
 from hexmodel.solution import Multipliers
 from scalable.settings import ACCELERATIONS
 
@@ -197,8 +197,10 @@ def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Fl
     They follow from ∂s/∂μ = 2(ν − μ), ∂s/∂ν = 2μ and ∂s/∂b = 1.
     """
     E = E.astype(mu.dtype, copy=False)
+    if block.large:  # under a hinge, few scores are within the margin
+        E = compressed(E, ACCELERATIONS.sparse_slopes)
     # A column of ones makes each product yield E's row or column sums as well.
-    by_row = E @ _with_ones(centers.astype(mu.dtype, copy=False))
+    by_row = block.times(E, _with_ones(centers.astype(mu.dtype, copy=False)))
     by_label = (E.T @ _with_ones(mu)).astype(np.float64, copy=False)
     for_mu = 2 * (by_row[:, :-1] - by_row[:, -1:] * mu)
     return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]

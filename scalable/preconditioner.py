@@ -12,6 +12,7 @@ docs/low-rank.md has the formulas in full.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,9 +43,10 @@ Solve: TypeAlias = Callable[[Floats], Floats]
 
 #: Up to this many features XᵀWX is diagonalised.
 FULL_SPECTRUM = 500
-#: Beyond that, this many leading eigenvectors are found, for wide and for tall data.
-LEADING_IF_WIDE = 48
-LEADING_IF_TALL = 8
+#: Beyond that, leading eigenvectors are found: the fewest for tall data, and for wide data as many as a feature has
+#: entries, so that a product with them costs about as much as one with X.
+FEWEST_LEADING = 8
+MOST_LEADING = 48
 _POWER_STEPS = 3
 #: What the leading eigenvectors leave of the diagonal is taken to be at least one part in this many.
 _LEAST_REMAINDER = 10
@@ -297,7 +299,8 @@ def gram_of(blocks: Blocks, n: int, n_rows: int, rng: np.random.Generator) -> Gr
 
     # Randomised subspace iteration. Between its steps, an LU factor keeps the columns apart more cheaply than QR.
     wide = 2 * n > n_rows
-    basis = rng.standard_normal((n, min(n, LEADING_IF_WIDE if wide else LEADING_IF_TALL)))
+    count = np.clip(blocks.sum(attrgetter("X.size")) // n, FEWEST_LEADING, MOST_LEADING) if wide else FEWEST_LEADING
+    basis = rng.standard_normal((n, min(n, count)))
     for _ in range(_POWER_STEPS):
         basis = linalg.lu(times(basis), permute_l=True, check_finite=False)[0]
     basis = linalg.qr(times(basis), mode="economic", check_finite=False)[0]

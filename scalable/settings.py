@@ -88,6 +88,8 @@ class Accelerations(NamedTuple):
     #: After this many iterations a small problem goes on by Newton's method, if a step takes few multiplications.
     newton_after: int = 300
     newton_work: float = 2e9
+    #: The loss's slopes go through the chain rule as a sparse matrix, if at most this share of them is not zero.
+    sparse_slopes: float = 1 / 50
     #: A large problem takes steps in a subspace from this many features for each column of B.
     features_per_column: int = 8
     #: If it carries on from a solution it has about its rank, so its rounds start this long, under higher penalties.

@@ -95,5 +95,4 @@ def _block_rescaled(block: Block, shrink: Floats, grow: Floats, max_slope: float
     if grow.any():
         w += (max_slope - w) * np.where(is_true, *grow) * (block.signs != 0)
     # The best dual point is kept from round to round, and under the hinges most of w is zero.
-    mostly_zero = block.large and np.count_nonzero(w) < _SPARSE_BELOW * w.size
-    return replace(block, duals=compressed(w) if mostly_zero else w)
+    return replace(block, duals=compressed(w, _SPARSE_BELOW) if block.large else w)

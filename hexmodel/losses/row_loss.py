@@ -118,6 +118,10 @@ class RowLoss(ABC):
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         """Return each row's loss, and the slopes w."""
 
+    def value(self, block: Block, scores: Floats) -> float:
+        """Return the weighted sum of the rows' losses. It may overwrite the scores."""
+        return float(block.weights @ self.evaluate(shortfalls(scores, block.signs), block.signs)[0])
+
     @abstractmethod
     def conjugate(self, block: Block) -> Floats:
         """Return each row's conjugate at the block's valid duals, or a number above it."""
@@ -189,6 +193,9 @@ class WithMargins:
 
     def evaluate(self, m: Floats, signs: Signs) -> tuple[Floats, Floats]:
         return self.at_unit_margin.evaluate(m + (self._of_entries(signs) - 1), signs)
+
+    def value(self, block: Block, scores: Floats) -> float:
+        return self.at_unit_margin.value(block, self._moved(scores, block.signs))
 
     def conjugate(self, block: Block) -> Floats:
         moved_by = np.einsum("ik,ik->i", block.duals, self._of_entries(block.signs) - 1)

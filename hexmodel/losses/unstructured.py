@@ -93,6 +93,9 @@ class SmoothHinge(LabelwiseLoss):
         w = np.minimum(positive, 1)
         return np.einsum("ik,ik->i", w, positive - w / 2), w
 
+    def value(self, block: Block, scores: Floats) -> float:
+        return self.value_and_derivatives(block, scores, 1.0)[0] if block.large else super().value(block, scores)
+
     def conjugate(self, block: Block) -> Floats:
         return squared_norms(block.duals) / 2
 

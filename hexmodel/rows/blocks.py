@@ -117,12 +117,15 @@ def _add_into(total: Any, term: Any) -> Any:
     return total
 
 
-def compressed(E: Floats) -> Matrix:
-    """Return a dense matrix in CSR form, sooner than SciPy does."""
-    places = np.flatnonzero(E != 0)
-    starts = np.searchsorted(places, E.shape[1] * np.arange(len(E) + 1))
+def compressed(E: Floats, most_share: float = 1.0) -> Matrix:
+    """Return a dense matrix in CSR form, sooner than SciPy does; or as it is, if over this share of it is not zero."""
+    is_entry = E != 0
+    if np.count_nonzero(is_entry) > most_share * E.size:
+        return E
+    rows, columns = np.divmod(np.flatnonzero(is_entry), E.shape[1])
+    starts = np.concatenate([[0], np.bincount(rows, minlength=len(E)).cumsum()])
     index = np.int32 if E.size < 2**31 else np.int64  # as in `with_intercept`
-    return sparse.csr_array((E.ravel()[places], (places % E.shape[1]).astype(index), starts.astype(index)), E.shape)
+    return sparse.csr_array((E[rows, columns], columns.astype(index), starts.astype(index)), E.shape)
 
 
 def feature_basis(X: Matrix) -> Matrix:
