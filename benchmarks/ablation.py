@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import certified, warm_up
 from benchmarks.datasets import add_data_option, load, presence
+from benchmarks.generated import documents, hierarchy
 from benchmarks.timing import best_times, machine
 from hexembed import HexClassifier, Problem
 from hexmodel.arrays import Floats, Ints
@@ -27,6 +28,7 @@ from hexmodel.losses import structured_hinge, unstructured
 from hexmodel.problem import program_of
 from hexmodel.program import solver_gap
 from hexmodel.rows.compiled import compiled
+from hexmodel.solution import Multipliers
 from scalable import rank
 from scalable.schedule import Schedule
 from scalable.settings import Accelerations
@@ -71,6 +73,8 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "single_precision": {"scalable.lbfgs.ACCELERATIONS": Accelerations(single_range=1)},
     "single_memory": {"scalable.lbfgs.SINGLE_FROM": np.inf},
     "subspace": {"scalable.lagrangian.ACCELERATIONS": Accelerations(features_per_column=0)},
+    "sparse_slopes": {"scalable.lagrangian.compressed": lambda E, most_share: E},
+    "handed_iterate": {"scalable.search.Multipliers": lambda *fields: Multipliers(*fields[:4])},
     "centering": {"scalable.search.centered": lambda program, point: point},
     "resumed_schedule": {"scalable.schedule.Schedule.resumed": Schedule},
     "single_lobpcg": {"scalable.rank.lowest_directions": lobpcg_in_double},
@@ -96,8 +100,14 @@ def enron_words(loss: str) -> Callable[[], Any]:
     return partial(certified, Problem(presence(data.X), data.Y, data.graph, loss=loss, constraints=None), 1e-2)
 
 
+def many_labels() -> Callable[[], Any]:
+    graph = hierarchy(400)
+    return partial(HexClassifier(graph).fit, *documents(3000, 2000, graph))
+
+
 CASES: dict[str, Callable[[], Callable[[], Any]]] = {
     **{name: partial(default_fit, name) for name in ("rcv1", "imclef07a", "enron")},
+    "many_labels": many_labels,
     "enron_hinge": enron_hinge,
     "enron_structured": partial(enron_words, "structured_hinge"),
 }

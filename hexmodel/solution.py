@@ -92,6 +92,8 @@ class Multipliers:
     directions: Floats | None = None
     #: The pairs of large groups that the last entries of z belong to.
     pairs: Ints | None = None
+    #: Where an unfinished solve would have gone on from: before repair, and with the columns that it was about to add.
+    iterate: ScoreModel | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -85,6 +85,8 @@ class Search:
         self.lagrangian = first_lagrangian(self.reduced, multipliers).stiffened(self.schedule.level)
         self.point = first_point(program, model, max_rank, rng)
         self.model, self.objective = self._repaired()
+        if multipliers is not None and multipliers.iterate is not None:
+            self.point = first_point(program, multipliers.iterate, max_rank, rng)
         self.evidence: Evidence | None = None
         self.iterations = 0
         self._round_length = 0
@@ -272,10 +274,16 @@ class Search:
         self.point = first_point(self.program, self.model, rank, self.rng)
         self.model, self.objective = self._repaired()
 
-    def multipliers(self) -> Multipliers:
-        """Return what a later solve needs to carry on."""
-        w = self.program.loss.duals_to_keep(self.lagrangian.blocks)
-        return Multipliers(self._all_z(), w, self._eigenvector_guesses, self.program.pairs)
+    def multipliers(self, *, with_iterate: bool) -> Multipliers:
+        """Return what a later solve needs to carry on, and if asked the point at which the next round would start."""
+        program = self.program
+        iterate = None
+        if with_iterate and self._latest is not None:
+            self.adapt_rank(self._latest.spectrum)
+            B, bias = unpack(program, self.point)
+            iterate = program.model(B, bias + squared_norms(program.split(B)[1]))
+        w = program.loss.duals_to_keep(self.lagrangian.blocks)
+        return Multipliers(self._all_z(), w, self._eigenvector_guesses, program.pairs, iterate)
 
     def _repaired(self) -> tuple[ScoreModel, float]:
         """The current point as a feasible model and its objective, without the columns that do next to nothing."""

@@ -58,7 +58,7 @@ class Bounding(NamedTuple):
 class Ranks(NamedTuple):
     """How B gets its columns, and loses them."""
 
-    first: int = 16
+    first: int = 24
     #: A random start has these root mean squares: of the centres' coordinates, and of the length of μ.
     center_size: float = 0.1
     embedding_size: float = 0.3

@@ -162,6 +162,8 @@ def solve_quietly(
         is_stuck = may_escape and monitor.is_stuck_at_rank
         monitor.take_last_bound()
         free_rank = _escape(search, monitor) if is_stuck else None
+        # Only a bound needs every column. Predictions are as good with fewer, whose steps are cheaper.
+        multipliers = search.multipliers(with_iterate=monitor.is_handed_on and wants_bound)
 
     solution = Solution(
         model=search.model if rank is None else at_rank(search.model, max_rank),
@@ -172,7 +174,7 @@ def solve_quietly(
         constrained=problem.constraints is not None,
         free_rank=free_rank,
     )
-    return concluded(problem, solution, search.evidence, search.multipliers())
+    return concluded(problem, solution, search.evidence, multipliers)
 
 
 def _run_rounds(search: Search, monitor: Monitor) -> Status:

@@ -71,7 +71,7 @@ class Monitor:
     wants_bound: bool
     history: list[Progress] = field(default_factory=list, init=False)
     _is_interrupted: bool = field(default=False, init=False)
-    _is_handed_on: bool = field(default=False, init=False)
+    is_handed_on: bool = field(default=False, init=False)
 
     @property
     def is_at_limit(self) -> bool:
@@ -81,7 +81,7 @@ class Monitor:
     @property
     def is_stuck_at_rank(self) -> bool:
         """Whether only a higher rank could close the gap, and the caller has not ended the solve."""
-        if self.search.is_certified or self._is_interrupted or self._is_handed_on:
+        if self.search.is_certified or self._is_interrupted or self.is_handed_on:
             return False
         return self.search.is_rank_bound(self._has_stalled)
 
@@ -95,8 +95,8 @@ class Monitor:
         search = self.search
         rough_gap = max(search.tol, min(STOPPING.rough_multiple * search.tol, STOPPING.roughest_gap))
         if search.is_costly and search.estimated_gap <= rough_gap and not self.is_at_limit:
-            self._is_handed_on = self.is_provisional(search.objective)
-        return self._is_handed_on
+            self.is_handed_on = self.is_provisional(search.objective)
+        return self.is_handed_on
 
     def record(self, estimated_gap: float, rank: int) -> None:
         """Add a round to the history, and show it to the callback."""
@@ -118,7 +118,7 @@ class Monitor:
         """Say why there should be no further round, if there should be none."""
         if self.search.is_certified:
             return Status.OPTIMAL
-        if self._is_interrupted or self._is_handed_on:
+        if self._is_interrupted or self.is_handed_on:
             return Status.INTERRUPTED
         if self.is_stuck_at_rank:
             return Status.RANK_LIMIT
@@ -129,7 +129,7 @@ class Monitor:
     def take_last_bound(self) -> None:
         """Certify whatever can be, if the search has stopped short and no other solve follows."""
         search = self.search
-        is_last = self._is_interrupted or not self._is_handed_on
+        is_last = self._is_interrupted or not self.is_handed_on
         if self.wants_bound and is_last and not search.is_certified:
             search.certify(self.clock.deadline, last_chance=True)
             self.history[-1] = replace(self.history[-1], seconds=self.clock.seconds, lower_bound=search.lower_bound)

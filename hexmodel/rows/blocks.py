@@ -68,7 +68,7 @@ class Block:
             entries = -self.weights[rows] * self.signs[rows, w.indices] * w.data
             return sparse.csr_array((entries, w.indices, w.indptr), shape=w.shape)
         E = self.duals * self.signs
-        E *= -self.weights[:, None]
+        E *= -self.weights.astype(E.dtype, copy=False)[:, None]
         return E
 
     def times(self, A: Matrix, M: Floats) -> Floats:
