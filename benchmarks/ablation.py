@@ -19,10 +19,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import certified, warm_up
-from benchmarks.datasets import add_data_option, load, presence
-from benchmarks.generated import documents, hierarchy
+from benchmarks.datasets import add_data_option, amazon_by_title, encoded_amazon, load, presence
 from benchmarks.timing import best_times, machine
-from hexembed import HexClassifier, Problem
+from hexembed import FeatureEncoder, HexClassifier, Problem
 from hexmodel.arrays import Floats, Ints
 from hexmodel.losses import structured_hinge, unstructured
 from hexmodel.problem import program_of
@@ -100,14 +99,14 @@ def enron_words(loss: str) -> Callable[[], Any]:
     return partial(certified, Problem(presence(data.X), data.Y, data.graph, loss=loss, constraints=None), 1e-2)
 
 
-def many_labels() -> Callable[[], Any]:
-    graph = hierarchy(400)
-    return partial(HexClassifier(graph).fit, *documents(3000, 2000, graph))
+def amazon_fit() -> Callable[[], Any]:
+    data = encoded_amazon(*amazon_by_title(), FeatureEncoder())
+    return partial(HexClassifier(data.graph.with_sibling_exclusions(data.Y)).fit, data.X, data.Y)
 
 
 CASES: dict[str, Callable[[], Callable[[], Any]]] = {
     **{name: partial(default_fit, name) for name in ("rcv1", "imclef07a", "enron")},
-    "many_labels": many_labels,
+    "amazon": amazon_fit,
     "enron_hinge": enron_hinge,
     "enron_structured": partial(enron_words, "structured_hinge"),
 }
