@@ -169,7 +169,7 @@ def draw(ax: Axes, times: dict[str, list[float]], sizes: list[Size], limit: floa
 def main(arguments: list[str] | None = None) -> None:
     """Print a table for each gap, and save the figure."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--time-limit", type=float, default=30, help="seconds for each solve (default 30)")
+    parser.add_argument("--time-limit", type=float, default=20, help="seconds for each solve (default 20)")
     parser.add_argument("--sizes", type=int, default=len(SIZES), metavar="COUNT", help="only the smallest so many")
     parser.add_argument("--figure", type=Path, default=Path("peers.png"), help="(default peers.png)")
     options = parser.parse_args(arguments)
