@@ -63,8 +63,8 @@ def solve(
     max_iter : int, optional
         A limit on the conic solvers' iterations, in all.
     time_limit : float, optional
-        Seconds, checked between the conic solver's iterations. Clarabel cannot be stopped while it factors a matrix,
-        which near its limit of size takes half a minute, so there it runs over by one or two of those.
+        Seconds, checked between the conic solver's iterations. It cannot be stopped while it factors a matrix, which
+        near the limits of size takes SCS seconds and Clarabel half a minute. So it may run over by one or two of those.
 
     Returns
     -------
