@@ -80,6 +80,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "kept_directions": {"scalable.search.first_directions": lambda program, earlier: np.zeros((program.side, 0))},
     "newton": {"scalable.newton.ACCELERATIONS": Accelerations(newton_work=0)},
     "parabola": {"scalable.newton._QuadraticModel.bend": lambda model, direction: 0 * direction},
+    "small_duals": {"scalable.schedule.Schedule.follow": lambda *_: 1.0},
     "enlargement": {"hexmodel.presolve.Presolve.enlarged": lambda reduced, start, tol: start},
 }
 

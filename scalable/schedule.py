@@ -24,13 +24,16 @@ class Schedule:
     accuracy : float
         It ends early once the inner solver expects less than this share of what a multiplier update would gain.
     level : float
-        The penalties, as a multiple of the first ones.
+        The penalties, as a multiple of the first ones times `unit`.
+    unit : float
+        The size of the duals, as a share of the weights.
     """
 
     has_kinks: bool
     length: int = ROUNDS.first_length
     accuracy: float = ROUNDS.loosest_accuracy
     level: float = 1.0
+    unit: float = 1.0
 
     @classmethod
     def resumed(cls, has_kinks: bool) -> "Schedule":
@@ -63,6 +66,15 @@ class Schedule:
         if not finished:
             return 1.0
         return self._scaled(ROUNDS.newton_factor if primal > ROUNDS.primal_share * tol else 1 / ROUNDS.newton_factor)
+
+    def follow(self, objective_per_weight: float) -> float:
+        """Return the factor that keeps the penalties in step with the duals, which a tiny objective shows to be tiny.
+
+        The first penalties suit duals as large as the weights. Separable rows and a small λ have far smaller ones.
+        """
+        before = self.unit
+        self.unit = min(before, max(objective_per_weight / ROUNDS.small_objective, ROUNDS.least_unit))
+        return self.unit / before
 
     def _scaled(self, factor: float) -> float:
         if not ROUNDS.lowest_level <= self.level * factor <= ROUNDS.highest_level:

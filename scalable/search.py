@@ -256,6 +256,7 @@ class Search:
             return
         if self._takes_newton_steps:
             factor = self.schedule.adapt_to_newton(primal, self.tol, self._round_length)
+            factor *= self.schedule.follow(self.objective / (self.program.mean_weight * self.program.n_rows))
         else:
             factor = self.schedule.adapt(primal, dual, self._round_length)
         self.lagrangian = self.lagrangian.stiffened(factor)

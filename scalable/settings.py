@@ -42,6 +42,9 @@ class Rounds(NamedTuple):
     #: Under Newton's method they change by this factor, upwards while the primal part is above this share of `tol`.
     newton_factor: float = 4.0
     primal_share: float = 0.4
+    #: There they also follow an objective that is below the first share of all the weight, down to the second.
+    small_objective: float = 1e-1
+    least_unit: float = 1e-12
 
 
 class Bounding(NamedTuple):
