@@ -100,14 +100,16 @@ def enron_words(loss: str) -> Callable[[], Any]:
     return partial(certified, Problem(presence(data.X), data.Y, data.graph, loss=loss, constraints=None), 1e-2)
 
 
-def amazon_fit() -> Callable[[], Any]:
+def amazon_fit(regularization: float) -> Callable[[], Any]:
     data = encoded_amazon(*amazon_by_title(), FeatureEncoder())
-    return partial(HexClassifier(data.graph.with_sibling_exclusions(data.Y)).fit, data.X, data.Y)
+    graph = data.graph.with_sibling_exclusions(data.Y)
+    return partial(HexClassifier(graph, regularization=regularization).fit, data.X, data.Y)
 
 
 CASES: dict[str, Callable[[], Callable[[], Any]]] = {
     **{name: partial(default_fit, name) for name in ("rcv1", "imclef07a", "enron")},
-    "amazon": amazon_fit,
+    "amazon": partial(amazon_fit, 1.0),
+    "amazon_weak": partial(amazon_fit, 0.125),
     "enron_hinge": enron_hinge,
     "enron_structured": partial(enron_words, "structured_hinge"),
 }

@@ -46,7 +46,8 @@ class LossOverSets(RowLoss):
         """Find balanced totals of the flows near the present ones, and bring the rows' flows to those from the top."""
         circuit = self.circuit
         cohorts = _Cohorts(np.unique(np.concatenate(blocks.sum(_block_cohort_keys))))
-        found = _balanced_totals(circuit, program, cohorts, *blocks.sum(_block_totals, cohorts, slice(None)), z)
+        totals, weights = blocks.sum(_block_totals, cohorts, slice(None))
+        found = _balanced_totals(circuit, program, cohorts, totals, weights, z)
         if found is None:  # the targets themselves are balanced, with a bound of 0
             return blocks.map(self.shrunk, 0.0), np.zeros_like(z)
         wanted, z = found

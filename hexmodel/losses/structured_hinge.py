@@ -24,7 +24,7 @@ from hexmodel.inference.circuit import Circuit
 from hexmodel.inference.compiler import MAX_TANGLE, compile_rules, simplified
 from hexmodel.losses.flows import LossOverSets, duals_of_marginals, shares_of_flows
 from hexmodel.losses.row_loss import Smoothed, finite_shortfalls, strictly_inside
-from hexmodel.rows.blocks import Block, Blocks
+from hexmodel.rows.blocks import Block, Blocks, add_up
 from hexmodel.targets import Signs
 
 #: A label with this score is true in every set that has any probability.
@@ -91,7 +91,7 @@ class StructuredHinge(LossOverSets):
 
     def with_mean_slopes(self, block: Block, slopes: Sequence[Matrix], shares: Floats) -> Block:
         sets = (block.signs * (1 - 2 * w.toarray()) for w in slopes)
-        flows = sum(share * self._flows_of(signs) for share, signs in zip(shares, sets, strict=True))
+        flows = add_up(share * self._flows_of(signs) for share, signs in zip(shares, sets, strict=True))
         return self._with_shares(block, flows)
 
     def _at_targets(self, block: Block) -> Block:
@@ -99,7 +99,7 @@ class StructuredHinge(LossOverSets):
 
     def _flows_of(self, signs: Signs) -> Floats:
         """The flows of each row's legal set, or of all that fit it if some labels are unknown."""
-        return self.circuit.flows(_CERTAIN * signs)
+        return self.circuit.flows(_CERTAIN * signs.astype(np.float64))
 
     def _with_shares(self, block: Block, flows: Floats) -> Block:
         return replace(self.with_flows(block, flows), shares=shares_of_flows(self.circuit.owners, flows))
