@@ -9,12 +9,8 @@ from hexmodel.arrays import Floats, Ints, Matrix, squared_norms
 from hexmodel.balls.model import ScoreModel, expanded_scores
 from hexmodel.constraints import ConstraintRows, repairable_rows
 from hexmodel.constraints.repair import GroupRows
-from hexmodel.losses import RowLoss, shortfalls
+from hexmodel.losses import RowLoss
 from hexmodel.rows.blocks import Block, Blocks
-
-#: Easing λ may cost this share of `tol`, and takes at most the second share off it.
-_FOR_EASING = 1 / 4
-_MOST_EASING = 1 / 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -120,20 +116,8 @@ def solver_gap(program: Program, objective: float, bound: float) -> float:
     return (objective - bound) / gap_scale(program, objective)
 
 
-def eased_regularization(program: Program, objective: float, trace: float, tol: float) -> float:
-    """Return a λ′ < λ to solve with, given a good model's objective and tr θ.
-
-    Its duals have Z + λI ⪰ (λ − λ′)I, which leaves room for their errors, and bound the optimum (λ − λ′)·tr θ lower.
-    That is far cheaper than scaling the duals where λ·tr θ is a small part of the objective.
-    """
-    affordable = _FOR_EASING * tol * gap_scale(program, objective)
-    most = _MOST_EASING * program.regularization
-    return program.regularization - (most if most * trace <= affordable else affordable / trace)
-
-
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:
-    scores = expanded_scores(block.embed(U), centers, bias)
-    return float(block.weights @ loss.evaluate(shortfalls(scores, block.signs), block.signs)[0])
+    return loss.value(block, expanded_scores(block.embed(U), centers, bias))
 
 
 def _block_counts(block: Block) -> Floats:
