@@ -63,6 +63,7 @@ def test_every_kind_of_row_is_spoiled():
     assert sorted(kind for kinds in SPOILED_TOGETHER for kind in kinds) == sorted(CLAIMS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kinds", "name"), FLIPS)
 def test_a_flipped_sign_fails_as_unsound_or_vacuous(monkeypatch, kinds, name):
     mutate(monkeypatch, scaled(kinds, name, -1))

@@ -47,6 +47,7 @@ def fields_in(tree):
             yield from fields_in(value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_an_array_that_is_missing_misshapen_or_not_finite(saved, assert_refused, name):
     record, arrays = saved(name)
@@ -60,6 +61,7 @@ def test_an_array_that_is_missing_misshapen_or_not_finite(saved, assert_refused,
             assert_refused(record, arrays | {path: array[1:]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_field_of_the_wrong_type(saved, assert_refused, name):
     record, arrays = saved(name)

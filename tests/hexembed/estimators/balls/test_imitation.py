@@ -68,6 +68,7 @@ def test_in_a_deep_forest_a_path_is_repeated_and_two_reach_no_leaf(constraints, 
     assert not model.predict(pairs[graph.violations(pairs)])[:, paths.sum(axis=0) == 1].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [12, 13, 14, 60, 200])
 def test_no_tree_is_too_deep_to_be_written_down(depth):
     graph = exclusive_forest([2 * (k // 2) - 2 if k > 1 else -1 for k in range(2 * depth)])

@@ -42,6 +42,7 @@ MULTILABEL = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "peer"), [(e, OneVsRestClassifier(e)) for e in BINARY] + [(e, e) for e in MULTILABEL]
 )
