@@ -243,11 +243,12 @@ def _rows_of_lines(
     file: Chunks[Table], pair: tuple[int, int], kept: dict[str, int], *, are_named: bool
 ) -> tuple[list[_Listing], dict[str, int]]:
     """Make a row of the lines with one id, wherever they stand. A column that varies within a row cannot be kept."""
-    first = next(iter(file))
-    marks = decimal_marks(file, pair[1:])
-    lines = [line for table in file for line in table.lines]
-    values = [value for table in file for value in _numbers(table, [pair[1]], marks)[:, 0].tolist()]
-    cells = {k: [cell for table in file for cell in table.cells(k)] for k in range(len(first.names))}
+    chunks = list(file)  # Each loop over the file would read it anew.
+    first = chunks[0]
+    marks = decimal_marks(chunks, pair[1:])
+    lines = [line for table in chunks for line in table.lines]
+    values = [value for table in chunks for value in _numbers(table, [pair[1]], marks)[:, 0].tolist()]
+    cells = {k: [cell for table in chunks for cell in table.cells(k)] for k in range(len(first.names))}
     names, others = cells[pair[0]], {k: column for k, column in cells.items() if k not in pair}
     tops = _first_of_rows(first, lines, names, others, list(kept.values()) if are_named else [])
     varying = [
