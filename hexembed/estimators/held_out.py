@@ -50,8 +50,6 @@ MAX_STEPS = 14
 LEAST_GAIN = 1e-3
 #: A step that was hard to solve, as the final solve would be, must gain this share. A rise by as much is a clear loss.
 CLEAR_GAIN = 0.05
-#: The path levels off at a step that gains less than this share of the clear gain before it.
-_LEVEL = 0.2
 
 Found = TypeVar("Found")
 
@@ -240,12 +238,13 @@ class Path:
         has_gained = False
         idle_steps = 0
         for number in range(1, self.blind_steps + MAX_STEPS):
-            is_past = idle_steps == self.patience or (self.is_sure and _is_clearly_past(step, best, losses))
+            is_past = idle_steps == self.patience or (self.is_sure and step.loss > (1 + CLEAR_GAIN) * best.loss)
             if is_past or best.loss <= LEAST_GAIN or must_stop():
                 break
             can_see = number > self.blind_steps
-            # The weakest step takes longest, so it is left out if it would only show that the path has levelled off.
-            if has_gained and self.patience == 1 and not self._gains(foreseen := _foreseen(losses), best.loss):
+            # The weakest steps take longest, so they are left out if they would only show the path levelling off.
+            foreseen = self._foreseen(losses, is_hard=step.is_hard) if has_gained else -np.inf
+            if not self._gains(foreseen, best.loss, is_hard=step.is_hard):
                 return best, [*losses, foreseen]
             step = attempt(self.first / self.factor**number, step.found)
             # Under a λ that is far too strong, the loss starts out on a plateau.
@@ -285,25 +284,22 @@ class Path:
     def _gains(self, loss: float, before: float, *, is_hard: bool = False) -> bool:
         return loss < (1 - (CLEAR_GAIN if is_hard else self.gain)) * before - LEAST_GAIN
 
+    def _foreseen(self, losses: list[float], *, is_hard: bool) -> float:
+        """The loss when patience runs out, if the gains go on shrinking as the last two did; or −∞ if that is unsure.
 
-def _foreseen(losses: list[float]) -> float:
-    """The next loss, if the last two gains were small and the next shrinks as they did; and otherwise −∞."""
-    if len(losses) < 3:
-        return -np.inf
-    first, second, third = losses[-3:]
-    before, now = first - second, second - third
-    return third - now**2 / before if 0 < now < before < CLEAR_GAIN * first else -np.inf
-
-
-def _is_clearly_past(step: Step[Found], best: Step[Found], losses: list[float]) -> bool:
-    """Whether the last step lost clearly, or was hard and gained little beside a clear gain before it."""
-    if step.loss > (1 + CLEAR_GAIN) * best.loss:
-        return True
-    if not step.is_hard or len(losses) < 3:
-        return False
-    first, second, third = losses[-3:]
-    before, now = 1 - second / first, 1 - third / second
-    return before > CLEAR_GAIN and now < min(CLEAR_GAIN, _LEVEL * before)
+        Only small gains are trusted to go on so: two of them, or with a rough loss one, to spare hard steps.
+        """
+        if len(losses) < 3:
+            return -np.inf
+        first, second, third = losses[-3:]
+        before, now = first - second, second - third
+        if self.patience == 1:
+            is_trusted = before < CLEAR_GAIN * first
+        else:
+            is_trusted = self.is_sure and is_hard and now < CLEAR_GAIN * second
+        if not (is_trusted and abs(now) < before):
+            return -np.inf
+        return third - now * sum((max(now, 0) / before) ** ahead for ahead in range(1, self.patience + 1))
 
 
 def as_regularization(setting: Any) -> float | None:

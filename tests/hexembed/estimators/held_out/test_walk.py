@@ -17,7 +17,7 @@ NOISY = Path(1, gain=0.01, patience=3)
         pytest.param(SURE, BENDING, True, 85, 3, id="hard and levelling off"),
         pytest.param(SURE, BENDING, False, 79, 8, id="easy"),
         pytest.param(NOISY, BENDING, True, 79, 8, id="few rows"),
-        pytest.param(SURE, STEADY, True, 88, 8, id="hard and steady"),
+        pytest.param(SURE, STEADY, True, 88, 6, id="hard and steady"),
         pytest.param(SURE, STEEP, True, 50, 5, id="hard and steep"),
         pytest.param(Path(1), [9, 8, 7.99, 1], False, 8, 3, id="a step that gains too little"),
         pytest.param(Path(1), [100, 96, 95, 1], False, 95, 3, id="small gains that fade"),
