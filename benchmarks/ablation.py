@@ -23,6 +23,7 @@ from benchmarks.datasets import add_data_option, amazon_by_title, encoded_amazon
 from benchmarks.timing import best_times, machine
 from hexembed import FeatureEncoder, HexClassifier, Problem
 from hexmodel.arrays import Floats, Ints
+from hexmodel.certificate.dual import refutation
 from hexmodel.losses import structured_hinge, unstructured
 from hexmodel.problem import program_of
 from hexmodel.program import solver_gap
@@ -72,7 +73,10 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "single_precision": {"scalable.lbfgs.ACCELERATIONS": Accelerations(single_range=1)},
     "single_memory": {"scalable.lbfgs.SINGLE_FROM": np.inf},
     "subspace": {"scalable.lagrangian.ACCELERATIONS": Accelerations(features_per_column=0)},
-    "sparse_slopes": {"scalable.lagrangian.compressed": lambda E, most_share: E},
+    "sparse_slopes": {"scalable.lagrangian._add_if_sparse": lambda *_: False},
+    "tiles": {"hexmodel.rows.blocks.Block.tiles": lambda block: [(slice(None), block)]},
+    "barrier": {"scalable.search.ACCELERATIONS": Accelerations(barrier_share=0)},
+    "low_columns": {"scalable.search.refutation": lambda *arguments: refutation(*arguments[:-1])},
     "handed_iterate": {"scalable.search.Multipliers": lambda *fields: Multipliers(*fields[:4])},
     "centering": {"scalable.search.centered": lambda program, point: point},
     "resumed_schedule": {"scalable.schedule.Schedule.resumed": Schedule},

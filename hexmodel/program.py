@@ -117,7 +117,8 @@ def solver_gap(program: Program, objective: float, bound: float) -> float:
 
 
 def _block_loss(block: Block, loss: RowLoss, U: Floats, centers: Floats, bias: Floats) -> float:
-    return loss.value(block, expanded_scores(block.embed(U), centers, bias))
+    mu = block.embed(U)
+    return sum(loss.value(tile, expanded_scores(mu[rows], centers, bias)) for rows, tile in block.tiles())
 
 
 def _block_counts(block: Block) -> Floats:

@@ -15,6 +15,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from hexmodel.arrays import Floats, Matrix
+from hexmodel.balls.model import score_factors
 from hexmodel.losses import RowLoss, shortfalls
 from hexmodel.rows.blocks import Block, Blocks, add_up
 from scalable.lagrangian import Lagrangian, chain_rule, pairing
@@ -187,11 +188,14 @@ def _cutting_plane(lagrangian: Lagrangian, point: Floats, slopes: list[_Slopes] 
     terms = []
     used = []
     for b, block in enumerate(lagrangian.blocks.parts):
-        mu, scores = balls.embed_and_score(block)
+        mu = block.embed(balls.U)
+        points, labels = score_factors(mu, balls.centers, balls.bias)
+        scores = points @ labels.T
         used.append(_slopes_at(block, loss, scores) if slopes is None else slopes[b])
         block = replace(block, duals=used[-1].w.toarray())
         value = used[-1].dual_objective - pairing(block, scores)
-        terms.append((value, *chain_rule(block, block.slopes(), mu, balls.centers)))
+        E = block.slopes()
+        terms.append((value, *chain_rule(block, mu, E @ labels, E.T @ points)))
     return _Plane(*lagrangian.with_trace_and_constraints(point, *add_up(terms)), used)
 
 

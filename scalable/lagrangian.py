@@ -4,20 +4,21 @@ The variables are B and the bias b = γ − ‖ν‖², in one flat vector. With
 b + 2μ·ν − ‖μ‖². That is linear in the centres, so moving a centre does not drag its threshold along.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
 from hexmodel.arrays import Floats, orthonormal, squared_norms
-from hexmodel.balls.model import expanded_scores
+from hexmodel.balls.model import expanded_scores, score_factors
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
 from hexmodel.presolve import Presolve
 from hexmodel.program import Program
-from hexmodel.rows.blocks import Block, Blocks, compressed
+from hexmodel.rows.blocks import Block, Blocks
 from hexmodel.solution import Multipliers
+from scalable.barrier import Barrier
 from scalable.settings import ACCELERATIONS
 
 #: Added to the b of a label that presolve has set aside, which then has no loss and no slope.
@@ -85,6 +86,8 @@ class Lagrangian:
         The multipliers, and ρ.
     proximal_step : float
         The t that smooths a loss with kinks. It is to w₀ what ρ is to z.
+    barrier : Barrier
+        It is taken off the value, if there is one.
     """
 
     program: Program
@@ -94,6 +97,7 @@ class Lagrangian:
     z: Floats
     penalties: Floats
     proximal_step: float
+    barrier: Barrier = field(default_factory=Barrier)
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """Return the value, and the gradient in the precision of the point."""
@@ -113,13 +117,14 @@ class Lagrangian:
             for_gamma = self.rows.column_sums(z)
             for_centers += 2 * (self.rows.laplacian_times(z, centers) + for_gamma[:, None] * centers)
             for_bias += for_gamma
-        gradient = 2 * program.regularization * point
+        gradient = np.empty_like(point)
         in_B, in_bias = unpack(program, gradient)
+        trace = self.barrier.off_trace(B, program.regularization, in_B)
         in_B[: program.n_inputs] += for_U
         in_B[program.n_inputs :] += program.onto_label_features(for_centers)
         in_bias[:] = for_bias
         penalty = ((z - self.z) / self.penalties) @ (z + self.z) / 2
-        return float(loss + program.regularization * float(np.vdot(B, B)) + penalty), gradient
+        return float(loss + trace + penalty), gradient
 
     def balls(self, point: Floats) -> Balls:
         """Return a point as the loss sees it."""
@@ -183,27 +188,21 @@ def first_lagrangian(reduced: Presolve, earlier: Multipliers | None) -> Lagrangi
 def _first_penalties(program: Program, rows: ConstraintRows) -> Floats:
     """Give each row the ρ at which its penalty curves as much as the loss does along the row's gradient.
 
-    The loss's curvature in a label's γ is about the weight of that label's rarer side.
+    The loss's curvature in a label's γ is about the weight of that label's rarer side. Where a row is tight, a large
+    coefficient of D goes with centres that nearly coincide. So it counts for no more than those of γ.
     """
     curvature = program.counts.min(axis=0) + program.mean_weight
     of_i = curvature[rows.i]
     of_j = curvature[rows.j]
-    return 1 / (rows.g_i**2 / of_i + rows.g_j**2 / of_j + rows.a**2 / np.minimum(of_i, of_j))
+    a = np.minimum(np.abs(rows.a), np.maximum(np.abs(rows.g_i), np.abs(rows.g_j)))
+    return 1 / (rows.g_i**2 / of_i + rows.g_j**2 / of_j + a**2 / np.minimum(of_i, of_j))
 
 
-def chain_rule(block: Block, E: Floats, mu: Floats, centers: Floats) -> tuple[Floats, Floats, Floats]:
-    """Turn the loss's derivatives E in the scores (9) into those in U, in the centres and in b.
-
-    They follow from ∂s/∂μ = 2(ν − μ), ∂s/∂ν = 2μ and ∂s/∂b = 1.
-    """
-    E = E.astype(mu.dtype, copy=False)
-    if block.large:  # under a hinge, few scores are within the margin
-        E = compressed(E, ACCELERATIONS.sparse_slopes)
-    # A column of ones makes each product yield E's row or column sums as well.
-    by_row = block.times(E, _with_ones(centers.astype(mu.dtype, copy=False)))
-    by_label = (E.T @ _with_ones(mu)).astype(np.float64, copy=False)
-    for_mu = 2 * (by_row[:, :-1] - by_row[:, -1:] * mu)
-    return block.gather(for_mu), 2 * by_label[:, :-1], by_label[:, -1]
+def chain_rule(block: Block, mu: Floats, by_row: Floats, by_label: Floats) -> tuple[Floats, Floats, Floats]:
+    """Turn the loss's derivatives in the two `score_factors` into those in U, in the centres and in b."""
+    for_mu = by_row[:, :-2] + 2 * by_row[:, -1:] * mu
+    by_label = by_label.astype(np.float64, copy=False)
+    return block.gather(for_mu), 2 * by_label[:, :-2], by_label[:, -2]
 
 
 def pairing(block: Block, scores: Floats) -> float:
@@ -211,16 +210,26 @@ def pairing(block: Block, scores: Floats) -> float:
     return float(block.weights @ np.einsum("ik,ik->i", block.duals * block.signs, scores))
 
 
-def _with_ones(M: Floats) -> Floats:
-    wider = np.ones((len(M), M.shape[1] + 1), dtype=M.dtype)
-    wider[:, :-1] = M
-    return wider
-
-
 def _block_gradient(block: Block, loss: RowLoss, balls: Balls, step: float) -> tuple[float, Floats, Floats, Floats]:
-    mu, scores = balls.embed_and_score(block)
-    value, E = loss.value_and_derivatives(block, scores, step)
-    return value, *chain_rule(block, E, mu, balls.centers)
+    mu = block.embed(balls.U)
+    points, labels = score_factors(mu, balls.centers, balls.bias)
+    total = 0.0
+    by_row = np.zeros_like(points)
+    by_label = np.zeros_like(labels)
+    for rows, tile in block.tiles():
+        value, E = loss.value_and_derivatives(tile, points[rows] @ labels.T, step)
+        total += value
+        E = E.astype(mu.dtype, copy=False)
+        if not (block.large and _add_if_sparse(E, points[rows], labels, by_row[rows], by_label)):
+            by_row[rows] = E @ labels
+            by_label += E.T @ points[rows]
+    return total, *chain_rule(block, mu, by_row, by_label)
+
+
+def _add_if_sparse(E: Floats, *factors_and_sums: Floats) -> bool:
+    from hexmodel.rows.compiled import add_sparse_products
+
+    return E.flags.c_contiguous and add_sparse_products(E, ACCELERATIONS.sparse_slopes, *factors_and_sums)
 
 
 def _block_minorant(block: Block, loss: RowLoss, balls: Balls) -> float:

@@ -20,6 +20,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from hexmodel.arrays import Floats, Ints, Matrix, squared_norms, sums_by
+from hexmodel.balls.model import expanded_scores
 from hexmodel.constraints import ConstraintRows
 from hexmodel.losses import RowLoss
 from hexmodel.rows.blocks import Block, Blocks, add_up, compressed, over_slices
@@ -193,9 +194,15 @@ def _penalty_correction(
 
 def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, shared: bool) -> _Curvature:
     centers = balls.centers
-    mu, scores = balls.embed_and_score(block)
-    w = loss.smoothed(block, scores, step).block.duals
-    h = compressed(loss.curvature(block, scores, step, w)).T.tocsr()  # a row for each label
+    mu = block.embed(balls.U)
+    curvatures = []
+    pulls = np.empty(len(mu))
+    for rows, tile in block.tiles():
+        scores = expanded_scores(mu[rows], centers, balls.bias)
+        w = loss.smoothed(tile, scores, step).block.duals
+        curvatures.append(compressed(loss.curvature(tile, scores, step, w)))
+        pulls[rows] = np.einsum("ik,ik->i", w, tile.signs)
+    h = sparse.vstack(curvatures).T.tocsr()  # a row for each label
     h.data *= block.weights[h.indices]
     by_label = h.sum(axis=1)
     by_row = h.sum(axis=0)
@@ -203,7 +210,7 @@ def _block_curvature(block: Block, loss: RowLoss, balls: Balls, step: float, sha
     # 4 Σ h·(ν − μ)(ν − μ)ᵀ, multiplied out. The score's own second derivative is added where it is convex.
     cross = centers.T @ block.times(h, mu)
     in_mu = 4 * ((centers.T * by_label) @ centers + (mu.T * by_row) @ mu - cross - cross.T)
-    in_mu += 2 * (block.weights @ np.maximum(np.einsum("ik,ik->i", w, block.signs), 0)) * np.eye(len(in_mu))
+    in_mu += 2 * (block.weights @ np.maximum(pulls, 0)) * np.eye(len(in_mu))
 
     f = np.column_stack([2 * mu, np.ones(len(mu))])
     moments = (f.T * block.weights) @ f

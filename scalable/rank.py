@@ -59,6 +59,11 @@ class Spectrum:
     outside: Floats
     directions: Floats
 
+    @property
+    def guesses(self) -> Floats:
+        """The directions from which to seek those of the next round."""
+        return self.directions[:, : np.count_nonzero(self.outside < 0) + RANKS.spare_guesses]
+
     def missing(self, tol: float) -> int:
         """Count the directions that would lower the objective enough to matter."""
         count = int(np.sum(self.outside < min(-RANKS.of_tol * tol, RANKS.of_lowest * self.lowest)))
@@ -84,7 +89,8 @@ def estimate_spectrum(
     within = basis.T @ shifted(basis)
     inside = np.linalg.eigvalsh(within).min(initial=0)
 
-    count = min(max(RANKS.fewest_directions, rank // 2), program.side - rank)
+    wanted = rank // 2 if dual.is_dense else min(rank // 2, 2 * guesses.shape[1] or rank)
+    count = min(max(RANKS.fewest_directions, wanted), program.side - rank)
     if dual.is_dense or program.side - rank < RANKS.room_to_iterate * count:
         complement = np.linalg.qr(basis, mode="complete").Q[:, rank:]
     else:
@@ -109,7 +115,9 @@ def estimate_spectrum(
 def narrowed(lagrangian: Lagrangian, spectrum: Spectrum, bias: Floats) -> Floats:
     """Return B without its shortest columns, as far as they are shrinking and the Lagrangian falls without them."""
     B = spectrum.B
-    spare = int(np.cumprod(spectrum.quotients[::-1] > 0).sum())
+    squared_lengths = squared_norms(B.T)
+    costs = lagrangian.program.regularization * spectrum.quotients * squared_lengths
+    spare = int(np.cumprod((costs > lagrangian.barrier.value(squared_lengths))[::-1]).sum())
     if not spare:
         return B
     value, _ = lagrangian(pack(B, bias))

@@ -14,6 +14,7 @@ from hexmodel.presolve import Presolve, Repaired, presolve
 from hexmodel.program import Program, gap_scale, solver_gap
 from hexmodel.solution import Multipliers
 from scalable import newton
+from scalable.barrier import Barrier
 from scalable.bundle import Bundle
 from scalable.lagrangian import Lagrangian, Subspace, centered, first_lagrangian, pack, unpack
 from scalable.lbfgs import QuasiNewton
@@ -149,15 +150,24 @@ class Search:
         """Yield the parts of a round, each once the one before has moved the point. The accelerations enter here."""
         if self.program.groups is not None:
             self._renew_pairs()
-        lagrangian = self.lagrangian
         is_slow = self.iterations >= ACCELERATIONS.newton_after * self._method.stride
         self._inner = self._newton if is_slow and newton.suits(self.program, self.point) else self._method
+        self.lagrangian = lagrangian = replace(self.lagrangian, barrier=self._barrier())
         yield _Descent(self._inner, lagrangian, self.point, self.gram)
 
         if isinstance(self._inner, QuasiNewton) and Subspace.suits(self.program, self.point):
             within = Subspace.at(lagrangian, self.point)
             gram = gram_of(within.lagrangian.blocks, within.Q.shape[1], self.program.n_rows, self.rng)
             yield _Descent(self._in_subspace, within.lagrangian, within.point, gram, within.lifted)
+
+    def _barrier(self) -> Barrier:
+        """A small problem has none, so that it ends at the optimum's own rank. Under kinks it takes more rounds."""
+        program = self.program
+        weight = ACCELERATIONS.barrier_share * self.tol * gap_scale(program, self.objective)
+        if not (weight and program.blocks.large and program.loss.smooth and isinstance(self._inner, QuasiNewton)):
+            return Barrier()
+        weight /= max(1, unpack(program, self.point)[0].shape[1])
+        return Barrier(weight, weight / (ACCELERATIONS.most_lift * program.regularization))
 
     def _renew_pairs(self) -> None:
         self.program, z = _with_tight_pairs(self.reduced, self.point, self._all_z())
@@ -185,16 +195,18 @@ class Search:
             self.lagrangian = replace(self.lagrangian, blocks=program.blocks)
         B, _ = unpack(program, self.point)
         spectrum = estimate_spectrum(dual, B, self._eigenvector_guesses, self._method.precision, self.rng)
-        self._eigenvector_guesses = spectrum.directions
+        self._eigenvector_guesses = spectrum.guesses
         estimated_bound = dual.bound(self._of_Z(spectrum.lowest))
-        # The dual part judges the minimisation, so it leaves out what is owed to columns that B lacks.
+        # The dual part judges the minimisation, so it leaves out what is owed to the barrier and to missing columns.
+        squared_lengths = squared_norms(spectrum.B.T)
+        of_barrier = float(self.lagrangian.barrier.lift(squared_lengths) @ squared_lengths)
         at_this_rank = dual.bound(self._of_Z(spectrum.inside)) if spectrum.missing(self.tol) else estimated_bound
         assessment = Assessment(
             dual=dual,
             spectrum=spectrum,
             estimated_bound=estimated_bound,
             primal_gap=abs(objective - lagrangian_value) / gap_scale(program, objective),
-            dual_gap=abs(lagrangian_value - at_this_rank) / gap_scale(program, objective),
+            dual_gap=abs(lagrangian_value - of_barrier - at_this_rank) / gap_scale(program, objective),
         )
         if self._uncertified is None or estimated_bound > self._uncertified.estimated_bound:
             self._uncertified = assessment
@@ -224,7 +236,8 @@ class Search:
     def _test(self, best: Assessment, floor: float, deadline: float) -> None:
         """Accept a floor under Z's eigenvalues, or else lower the estimate to it and follow the refuting direction."""
         dual = best.dual
-        if (direction := refutation(dual.apply, dual.diagonal, floor, self.rng, deadline)) is None:
+        low = np.hstack([best.spectrum.B, best.spectrum.directions])
+        if (direction := refutation(dual.apply, dual.diagonal, floor, self.rng, deadline, low)) is None:
             self._accept(dual, floor)
             return
         spectrum = replace(best.spectrum, lowest=floor / self.program.regularization + 1)
@@ -250,6 +263,8 @@ class Search:
         While B is gaining columns the gap is mostly owed to those, so the penalties wait unless they are too stiff.
         """
         primal, dual = assessment.primal_gap, assessment.dual_gap
+        if (best := self._uncertified) is not None and best.dual is assessment.dual:  # a test may have lowered it
+            dual += self.gap_to(best.estimated_bound) - self.gap_to(assessment.estimated_bound)
         if is_growing and (
             self._takes_newton_steps or not self.schedule.is_too_stiff(primal, dual, self._round_length)
         ):

@@ -69,6 +69,8 @@ class Ranks(NamedTuple):
     negligible: float = 1e-8
     #: At least this many directions are sought outside B, and more as B widens.
     fewest_directions: int = 4
+    #: The next search starts from those that were negative and this many more, and seeks at most twice as many.
+    spare_guesses: int = 4
     #: They are sought by iteration only in a space this many times as large as their number.
     room_to_iterate: int = 5
     #: A direction is missing if its eigenvalue is below −tol by the first share, and below the lowest by the second.
@@ -92,7 +94,11 @@ class Accelerations(NamedTuple):
     newton_after: int = 300
     newton_work: float = 2e9
     #: The loss's slopes go through the chain rule as a sparse matrix, if at most this share of them is not zero.
-    sparse_slopes: float = 1 / 50
+    sparse_slopes: float = 1 / 12
+    #: Under a smooth loss, a large problem's barrier may cost this share of `tol`.
+    barrier_share: float = 0.5
+    #: It lifts no eigenvalue of Z + λI by more than this share of λ.
+    most_lift: float = 0.3
     #: A large problem takes steps in a subspace from this many features for each column of B.
     features_per_column: int = 8
     #: If it carries on from a solution it has about its rank, so its rounds start this long, under higher penalties.

@@ -196,15 +196,21 @@ def rounding_unit(rank: int) -> float:
 
 def expanded_scores(mu: Floats, centers: Floats, bias: Floats) -> Floats:
     """Return b + 2 μ·ν − ‖μ‖², where b = γ − ‖ν‖², as a single matrix product."""
-    points = np.empty((len(mu), mu.shape[1] + 2), dtype=mu.dtype)  # (μ, 1, ‖μ‖²)
+    points, labels = score_factors(mu, centers, bias)
+    return points @ labels.T
+
+
+def score_factors(mu: Floats, centers: Floats, bias: Floats) -> tuple[Floats, Floats]:
+    """Return (μ, 1, ‖μ‖²) for each row and (2ν, b, −1) for each label, whose inner products are the scores."""
+    points = np.empty((len(mu), mu.shape[1] + 2), dtype=mu.dtype)
     points[:, :-2] = mu
     points[:, -2] = 1
     points[:, -1] = squared_norms(mu)
-    labels = np.empty((len(centers), mu.shape[1] + 2), dtype=mu.dtype)  # (2ν, b, −1)
+    labels = np.empty((len(centers), mu.shape[1] + 2), dtype=mu.dtype)
     labels[:, :-2] = 2 * centers
     labels[:, -2] = bias
     labels[:, -1] = -1
-    return points @ labels.T
+    return points, labels
 
 
 def ball_scores(mu: Floats, centers: Floats, gamma: Floats) -> Floats:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import LinAlgError, cholesky, eigvalsh, solve_triangular
 
-from hexmodel.arrays import Floats, Matrix, dense
+from hexmodel.arrays import Floats, Matrix, dense, orthonormal
 from hexmodel.losses import RowLoss
 from hexmodel.program import Program
 from hexmodel.rows.blocks import Block, Blocks
@@ -242,6 +242,7 @@ def refutation(
     floor: float,
     rng: np.random.Generator,
     deadline: float = np.inf,
+    low: Floats | None = None,
 ) -> Floats | None:
     """Return None if Z − floor·I passes as positive definite, and otherwise the unit vector at which the test ended.
 
@@ -250,23 +251,46 @@ def refutation(
     so it shrinks no component along an eigenvalue ≤ 0. A residual below ε therefore means that such a
     component began below ε, which has probability less than ε. A small Ritz residual would show less: that
     some eigenvalue is near, not that it is the lowest, and near an optimum the lowest ones are clustered.
+
+    Columns `low`, on which Z is known to be low, shorten the test. The matrix is scaled along their span as well,
+    until it is the identity there. No scaling changes whether it is positive definite.
     """
     if diagonal.min() <= floor:
         return np.eye(1, len(diagonal), int(diagonal.argmin())).T
     scale = (diagonal - floor)[:, None] ** -0.5
-    residual = rng.standard_normal(scale.shape)
-    direction = residual.copy()
-    size = np.vdot(residual, residual)
+
+    def scaled(vectors: Floats) -> Floats:
+        vectors = scale * vectors
+        return scale * (apply(vectors) - floor * vectors)
+
+    def in_Z(vector: Floats) -> Floats:
+        return scale * vector / np.linalg.norm(scale * vector)
+
+    axes, curvatures = np.zeros((0, len(scale))), np.ones(0)
+    if low is not None and (basis := orthonormal(low / scale)).size:
+        curvatures, rotation = np.linalg.eigh(basis.T @ scaled(basis))
+        axes = rotation.T @ basis.T
+        if not curvatures[0] > 0:
+            return in_Z(axes[:1].T)
+
+    def along_axes(vector: Floats, power: float) -> Floats:
+        """Multiply by a power of the matrix as it is within the span, and leave the rest of the vector alone."""
+        return vector + axes.T @ ((curvatures[:, None] ** power - 1) * (axes @ vector))
+
+    # The second scaling takes the form of a preconditioner, whose `size` is the squared length of the scaled residual.
+    residual = along_axes(rng.standard_normal(scale.shape), 1 / 2)
+    direction = along_axes(residual, -1)
+    size = np.vdot(residual, direction)
     for _ in range(_MAX_STEPS):
-        vector = scale * direction
-        image = apply(vector) - floor * vector
-        curvature = np.vdot(vector, image)
+        image = scaled(direction)
+        curvature = np.vdot(direction, image)
         if not curvature > 0 or time.perf_counter() >= deadline:
             break
-        residual -= size / curvature * scale * image
+        residual -= size / curvature * image
+        preconditioned = along_axes(residual, -1)
         previous = size
-        size = np.vdot(residual, residual)
+        size = np.vdot(residual, preconditioned)
         if size < FAILURE_PROBABILITY**2:
             return None
-        direction = residual + size / previous * direction
-    return vector / np.linalg.norm(vector)
+        direction = preconditioned + size / previous * direction
+    return in_Z(direction)

@@ -61,6 +61,17 @@ class Block:
         """Return Xᵀ @ per_row."""
         return self.times(self.XT, per_row)
 
+    def tiles(self) -> Iterator[tuple[slice, "Block"]]:
+        """Yield runs of rows whose scores fit in cache, as blocks without features. Wide data has larger blocks."""
+        count = self.signs.size // BLOCK_ENTRIES
+        if count < 2:
+            yield slice(None), self
+            return
+        for rows in _slices(len(self.signs), min(count, len(self.signs))):
+            duals = None if self.duals is None else self.duals[rows]
+            flows, shares = (None if part is None else part[:, rows] for part in (self.flows, self.shares))
+            yield rows, Block(None, self.signs[rows], self.weights[rows], None, self.large, duals, flows, shares)
+
     def slopes(self) -> Matrix:
         """Return E = −weight·σ·w, the derivatives in the scores that the duals stand for. It is sparse if they are."""
         if sparse.issparse(w := self.duals):
@@ -183,9 +194,8 @@ def split_rows(X: Matrix, signs: Signs, weights: Floats, basis: Matrix, fit_inte
     affordable = max(2, 2 * n_rows // (basis.shape[1] + min(2 * n_labels, _ROWS_FOR_LABELS)))
     count = min(wanted, affordable, n_rows)
     count = max(1, count - count % 2)  # an even number shares out evenly over two threads
-    edges = np.linspace(0, n_rows, count + 1).astype(int)
     large = signs.size + (X.nnz if sparse.issparse(X) else 0) >= COMPILED_FROM
-    parts = map(slice, edges[:-1], edges[1:])
+    parts = _slices(n_rows, count)
     return Blocks(tuple(make_block(X[part], signs[part], weights[part], basis, fit_intercept, large) for part in parts))
 
 
@@ -273,5 +283,10 @@ def over_slices(function: Callable[[slice], Any], length: int, size: int) -> Ite
     The slices do not depend on the threads, so neither does any rounding.
     """
     count = max(1, min(2 * (size // (2 * _SLICE_SIZE)), _MOST_SLICES, length))
+    return in_order(function, _slices(length, count), ())
+
+
+def _slices(length: int, count: int) -> list[slice]:
+    """Cut range(length) into so many runs of about equal size."""
     edges = [length * k // count for k in range(count + 1)]
-    return in_order(function, list(map(slice, edges[:-1], edges[1:])), ())
+    return list(map(slice, edges[:-1], edges[1:]))

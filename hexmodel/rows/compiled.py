@@ -79,6 +79,33 @@ def hinge_slopes(scores: Floats, signs: Signs, weights: Floats, last: Floats | N
 
 
 @compiled
+def add_sparse_products(
+    E: Floats, most_share: float, points: Floats, labels: Floats, by_row: Floats, by_label: Floats
+) -> bool:
+    """Add E @ labels to `by_row` and Eᵀ @ points to `by_label`, if at most this share of E is not zero. Say if so."""
+    n_rows, n_labels = E.shape
+    n_entries = 0
+    for i in range(n_rows):
+        for k in range(n_labels):
+            n_entries += E[i, k] != 0
+    if n_entries > most_share * E.size:
+        return False
+    used = np.empty(n_labels, dtype=np.uint32)
+    for i in range(n_rows):
+        n_used = np.uintp(0)
+        for k in range(n_labels):  # with no branch, which could not be foreseen
+            used[n_used] = k
+            n_used += np.uintp(E[i, k] != 0)
+        for k in used[:n_used]:
+            slope = E[i, k]
+            for j in range(labels.shape[1]):
+                by_row[i, j] += slope * labels[k, j]
+            for j in range(labels.shape[1]):
+                by_label[k, j] += slope * points[i, j]
+    return True
+
+
+@compiled
 def proximal_choice(terms: Floats, last: Floats, steps: Floats, values: Floats) -> None:
     """`hexmodel.losses.structured_hinge._proximal_choice`. The rows are innermost, so that each loop vectorises."""
     n_nodes, arity, n_rows = terms.shape
