@@ -302,7 +302,7 @@ def _can_ascend(likelihood: Likelihood) -> bool:
 
 
 def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.random.Generator) -> Iterator[Iterate]:
-    """Yield an iterate after each pass over the rows, from W = 0, where each row's flows are those of its target.
+    """Yield the best iterate after each pass, from W = 0, where each row's flows are those of its target.
 
     This is stochastic dual coordinate ascent (Shalev-Shwartz and Zhang, 2013), with a row's flows as its dual
     variables. On text, whose rows are nearly orthogonal, it needs a handful of passes where L-BFGS needs fifty.
@@ -320,13 +320,18 @@ def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.ra
     blocks = replace(likelihood.blocks, parts=tuple(map(_with_flows, parts, views)))
 
     W = np.zeros(likelihood.shape)
+    best_W = np.empty_like(W)  # filled in place, since fresh memory would cost a fifth of a pass
+    least_objective = np.inf
     order = rng.permutation(len(flows))
     while True:
         ascend(order, rows, weights / regularization, wiring, flows, W)
         measured = blocks.map(_measured, circuit, W).parts
         losses, entropies, gaps = np.hstack([block.duals for block in measured])
         penalty = regularization * np.vdot(W, W) / 2
-        yield Iterate(W.copy(), float(weights @ losses + penalty), float(weights @ entropies - penalty))
+        if not (objective := float(weights @ losses + penalty)) >= least_objective:
+            least_objective = objective
+            best_W[:] = W
+        yield Iterate(best_W, least_objective, float(weights @ entropies - penalty))
         order = _next_order(weights * np.maximum(gaps, 0), rng)
 
 
