@@ -115,9 +115,10 @@ def estimate_spectrum(
 def narrowed(lagrangian: Lagrangian, spectrum: Spectrum, bias: Floats) -> Floats:
     """Return B without its shortest columns, as far as they are shrinking and the Lagrangian falls without them."""
     B = spectrum.B
-    squared_lengths = squared_norms(B.T)
-    costs = lagrangian.program.regularization * spectrum.quotients * squared_lengths
-    spare = int(np.cumprod((costs > lagrangian.barrier.value(squared_lengths))[::-1]).sum())
+    program = lagrangian.program
+    costs = program.regularization * spectrum.quotients * squared_norms(B.T)
+    gains, _ = lagrangian.barrier(B[program.n_inputs :])
+    spare = int(np.cumprod((costs > gains)[::-1]).sum())
     if not spare:
         return B
     value, _ = lagrangian(pack(B, bias))

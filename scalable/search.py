@@ -198,8 +198,8 @@ class Search:
         self._eigenvector_guesses = spectrum.guesses
         estimated_bound = dual.bound(self._of_Z(spectrum.lowest))
         # The dual part judges the minimisation, so it leaves out what is owed to the barrier and to missing columns.
-        squared_lengths = squared_norms(spectrum.B.T)
-        of_barrier = float(self.lagrangian.barrier.lift(squared_lengths) @ squared_lengths)
+        V = B[program.n_inputs :]
+        of_barrier = float(np.vdot(V, self.lagrangian.barrier(V)[1])) / 2
         at_this_rank = dual.bound(self._of_Z(spectrum.inside)) if spectrum.missing(self.tol) else estimated_bound
         assessment = Assessment(
             dual=dual,
