@@ -1,4 +1,4 @@
-"""What only large problems do: single precision, steps in a subspace, and a strict clock. Here small ones do it."""
+"""What only large problems do: single precision, tiles, a barrier, a subspace, a strict clock. Here small ones do."""
 
 import time
 from dataclasses import replace
@@ -11,7 +11,8 @@ from hexembed import ConvergenceWarning, Problem, Status, TangentConstraints, sc
 from hexmodel.graph import toy_graphs
 from hexmodel.presolve import presolve
 from hexmodel.problem import program_of
-from scalable.lagrangian import Subspace, first_lagrangian
+from scalable.barrier import Barrier
+from scalable.lagrangian import Subspace, first_lagrangian, unpack
 from scalable.rank import first_point
 from scalable.search import Search
 from scalable.stopping import Monitor
@@ -70,6 +71,43 @@ def test_the_subspace_has_the_same_lagrangian(as_large):
     assert_allclose(within.lifted(within.point), point, atol=1e-12)
     other = rng.normal(size=len(within.point))
     assert within.lagrangian(other)[0] == pytest.approx(lagrangian(within.lifted(other))[0], rel=1e-12)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "smooth_hinge", "separation_ranking", "structured_hinge", "crf"])
+def test_tiles_change_neither_the_value_nor_the_gradient(loss, as_large, monkeypatch):
+    rng = np.random.default_rng(2)
+    program = program_of(as_large(wide_problem(loss, sample_weight=rng.uniform(0, 2, 60))))
+    earlier, point = (first_point(program, None, 3, rng) for _ in range(2))
+    lagrangian = first_lagrangian(presolve(program), None).updated(earlier)
+    value, gradient = lagrangian(point)
+    monkeypatch.setattr("hexmodel.rows.blocks.BLOCK_ENTRIES", 50)
+    assert len(list(program.blocks.parts[0].tiles())) > 2
+    assert lagrangian(point)[0] == pytest.approx(value, rel=1e-12)
+    assert_allclose(lagrangian(point)[1], gradient, atol=1e-11)
+
+
+@pytest.mark.parametrize("rank", [2, 9])
+def test_the_gradient_under_a_barrier_is_that_of_the_value(rank):
+    rng = np.random.default_rng(3)
+    program = program_of(wide_problem("logistic"))
+    plain = first_lagrangian(presolve(program), None)
+    lagrangian = replace(plain, barrier=Barrier(weight=5, short=0.1))
+    point, direction = 0.2 * rng.normal(size=(2, program.side * rank + program.n_labels))
+    value, gradient = lagrangian(point)
+    V = unpack(program, point)[0][program.n_inputs :]
+    assert plain(point)[0] - value == pytest.approx(5 * np.linalg.slogdet(np.eye(len(V)) + V @ V.T / 0.1)[1])
+    rise = lagrangian(point + 1e-6 * direction)[0] - lagrangian(point - 1e-6 * direction)[0]
+    assert gradient @ direction == pytest.approx(rise / 2e-6, rel=1e-5)
+
+
+@pytest.mark.parametrize("tol", [0.1, 1e-3])
+def test_the_barrier_is_in_neither_the_objective_nor_the_bound(tol, as_large):
+    problem = wide_problem()
+    optimum = scalable.solve(problem, tol=1e-8)
+    solution = scalable.solve(as_large(problem), tol=tol)
+    assert solution.objective == pytest.approx(problem.objective(solution.model), rel=1e-12)
+    assert solution.lower_bound <= optimum.objective
+    assert solution.objective <= optimum.objective / (1 - tol)
 
 
 def test_a_solve_with_no_time_for_a_bound_claims_none(as_large):

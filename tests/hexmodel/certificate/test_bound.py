@@ -87,3 +87,35 @@ def test_the_random_test_finds_an_eigenvalue_hidden_under_a_cluster(seed, guess)
     witness = refutation(lambda vectors: Z @ vectors, np.diag(Z), -1.001, rng)
     assert np.vdot(witness, Z @ witness) < -1
     assert -1.05 - 1e-10 < dense_floor(Z, 1.0) <= -1.05
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.sampled_from(["the cluster", "all", "random", "repeated", "none"]))
+def test_known_low_columns_never_change_the_verdict(seed, known):
+    rng = np.random.default_rng(seed)
+    basis = np.linalg.qr(rng.normal(size=(120, 120)))[0]
+    Z = (basis * np.concatenate([[-1.01], rng.uniform(-1, -0.9, 20), rng.uniform(0, 500, 99)])) @ basis.T
+    low = {
+        "the cluster": basis[:, 1:21],
+        "all": basis[:, :21],
+        "random": rng.normal(size=(120, 9)),
+        "repeated": basis[:, [1, 1, 2]] * [1, 1e-9, 0],
+        "none": basis[:, :0],
+    }[known]
+    assert refutation(Z.__matmul__, np.diag(Z), -1.011, rng, low=low) is None
+    witness = refutation(Z.__matmul__, np.diag(Z), -1.009, rng, low=low)
+    assert np.linalg.norm(witness) == pytest.approx(1)
+    assert np.vdot(witness, Z @ witness) <= -1.009
+
+
+def test_known_low_columns_shorten_the_test():
+    rng = np.random.default_rng(0)
+    basis = np.linalg.qr(rng.normal(size=(300, 300)))[0]
+    Z = (basis * np.concatenate([np.geomspace(1e-5, 1e-2, 30), rng.uniform(1, 5, 270)])) @ basis.T
+
+    def n_products(low):
+        products = []
+        assert refutation(lambda vectors: products.append(1) or Z @ vectors, np.diag(Z), 0, rng, low=low) is None
+        return len(products)
+
+    assert 3 * n_products(basis[:, :30]) < n_products(None)

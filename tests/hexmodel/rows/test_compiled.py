@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hexmodel.arrays import orthonormal
 from hexmodel.rows.blocks import compressed
-from hexmodel.rows.compiled import compiled, times
+from hexmodel.rows.compiled import add_sparse_products, compiled, times
 
 PROGRAM = """
 import numpy as np
@@ -106,3 +106,16 @@ def test_orthonormal_columns_span_dependent_and_unequal_ones(seed, rank, n_depen
     Q = orthonormal(M)
     assert_allclose(Q.T @ Q, np.eye(rank), atol=1e-12)
     assert (np.linalg.norm(M - Q @ (Q.T @ M), axis=0) <= 1e-10 * np.linalg.norm(M, axis=0)).all()
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 30), st.integers(2, 40), st.floats(0, 1))
+def test_sparse_products_are_added_whole_or_not_at_all(seed, n_rows, n_labels, width, density):
+    rng = np.random.default_rng(seed)
+    E = mostly_zero(rng, (n_rows, n_labels), density)
+    points, labels = rng.normal(size=(n_rows, width)), rng.normal(size=(n_labels, width))
+    by_row, by_label = np.ones_like(points), np.ones_like(labels)
+    was_added = add_sparse_products(E, 0.8, points, labels, by_row, by_label)
+    assert was_added == (np.count_nonzero(E) <= 0.8 * E.size)
+    assert_allclose(by_row, 1 + was_added * E @ labels, atol=1e-12)
+    assert_allclose(by_label, 1 + was_added * E.T @ points, atol=1e-12)
