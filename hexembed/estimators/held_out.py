@@ -7,6 +7,7 @@ The walk over λ goes from strong regularization to weak while the held-out loss
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -287,16 +288,18 @@ class Path:
     def _foreseen(self, losses: list[float], *, is_hard: bool) -> float:
         """The loss when patience runs out, if the gains go on shrinking as the last two did; or −∞ if that is unsure.
 
-        Only small gains are trusted to go on so: two of them, or with a rough loss one, to spare hard steps.
+        A smooth loss is trusted to go on so after two small gains. A rough one is only where that spares hard steps,
+        and after two clear gains and a small one: the first steps off a plateau are hard too, and gain unevenly.
         """
         if len(losses) < 3:
             return -np.inf
         first, second, third = losses[-3:]
         before, now = first - second, second - third
+        were_clear = [earlier - later >= CLEAR_GAIN * earlier for earlier, later in pairwise(losses)]
         if self.patience == 1:
-            is_trusted = before < CLEAR_GAIN * first
+            is_trusted = not were_clear[-2]
         else:
-            is_trusted = self.is_sure and is_hard and now < CLEAR_GAIN * second
+            is_trusted = self.is_sure and is_hard and were_clear[-3:] == [True, True, False]
         if not (is_trusted and abs(now) < before):
             return -np.inf
         return third - now * sum((max(now, 0) / before) ** ahead for ahead in range(1, self.patience + 1))

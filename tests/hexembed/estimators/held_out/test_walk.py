@@ -4,7 +4,7 @@ import pytest
 
 from hexembed.estimators.held_out import Path, Step
 
-BENDING = [100, 85, 84, 82, 79, 79, 79, 79]
+BENDING = [120, 100, 85, 84, 82, 79, 79, 79, 79]
 STEADY = [100, 97, 94, 91, 88, 88, 88, 88]
 STEEP = [1000, 200, 180, 50, 50, 50, 50]
 SURE = Path(1, gain=0.01, patience=3, is_sure=True)
@@ -14,10 +14,11 @@ NOISY = Path(1, gain=0.01, patience=3)
 @pytest.mark.parametrize(
     ("path", "losses", "is_hard", "best", "n_steps"),
     [
-        pytest.param(SURE, BENDING, True, 85, 3, id="hard and levelling off"),
-        pytest.param(SURE, BENDING, False, 79, 8, id="easy"),
-        pytest.param(NOISY, BENDING, True, 79, 8, id="few rows"),
-        pytest.param(SURE, STEADY, True, 88, 6, id="hard and steady"),
+        pytest.param(SURE, BENDING, True, 85, 4, id="hard and levelling off"),
+        pytest.param(SURE, BENDING, False, 79, 9, id="easy"),
+        pytest.param(NOISY, BENDING, True, 79, 9, id="few rows"),
+        pytest.param(SURE, STEADY, True, 88, 8, id="hard and steady"),
+        pytest.param(SURE, [808, 808, 738, 730, 683, 680, 680, 680], True, 683, 8, id="hard, just off a plateau"),
         pytest.param(SURE, STEEP, True, 50, 5, id="hard and steep"),
         pytest.param(Path(1), [9, 8, 7.99, 1], False, 8, 3, id="a step that gains too little"),
         pytest.param(Path(1), [100, 96, 95, 1], False, 95, 3, id="small gains that fade"),
