@@ -2,21 +2,19 @@
 
 At an optimum with many labels, Z + λI has dozens of eigenvalues at or near 0, most of them along directions in which θ
 has next to no mass. Any error in the duals turns some negative, and the lowest costs the bound its share of all of
-λ·tr θ. So, as an interior point method would, the solver subtracts κ·log det(I + Q/e) from its Lagrangian, where
-Q = VVᵀ is the labels' block of θ. At the minimum Z + λI is at least κ·(Q + eI)⁻¹ on that block: the shorter a column
+λ·tr θ. So, as an interior point method would, the solver subtracts κ·log det(I + θ/e) from its Lagrangian. Where that
+is stationary, a column of squared length q is an eigenvector of Z + λI with the eigenvalue κ / (q + e): the shorter it
 is, the more room it has for error. That costs the gap at most κ a column. The objective and the bound that are
 reported are those of the program, which has no barrier.
+
+A barrier on the labels' block alone would be cheaper. But the columns are then no eigenvectors, and a solve can stall.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from hexmodel.arrays import Floats
-
-#: This share of the Gram matrix's diagonal is added to it, or rounding could leave it indefinite.
-_JITTER = 1e-12
 
 
 class Barrier(NamedTuple):
@@ -25,14 +23,22 @@ class Barrier(NamedTuple):
     weight: float = 0.0
     short: float = 1.0
 
-    def __call__(self, V: Floats) -> tuple[Floats, Floats]:
-        """Return what each column of V adds to the barrier of those before it, and the gradient of their sum."""
-        if not self.weight:
-            return np.zeros(V.shape[1]), np.zeros_like(V)
-        V = V.astype(np.float64, copy=False)
-        gram = V.T @ V / self.short
-        if not np.isfinite(gram).all():  # a trial step has overflowed, and so has its trace
-            return np.zeros(V.shape[1]), np.zeros_like(V)
-        root = np.linalg.cholesky(gram + np.diag(1 + _JITTER * gram.diagonal()))
-        inverse = cho_solve((root, True), np.eye(len(root)))
-        return 2 * self.weight * np.log(root.diagonal()), V @ (2 * self.weight / self.short * inverse)
+    def value(self, squared_lengths: Floats) -> Floats:
+        """Return what it takes off the Lagrangian for each of some orthogonal columns."""
+        return self.weight * np.log1p(squared_lengths / self.short)
+
+    def lift(self, squared_lengths: Floats) -> Floats:
+        """Return the eigenvalue of Z + λI at which each of those columns is stationary."""
+        return self.weight / (squared_lengths + self.short)
+
+    def off_trace(self, B: Floats, regularization: float, gradient: Floats) -> float:
+        """Return λ‖B‖² less the barrier, and fill in its gradient."""
+        trace = regularization * float(np.vdot(B, B))
+        if not (self.weight and np.isfinite(trace)):
+            np.multiply(2 * regularization, B, out=gradient)
+            return trace
+        squared_lengths, axes = np.linalg.eigh((B.T @ B).astype(np.float64))
+        squared_lengths = np.maximum(squared_lengths, 0)
+        slopes = 2 * (regularization - self.lift(squared_lengths))
+        np.matmul(B, ((axes * slopes) @ axes.T).astype(B.dtype), out=gradient)
+        return trace - float(self.value(squared_lengths).sum())

@@ -117,14 +117,14 @@ class Lagrangian:
             for_gamma = self.rows.column_sums(z)
             for_centers += 2 * (self.rows.laplacian_times(z, centers) + for_gamma[:, None] * centers)
             for_bias += for_gamma
-        of_columns, for_V = self.barrier(B[program.n_inputs :])
-        gradient = 2 * program.regularization * point
+        gradient = np.empty_like(point)
         in_B, in_bias = unpack(program, gradient)
+        trace = self.barrier.off_trace(B, program.regularization, in_B)
         in_B[: program.n_inputs] += for_U
-        in_B[program.n_inputs :] += program.onto_label_features(for_centers) - for_V
+        in_B[program.n_inputs :] += program.onto_label_features(for_centers)
         in_bias[:] = for_bias
         penalty = ((z - self.z) / self.penalties) @ (z + self.z) / 2
-        return float(loss + program.regularization * float(np.vdot(B, B)) + penalty - of_columns.sum()), gradient
+        return float(loss + trace + penalty), gradient
 
     def balls(self, point: Floats) -> Balls:
         """Return a point as the loss sees it."""

@@ -45,7 +45,7 @@ class Spectrum:
     B : ndarray
         The factor, rotated to orthogonal columns, longest first.
     quotients : ndarray
-        The Rayleigh quotient of each column. A column with a positive one is shrinking.
+        The Rayleigh quotient of each column. A column is shrinking if that is above the barrier's lift, or 0.
     inside, lowest : float
         The lowest eigenvalue within the span of B, and the lowest found anywhere.
     outside, directions : ndarray
@@ -115,10 +115,9 @@ def estimate_spectrum(
 def narrowed(lagrangian: Lagrangian, spectrum: Spectrum, bias: Floats) -> Floats:
     """Return B without its shortest columns, as far as they are shrinking and the Lagrangian falls without them."""
     B = spectrum.B
-    program = lagrangian.program
-    costs = program.regularization * spectrum.quotients * squared_norms(B.T)
-    gains, _ = lagrangian.barrier(B[program.n_inputs :])
-    spare = int(np.cumprod((costs > gains)[::-1]).sum())
+    squared_lengths = squared_norms(B.T)
+    costs = lagrangian.program.regularization * spectrum.quotients * squared_lengths
+    spare = int(np.cumprod((costs > lagrangian.barrier.value(squared_lengths))[::-1]).sum())
     if not spare:
         return B
     value, _ = lagrangian(pack(B, bias))

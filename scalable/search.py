@@ -81,6 +81,7 @@ class Search:
         self.rng = rng
         self.reduced = presolve(program)
         self.gram = gram_of(program.blocks, program.n_inputs, program.n_rows, rng)
+        self._is_resumed = multipliers is not None
         has_kinks = not program.loss.smooth
         self.schedule = Schedule.resumed(has_kinks) if multipliers and program.blocks.large else Schedule(has_kinks)
         self.lagrangian = first_lagrangian(self.reduced, multipliers).stiffened(self.schedule.level)
@@ -161,13 +162,17 @@ class Search:
             yield _Descent(self._in_subspace, within.lagrangian, within.point, gram, within.lifted)
 
     def _barrier(self) -> Barrier:
-        """A small problem has none, so that it ends at the optimum's own rank. Under kinks it takes more rounds."""
+        """With few labels, or under kinks, it would only add columns and rounds. A random start gives it no scale."""
         program = self.program
-        weight = ACCELERATIONS.barrier_share * self.tol * gap_scale(program, self.objective)
-        if not (weight and program.blocks.large and program.loss.smooth and isinstance(self._inner, QuasiNewton)):
+        suits = program.blocks.large and program.loss.smooth and program.n_labels >= ACCELERATIONS.barrier_labels
+        if not (suits and isinstance(self._inner, QuasiNewton) and (self.iterations or self._is_resumed)):
             return Barrier()
-        weight /= max(1, unpack(program, self.point)[0].shape[1])
-        return Barrier(weight, weight / (ACCELERATIONS.most_lift * program.regularization))
+        B, _ = unpack(program, self.point)
+        at_stake = program.regularization * float(np.vdot(B, B))  # all that an eigenvalue can cost the bound
+        cost = self.tol * min(at_stake, ACCELERATIONS.barrier_share * gap_scale(program, self.objective))
+        weight = cost / max(1, B.shape[1])
+        short = weight / (ACCELERATIONS.most_lift * program.regularization)
+        return Barrier(weight, short) if short > 0 else Barrier()
 
     def _renew_pairs(self) -> None:
         self.program, z = _with_tight_pairs(self.reduced, self.point, self._all_z())
@@ -198,8 +203,8 @@ class Search:
         self._eigenvector_guesses = spectrum.guesses
         estimated_bound = dual.bound(self._of_Z(spectrum.lowest))
         # The dual part judges the minimisation, so it leaves out what is owed to the barrier and to missing columns.
-        V = B[program.n_inputs :]
-        of_barrier = float(np.vdot(V, self.lagrangian.barrier(V)[1])) / 2
+        squared_lengths = squared_norms(spectrum.B.T)
+        of_barrier = float(self.lagrangian.barrier.lift(squared_lengths) @ squared_lengths)
         at_this_rank = dual.bound(self._of_Z(spectrum.inside)) if spectrum.missing(self.tol) else estimated_bound
         assessment = Assessment(
             dual=dual,

@@ -95,10 +95,11 @@ class Accelerations(NamedTuple):
     newton_work: float = 2e9
     #: The loss's slopes go through the chain rule as a sparse matrix, if at most this share of them is not zero.
     sparse_slopes: float = 1 / 12
-    #: Under a smooth loss, a large problem's barrier may cost this share of `tol`.
+    #: Under a smooth loss, it has a barrier from this many labels on, which may cost this share of `tol`.
+    barrier_labels: int = 200
     barrier_share: float = 0.5
-    #: It lifts the labels' block of Z + λI by at most this multiple of λ.
-    most_lift: float = 1.0
+    #: It lifts no eigenvalue of Z + λI by more than this share of λ.
+    most_lift: float = 0.3
     #: A large problem takes steps in a subspace from this many features for each column of B.
     features_per_column: int = 8
     #: If it carries on from a solution it has about its rank, so its rounds start this long, under higher penalties.

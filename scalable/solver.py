@@ -65,9 +65,10 @@ def solve(
         The gap to certify, (objective − bound) / max(1, objective). The bound holds for every rank. If θ's
         side is above 400 it rests on randomised eigenvalue tests, each wrong less than once in a million.
     rank : int, optional
-        The dimension of the embedding. By default it grows and shrinks to what the optimum needs. If a small problem
-        gets stuck at a given rank, it is solved on with the rank left free and then cut back, which leads out of a
-        local minimum and shows how far above the optimum this rank ends.
+        The dimension of the embedding. By default it grows and shrinks to what the optimum needs; with hundreds of
+        labels it may stay above that. If a small problem gets stuck at a given rank, it is solved on with the rank
+        left free and then cut back, which leads out of a local minimum and shows how far above the optimum this
+        rank ends.
     random_state : int, Generator or None, default 0
         The same seed gives the same solution, on the same machine.
     method : {"lbfgs", "bundle"}

@@ -286,10 +286,10 @@ class Path:
         return loss < (1 - (CLEAR_GAIN if is_hard else self.gain)) * before - LEAST_GAIN
 
     def _foreseen(self, losses: list[float], *, is_hard: bool) -> float:
-        """The loss when patience runs out, if the gains go on shrinking as the last two did; or −∞ if that is unsure.
+        """The loss `patience` steps on, if the gains go on shrinking as the last two did; or −∞ if that is unsure.
 
         A smooth loss is trusted to go on so after two small gains. A rough one is only where that spares hard steps,
-        and after two clear gains and a small one: the first steps off a plateau are hard too, and gain unevenly.
+        once it has gained clearly twice running: the first steps off a plateau are hard too, and gain unevenly.
         """
         if len(losses) < 3:
             return -np.inf
@@ -299,7 +299,7 @@ class Path:
         if self.patience == 1:
             is_trusted = not were_clear[-2]
         else:
-            is_trusted = self.is_sure and is_hard and were_clear[-3:] == [True, True, False]
+            is_trusted = self.is_sure and is_hard and (True, True) in pairwise(were_clear) and not were_clear[-1]
         if not (is_trusted and abs(now) < before):
             return -np.inf
         return third - now * sum((max(now, 0) / before) ** ahead for ahead in range(1, self.patience + 1))

@@ -272,6 +272,8 @@ def refutation(
         axes = rotation.T @ basis.T
         if not curvatures[0] > 0:
             return in_Z(axes[:1].T)
+        # A unit diagonal allows no eigenvalue above the side. Rounding would swamp the scaling along such an axis.
+        axes, curvatures = axes[curvatures <= len(scale)], curvatures[curvatures <= len(scale)]
 
     def along_axes(vector: Floats, power: float) -> Floats:
         """Multiply by a power of the matrix as it is within the span, and leave the rest of the vector alone."""
@@ -290,7 +292,7 @@ def refutation(
         preconditioned = along_axes(residual, -1)
         previous = size
         size = np.vdot(residual, preconditioned)
-        if size < FAILURE_PROBABILITY**2:
+        if 0 <= size < FAILURE_PROBABILITY**2:
             return None
         direction = preconditioned + size / previous * direction
     return in_Z(direction)

@@ -15,6 +15,7 @@ from scalable.barrier import Barrier
 from scalable.lagrangian import Subspace, first_lagrangian, unpack
 from scalable.rank import first_point
 from scalable.search import Search
+from scalable.settings import Accelerations
 from scalable.stopping import Monitor
 
 GRAPH = toy_graphs.tree(2, 2)
@@ -94,20 +95,38 @@ def test_the_gradient_under_a_barrier_is_that_of_the_value(rank):
     lagrangian = replace(plain, barrier=Barrier(weight=5, short=0.1))
     point, direction = 0.2 * rng.normal(size=(2, program.side * rank + program.n_labels))
     value, gradient = lagrangian(point)
-    V = unpack(program, point)[0][program.n_inputs :]
-    assert plain(point)[0] - value == pytest.approx(5 * np.linalg.slogdet(np.eye(len(V)) + V @ V.T / 0.1)[1])
+    B, _ = unpack(program, point)
+    assert plain(point)[0] - value == pytest.approx(5 * np.linalg.slogdet(np.eye(len(B)) + B @ B.T / 0.1)[1])
     rise = lagrangian(point + 1e-6 * direction)[0] - lagrangian(point - 1e-6 * direction)[0]
     assert gradient @ direction == pytest.approx(rise / 2e-6, rel=1e-5)
 
 
-@pytest.mark.parametrize("tol", [0.1, 1e-3])
-def test_the_barrier_is_in_neither_the_objective_nor_the_bound(tol, as_large):
-    problem = wide_problem()
+@pytest.fixture
+def with_barrier(as_large, monkeypatch):
+    monkeypatch.setattr("scalable.search.ACCELERATIONS", Accelerations(barrier_labels=0))
+    return as_large
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-4])
+def test_the_barrier_lifts_the_columns_and_is_in_neither_the_objective_nor_the_bound(tol, with_barrier, monkeypatch):
+    problem = wide_problem(regularization=0.1)
     optimum = scalable.solve(problem, tol=1e-8)
-    solution = scalable.solve(as_large(problem), tol=tol)
+    assess, assessments = Search.assess, []
+    monkeypatch.setattr(Search, "assess", lambda search: assessments.append(assess(search)) or assessments[-1])
+    solution = scalable.solve(with_barrier(problem), tol=tol)
+    assert assessments[-1].spectrum.quotients.min() > tol / 20
     assert solution.objective == pytest.approx(problem.objective(solution.model), rel=1e-12)
     assert solution.lower_bound <= optimum.objective
     assert solution.objective <= optimum.objective / (1 - tol)
+
+
+@pytest.mark.parametrize("regularization", [1e6, 1e20])
+def test_the_barrier_keeps_no_column_that_regularization_has_crushed(regularization, with_barrier):
+    problem = wide_problem(regularization=regularization)
+    optimum = scalable.solve(problem, tol=1e-8)
+    solution = scalable.solve(with_barrier(problem), tol=0.3, max_iter=100)
+    assert solution.model.rank == 0
+    assert solution.objective == pytest.approx(optimum.objective, rel=1e-3)
 
 
 def test_a_solve_with_no_time_for_a_bound_claims_none(as_large):

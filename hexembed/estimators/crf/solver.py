@@ -188,7 +188,7 @@ class Solver:
                 bar.update()
                 self.deadline.report(progress_in_weights(history[-1], self.unit))
                 seconds = history[-1].seconds - (history[-2].seconds if len(history) > 1 else 0)
-                if gap <= tol * best.objective:
+                if gap <= tol * best.objective < np.inf:
                     status = Status.OPTIMAL if convex else Status.STATIONARY
                 elif self.deadline.must_stop(Stage.TRAINING, seconds):
                     status = self.deadline.stopped
@@ -320,7 +320,7 @@ def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.ra
     blocks = replace(likelihood.blocks, parts=tuple(map(_with_flows, parts, views)))
 
     W = np.zeros(likelihood.shape)
-    best_W = np.empty_like(W)  # filled in place, since fresh memory would cost a fifth of a pass
+    best_W = np.zeros_like(W)  # filled in place, since fresh memory would cost a fifth of a pass
     least_objective = np.inf
     order = rng.permutation(len(flows))
     while True:
@@ -328,7 +328,7 @@ def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.ra
         measured = blocks.map(_measured, circuit, W).parts
         losses, entropies, gaps = np.hstack([block.duals for block in measured])
         penalty = regularization * np.vdot(W, W) / 2
-        if not (objective := float(weights @ losses + penalty)) >= least_objective:
+        if (objective := float(weights @ losses + penalty)) < least_objective:
             least_objective = objective
             best_W[:] = W
         yield Iterate(best_W, least_objective, float(weights @ entropies - penalty))

@@ -119,3 +119,10 @@ def test_known_low_columns_shorten_the_test():
         return len(products)
 
     assert 3 * n_products(basis[:, :30]) < n_products(None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_huge_curvature_along_a_given_column_hides_no_negative_one(seed):
+    Z = np.array([[1, 1e40, 0], [1e40, 1, 0], [0, 0, 1]])
+    low = np.array([[1.0], [1], [0]])
+    assert refutation(Z.__matmul__, np.diag(Z), 0, np.random.default_rng(seed), low=low) is not None

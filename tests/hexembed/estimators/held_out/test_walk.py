@@ -19,6 +19,7 @@ NOISY = Path(1, gain=0.01, patience=3)
         pytest.param(NOISY, BENDING, True, 79, 9, id="few rows"),
         pytest.param(SURE, STEADY, True, 88, 8, id="hard and steady"),
         pytest.param(SURE, [808, 808, 738, 730, 683, 680, 680, 680], True, 683, 8, id="hard, just off a plateau"),
+        pytest.param(SURE, [1500, 1323, 1110, 1059, 1038, 1], True, 1038, 5, id="hard and slowly levelling off"),
         pytest.param(SURE, STEEP, True, 50, 5, id="hard and steep"),
         pytest.param(Path(1), [9, 8, 7.99, 1], False, 8, 3, id="a step that gains too little"),
         pytest.param(Path(1), [100, 96, 95, 1], False, 95, 3, id="small gains that fade"),
