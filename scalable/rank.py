@@ -66,7 +66,8 @@ class Spectrum:
 
     def missing(self, tol: float) -> int:
         """Count the directions that would lower the objective enough to matter."""
-        count = int(np.sum(self.outside < min(-RANKS.of_tol * tol, RANKS.of_lowest * self.lowest)))
+        clearly_low = max(RANKS.of_lowest * self.lowest, RANKS.of_inside * self.inside)
+        count = int(np.sum(self.outside < min(-RANKS.of_tol * tol, clearly_low)))
         return min(count, RANKS.fewest_directions) if self.inside < -RANKS.rough else count
 
 

@@ -76,6 +76,8 @@ class Ranks(NamedTuple):
     #: A direction is missing if its eigenvalue is below −tol by the first share, and below the lowest by the second.
     of_tol: float = 1 / 4
     of_lowest: float = 1 / 5
+    #: The lowest within the span of B is noise. To be below it by this multiple does in place of the second share.
+    of_inside: float = 10
     #: While Z/λ + I is this far below 0 within the span of B, most of them are noise, and only the fewest count.
     rough: float = 1.0
     #: New columns are shortened by this factor, in squared length, at most this many times.
