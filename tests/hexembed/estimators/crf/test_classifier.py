@@ -267,3 +267,13 @@ def test_a_tiny_regularization_under_exactly_one_is_solved_on_wide_rows():
     graph = LabelGraph(range(5), excludes=[range(5)], clauses=[([], range(5))])
     X, Y = documents(3000, 30_000, graph, words=30)
     assert CRFClassifier(graph, regularization=1e-7).fit(X, Y).solution_.gap <= 1e-2
+
+
+@pytest.mark.slow
+def test_an_objective_that_overflows_is_not_called_optimal():
+    graph = toy_graphs.tree(3, 3)
+    X, Y = toy_graphs.sample_rows(graph, 2700, 30, np.random.default_rng(0), noise=2)
+    with pytest.warns(exceptions.ConvergenceWarning, match="max_iter"):
+        clf = CRFClassifier(graph, regularization=1e-308, max_iter=3).fit(sparse.csr_array(X), Y)
+    assert np.isfinite(clf.solution_.objective)
+    assert np.isfinite(clf.coef_).all()
