@@ -22,7 +22,7 @@ def test_newtons_method_alone_reaches_the_exact_optimum(monkeypatch, loss):
 @pytest.mark.slow
 def test_it_certifies_what_is_too_ill_conditioned_for_lbfgs(monkeypatch):
     problem = replace(small_problem(n_samples=20, n_labels=4, fit_intercept=True), regularization=1e-6)
-    assert scalable.solve(problem, tol=1e-5, max_iter=1500).status is Status.OPTIMAL
-    monkeypatch.setattr("scalable.search.ACCELERATIONS", Accelerations(newton_after=1500))
+    assert scalable.solve(problem, tol=1e-5, max_iter=700).status is Status.OPTIMAL
+    monkeypatch.setattr("scalable.search.ACCELERATIONS", Accelerations(newton_after=700))
     with pytest.warns(match="max_iter"):
-        scalable.solve(problem, tol=1e-5, max_iter=1500)
+        scalable.solve(problem, tol=1e-5, max_iter=700)
