@@ -1,6 +1,6 @@
 """One pass of dual coordinate ascent, a row at a time. Importing this module loads numba.
 
-Only speed rests on these loops: any flows give a valid bound, and `solver` measures the gap without them.
+Only speed rests on these loops: any flows give a valid bound, and `ascent` measures the gap without them.
 """
 
 from typing import TypeAlias

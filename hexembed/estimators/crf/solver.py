@@ -10,15 +10,15 @@ For the distributions of W itself, that is the objective less ‖gradient‖² /
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 from tqdm import tqdm
 
+from hexembed.estimators.crf.ascent import Ascent, Iterate
 from hexembed.estimators.deadline import Deadline, Stage
 from hexembed.estimators.fitted.predictors import CRFSolution
 from hexembed.estimators.fitted.scorers import LinearScorer
@@ -35,7 +35,9 @@ from hexmodel.targets import CheckedSigns
 from scalable.lbfgs import descend, precision
 from scalable.preconditioner import gram_of
 
-#: Coordinate ascent gives way to L-BFGS once `_WINDOW` passes leave more than this share of the gap.
+#: Coordinate ascent holds the flows of all rows at once, so there may be at most this many.
+MAX_FLOWS = 2**27
+#: It gives way to L-BFGS once `_WINDOW` passes leave more than this share of the gap.
 _WINDOW = 6
 _SLOW = 0.65
 #: The preconditioner is renewed after this many steps at first, and then after twice as many each time.
@@ -47,11 +49,6 @@ _FULL_COVARIANCE = 600
 _ROUGH_GAP = 0.05
 _ROUGH_ITERATIONS = 80
 _BAR = "{desc}: {n} iterations in {elapsed}{postfix}"
-
-#: The flows of all rows are held at once, so there may be at most this many.
-MAX_FLOWS = 2**27
-#: This share of a pass goes to all rows alike, and the rest to each by the root of its own duality gap.
-_UNIFORM_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,6 +81,11 @@ class Likelihood:
     def shape(self) -> tuple[int, int]:
         """The shape of W."""
         return self.basis.shape[1] + self.fit_intercept, len(self.graph)
+
+    @property
+    def n_flows(self) -> int:
+        """The number of dual variables: one for each row and term of the circuit."""
+        return self.n_rows * self.circuit.n_terms
 
     @cached_property
     def is_convex(self) -> bool:
@@ -139,14 +141,6 @@ def _block_variances(block: Block, circuit: Circuit, W: Floats) -> Floats:
     return block.weights @ (marginals * (1 - marginals))
 
 
-class Iterate(NamedTuple):
-    """Coefficients with their objective, and a number that is below the optimum if the objective is convex."""
-
-    W: Floats
-    objective: float
-    bound: float
-
-
 @dataclass(kw_only=True)
 class Solver:
     """The solves of one fit. Once the callback or the clock has ended one, the deadline says why."""
@@ -159,6 +153,8 @@ class Solver:
     seed: int
     #: Coordinate ascent only gets slower as λ falls, so solves skip it from the λ at which it last gave way.
     _too_weak_to_ascend: float = field(default=0.0, init=False)
+    #: Where it stands on each likelihood that is still in use, for the next λ of the path.
+    _ascents: WeakKeyDictionary[Likelihood, Ascent] = field(default_factory=WeakKeyDictionary, init=False)
 
     def solve(
         self,
@@ -207,7 +203,7 @@ class Solver:
 
     def rough(self, likelihood: Likelihood, regularization: float, start: LinearScorer | None = None) -> LinearScorer:
         """Solve just far enough to judge the scores on held-out rows."""
-        # Coordinate ascent begins at 0 whatever the start, so it would only cost a pass to evaluate one.
+        # Coordinate ascent goes on from its own flows, so it would only cost a pass to evaluate a start.
         W = None if start is None or self._ascends(likelihood, regularization) else likelihood.coefficients(start)
         W, _ = self.solve(likelihood, regularization, _ROUGH_GAP, W, most=_ROUGH_ITERATIONS)
         return likelihood.scorer(W)
@@ -215,9 +211,17 @@ class Solver:
     def start_afresh(self) -> None:
         """Let the next solves run as if they were the first."""
         self._too_weak_to_ascend = 0.0
+        self._ascents.clear()
 
     def _ascends(self, likelihood: Likelihood, regularization: float) -> bool:
         return regularization > self._too_weak_to_ascend and _can_ascend(likelihood)
+
+    def _ascent(self, likelihood: Likelihood) -> Ascent:
+        if likelihood not in self._ascents:
+            if sum(held.n_flows for held in [likelihood, *self._ascents]) > MAX_FLOWS:
+                self._ascents.clear()
+            self._ascents[likelihood] = Ascent(likelihood.blocks, likelihood.circuit, likelihood.shape)
+        return self._ascents[likelihood]
 
     def _iterates(self, likelihood: Likelihood, regularization: float, start: Floats | None) -> Iterator[Iterate]:
         rng = np.random.default_rng(self.seed)
@@ -227,12 +231,13 @@ class Solver:
             yield best
         if self._ascends(likelihood, regularization):
             gaps = []
-            for iterate in _coordinate_ascent(likelihood, regularization, rng):
+            for iterate in self._ascent(likelihood).passes(regularization, rng):
                 yield iterate
                 best = iterate if best is None or iterate.objective < best.objective else best
                 gaps.append(best.objective - iterate.bound)
                 if len(gaps) > _WINDOW and not 0 < gaps[-1] <= _SLOW * gaps[-1 - _WINDOW]:
                     self._too_weak_to_ascend = regularization
+                    self._ascents.clear()
                     break
         yield from _quasi_newton(likelihood, regularization, W if best is None else best.W, rng)
 
@@ -298,64 +303,4 @@ def _can_ascend(likelihood: Likelihood) -> bool:
     """Whether the dual exists, its variables fit in this process, and the problem repays the wait for a compiler."""
     if not (likelihood.blocks.local and likelihood.blocks.parts[0].large and likelihood.is_convex):
         return False
-    return likelihood.n_rows * likelihood.circuit.n_terms <= MAX_FLOWS
-
-
-def _coordinate_ascent(likelihood: Likelihood, regularization: float, rng: np.random.Generator) -> Iterator[Iterate]:
-    """Yield the best iterate after each pass, from W = 0, where each row's flows are those of its target.
-
-    This is stochastic dual coordinate ascent (Shalev-Shwartz and Zhang, 2013), with a row's flows as its dual
-    variables. On text, whose rows are nearly orthogonal, it needs a handful of passes where L-BFGS needs fifty.
-    """
-    from hexembed.estimators.crf.compiled import ascend
-
-    circuit = likelihood.circuit
-    parts = likelihood.blocks.parts
-    X = sparse.vstack([sparse.csr_array(block.X) for block in parts], format="csr")
-    rows = X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data
-    wiring = circuit.first_terms, circuit.factors.indptr.astype(np.int64), circuit.factors.indices.astype(np.int64)
-    weights = np.concatenate([block.weights for block in parts])
-    flows = np.vstack([circuit.flows_of_sets(block.signs > 0).T for block in parts]).copy(order="C")
-    views = np.split(flows, np.cumsum([len(block.signs) for block in parts])[:-1])
-    blocks = replace(likelihood.blocks, parts=tuple(map(_with_flows, parts, views)))
-
-    W = np.zeros(likelihood.shape)
-    best_W = np.zeros_like(W)  # filled in place, since fresh memory would cost a fifth of a pass
-    least_objective = np.inf
-    order = rng.permutation(len(flows))
-    while True:
-        ascend(order, rows, weights / regularization, wiring, flows, W)
-        measured = blocks.map(_measured, circuit, W).parts
-        losses, entropies, gaps = np.hstack([block.duals for block in measured])
-        penalty = regularization * np.vdot(W, W) / 2
-        if (objective := float(weights @ losses + penalty)) < least_objective:
-            least_objective = objective
-            best_W[:] = W
-        yield Iterate(best_W, least_objective, float(weights @ entropies - penalty))
-        order = _next_order(weights * np.maximum(gaps, 0), rng)
-
-
-def _with_flows(block: Block, flows: Floats) -> Block:
-    return replace(block, flows=flows)
-
-
-def _measured(block: Block, circuit: Circuit, W: Floats) -> Block:
-    """The block with, in place of its duals, each row's loss, its entropy, and its part of the duality gap."""
-    scores = block.embed(W)
-    figures = np.empty((3, len(scores)))
-    for rows in circuit.few_at_a_time(len(scores)):
-        flows = np.ascontiguousarray(block.flows[rows].T)
-        log_Z, _ = circuit.upward(scores[rows])
-        entropy = circuit.entropy(flows)
-        of_target = np.einsum("ik,ik->i", scores[rows], block.signs[rows] > 0)
-        of_flows = np.einsum("ik,ki->i", scores[rows], circuit.labels_of_terms @ flows)
-        figures[:, rows] = log_Z - of_target, entropy, log_Z - of_flows - entropy
-    return replace(block, duals=figures)
-
-
-def _next_order(gaps: Floats, rng: np.random.Generator) -> np.ndarray:
-    """About as many visits as there are rows, shuffled."""
-    need = np.sqrt(gaps)
-    visits = _UNIFORM_SHARE + (1 - _UNIFORM_SHARE) * (need / need.mean() if need.any() else 1 + need)
-    counts = np.floor(visits + rng.random(len(gaps))).astype(np.int64)
-    return rng.permutation(np.repeat(np.arange(len(gaps)), counts))
+    return likelihood.n_flows <= MAX_FLOWS
