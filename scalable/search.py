@@ -83,7 +83,8 @@ class Search:
         self.gram = gram_of(program.blocks, program.n_inputs, program.n_rows, rng)
         self._is_resumed = multipliers is not None
         has_kinks = not program.loss.smooth
-        self.schedule = Schedule.resumed(has_kinks) if multipliers and program.blocks.large else Schedule(has_kinks)
+        goes_on = self._is_resumed and program.blocks.large
+        self.schedule = Schedule.resumed(has_kinks) if goes_on else Schedule(has_kinks)
         self.lagrangian = first_lagrangian(self.reduced, multipliers).stiffened(self.schedule.level)
         self.point = first_point(program, model, max_rank, rng)
         self.model, self.objective = self._repaired()

@@ -273,7 +273,8 @@ def refutation(
         if not curvatures[0] > 0:
             return in_Z(axes[:1].T)
         # A unit diagonal allows no eigenvalue above the side. Rounding would swamp the scaling along such an axis.
-        axes, curvatures = axes[curvatures <= len(scale)], curvatures[curvatures <= len(scale)]
+        is_possible = curvatures <= len(scale)
+        axes, curvatures = axes[is_possible], curvatures[is_possible]
 
     def along_axes(vector: Floats, power: float) -> Floats:
         """Multiply by a power of the matrix as it is within the span, and leave the rest of the vector alone."""
